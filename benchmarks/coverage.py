@@ -9,13 +9,14 @@ hands the scores to the product's own delta rule. The exit status is 1 if any co
 import argparse
 import sys
 from array import array
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from branchmark.lineage.compare import paired_delta
-from branchmark.model.run import Vector
+from branchmark.lineage.paired import Pairs, paired_delta
+from branchmark.model.scores import Scores
 
 FLOOR = 0.92
 SIZES = (20, 100, 1000)
@@ -48,21 +49,21 @@ POPULATIONS = (
 def coverage(population: Population, tests: int, repeats: int, trials: int, seed: int = 0) -> float:
     random = np.random.default_rng([seed, tests, repeats, POPULATIONS.index(population)])
     shares, parent, child = np.array(population.kinds).T
-    pairs = [(index, index) for index in range(tests)]
+    pairs = Pairs(range(tests), range(tests))
 
-    def executed(means: np.ndarray) -> Vector:
+    def executed(means: np.ndarray) -> Scores:
         if population.graded:
             sums = random.beta(4 * means, 4 * (1 - means), (repeats, tests)).sum(axis=0)
         else:
             sums = random.binomial(repeats, means)
-        return Vector(
+        return Scores(
             scored=array("q", [repeats]) * tests, errors=array("q", [0]) * tests, sums=array("d", sums.tolist())
         )
 
     held = 0
     for _ in range(trials):
         kinds = random.choice(len(shares), tests, p=shares)
-        interval = paired_delta(executed(parent[kinds]), executed(child[kinds]), pairs).interval
+        interval = paired_delta(Counter(pairs.outcomes(executed(parent[kinds]), executed(child[kinds])))).interval
         held += interval is not None and interval[0] <= population.delta <= interval[1]
     return held / trials
 

@@ -1,7 +1,7 @@
 """95% intervals and percentiles."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 Interval = tuple[float, float]
 Z = 1.96
@@ -15,11 +15,16 @@ def wilson(rate: float, n: int) -> Interval:
     return max(0.0, middle - half), min(1.0, middle + half)
 
 
-def bonett_price(differences: Sequence[float]) -> Interval:
+def mean_of(counts: Mapping[float, int]) -> float:
+    """Of values that come with how often each was seen."""
+    return math.fsum(value * count for value, count in counts.items()) / sum(counts.values())
+
+
+def bonett_price(differences: Mapping[float, int]) -> Interval:
     """The interval for the mean of per-test differences in -1..1. A paired t interval covers too little at small n."""
-    n = len(differences) + 2
-    mean = math.fsum(differences) / n
-    variance = (math.fsum(d * d for d in differences) + 2) / n - mean * mean
+    n = sum(differences.values()) + 2
+    mean = math.fsum(d * tests for d, tests in differences.items()) / n
+    variance = (math.fsum(d * d * tests for d, tests in differences.items()) + 2) / n - mean * mean
     half = Z * math.sqrt(variance / n)
     return max(-1.0, mean - half), min(1.0, mean + half)
 

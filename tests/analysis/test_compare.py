@@ -1,5 +1,6 @@
 import json
 import random
+from collections import Counter
 
 import pytest
 from aiohttp import web
@@ -66,8 +67,8 @@ def test_noise_in_many_behaviors_is_not_called_a_trade_off(actor):
 
 def test_the_tests_that_would_settle_it_do_so_four_times_in_five():
     seen = [1] * 12 + [-1] * 7 + [0] * 81
-    needed, dice = rules.tests_to_settle(seen), random.Random(1)
-    clear = sum(bonett_price(dice.choices(seen, k=needed))[0] > 0 for _ in range(400))
+    needed, dice = rules.tests_to_settle(Counter(seen)), random.Random(1)
+    clear = sum(bonett_price(Counter(dice.choices(seen, k=needed)))[0] > 0 for _ in range(400))
     assert 0.72 < clear / 400 < 0.88
 
 

@@ -19,7 +19,7 @@ from branchmark.metrics.promptfoo import check_from_assertion
 from branchmark.model.metric import MetricDef
 from branchmark.model.spec import RunSpec, Sample, TestFilter
 from branchmark.model.test import Test
-from branchmark.testsets.versions import iter_tests
+from branchmark.testsets.versions import tests_at as read_tests
 from tests.support.runs import echo_tests, evaluate, run_spec
 
 PARENT = RunSpec(
@@ -153,7 +153,7 @@ def test_a_sample_depends_on_the_inputs_alone_and_keeps_duplicates_together(numb
 
 def test_the_same_tests_are_read_once_for_any_number_of_settings(actor, endpoint, monkeypatch):
     reads = []
-    monkeypatch.setattr(preflight, "iter_tests", lambda *where: reads.append(where) or iter_tests(*where))
+    monkeypatch.setattr(preflight, "tests_at", lambda *where: reads.append(where) or read_tests(*where))
 
     def tests_in(**spec):
         usual = {"tests": "tests", "endpoint": {"url": endpoint.url}, "model": "m", "metrics": ["contains"]}

@@ -2,7 +2,7 @@
 
 from branchmark.lineage.compare import Side
 from branchmark.model.experiment import Experiment
-from branchmark.model.run import ANY_VARS, Vector
+from branchmark.model.scores import ANY_VARS, Vector
 from branchmark.model.spec import Snapshot
 
 ENDPOINT = {"id": "e1", "name": "staging", "config": {"url": "http://127.0.0.1:1/v1"}}

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
-from branchmark.analysis.breakdown import Breakdown, Moved, break_down
+from branchmark.analysis.breakdown import Breakdown, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, existing_rescore
 from branchmark.analysis.exports import result_record
 from branchmark.errors import BadInput
@@ -61,7 +61,8 @@ def compare_runs(actor: Actor, parent: str | None, child: str, *, shared_only: b
 
 
 def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
-    return _details(actor, comparison)[0]
+    pair = _paired_tests(actor, comparison)
+    return _broken_down(pair) if pair else Breakdown()
 
 
 def compare_fully(actor: Actor, parent: str | None, child: str, *, shared_only: bool = False) -> FullComparison:
@@ -80,7 +81,7 @@ def changed_tests(
 ) -> tuple[list[ChangedTest], int]:
     """A page of them, the largest change first, and how many there are in all."""
     rose = movement == "fixed"
-    moved = _details(actor, comparison)[1]
+    moved = _moved(pair) if (pair := _paired_tests(actor, comparison)) else []
     moved = [test for test in moved if (test.after > test.before) == rose and behavior in (None, test.behavior)]
     page = moved[offset : offset + limit]
     with actor.read() as session:
@@ -146,10 +147,9 @@ def _pair(actor: Actor, parent: str | None, child: str) -> _Pair:
         return _Pair(actor.db, before.id, after.id, revision, (before.stamp, after.stamp))
 
 
-def _details(actor: Actor, comparison: Comparison) -> tuple[Breakdown, list[Moved]]:
-    if not comparison.comparable or comparison.kind == "tracked":
-        return Breakdown(), []
-    return _broken_down(_pair(actor, comparison.parent.id, comparison.child.id))
+def _paired_tests(actor: Actor, comparison: Comparison) -> _Pair | None:
+    has_tests = comparison.comparable and comparison.kind == "evaluation"
+    return _pair(actor, comparison.parent.id, comparison.child.id) if has_tests else None
 
 
 @lru_cache(maxsize=64)
@@ -160,9 +160,15 @@ def _compared(pair: _Pair, shared_only: bool) -> Comparison:
 
 
 @lru_cache(maxsize=8)
-def _broken_down(pair: _Pair) -> tuple[Breakdown, list[Moved]]:
+def _broken_down(pair: _Pair) -> Breakdown:
     with pair.db.read() as session:
         return break_down(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child))
+
+
+@lru_cache(maxsize=8)
+def _moved(pair: _Pair) -> list[Moved]:
+    with pair.db.read() as session:
+        return moved_tests(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child))
 
 
 def _extremes(session: Session, run: Run, positions: list[int], *, best: bool) -> dict[int, Result]:

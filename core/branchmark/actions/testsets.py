@@ -17,12 +17,12 @@ from branchmark.store.named import find, free_name, record_edit
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow, TestSet, Version
-from branchmark.testsets.browsing import Diff, diff_versions, find_positions, tests_at
+from branchmark.testsets.browsing import Diff, diff_versions, find_positions
 from branchmark.testsets.exporting import write_tests
 from branchmark.testsets.rows import test_from_record, test_record
 from branchmark.testsets.staging import Ids, check_share, is_held_out
 from branchmark.testsets.table import BadRow, Upload
-from branchmark.testsets.versions import add_version, drop_unused_versions, edit_version, iter_tests
+from branchmark.testsets.versions import add_version, drop_unused_versions, edit_version, iter_tests, tests_at
 from branchmark.testsets.writing import Format
 
 __all__ = ["Imported", "Upload", "import_tests"]
@@ -70,7 +70,7 @@ def list_tests(
         found = _version(session, find(session, TestSet, actor.workspace, ref), version)
         page = slice(offset, None if limit is None else offset + limit)
         positions, total = find_positions(session, found, search=search, behavior=behavior, holdout=holdout, page=page)
-        tests = tests_at(session, found.id, positions)
+        tests = dict(tests_at(session, found.id, sorted(positions)))
         return [tests[position] for position in positions], total
 
 
@@ -188,7 +188,7 @@ def save_test(actor: Actor, ref: str, test: Test, *, replaces: Test | None = Non
         if replaces:
             test.id = replaces.id
             drop = _positions(session, test_set, [test.id])
-            stored = tests_at(session, test_set.version_id, drop)[drop[0]]
+            [(_, stored)] = tests_at(session, test_set.version_id, drop)
             if stored != replaces:
                 raise Conflict(
                     "Someone changed this test while you were editing it. Reload, and make your change again."

@@ -1,7 +1,7 @@
 """Following one test or one behavior through every run of a test set."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -10,8 +10,9 @@ import orjson
 from sqlalchemy import ColumnElement, Row, Text, and_, select, type_coerce
 from sqlmodel import Session, col
 
-from branchmark.lineage.compare import ROUNDING, pair, paired_delta
-from branchmark.model.run import ANY_VARS, SCORED, Tally, Vector
+from branchmark.lineage.paired import ROUNDING, pair, paired_delta, picked
+from branchmark.model.run import SCORED, Tally
+from branchmark.model.scores import ANY_VARS, Vector
 from branchmark.runs.results import load_vector
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -63,8 +64,8 @@ def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str
             score = sum(scores) / len(scores) if scores else None
             followed[run.id] = _followed(run, score, passed, failed, len(rows) - passed - failed)
             sent = ANY_VARS if run.vars_key is None else test.vars_key
-            entry = (test.position, test.key, sent, rows[0].scoring, passed + failed, 0)
-            vectors[run.id] = Vector(*(array("q", [value]) for value in entry), array("d", [passed]))  # type: ignore
+            entry = (passed + failed, 0, passed, test.position, test.key, sent, rows[0].scoring)
+            vectors[run.id] = Vector(*(array("q", [value]) for value in entry))  # type: ignore
     for run_id, vector in vectors.items():
         run = runs[run_id]
         if run.parent_id in vectors and run.source not in SAME_OUTPUTS:
@@ -118,10 +119,12 @@ def _followed(run: Row[Any], score: float | None, passed: int, failed: int, erro
 
 def _gain(before: Vector, after: Vector, positions: frozenset[int] | None) -> float | None:
     """The delta over the child's tests at these positions, where it is one that an edge would be coloured by."""
-    pairs = [(i, j) for i, j in pair(before, after) if positions is None or after.positions[j] in positions]
-    if any(before.scorings[i] != after.scorings[j] for i, j in pairs):
+    pairs = pair(before, after)
+    if positions is not None:
+        pairs = pairs.where(map(positions.__contains__, picked(after.positions, pairs.new)))
+    if any(old != new for old, new in pairs.both(before.scorings, after.scorings)):
         return None
-    edge = paired_delta(before, after, pairs)
+    edge = paired_delta(Counter(pairs.outcomes(before, after)))
     return None if edge.incomplete else edge.delta
 
 

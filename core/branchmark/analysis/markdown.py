@@ -10,7 +10,7 @@ from itertools import islice
 from sqlmodel import Session, col
 
 from branchmark import formats
-from branchmark.analysis.breakdown import break_down
+from branchmark.analysis.breakdown import break_down, moved_tests
 from branchmark.analysis.compare import compare
 from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.model.gate import Check, GateReport
@@ -45,7 +45,7 @@ def _changes(session: Session, baseline: Run, run: Run, report: GateReport) -> I
     comparison = compare(session, baseline, run, shared_only=False)
     if not comparison.comparable:
         return
-    breakdown, moved = break_down(session, baseline, run)
+    breakdown = break_down(session, baseline, run)
     yield ""
     if report.edge is None:
         yield from (f"Against {code(baseline.name)}: {comparison.sentence}", "")
@@ -64,7 +64,7 @@ def _changes(session: Session, baseline: Run, run: Run, report: GateReport) -> I
     # A pair of dollar signs would start a formula.
     rows += [(*(text.replace("$", r"\$") for text in line), "") for line in measure_lines(breakdown.measures)]
     yield from _table(("", "Before", "After", "Change", "95% interval"), rows)
-    broken = [test.child_position for test in moved if test.after < test.before]
+    broken = [test.child_position for test in moved_tests(session, baseline, run) if test.after < test.before]
     worst_last = sorted(results_of(session, run, broken[:SHOWN_TESTS]), key=lambda own: -(own.score or 0))
     shown = {result.position: result for result in worst_last if result.score is not None}
     yield from _listed(

@@ -1,21 +1,24 @@
 """The tests of a set that no run passes, and those that flip most."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import case, func, select
+from sqlalchemy import select
 from sqlmodel import Session, col
 
 from branchmark.analysis.follow import SAME_OUTPUTS, scored_runs
-from branchmark.lineage.compare import pair
-from branchmark.model.run import Vector
+from branchmark.lineage.paired import pair
+from branchmark.model.scores import HALF_PASS, MOST_PASS, NO_VERDICT, NONE_PASS, Vector
 from branchmark.runs.results import load_vector
-from branchmark.store.tables.runs import ResultRow, Run
+from branchmark.store.tables.runs import Run, Selection
 from branchmark.store.tables.testsets import TestRow
 
 Counts = NDArray[np.int64]
+Layout = tuple[bytes, bytes, bytes]  # equal where two runs have the same tests in the same order, scored alike
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,14 @@ class History:
         return order[self.flips[order] > 0]
 
 
-@dataclass(frozen=True)
-class _Verdicts:
-    vector: Vector
-    scored: NDArray[np.bool_]
-    shares: NDArray[np.float64]  # of the scored repeats that passed
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """How each test of a run passed, and how it did in the run before."""
+
+    layout: Layout
+    called: bool
+    after: bytes
+    before: bytes
 
 
 def history(session: Session, workspace: str, test_set_id: str, version_id: str) -> History:
@@ -55,64 +61,51 @@ def history(session: Session, workspace: str, test_set_id: str, version_id: str)
     The run before is the parent or, for a root, the set's previous run. Copies and re-scores hold no new outputs, so
     they add no try and no flip; but a test that a re-score passes is not one that no run passes.
     """
-    connection = session.connection()
     tests = select(col(TestRow.key), col(TestRow.position)).where(col(TestRow.version_id) == version_id)
-    rows = connection.execute(tests.where(~col(TestRow.holdout)).order_by(col(TestRow.key))).all()
+    rows = session.connection().execute(tests.where(~col(TestRow.holdout)).order_by(col(TestRow.key))).all()
     keys, positions = (np.array([row[index] for row in rows], np.int64) for index in (0, 1))
-    tried, passed, flips, chances = (np.zeros(len(keys), np.int64) for _ in range(4))
-    ever_passed = np.zeros(len(keys), np.bool_)
-    about = select(col(Run.id), col(Run.parent_id), col(Run.source), col(Run.metric), col(Run.archived))
-    listed = connection.execute(about.where(scored_runs(workspace, test_set_id)).order_by(col(Run.created_at)))
-    runs = {run.id: run for run in listed} if len(keys) else {}
-
-    @lru_cache(maxsize=4)
-    def verdicts(run_id: str) -> _Verdicts:
-        return _verdicts(session, run_id, graded=runs[run_id].metric is not None)
-
-    counted, previous = 0, None
-    for run in runs.values():
-        if run.archived:
-            continue
-        own = verdicts(run.id)
-        own_keys = np.frombuffer(own.vector.keys, np.int64)
+    tried, passed, flips, chances, passes = (np.zeros(len(keys), np.int64) for _ in range(5))
+    counted = 0
+    for layout, stretch in groupby(_steps(session, workspace, test_set_id) if rows else (), attrgetter("layout")):
+        own_keys = np.frombuffer(layout[0], np.int64)
         slots = np.minimum(np.searchsorted(keys, own_keys), len(keys) - 1)
-        current = (keys[slots] == own_keys) & own.scored
-        ever_passed[slots[current & (own.shares > 0)]] = True
-        if run.source in SAME_OUTPUTS:
-            continue
-        counted += 1
-        tried[slots[current]] += 1
-        passed[slots[current & (own.shares > 0)]] += 1
-        if earlier := run.parent_id if run.parent_id in runs else previous:
-            before = verdicts(earlier)
-            old, new = _alike(before, own)
-            kept = current[new]
-            chances[slots[new[kept]]] += 1
-            flipped = (before.shares[old] - 0.5) * (own.shares[new] - 0.5) < 0
-            flips[slots[new[kept & flipped]]] += 1
-        previous = run.id
-    return History(version_id, counted, positions, tried, passed, flips, chances, ever_passed)
+        current = keys[slots] == own_keys
+        called, afters, befores = zip(*map(attrgetter("called", "after", "before"), stretch), strict=True)
+        every, before = (np.frombuffer(b"".join(side), np.uint8).reshape(len(called), -1) for side in (afters, befores))
+        after, before = every[list(called)], before[list(called)]
+        both = (before != NO_VERDICT) & (after != NO_VERDICT)
+        flipped = both & (np.minimum(before, after) < HALF_PASS) & (np.maximum(before, after) == MOST_PASS)
+        marks = (after != NO_VERDICT, after > NONE_PASS, flipped, both, every > NONE_PASS)
+        for counts, marked in zip((tried, passed, flips, chances, passes), marks, strict=True):
+            counts[slots[current]] += marked.sum(axis=0)[current]
+        counted += len(after)
+    return History(version_id, counted, positions, tried, passed, flips, chances, passes > 0)
 
 
-def _verdicts(session: Session, run_id: str, *, graded: bool) -> _Verdicts:
-    vector = load_vector(session, run_id) or Vector()
-    scored, passes = np.frombuffer(vector.scored, np.int64), np.frombuffer(vector.sums)
-    if graded and len(vector):  # its vector holds a graded metric's values, not verdicts
-        position, verdict = col(ResultRow.position), col(ResultRow.verdict)
-        counts = select(func.count(case((verdict != "error", 1))), func.count(case((verdict == "pass", 1))))
-        counts = counts.where(col(ResultRow.run_id) == run_id, ~col(ResultRow.holdout), verdict.is_not(None))
-        rows = session.connection().execute(counts.group_by(position).order_by(position)).all()
-        scored, passes = np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows], np.float64)
-    return _Verdicts(vector, scored > 0, passes / np.maximum(scored, 1))
+def _steps(session: Session, workspace: str, test_set_id: str) -> Iterator[_Step]:
+    """Oldest first, without archived runs."""
+    connection, of_set = session.connection(), scored_runs(workspace, test_set_id)
+    runs = set(connection.scalars(select(col(Run.id)).where(of_set)))
+    about = select(col(Run.id), col(Run.parent_id), col(Run.source), col(Selection.vector)).join(Selection)
+    about = about.where(of_set, ~col(Run.archived)).order_by(col(Run.created_at))
+    seen: dict[tuple[str, int], bytes] = {}  # by run and the hash of its layout
+    previous = None
+    for run_id, parent_id, source, stored in connection.execute(about.execution_options(yield_per=8)):
+        own, called = Vector.from_bytes(stored or b""), source not in SAME_OUTPUTS
+        layout = own.keys.tobytes(), own.vars_keys.tobytes(), own.scorings.tobytes()
+        after = seen[run_id, hash(layout)] = own.passing.tobytes()
+        before = bytes([NO_VERDICT]) * len(own)
+        if called and (earlier := parent_id if parent_id in runs else previous):
+            before = seen.get((earlier, hash(layout))) or _aligned(load_vector(session, earlier) or Vector(), own)
+        previous = run_id if called else previous
+        yield _Step(layout, called, after, before)
 
 
-def _alike(before: _Verdicts, after: _Verdicts) -> tuple[Counts, Counts]:
-    """The indices of the tests that two runs share and scored alike."""
-    parent, child = before.vector, after.vector
-    if parent.keys == child.keys and parent.vars_keys == child.vars_keys:  # nearly always, and far quicker
-        old = new = np.arange(len(child))
-    else:
-        old, new = np.array(pair(parent, child), np.int64).reshape(-1, 2).T
-    same = np.frombuffer(parent.scorings, np.int64)[old] == np.frombuffer(child.scorings, np.int64)[new]
-    kept = same & before.scored[old] & after.scored[new]
-    return old[kept], new[kept]
+def _aligned(before: Vector, after: Vector) -> bytes:
+    """How the earlier run passed each test of the later one that they share and scored alike."""
+    pairs = pair(before, after)
+    old, new = np.array(pairs.old, np.int64), np.array(pairs.new, np.int64)
+    same = np.frombuffer(before.scorings, np.int64)[old] == np.frombuffer(after.scorings, np.int64)[new]
+    passing = np.full(len(after), NO_VERDICT, np.uint8)
+    passing[new[same]] = np.frombuffer(before.passing, np.uint8)[old[same]]
+    return passing.tobytes()

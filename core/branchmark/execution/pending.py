@@ -9,7 +9,7 @@ from branchmark.model.result import Result
 from branchmark.runs.results import iter_results
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import ResultRow, Run
-from branchmark.store.tables.testsets import TestRow
+from branchmark.testsets.versions import tests_at
 
 PAGE = 250  # tests
 
@@ -23,15 +23,11 @@ def pending_results(db: Database, run: Run, positions: Sequence[int], repeats: i
     unfinished: set[tuple[int, int]] = set()
     for start in range(0, len(positions), PAGE):
         page = positions[start : start + PAGE]
-        position = col(TestRow.position)
-        on_page = position.between(page[0], page[-1]) if page[-1] - page[0] < len(page) else position.in_(page)
-        tests = select(position, col(TestRow.test)).where(col(TestRow.version_id) == run.version_id, on_page)
         stored = select(col(ResultRow.position), col(ResultRow.repeat), col(ResultRow.verdict))
         stored = stored.where(col(ResultRow.run_id) == run.id, col(ResultRow.position).between(page[0], page[-1]))
         with db.read() as session:
-            connection = session.connection()
-            verdicts = {(at, repeat): verdict for at, repeat, verdict in connection.execute(stored).all()}
-            rows = connection.execute(tests.order_by(position)).all() if len(verdicts) < len(page) * repeats else []
+            verdicts = {(at, repeat): verdict for at, repeat, verdict in session.connection().execute(stored).all()}
+            rows = list(tests_at(session, run.version_id or "", page)) if len(verdicts) < len(page) * repeats else []
         waiting += [page] if None in verdicts.values() else []
         for at, test in rows:
             yield from (Result(at, repeat, test) for repeat in range(repeats) if (at, repeat) not in verdicts)

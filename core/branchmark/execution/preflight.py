@@ -1,6 +1,6 @@
 """From a run spec to a snapshot, refusing what could not run before anything is paid for or stored."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -13,18 +13,18 @@ from branchmark.endpoints.function import describe_function
 from branchmark.endpoints.lookup import check_request, endpoint_ref, judge_ref
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
-from branchmark.execution.selection import Selected, narrow, select_tests
+from branchmark.execution.selection import Placed, Selected, narrow, select_by_shape, select_tests
 from branchmark.formats import count, shorten
 from branchmark.metrics.resolve import helper_names, resolve_metrics
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.base import fingerprint
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import ResolvedMetrics
-from branchmark.model.spec import RunSpec, Snapshot, TestSetRef
+from branchmark.model.spec import RunSpec, Snapshot, TestFilter, TestSetRef
 from branchmark.model.test import Test
 from branchmark.store.named import find
 from branchmark.store.tables.testsets import TestSet, Version
-from branchmark.testsets.versions import iter_tests
+from branchmark.testsets.versions import load_shapes, tests_at
 
 SHOWN_TESTS = 3
 _COPIED = ("system_prompt", "prompt_template", "params", "settings", "tools", "stream", "filter", "sample", "repeats")
@@ -81,17 +81,16 @@ def prepare(session: Session, workspace: str, spec: RunSpec, code: Code, version
             params=spec.params,
             multi_turn=tests.type == "multi_turn",
         )
-    narrowed = narrow(partial(iter_tests, session, version.id), spec.filter, spec.sample)
     names = {
         "tests": test_set.name,
         "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint else None,
         "output_column": snapshot.output_column,
     }
-    return _select(session, workspace, spec.model_copy(update=names), snapshot, narrowed, code)
+    return _select(session, workspace, spec.model_copy(update=names), snapshot, range(version.tests), code)
 
 
 def prepare_rescore(
-    session: Session, workspace: str, spec: RunSpec, original: Snapshot, positions: Iterable[int], code: Code
+    session: Session, workspace: str, spec: RunSpec, original: Snapshot, positions: Sequence[int], code: Code
 ) -> Prepared:
     """The original's tests and outputs, under the metrics that `spec` comes to today."""
     changes = {
@@ -99,9 +98,7 @@ def prepare_rescore(
         "metrics": _metrics(session, workspace, spec, original.test_set),
         "concurrency": spec.concurrency,
     }
-    executed = set(positions)
-    tests = (pair for pair in iter_tests(session, original.test_set.version_id) if pair[0] in executed)
-    return _select(session, workspace, spec, original.model_copy(update=changes), tests, code)
+    return _select(session, workspace, spec, original.model_copy(update=changes), positions, code)
 
 
 def require_runnable(prepared: Prepared) -> None:
@@ -159,7 +156,7 @@ def _endpoint(session: Session, workspace: str, spec: RunSpec, version: Version,
 
 
 def _select(
-    session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot, tests: Iterable[tuple[int, Test]], code: Code
+    session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot, among: Sequence[int], code: Code
 ) -> Prepared:
     helpers: dict[str, EndpointRef] = {}
     own_judges: set[str] = set()
@@ -171,7 +168,7 @@ def _select(
         for name in set(names) - set(helpers):
             helpers[name] = helper(name) if name in spec.helpers else judge_ref(session, workspace, name)
 
-    def with_their_judges() -> Iterable[tuple[int, Test]]:
+    def with_their_judges(tests: Placed) -> Placed:
         for pair in tests:
             if pair[1].checks:
                 own_judges.update(helper_names(pair[1].checks))
@@ -186,7 +183,7 @@ def _select(
     scorer = Scorer(snapshot.metrics, helpers, simulated_user=snapshot.simulated_user, functions=code.metrics)
     scorer.require_functions()
     kept = [] if snapshot.rescored else _kept_selection(_selection_key(snapshot))
-    selected = deepcopy(kept[0]) if kept else select_tests(with_their_judges(), scorer, _input_check(snapshot))
+    selected = deepcopy(kept[0]) if kept else _read_selection(session, snapshot, among, scorer, with_their_judges)
     if not kept and not own_judges:  # their endpoints can change, and only reading the tests finds them
         kept.append(deepcopy(selected))
     if not selected.unscorable and len(selected.positions) == selected.held_out:
@@ -198,6 +195,21 @@ def _select(
         "helpers": {k: v for k, v in spec.helpers.items() if k in helpers},
     }
     return Prepared(spec.model_copy(update=changes), snapshot.model_copy(update={"helpers": helpers}), selected)
+
+
+def _read_selection(
+    session: Session, snapshot: Snapshot, among: Sequence[int], scorer: Scorer, noting: Callable[[Placed], Placed]
+) -> Selected:
+    """It reads every test only where the words decide. A re-score's tests have been narrowed already."""
+    version_id, check = snapshot.test_set.version_id, _input_check(snapshot)
+    only, sample = (TestFilter(), None) if snapshot.rescored else (snapshot.filter, snapshot.sample)
+
+    def read(positions: Iterable[int]) -> Placed:
+        return noting(narrow(partial(tests_at, session, version_id, positions), only, sample))
+
+    if sample or only.ids or only.contains or not scorer.goes_by_shape:
+        return select_tests(read(among), scorer, check)
+    return select_by_shape(load_shapes(session, version_id), among, read, scorer, check)
 
 
 @lru_cache(maxsize=16)

@@ -3,8 +3,9 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, islice
 from typing import NamedTuple
 
 from branchmark.metrics.scoring import Scorer
@@ -14,7 +15,9 @@ from branchmark.model.test import Test
 
 EXAMPLES = 20
 
-Tests = Callable[[], Iterable[tuple[int, Test]]]  # reads them anew at each call, as they may not fit in memory
+Placed = Iterable[tuple[int, Test]]  # each with its position
+Check = Callable[[Test], None]  # raises for a test that cannot be executed
+Tests = Callable[[], Placed]  # reads them anew at each call, as they may not fit in memory
 
 
 class ScoredBy(NamedTuple):
@@ -39,27 +42,51 @@ class Selected:
     unscorable_examples: list[Unscorable] = field(default_factory=list)
 
 
-def select_tests(tests: Iterable[tuple[int, Test]], scorer: Scorer, check: Callable[[Test], None]) -> Selected:
-    """`check` raises for a test that cannot be executed."""
+def select_tests(tests: Placed, scorer: Scorer, check: Check, alike: Callable[[int], int] | None = None) -> Selected:
+    """`alike` tells how many tests the one at a position stands for."""
     selected = Selected()
     counts: Counter[tuple[str, ...]] = Counter()
     behaviors: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for position, test in tests:
-        names = scorer.names(test)
+        names, weight = scorer.names(test), alike(position) if alike else 1
         if not names:
-            selected.unscorable += 1
+            selected.unscorable += weight
             if len(selected.unscorable_examples) < EXAMPLES:
                 text = "(held out)" if test.holdout else test.text
                 selected.unscorable_examples.append(Unscorable(test.id, text, scorer.unscorable(test) or ""))
             continue
         check(test)
         selected.positions.append(position)
-        selected.held_out += test.holdout
-        selected.calls += test.simulation.max_turns if test.simulation else len(test.turns) or 1
-        counts[names] += 1
+        selected.held_out += test.holdout * weight
+        selected.calls += test.calls * weight
+        counts[names] += weight
         if test.behavior:
             behaviors[names].add(test.behavior)
     selected.scored_by = [ScoredBy(names, count, sorted(behaviors[names])) for names, count in counts.most_common()]
+    return selected
+
+
+def select_by_shape(
+    shapes: Sequence[int], among: Sequence[int], read: Callable[[Iterable[int]], Placed], scorer: Scorer, check: Check
+) -> Selected:
+    """What `select_tests` makes of the tests at the positions `among`, from reading the first of each shape."""
+    own = shapes if len(among) == len(shapes) else list(map(shapes.__getitem__, among))
+    sizes, firsts = Counter(own), dict(zip(reversed(own), reversed(among), strict=True))
+    seen = set()
+
+    def alike(position: int) -> int:
+        seen.add(shapes[position])
+        return sizes[shapes[position]]
+
+    def having(wanted: set[int]) -> Iterator[int]:
+        return compress(among, map(wanted.__contains__, own))
+
+    selected = select_tests(read(sorted(firsts.values())), scorer, check, alike)
+    runnable = set(map(shapes.__getitem__, selected.positions))
+    selected.positions = array("q", having(runnable))
+    if selected.unscorable:
+        examples = read(islice(having(seen - runnable), EXAMPLES))
+        selected.unscorable_examples = select_tests(examples, scorer, check).unscorable_examples
     return selected
 
 

@@ -1,6 +1,7 @@
 """Whether two runs are comparable, and by how much the child is better."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +10,12 @@ from branchmark.formats import count
 from branchmark.lineage import labels
 from branchmark.lineage.direction import direction_of
 from branchmark.lineage.levers import Executed, evaluation_changes, label_of, levers_of, tracked_changes
+from branchmark.lineage.paired import ROUNDING, pair, paired_delta, tone_of
 from branchmark.lineage.settings import Change, value_text
-from branchmark.model.edge import Edge, Tone
+from branchmark.model.edge import Edge
 from branchmark.model.experiment import Experiment
-from branchmark.model.run import ANY_VARS, Vector
+from branchmark.model.scores import Vector
 from branchmark.model.spec import Snapshot
-from branchmark.stats import bonett_price
-
-ROUNDING = 1e-12  # a difference this small comes from the order of a sum
-Pairs = list[tuple[int, int]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,63 +56,12 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
     sizes = {"new": len(after) - len(pairs), "dropped": len(before) - len(pairs)}
     if not pairs:
         return _edge(changes, reason="The runs share no test: ids, inputs, expected answers or checks differ.", **sizes)
-    unlike = sum(before.scorings[i] != after.scorings[j] for i, j in pairs if before.scored[i] and after.scored[j])
+    scorings = zip(pairs.both(before.scorings, after.scorings), pairs.both(before.scored, after.scored), strict=True)
+    unlike = sum(old != new and all(scored) for (old, new), scored in scorings)
     if reason := _scoring_mismatch(parent, child, unlike):
         return _edge(changes, reason=reason, **sizes)
-    return _edge(changes, **paired_delta(before, after, pairs).model_dump(exclude_unset=True), **sizes)
-
-
-def paired_delta(parent: Vector, child: Vector, pairs: Pairs) -> Edge:
-    """The mean of the per-test differences over those of the `pairs` that both runs scored, and how sure it is."""
-    errors = sum(parent.errors[old] + child.errors[new] for old, new in pairs)
-    gains = [
-        child.sums[new] / child.scored[new] - parent.sums[old] / parent.scored[old]
-        for old, new in pairs
-        if parent.scored[old] and child.scored[new]
-    ]
-    if not gains:
-        return Edge(reason="Errors left no shared test that both runs scored.", incomplete=errors)
-    delta = _rounded(math.fsum(gains) / len(gains))
-    low, high = bonett_price(gains)
-    settled = not errors or sign_survives_errors(delta, parent, child, pairs)
-    return Edge(
-        comparable=True,
-        delta=delta,
-        interval=(low, high),
-        tone=tone_of(delta) if settled else "neutral",
-        within_noise=low <= 0 <= high,
-        incomplete=0 if settled else errors,
-        shared=len(gains),
-        fixed=sum(gain > ROUNDING for gain in gains),
-        broken=sum(gain < -ROUNDING for gain in gains),
-    )
-
-
-def pair(parent: Vector, child: Vector) -> Pairs:
-    """The indices of the tests that two runs share, in the child's order."""
-    index = {key: old for old, key in enumerate(parent.keys)}
-    found = [(index[key], new) for new, key in enumerate(child.keys) if key in index]
-    before, after = parent.vars_keys, child.vars_keys
-    return [(old, new) for old, new in found if before[old] == after[new] or ANY_VARS in (before[old], after[new])]
-
-
-def tone_of(delta: float) -> Tone:
-    return "better" if delta > 0 else "worse" if delta < 0 else "neutral"
-
-
-def sign_survives_errors(delta: float, parent: Vector, child: Vector, pairs: Pairs) -> bool:
-    """Whether the delta keeps its sign with every error counted for the child, and with every one counted against."""
-
-    def total(for_child: int) -> float:
-        gains = (_filled(child, new, for_child) - _filled(parent, old, 1 - for_child) for old, new in pairs)
-        return _rounded(math.fsum(gains) / len(pairs))
-
-    return tone_of(total(1)) == tone_of(total(0)) == tone_of(delta)
-
-
-def _filled(vector: Vector, index: int, error_score: int) -> float:
-    repeats = vector.scored[index] + vector.errors[index]
-    return (vector.sums[index] + error_score * vector.errors[index]) / repeats if repeats else error_score
+    delta = paired_delta(Counter(pairs.outcomes(before, after)))
+    return _edge(changes, **delta.model_dump(exclude_unset=True), **sizes)
 
 
 def _tracked_mismatch(parent: Experiment, child: Experiment, changes: list[Change]) -> str | None:
@@ -151,10 +98,6 @@ def _scoring_mismatch(parent: Side, child: Side, unlike: int) -> str | None:
     if (parent.snapshot.metrics.score_by is None) != (child.snapshot.metrics.score_by is None):
         return "One score is a pass rate, and the other the mean of a graded metric."
     return f"The metrics differ for {count(unlike, 'shared test')}." if unlike else None
-
-
-def _rounded(value: float) -> float:
-    return 0.0 if abs(value) < ROUNDING else value
 
 
 def _unscored(changes: list[Change], *, child: bool) -> Edge:

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from branchmark.lineage.compare import ROUNDING, Side
+from branchmark.lineage.compare import Side
 from branchmark.lineage.direction import direction_of
 from branchmark.lineage.levers import identity_of
+from branchmark.lineage.paired import ROUNDING
 from branchmark.model.base import fingerprint
 from branchmark.model.experiment import Direction, Experiment
-from branchmark.model.run import ANY_VARS
+from branchmark.model.scores import ANY_VARS
 
 
 @dataclass(frozen=True, slots=True)

@@ -100,11 +100,16 @@ class Metric(Value):
     def lacks(self, test: Test) -> str | None:
         """What the test would need for this metric to apply."""
         needed = self.needed
-        if "expected" in needed and not any(map(str.strip, test.expected)):
+        if "expected" in needed and not test.has_expected:
             return "an expected answer"
-        if "sources" in needed and not any(map(str.strip, test.sources)):
+        if "sources" in needed and not test.has_sources:
             return "expected sources"
         return None
+
+    @property
+    def goes_by_shape(self) -> bool:
+        """Whether it applies to all tests of one `Test.shape` or to none. A kind's own `lacks` may read the words."""
+        return type(self).lacks is Metric.lacks
 
     def pinned(self) -> Self:
         """With whatever a snapshot must record besides what the user gave."""

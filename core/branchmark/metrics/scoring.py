@@ -60,6 +60,7 @@ class Scorer:
         self._keys: dict[tuple[int, ...], int] = {}
         # A helper that no definition names is the judge of some test's own check, or the simulated user.
         self.is_slow = bool(helpers) or any(entry.rule is None for entry in self._all)
+        self.goes_by_shape = all(entry.metric.goes_by_shape for entry in self._all)
 
     def require_functions(self) -> None:
         """BadInput unless this process has the function of each Python metric, so that no call is paid for in vain."""

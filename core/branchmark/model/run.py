@@ -1,8 +1,6 @@
 """A run's states, and what summarizing keeps of its results."""
 
-from array import array
-from dataclasses import dataclass, field, fields
-from typing import Literal, Self
+from typing import Literal
 
 from branchmark.model.base import Value
 from branchmark.stats import Interval
@@ -68,36 +66,3 @@ class Summary(Value):
     """The models that the replies name."""
     holdout_tests: int = 0
     holdout_errors: int = 0
-
-
-ANY_VARS = -1
-
-
-@dataclass(slots=True)
-class Vector:
-    """One entry for each selection test of a run, in parallel arrays: all that a delta needs."""
-
-    positions: "array[int]" = field(default_factory=lambda: array("q"))
-    keys: "array[int]" = field(default_factory=lambda: array("q"))  # Test.key
-    vars_keys: "array[int]" = field(default_factory=lambda: array("q"))  # Test.vars_key, or ANY_VARS if none were sent
-    scorings: "array[int]" = field(default_factory=lambda: array("q"))  # equal where two tests are scored alike
-    scored: "array[int]" = field(default_factory=lambda: array("q"))  # repeats that have a score
-    errors: "array[int]" = field(default_factory=lambda: array("q"))  # repeats that have none
-    sums: "array[float]" = field(default_factory=lambda: array("d"))  # of the scores
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def score(self, index: int) -> float | None:
-        return self.sums[index] / self.scored[index] if self.scored[index] else None
-
-    def to_bytes(self) -> bytes:
-        return b"".join(getattr(self, column.name).tobytes() for column in fields(self))
-
-    @classmethod
-    def from_bytes(cls, stored: bytes) -> Self:
-        vector, columns = cls(), fields(cls)
-        size = len(stored) // len(columns)
-        for index, column in enumerate(columns):
-            getattr(vector, column.name).frombytes(stored[index * size : (index + 1) * size])
-        return vector

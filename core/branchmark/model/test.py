@@ -1,6 +1,7 @@
 """A test, and its identity."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from branchmark.model.base import Value, fingerprint
@@ -9,6 +10,9 @@ from branchmark.model.metric import MetricDef
 
 TestType = Literal["single_turn", "multi_turn"]
 TYPE_NAMES: dict[TestType, str] = {"single_turn": "Single-Turn", "multi_turn": "Multi-Turn"}
+
+
+_shape_key = lru_cache(maxsize=1024)(fingerprint)
 
 
 class Simulation(Value):
@@ -77,3 +81,23 @@ class Test:
     @property
     def vars_key(self) -> int:
         return fingerprint(self.vars) if self.vars else 0
+
+    @property
+    def has_expected(self) -> bool:
+        return any(map(str.strip, self.expected))
+
+    @property
+    def has_sources(self) -> bool:
+        return any(map(str.strip, self.sources))
+
+    @property
+    def calls(self) -> int:
+        """To the endpoint for one repeat, at most."""
+        return self.simulation.max_turns if self.simulation else len(self.turns) or 1
+
+    @property
+    def shape(self) -> int:
+        """Equal for tests that differ only in their words, so that preflight need look at just one of them."""
+        labels = (self.behavior, self.category, self.holdout)
+        has = (bool(self.prompt), bool(self.turns), bool(self.simulation), self.has_expected, self.has_sources)
+        return _shape_key(labels, has, self.calls, tuple(self.vars), self.key if self.checks else None)

@@ -7,7 +7,7 @@ from sqlmodel import Session, col
 
 from branchmark.model.base import now
 from branchmark.model.metric import verdict_of
-from branchmark.model.run import ACTIVE, DIED, RESTARTED, SCORED, Status, Vector
+from branchmark.model.run import ACTIVE, DIED, RESTARTED, SCORED, Status
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.summarize import Outcome, summarize
 from branchmark.store.database import Database
@@ -54,7 +54,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     run.latency, run.cost = summary.latency.get("p50"), None if run.source == "replicate" else summary.usage.cost
     run.finished_at, run.stop_requested, run.alive_until = now(), False, None
     session.get_one(Evaluation, run.id).summary = summary if scored else summary.model_copy(update={"interval": None})
-    _store_vector(session, run, outcome.vector if scored else None)
+    _store_scores(session, run, outcome if scored else None)
     session.flush()
     refresh_edges(session, run)
 
@@ -69,7 +69,7 @@ def reopen(session: Session, run: Run) -> None:
     run.status, run.reason, run.stop_requested = "queued", None, False
     run.score = run.holdout_score = run.finished_at = None
     session.get_one(Evaluation, run.id).summary = None
-    _store_vector(session, run, None)
+    _store_scores(session, run, None)
     session.flush()
     refresh_edges(session, run)
 
@@ -99,9 +99,9 @@ def _meant(run: Run, stop: Stop) -> Stop:
     return stop
 
 
-def _store_vector(session: Session, run: Run, vector: Vector | None) -> None:
-    stored = None if vector is None else vector.to_bytes()
-    session.exec(update(Selection).where(col(Selection.run_id) == run.id).values(vector=stored))
+def _store_scores(session: Session, run: Run, outcome: Outcome | None) -> None:
+    vector, parts = (outcome.vector.to_bytes(), outcome.parts.to_bytes()) if outcome else (None, None)
+    session.exec(update(Selection).where(col(Selection.run_id) == run.id).values(vector=vector, parts=parts))
 
 
 def _first_error(session: Session, run: Run) -> str:

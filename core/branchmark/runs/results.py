@@ -9,7 +9,7 @@ from sqlmodel import Session, col
 
 from branchmark.model.chat import Reply
 from branchmark.model.result import Result
-from branchmark.model.run import Vector
+from branchmark.model.scores import Parts, Vector
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
 from branchmark.store.lookup import Lookup
@@ -79,6 +79,11 @@ def results_of(session: Session, run: Run, positions: Collection[int]) -> list[R
 def load_vector(session: Session, run_id: str) -> Vector | None:
     stored = session.scalar(select(col(Selection.vector)).where(col(Selection.run_id) == run_id))
     return None if stored is None else Vector.from_bytes(stored)
+
+
+def load_parts(session: Session, run_id: str) -> Parts | None:
+    stored = session.scalar(select(col(Selection.parts)).where(col(Selection.run_id) == run_id))
+    return None if stored is None else Parts.from_bytes(stored)
 
 
 def load_positions(session: Session, run_id: str) -> "array[int]":

@@ -1,6 +1,7 @@
 """Reading a run's results once, and keeping what lists, pages and edges need."""
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,16 @@ import orjson
 from sqlalchemy import Text, func, select, type_coerce
 from sqlmodel import Session, col
 
-from branchmark.model.run import ANY_VARS, Summary, Tally, Usage, Vector
+from branchmark.model.run import Summary, Tally, Usage
+from branchmark.model.scores import (
+    ANY_VARS,
+    MEASURES,
+    NO_VERDICT,
+    NONE_PASS,
+    Parts,
+    Vector,
+)
+from branchmark.runs.gathering import Gathering
 from branchmark.runs.results import with_tests
 from branchmark.stats import percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
@@ -33,10 +43,11 @@ class _Count:
     failed: int = 0
     errors: int = 0
     flaky: int = 0
-    shares: list[float] = field(default_factory=list)
-    means: list[float] = field(default_factory=list)
+    shares: "array[float]" = field(default_factory=lambda: array("d"))
+    means: "array[float]" = field(default_factory=lambda: array("d"))
 
-    def add(self, marks: Sequence[Mark]) -> None:
+    def add(self, marks: Sequence[Mark]) -> int:
+        """Returns the test's `Vector.passing`."""
         passed = failed = valued = 0
         total = 0.0
         for verdict, value in marks:
@@ -50,10 +61,12 @@ class _Count:
         self.failed += failed
         self.errors += len(marks) - passed - failed
         self.flaky += passed > 0 and failed > 0
-        if passed or failed:
-            self.shares.append(passed / (passed + failed))
         if valued:
             self.means.append(total / valued)
+        if not (passed or failed):
+            return NO_VERDICT
+        self.shares.append(passed / (passed + failed))
+        return NONE_PASS + (passed > 0) + (passed >= failed) + (passed > failed)
 
     def tally(self) -> Tally:
         counts = {"tests": self.tests, "passed": self.passed, "failed": self.failed, "errors": self.errors}
@@ -67,11 +80,14 @@ class Outcome:
     unscored: int  # results, held out or not, that have no score
     summary: Summary
     vector: Vector
+    parts: Parts
 
 
 def summarize(session: Session, run: Run) -> Outcome:
     """Only reads, so that a large run keeps no other writer waiting."""
-    sends_vars = session.get_one(Evaluation, run.id).snapshot.sends_vars
+    snapshot = session.get_one(Evaluation, run.id).snapshot
+    sends_vars = snapshot.sends_vars
+    gathering = Gathering(run.tests, {definition.name for definition in snapshot.metrics.definitions})
     selection, held_out, vector, unscored = _Count(), _Count(), Vector(), 0
     groups: dict[str, dict[str, _Count]] = {
         name: defaultdict(_Count) for name in ("metrics", "behaviors", "categories")
@@ -79,17 +95,21 @@ def summarize(session: Session, run: Run) -> Outcome:
     for position, repeats in groupby(_verdict_rows(session, run), itemgetter(0)):
         marks: list[Mark] = []
         by_metric: dict[str, list[Mark]] = defaultdict(list)
-        for _, verdict, score, metrics, *test in repeats:  # noqa: B007 - `test` is the same in each repeat
+        for row in repeats:
+            _, verdict, score, stored, holdout, scoring, key, vars_key, behavior, category, *measures = row
             marks.append((_PASSED[verdict], None if verdict == "error" else score))
-            for metric in orjson.loads(metrics):
-                by_metric[metric["name"]].append((metric.get("passed"), metric.get("value")))
-        holdout, scoring, key, vars_key, behavior, category = test
+            if not holdout:
+                metrics = orjson.loads(stored)
+                gathering.add_result(selection.tests, metrics, measures)
+                for metric in metrics:
+                    by_metric[metric["name"]].append((metric.get("passed"), metric.get("value")))
         scores = [score for _, score in marks if score is not None]
         unscored += len(marks) - len(scores)
         if holdout:
             held_out.add(marks)
             continue
-        selection.add(marks)
+        vector.passing.append(selection.add(marks))
+        gathering.add_test((behavior, category))
         for name, own in by_metric.items():
             groups["metrics"][name].add(own)
         if behavior:
@@ -103,37 +123,36 @@ def summarize(session: Session, run: Run) -> Outcome:
         vector.scored.append(len(scores))
         vector.errors.append(len(marks) - len(scores))
         vector.sums.append(math.fsum(scores))
-    whole = selection.tally()
+    whole, parts = selection.tally(), gathering.parts()
     summary = Summary(
         interval=None if whole.mean is None else wilson(whole.mean, len(selection.means)),
         flaky=selection.flaky,
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
-        **_measures(session, run),
+        **_measures(session, run, parts.measures["latency"].values),
     )
-    return Outcome(whole, held_out.tally(), unscored, summary, vector)
+    return Outcome(whole, held_out.tally(), unscored, summary, vector, parts)
 
 
 def _verdict_rows(session: Session, run: Run) -> Any:
     own = (ResultRow.position, ResultRow.verdict, ResultRow.score, type_coerce(ResultRow.metrics, Text))
     test = (ResultRow.holdout, ResultRow.scoring, TestRow.key, TestRow.vars_key, TestRow.behavior, TestRow.category)
-    query = with_tests(run, *own, *test).where(col(ResultRow.verdict).is_not(None)).order_by(col(ResultRow.position))
+    query = with_tests(run, *own, *test, *(getattr(ResultRow, name) for name in MEASURES))
+    query = query.where(col(ResultRow.verdict).is_not(None)).order_by(col(ResultRow.position))
     return session.connection().execute(query.execution_options(yield_per=5000))
 
 
-def _measures(session: Session, run: Run) -> dict[str, Any]:
+def _measures(session: Session, run: Run, latencies: Sequence[float]) -> dict[str, Any]:
     connection, own, selected = session.connection(), col(ResultRow.run_id) == run.id, ~col(ResultRow.holdout)
-
-    def ascending(column: Any) -> list[float]:
-        return sorted(connection.scalars(select(column).where(own, selected, column.is_not(None))))
 
     def usage(input_tokens: Any, output_tokens: Any, cost: Any) -> Usage:
         sums = select(func.sum(input_tokens), func.sum(output_tokens), func.sum(cost)).where(own)
         taken, given, paid = connection.execute(sums).one()
         return Usage(input_tokens=int(taken or 0), output_tokens=int(given or 0), cost=paid)
 
-    latencies, first_tokens = ascending(col(ResultRow.latency)), ascending(col(ResultRow.first_token))
+    first_token: Any = col(ResultRow.first_token)
+    first_tokens = sorted(connection.scalars(select(first_token).where(own, selected, first_token.is_not(None))))
     spread = {f"p{rank}": percentile(latencies, rank / 100) for rank in (50, 90, 99) if latencies}
     models = select(col(ResultRow.model)).where(own, col(ResultRow.model).is_not(None)).distinct()
     return {

@@ -13,6 +13,7 @@ from branchmark.store.search import holds
 from branchmark.store.tables.testsets import TestRow, Version
 from branchmark.testsets.cells import text
 from branchmark.testsets.rows import test_record
+from branchmark.testsets.versions import tests_at
 
 
 @dataclass(frozen=True)
@@ -79,15 +80,6 @@ def _texts(value: Any) -> Iterator[str]:
         yield text(value)
 
 
-def tests_at(session: Session, version_id: str, positions: Sequence[int]) -> dict[int, Test]:
-    found: dict[int, Test] = {}
-    for start in range(0, len(positions), 500):
-        wanted = col(TestRow.position).in_(positions[start : start + 500])
-        query = select(TestRow.position, col(TestRow.test)).where(TestRow.version_id == version_id, wanted)
-        found.update((position, test) for position, test in session.exec(query))
-    return found
-
-
 def diff_versions(
     session: Session, before: Version, after: Version, *, holdout: bool, offset: int, limit: int | None
 ) -> Diff:
@@ -100,8 +92,8 @@ def diff_versions(
     if not holdout:
         listed = [key for key in listed if not any(key in side and side[key][2] for side in (old, new))]
     page = listed[offset : None if limit is None else offset + limit]
-    old_tests = tests_at(session, before.id, [old[key][0] for key in page if key in old])
-    new_tests = tests_at(session, after.id, [new[key][0] for key in page if key in new])
+    old_tests = dict(tests_at(session, before.id, sorted(old[key][0] for key in page if key in old)))
+    new_tests = dict(tests_at(session, after.id, sorted(new[key][0] for key in page if key in new)))
     return Diff(
         before=before.number,
         after=after.number,

@@ -4,6 +4,7 @@ import hashlib
 import marshal
 import struct
 import tempfile
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
@@ -81,6 +82,7 @@ class Staged:
     def __init__(self) -> None:
         self.version_id = new_id()
         self.contents: list[int] = []
+        self.shapes = array("q")
         self.held_out = 0
         self.size = 0
         self.behaviors: Counter[str] = Counter()
@@ -101,6 +103,7 @@ class Staged:
         row = encode(test, input_key, self.version_id, len(self.contents))
         self._batch.append(row)
         self.contents.append(row[5])
+        self.shapes.append(test.shape)
         self.held_out += test.holdout
         if test.behavior:
             self.behaviors[test.behavior] += 1

@@ -1,7 +1,9 @@
 """The immutable versions of a test set: storing, reading and dropping them."""
 
+from array import array
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from sqlalchemy import delete, func, insert, literal
 from sqlalchemy import select as select_columns
@@ -10,26 +12,29 @@ from sqlmodel import Session, col, select
 from branchmark.model.test import Test
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.tables.runs import Run
-from branchmark.store.tables.testsets import TestRow, TestSet, Version
+from branchmark.store.tables.testsets import Shapes, TestRow, TestSet, Version
 from branchmark.testsets.staging import Ids, Staged, digest, encode
 
 PAGE = 500
 
 
-def iter_tests(
-    session: Session, version_id: str, start: int = 0, stop: int | None = None
-) -> Iterator[tuple[int, Test]]:
-    """Each test with its position, from `start` up to but without `stop`."""
-    while stop is None or start < stop:
-        end = start + PAGE if stop is None else min(start + PAGE, stop)
-        query = select(TestRow.position, col(TestRow.test)).where(
-            TestRow.version_id == version_id, TestRow.position >= start, TestRow.position < end
-        )
-        page = session.exec(query.order_by(col(TestRow.position))).all()
-        yield from ((position, test) for position, test in page)
-        if len(page) < end - start:
-            return
-        start = end
+def iter_tests(session: Session, version_id: str) -> Iterator[tuple[int, Test]]:
+    """Each test with its position."""
+    size = session.scalar(select(Version.tests).where(Version.id == version_id))
+    return tests_at(session, version_id, range(size or 0))
+
+
+def tests_at(session: Session, version_id: str, positions: Iterable[int]) -> Iterator[tuple[int, Test]]:
+    """The positions must ascend."""
+    position, waiting = col(TestRow.position), iter(positions)
+    query = select_columns(position, col(TestRow.test)).where(col(TestRow.version_id) == version_id).order_by(position)
+    while page := list(islice(waiting, PAGE)):
+        on_page = position.between(page[0], page[-1]) if page[-1] - page[0] < len(page) else position.in_(page)
+        yield from session.connection().execute(query.where(on_page)).tuples().all()
+
+
+def load_shapes(session: Session, version_id: str) -> "array[int]":
+    return array("q", session.exec(select(Shapes.shapes).where(Shapes.version_id == version_id)).one())
 
 
 def add_version(session: Session, test_set: TestSet, tests: Iterable[Test], *, by: str, note: str = "") -> Version:
@@ -52,6 +57,7 @@ def store_version(session: Session, test_set: TestSet, staged: Staged, *, by: st
     version.behaviors, version.categories = dict(staged.behaviors), dict(staged.categories)
     version.variables = list(staged.variables)
     _make_current(session, test_set, version)
+    session.add(Shapes(version_id=version.id, shapes=staged.shapes.tobytes()))
     for batch in staged.batches():
         insert_rows(session, TestRow, batch, encoded=True)
     return version
@@ -72,13 +78,17 @@ def edit_version(
     position = col(TestRow.position)
     columns = list(table_of(TestRow).columns)
     start = shift = 0
+    before, shapes = load_shapes(session, current.id), array("q")
     for gap in [*gaps, current.tests]:
         kept = select_columns(literal(version.id), position - shift, *columns[2:])
         kept = kept.where(col(TestRow.version_id) == current.id, position >= start, position < gap)
         session.connection().execute(insert(TestRow).from_select(columns, kept))
+        shapes += before[start:gap]
         start, shift = gap + 1, shift + (put is None or gap != place)
     if put:
         insert_rows(session, TestRow, [encode(put, put.input_key, version.id, place)], encoded=True)
+        shapes.insert(place, put.shape)
+    session.add(Shapes(version_id=version.id, shapes=shapes.tobytes()))
     _count(session, version)
     version.variables = list(dict.fromkeys([*current.variables, *(put.vars if put else ())])) if version.tests else []
     return version

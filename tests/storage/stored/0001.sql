@@ -9,7 +9,7 @@ CREATE TABLE agent_session (
 	PRIMARY KEY (id),
 	FOREIGN KEY(workspace_id) REFERENCES workspace (id) ON DELETE CASCADE
 );
-INSERT INTO "agent_session" VALUES('session1','default','Tuning','owner','2027-01-02 05:34:15.296486');
+INSERT INTO "agent_session" VALUES('session1','default','Tuning','owner','2027-01-02 10:55:09.452328');
 CREATE TABLE agent_step (
 	id VARCHAR NOT NULL,
 	session_id VARCHAR NOT NULL,
@@ -23,7 +23,7 @@ CREATE TABLE agent_step (
 	FOREIGN KEY(session_id) REFERENCES agent_session (id) ON DELETE CASCADE,
 	UNIQUE (token_hash)
 );
-INSERT INTO "agent_step" VALUES('5393f0919ad6','session1',1,'Try deeper trees',NULL,'0f243d602bd04e49bd054360593baf52ccd25b51a5863c8a5d72a305f390fc68','[]','2027-01-02 05:34:15.298900');
+INSERT INTO "agent_step" VALUES('c32c29ef08ef','session1',1,'Try deeper trees',NULL,'78d8866a90f3b5570abd60aaa9d2e73e289d6e14b8190b16d974e61272dcb3f8','[]','2027-01-02 10:55:09.454615');
 CREATE TABLE alembic_version (
 	version_num VARCHAR(32) NOT NULL,
 	PRIMARY KEY (version_num)
@@ -71,8 +71,8 @@ CREATE TABLE evaluation (
 	PRIMARY KEY (run_id),
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE CASCADE
 );
-INSERT INTO "evaluation" VALUES('98f3eedc233e','{"tests":"tests","output_column":"output","metrics_source":"custom","metrics":["contains"],"name":"guess"}','{"test_set":{"id":"457aa6da6e0e","name":"tests","type":"single_turn","version_id":"006a91834e7c","version":1},"output_column":"output","metrics":{"source":"custom","definitions":[{"name":"contains","kind":"contains"}],"ids":{"contains":"0a6d25009128"}}}','{"interval":[0.0614903152761605,0.7923450448735121],"metrics":{"contains":{"tests":3,"passed":1,"failed":2,"rate":0.3333333333333333,"mean":0.3333333333333333}},"holdout_tests":1}');
-INSERT INTO "evaluation" VALUES('1f67df860e59','{"tests":"tests","output_column":"output","metrics_source":"custom","metrics":["contains"],"name":"add","parent":"98f3eedc233e"}','{"test_set":{"id":"457aa6da6e0e","name":"tests","type":"single_turn","version_id":"d008178e5de3","version":2},"output_column":"output","metrics":{"source":"custom","definitions":[{"name":"contains","kind":"contains"}],"ids":{"contains":"0a6d25009128"}}}','{"interval":[0.43849391955098227,1.0],"metrics":{"contains":{"tests":3,"passed":3,"rate":1.0,"mean":1.0}},"holdout_tests":1}');
+INSERT INTO "evaluation" VALUES('7bf5922f094c','{"tests":"tests","output_column":"output","metrics_source":"custom","metrics":["contains"],"name":"guess"}','{"test_set":{"id":"0627762a026c","name":"tests","type":"single_turn","version_id":"83d300d837ba","version":1},"output_column":"output","metrics":{"source":"custom","definitions":[{"name":"contains","kind":"contains"}],"ids":{"contains":"0c4c739bf50f"}}}','{"interval":[0.0614903152761605,0.7923450448735121],"metrics":{"contains":{"tests":3,"passed":1,"failed":2,"rate":0.3333333333333333,"mean":0.3333333333333333}},"holdout_tests":1}');
+INSERT INTO "evaluation" VALUES('22d2138e2f3d','{"tests":"tests","output_column":"output","metrics_source":"custom","metrics":["contains"],"name":"add","parent":"7bf5922f094c"}','{"test_set":{"id":"0627762a026c","name":"tests","type":"single_turn","version_id":"16a9a7b80248","version":2},"output_column":"output","metrics":{"source":"custom","definitions":[{"name":"contains","kind":"contains"}],"ids":{"contains":"0c4c739bf50f"}}}','{"interval":[0.43849391955098227,1.0],"metrics":{"contains":{"tests":3,"passed":3,"rate":1.0,"mean":1.0}},"holdout_tests":1}');
 CREATE TABLE link (
 	id VARCHAR NOT NULL,
 	name VARCHAR NOT NULL,
@@ -85,7 +85,7 @@ CREATE TABLE link (
 	PRIMARY KEY (id),
 	UNIQUE (key_hash)
 );
-INSERT INTO "link" VALUES('2dc8c79bb9ba','ci','editor','74def03421657b8bbd3e5b61dac072739573cee0f89f72119fff35c5b0b20013','owner','2027-01-02 05:34:15.302688',NULL,NULL);
+INSERT INTO "link" VALUES('636b47920645','ci','editor','42b6b7271d4d7a538c39d328d11e7ef51bcd01b0a772cc3505bde4b1d41e0eeb','owner','2027-01-02 10:55:09.458608',NULL,NULL);
 CREATE TABLE metric (
 	id VARCHAR NOT NULL,
 	workspace_id VARCHAR NOT NULL,
@@ -99,14 +99,14 @@ CREATE TABLE metric (
 	UNIQUE (workspace_id, name),
 	FOREIGN KEY(workspace_id) REFERENCES workspace (id) ON DELETE CASCADE
 );
-INSERT INTO "metric" VALUES('758d7b4a6344','default','exact_match','',0,'','2027-01-02 05:34:15.111109','{"name":"exact_match","kind":"exact_match"}');
-INSERT INTO "metric" VALUES('0a6d25009128','default','contains','',0,'','2027-01-02 05:34:15.111371','{"name":"contains","kind":"contains"}');
-INSERT INTO "metric" VALUES('d667b87a8b7c','default','numeric_match','',0,'','2027-01-02 05:34:15.111525','{"name":"numeric_match","kind":"numeric_match"}');
-INSERT INTO "metric" VALUES('d39a9f480574','default','multiple_choice','',0,'','2027-01-02 05:34:15.111655','{"name":"multiple_choice","kind":"multiple_choice"}');
-INSERT INTO "metric" VALUES('69dfcd666595','default','similarity','',0,'','2027-01-02 05:34:15.111780','{"name":"similarity","kind":"similarity"}');
-INSERT INTO "metric" VALUES('a68c4fb31f7f','default','valid_json','',0,'','2027-01-02 05:34:15.111910','{"name":"valid_json","kind":"valid_json"}');
-INSERT INTO "metric" VALUES('b06a25fe1fd5','default','refusal','',0,'','2027-01-02 05:34:15.112061','{"name":"refusal","kind":"refusal"}');
-INSERT INTO "metric" VALUES('b81915437dd9','default','no_leaks','',0,'','2027-01-02 05:34:15.112197','{"name":"no_leaks","kind":"no_leaks"}');
+INSERT INTO "metric" VALUES('3aa92efbc52a','default','exact_match','',0,'','2027-01-02 10:55:09.264473','{"name":"exact_match","kind":"exact_match"}');
+INSERT INTO "metric" VALUES('0c4c739bf50f','default','contains','',0,'','2027-01-02 10:55:09.264752','{"name":"contains","kind":"contains"}');
+INSERT INTO "metric" VALUES('33f3e205df15','default','numeric_match','',0,'','2027-01-02 10:55:09.264901','{"name":"numeric_match","kind":"numeric_match"}');
+INSERT INTO "metric" VALUES('9de0a8f3ba9b','default','multiple_choice','',0,'','2027-01-02 10:55:09.265028','{"name":"multiple_choice","kind":"multiple_choice"}');
+INSERT INTO "metric" VALUES('e8b83b251717','default','similarity','',0,'','2027-01-02 10:55:09.265160','{"name":"similarity","kind":"similarity"}');
+INSERT INTO "metric" VALUES('2d451963a4e1','default','valid_json','',0,'','2027-01-02 10:55:09.265285','{"name":"valid_json","kind":"valid_json"}');
+INSERT INTO "metric" VALUES('261895f12111','default','refusal','',0,'','2027-01-02 10:55:09.265411','{"name":"refusal","kind":"refusal"}');
+INSERT INTO "metric" VALUES('53fe24775eae','default','no_leaks','',0,'','2027-01-02 10:55:09.265570','{"name":"no_leaks","kind":"no_leaks"}');
 CREATE TABLE project (
 	id VARCHAR NOT NULL,
 	workspace_id VARCHAR NOT NULL,
@@ -133,8 +133,8 @@ CREATE TABLE pulse (
 	PRIMARY KEY (id),
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE CASCADE
 );
-INSERT INTO "pulse" VALUES('3bf97253779e','98f3eedc233e','2027-01-02 05:34:15.176638',5.21750600000814301893e-03,4,0,0,NULL,NULL,NULL);
-INSERT INTO "pulse" VALUES('ec74f37a372e','1f67df860e59','2027-01-02 05:34:15.223668',2.48760599970410112291e-03,4,0,0,NULL,NULL,NULL);
+INSERT INTO "pulse" VALUES('971ca9552033','7bf5922f094c','2027-01-02 10:55:09.331844',3.70014600048307329416e-03,4,0,0,NULL,NULL,NULL);
+INSERT INTO "pulse" VALUES('77549e663e22','22d2138e2f3d','2027-01-02 10:55:09.375165',1.69013399863615632057e-03,4,0,0,NULL,NULL,NULL);
 CREATE TABLE registration (
 	id VARCHAR NOT NULL,
 	workspace_id VARCHAR NOT NULL,
@@ -154,7 +154,7 @@ CREATE TABLE registration (
 	FOREIGN KEY(workspace_id) REFERENCES workspace (id) ON DELETE CASCADE,
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE SET NULL
 );
-INSERT INTO "registration" VALUES('c130907c2d44','default','churn',1,'validated','078646cab10f','deep',1,NULL,NULL,NULL,'owner','2027-01-02 05:34:15.260734');
+INSERT INTO "registration" VALUES('2bdd45364131','default','churn',1,'validated','bda2c14d9212','deep',1,NULL,NULL,NULL,'owner','2027-01-02 10:55:09.411179');
 CREATE TABLE result (
 	run_id VARCHAR NOT NULL,
 	position INTEGER NOT NULL,
@@ -180,18 +180,18 @@ CREATE TABLE result (
 	PRIMARY KEY (run_id, position, repeat),
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE CASCADE
 );
-INSERT INTO "result" VALUES('98f3eedc233e',0,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'0 ✓ ''a''
+INSERT INTO "result" VALUES('7bf5922f094c',0,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'0 ✓ ''a''
 	\N',NULL);
-INSERT INTO "result" VALUES('98f3eedc233e',1,0,0,'fail',0.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":false,"value":0.0,"reason":"It does not hold the expected answer."}]',NULL,'0 ✓ ''a''
+INSERT INTO "result" VALUES('7bf5922f094c',1,0,0,'fail',0.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":false,"value":0.0,"reason":"It does not hold the expected answer."}]',NULL,'0 ✓ ''a''
 	\N',NULL);
-INSERT INTO "result" VALUES('98f3eedc233e',2,0,0,'fail',0.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":false,"value":0.0,"reason":"It does not hold the expected answer."}]',NULL,'0 ✓ ''a''
+INSERT INTO "result" VALUES('7bf5922f094c',2,0,0,'fail',0.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":false,"value":0.0,"reason":"It does not hold the expected answer."}]',NULL,'0 ✓ ''a''
 	\N',NULL);
-INSERT INTO "result" VALUES('98f3eedc233e',3,0,1,'fail',0.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":false,"value":0.0,"reason":"It does not hold the expected answer."}]',NULL,'0 ✓ ''a''
+INSERT INTO "result" VALUES('7bf5922f094c',3,0,1,'fail',0.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":false,"value":0.0,"reason":"It does not hold the expected answer."}]',NULL,'0 ✓ ''a''
 	\N',NULL);
-INSERT INTO "result" VALUES('1f67df860e59',0,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'0',NULL);
-INSERT INTO "result" VALUES('1f67df860e59',1,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'2',NULL);
-INSERT INTO "result" VALUES('1f67df860e59',2,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'4',NULL);
-INSERT INTO "result" VALUES('1f67df860e59',3,0,1,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'6',NULL);
+INSERT INTO "result" VALUES('22d2138e2f3d',0,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'0',NULL);
+INSERT INTO "result" VALUES('22d2138e2f3d',1,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'2',NULL);
+INSERT INTO "result" VALUES('22d2138e2f3d',2,0,0,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'4',NULL);
+INSERT INTO "result" VALUES('22d2138e2f3d',3,0,1,'pass',1.0,1499504246156597880,0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,'[{"name":"contains","passed":true,"value":1.0,"reason":"It holds the expected answer."}]',NULL,'6',NULL);
 CREATE TABLE review (
 	run_id VARCHAR NOT NULL,
 	position INTEGER NOT NULL,
@@ -204,7 +204,7 @@ CREATE TABLE review (
 	PRIMARY KEY (run_id, position, repeat, number),
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE CASCADE
 );
-INSERT INTO "review" VALUES('98f3eedc233e',1,0,1,'pass','Close enough.','owner','2027-01-02 05:34:15.238929');
+INSERT INTO "review" VALUES('7bf5922f094c',1,0,1,'pass','Close enough.','owner','2027-01-02 10:55:09.390541');
 CREATE TABLE revision (
 	run_id VARCHAR NOT NULL,
 	number INTEGER NOT NULL,
@@ -213,8 +213,8 @@ CREATE TABLE revision (
 	PRIMARY KEY (run_id, number),
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE CASCADE
 );
-INSERT INTO "revision" VALUES('d093182be64c',1,'{"metric":"roc_auc","score":0.8,"settings":{"parameters":{"depth":2}}}','2027-01-02 05:34:15.250066');
-INSERT INTO "revision" VALUES('078646cab10f',1,'{"metric":"roc_auc","score":0.85,"settings":{"parameters":{"depth":6}}}','2027-01-02 05:34:15.251248');
+INSERT INTO "revision" VALUES('32f0d2b37036',1,'{"metric":"roc_auc","score":0.8,"settings":{"parameters":{"depth":2}}}','2027-01-02 10:55:09.401271');
+INSERT INTO "revision" VALUES('bda2c14d9212',1,'{"metric":"roc_auc","score":0.85,"settings":{"parameters":{"depth":6}}}','2027-01-02 10:55:09.402396');
 CREATE TABLE run (
 	id VARCHAR NOT NULL,
 	workspace_id VARCHAR NOT NULL,
@@ -276,10 +276,10 @@ CREATE TABLE run (
 	UNIQUE (workspace_id, "key"),
 	FOREIGN KEY(workspace_id) REFERENCES workspace (id) ON DELETE CASCADE
 );
-INSERT INTO "run" VALUES('98f3eedc233e','default','evaluation','single_turn','guess',NULL,'[]',0,'succeeded',NULL,'owner','2027-01-02 05:34:15.155054','2027-01-02 05:34:15.168568','2027-01-02 05:34:15.195177',NULL,'higher','val',3.33333333333333314829e-01,0.0,NULL,NULL,0,NULL,NULL,NULL,7031809436341641285,NULL,6349530536914769169,NULL,NULL,0,NULL,NULL,692743295845,1,NULL,NULL,'457aa6da6e0e','tests','006a91834e7c',1,'column output',NULL,3,3,1,2,0,4,4,0,NULL,NULL,'local',0,0);
-INSERT INTO "run" VALUES('1f67df860e59','default','evaluation','single_turn','add',NULL,'[]',0,'succeeded',NULL,'owner','2027-01-02 05:34:15.213606','2027-01-02 05:34:15.219133','2027-01-02 05:34:15.228998',NULL,'higher','val',1.0,1.0,'98f3eedc233e',1,0,'clone',NULL,'{"levers":["data"],"label":"data: v1 → v2","comparable":true,"delta":0.6666666666666666,"interval":[-0.30123091774393407,1.0],"tone":"better","within_noise":true,"shared":3,"fixed":2}',7031809436341641285,NULL,9093998316084235664,6349530536914769169,NULL,0,NULL,NULL,416402961058,1,NULL,NULL,'457aa6da6e0e','tests','d008178e5de3',2,'column output',NULL,3,3,3,0,0,4,4,0,NULL,NULL,'local',0,0);
-INSERT INTO "run" VALUES('d093182be64c','default','tracked','supervised','shallow','shallow','[]',0,'succeeded',NULL,'owner','2027-01-02 05:34:15.247365',NULL,'2027-01-02 05:34:15.249801','roc_auc','higher','val',0.8,NULL,NULL,NULL,0,NULL,NULL,NULL,9138560958044053598,NULL,8183559676219568937,NULL,NULL,0,NULL,NULL,6565114054,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,0,0,0,0,NULL,NULL,NULL,0,0);
-INSERT INTO "run" VALUES('078646cab10f','default','tracked','supervised','deep','deep','[]',0,'succeeded',NULL,'owner','2027-01-02 05:34:15.250146',NULL,'2027-01-02 05:34:15.250734','roc_auc','higher','val',0.85,NULL,'d093182be64c',1,0,'logged',NULL,'{"levers":["parameters"],"label":"depth: 2 → 6","comparable":true,"delta":0.04999999999999993,"tone":"better"}',9138560958044053598,NULL,899170175605591297,8183559676219568937,NULL,0,NULL,NULL,283898021407,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,0,0,0,0,NULL,NULL,NULL,0,0);
+INSERT INTO "run" VALUES('7bf5922f094c','default','evaluation','single_turn','guess',NULL,'[]',0,'succeeded',NULL,'owner','2027-01-02 10:55:09.311467','2027-01-02 10:55:09.325100','2027-01-02 10:55:09.348088',NULL,'higher','val',3.33333333333333314829e-01,0.0,NULL,NULL,0,NULL,NULL,NULL,3397911520710045499,NULL,1933733378075468037,NULL,NULL,0,NULL,NULL,369579454691,1,NULL,NULL,'0627762a026c','tests','83d300d837ba',1,'column output',NULL,3,3,1,2,0,4,4,0,NULL,NULL,'local',0,0);
+INSERT INTO "run" VALUES('22d2138e2f3d','default','evaluation','single_turn','add',NULL,'[]',0,'succeeded',NULL,'owner','2027-01-02 10:55:09.366986','2027-01-02 10:55:09.371756','2027-01-02 10:55:09.380813',NULL,'higher','val',1.0,1.0,'7bf5922f094c',1,0,'clone',NULL,'{"levers":["data"],"label":"data: v1 → v2","comparable":true,"delta":0.6666666666666666,"interval":[-0.30123091774393407,1.0],"tone":"better","within_noise":true,"shared":3,"fixed":2}',3397911520710045499,NULL,6741601633703912709,1933733378075468037,NULL,0,NULL,NULL,698842850405,1,NULL,NULL,'0627762a026c','tests','16a9a7b80248',2,'column output',NULL,3,3,3,0,0,4,4,0,NULL,NULL,'local',0,0);
+INSERT INTO "run" VALUES('32f0d2b37036','default','tracked','supervised','shallow','shallow','[]',0,'succeeded',NULL,'owner','2027-01-02 10:55:09.398887',NULL,'2027-01-02 10:55:09.401068','roc_auc','higher','val',0.8,NULL,NULL,NULL,0,NULL,NULL,NULL,9138560958044053598,NULL,8183559676219568937,NULL,NULL,0,NULL,NULL,360454533113,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,0,0,0,0,NULL,NULL,NULL,0,0);
+INSERT INTO "run" VALUES('bda2c14d9212','default','tracked','supervised','deep','deep','[]',0,'succeeded',NULL,'owner','2027-01-02 10:55:09.401345',NULL,'2027-01-02 10:55:09.401974','roc_auc','higher','val',0.85,NULL,'32f0d2b37036',1,0,'logged',NULL,'{"levers":["parameters"],"label":"depth: 2 → 6","comparable":true,"delta":0.04999999999999993,"tone":"better"}',9138560958044053598,NULL,899170175605591297,8183559676219568937,NULL,0,NULL,NULL,728546351748,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,0,0,0,0,NULL,NULL,NULL,0,0);
 CREATE TABLE seat (
 	"key" BIGINT NOT NULL,
 	number INTEGER NOT NULL,
@@ -291,11 +291,20 @@ CREATE TABLE selection (
 	run_id VARCHAR NOT NULL,
 	positions BLOB NOT NULL,
 	vector BLOB,
+	parts BLOB,
 	PRIMARY KEY (run_id),
 	FOREIGN KEY(run_id) REFERENCES run (id) ON DELETE CASCADE
 );
-INSERT INTO "selection" VALUES('98f3eedc233e',X'0000000000000000010000000000000002000000000000000300000000000000',X'000000000000000001000000000000000200000000000000D97FF66A80911158F4663BBCB6A6E42634890164794A5D72FFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF789A5ACB2A4FCF14789A5ACB2A4FCF14789A5ACB2A4FCF14010000000000000001000000000000000100000000000000000000000000000000000000000000000000000000000000000000000000F03F00000000000000000000000000000000');
-INSERT INTO "selection" VALUES('1f67df860e59',X'0000000000000000010000000000000002000000000000000300000000000000',X'000000000000000001000000000000000200000000000000D97FF66A80911158F4663BBCB6A6E42634890164794A5D72FFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF789A5ACB2A4FCF14789A5ACB2A4FCF14789A5ACB2A4FCF14010000000000000001000000000000000100000000000000000000000000000000000000000000000000000000000000000000000000F03F000000000000F03F000000000000F03F');
+INSERT INTO "selection" VALUES('7bf5922f094c',X'0000000000000000010000000000000002000000000000000300000000000000',X'010000000100000001000000000000000000000000000000000000000000F03F00000000000000000000000000000000000000000100000002000000D97FF66A80911158F4663BBCB6A6E42634890164794A5D72FFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF789A5ACB2A4FCF14789A5ACB2A4FCF14789A5ACB2A4FCF14040101',X'5B5B5B6E756C6C2C6E756C6C5D5D2C5B22636F6E7461696E73225D2C5B5D2C5B332C332C332C332C302C302C302C302C302C305D5D0A000000000000000000000000010000000100000001000000000000000000000000000000000000000000F03F00000000000000000000000000000000');
+INSERT INTO "selection" VALUES('22d2138e2f3d',X'0000000000000000010000000000000002000000000000000300000000000000',X'010000000100000001000000000000000000000000000000000000000000F03F000000000000F03F000000000000F03F000000000100000002000000D97FF66A80911158F4663BBCB6A6E42634890164794A5D72FFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF789A5ACB2A4FCF14789A5ACB2A4FCF14789A5ACB2A4FCF14040404',X'5B5B5B6E756C6C2C6E756C6C5D5D2C5B22636F6E7461696E73225D2C5B5D2C5B332C332C332C332C302C302C302C302C302C305D5D0A000000000000000000000000010000000100000001000000000000000000000000000000000000000000F03F000000000000F03F000000000000F03F');
+CREATE TABLE shapes (
+	version_id VARCHAR NOT NULL,
+	shapes BLOB NOT NULL,
+	PRIMARY KEY (version_id),
+	FOREIGN KEY(version_id) REFERENCES version (id) ON DELETE CASCADE
+);
+INSERT INTO "shapes" VALUES('83d300d837ba',X'6B630A7387329C4F6B630A7387329C4F6B630A7387329C4FCDD24EC0328EED16');
+INSERT INTO "shapes" VALUES('16a9a7b80248',X'6B630A7387329C4F6B630A7387329C4F6B630A7387329C4FCDD24EC0328EED16');
 CREATE TABLE stage_change (
 	id VARCHAR NOT NULL,
 	registration_id VARCHAR NOT NULL,
@@ -307,7 +316,7 @@ CREATE TABLE stage_change (
 	PRIMARY KEY (id),
 	FOREIGN KEY(registration_id) REFERENCES registration (id) ON DELETE CASCADE
 );
-INSERT INTO "stage_change" VALUES('679134fd107f','c130907c2d44',NULL,'validated','','owner','2027-01-02 05:34:15.262016');
+INSERT INTO "stage_change" VALUES('582c9e302e9c','2bdd45364131',NULL,'validated','','owner','2027-01-02 10:55:09.412366');
 CREATE TABLE test (
 	version_id VARCHAR NOT NULL,
 	position INTEGER NOT NULL,
@@ -323,14 +332,14 @@ CREATE TABLE test (
 	PRIMARY KEY (version_id, position),
 	FOREIGN KEY(version_id) REFERENCES version (id) ON DELETE CASCADE
 );
-INSERT INTO "test" VALUES('006a91834e7c',0,'36ae7c7f5f0c-1',6346013330678120409,2262602851516511271,2378147587983418061,0,NULL,NULL,'0 + 0?','{"id":"36ae7c7f5f0c-1","prompt":"0 + 0?","expected":["0"],"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
-INSERT INTO "test" VALUES('006a91834e7c',1,'f906c62b7ce3-1',2802548171903559412,2262602851516511271,1780400013553889215,0,NULL,NULL,'1 + 1?','{"id":"f906c62b7ce3-1","prompt":"1 + 1?","expected":["2"],"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
-INSERT INTO "test" VALUES('006a91834e7c',2,'7a6c346356c9-1',8240824778387196212,2262602851516511271,4527586783701508084,0,NULL,NULL,'2 + 2?','{"id":"7a6c346356c9-1","prompt":"2 + 2?","expected":["4"],"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
-INSERT INTO "test" VALUES('006a91834e7c',3,'5532d21baaa0-1',4320061637606398159,2262602851516511271,5225309819421765618,1,NULL,NULL,'3 + 3?','{"id":"5532d21baaa0-1","prompt":"3 + 3?","expected":["6"],"holdout":true,"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
-INSERT INTO "test" VALUES('d008178e5de3',0,'36ae7c7f5f0c-1',6346013330678120409,2683562423654696432,7363615656675588084,0,NULL,NULL,'0 + 0?','{"id":"36ae7c7f5f0c-1","prompt":"0 + 0?","expected":["0"],"vars":{"output":"0"}}');
-INSERT INTO "test" VALUES('d008178e5de3',1,'f906c62b7ce3-1',2802548171903559412,9155690377302627478,4532404460780213511,0,NULL,NULL,'1 + 1?','{"id":"f906c62b7ce3-1","prompt":"1 + 1?","expected":["2"],"vars":{"output":"2"}}');
-INSERT INTO "test" VALUES('d008178e5de3',2,'7a6c346356c9-1',8240824778387196212,1028410468189686486,7963585760487650775,0,NULL,NULL,'2 + 2?','{"id":"7a6c346356c9-1","prompt":"2 + 2?","expected":["4"],"vars":{"output":"4"}}');
-INSERT INTO "test" VALUES('d008178e5de3',3,'5532d21baaa0-1',4320061637606398159,621870337751335230,5119423655685910043,1,NULL,NULL,'3 + 3?','{"id":"5532d21baaa0-1","prompt":"3 + 3?","expected":["6"],"holdout":true,"vars":{"output":"6"}}');
+INSERT INTO "test" VALUES('83d300d837ba',0,'36ae7c7f5f0c-1',6346013330678120409,2262602851516511271,2378147587983418061,0,NULL,NULL,'0 + 0?','{"id":"36ae7c7f5f0c-1","prompt":"0 + 0?","expected":["0"],"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
+INSERT INTO "test" VALUES('83d300d837ba',1,'f906c62b7ce3-1',2802548171903559412,2262602851516511271,1780400013553889215,0,NULL,NULL,'1 + 1?','{"id":"f906c62b7ce3-1","prompt":"1 + 1?","expected":["2"],"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
+INSERT INTO "test" VALUES('83d300d837ba',2,'7a6c346356c9-1',8240824778387196212,2262602851516511271,4527586783701508084,0,NULL,NULL,'2 + 2?','{"id":"7a6c346356c9-1","prompt":"2 + 2?","expected":["4"],"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
+INSERT INTO "test" VALUES('83d300d837ba',3,'5532d21baaa0-1',4320061637606398159,2262602851516511271,5225309819421765618,1,NULL,NULL,'3 + 3?','{"id":"5532d21baaa0-1","prompt":"3 + 3?","expected":["6"],"holdout":true,"vars":{"output":"0 ✓ ''a''\n\t\\N"}}');
+INSERT INTO "test" VALUES('16a9a7b80248',0,'36ae7c7f5f0c-1',6346013330678120409,2683562423654696432,7363615656675588084,0,NULL,NULL,'0 + 0?','{"id":"36ae7c7f5f0c-1","prompt":"0 + 0?","expected":["0"],"vars":{"output":"0"}}');
+INSERT INTO "test" VALUES('16a9a7b80248',1,'f906c62b7ce3-1',2802548171903559412,9155690377302627478,4532404460780213511,0,NULL,NULL,'1 + 1?','{"id":"f906c62b7ce3-1","prompt":"1 + 1?","expected":["2"],"vars":{"output":"2"}}');
+INSERT INTO "test" VALUES('16a9a7b80248',2,'7a6c346356c9-1',8240824778387196212,1028410468189686486,7963585760487650775,0,NULL,NULL,'2 + 2?','{"id":"7a6c346356c9-1","prompt":"2 + 2?","expected":["4"],"vars":{"output":"4"}}');
+INSERT INTO "test" VALUES('16a9a7b80248',3,'5532d21baaa0-1',4320061637606398159,621870337751335230,5119423655685910043,1,NULL,NULL,'3 + 3?','{"id":"5532d21baaa0-1","prompt":"3 + 3?","expected":["6"],"holdout":true,"vars":{"output":"6"}}');
 CREATE TABLE test_set (
 	id VARCHAR NOT NULL,
 	workspace_id VARCHAR NOT NULL,
@@ -347,7 +356,7 @@ CREATE TABLE test_set (
 	UNIQUE (workspace_id, name),
 	FOREIGN KEY(workspace_id) REFERENCES workspace (id) ON DELETE CASCADE
 );
-INSERT INTO "test_set" VALUES('457aa6da6e0e','default','tests','',2,'owner','2027-01-02 05:34:15.124380','single_turn','[]','d008178e5de3',0.0);
+INSERT INTO "test_set" VALUES('0627762a026c','default','tests','',2,'owner','2027-01-02 10:55:09.275524','single_turn','[]','16a9a7b80248',0.0);
 CREATE TABLE version (
 	id VARCHAR NOT NULL,
 	workspace_id VARCHAR NOT NULL,
@@ -365,26 +374,26 @@ CREATE TABLE version (
 	PRIMARY KEY (id),
 	FOREIGN KEY(workspace_id) REFERENCES workspace (id) ON DELETE CASCADE
 );
-INSERT INTO "version" VALUES('006a91834e7c','default','457aa6da6e0e',1,'2d5589c261c5dcf8d321b85c20afd629',4,1,'{}','{}','["output"]','Imported','owner','2027-01-02 05:34:15.125117');
-INSERT INTO "version" VALUES('d008178e5de3','default','457aa6da6e0e',2,'8a37034925e51aacbd467a50443fbdd1',4,1,'{}','{}','["output"]','Imported','owner','2027-01-02 05:34:15.203815');
+INSERT INTO "version" VALUES('83d300d837ba','default','0627762a026c',1,'2d5589c261c5dcf8d321b85c20afd629',4,1,'{}','{}','["output"]','Imported','owner','2027-01-02 10:55:09.280037');
+INSERT INTO "version" VALUES('16a9a7b80248','default','0627762a026c',2,'8a37034925e51aacbd467a50443fbdd1',4,1,'{}','{}','["output"]','Imported','owner','2027-01-02 10:55:09.356169');
 CREATE TABLE workspace (
 	id VARCHAR NOT NULL,
 	created_at DATETIME NOT NULL,
 	PRIMARY KEY (id)
 );
-INSERT INTO "workspace" VALUES('default','2027-01-02 05:34:15.108092');
+INSERT INTO "workspace" VALUES('default','2027-01-02 10:55:09.261330');
+CREATE INDEX ix_run_name ON run (name);
+CREATE INDEX ix_run_parent_id ON run (parent_id);
+CREATE INDEX ix_run_version_id ON run (version_id);
+CREATE INDEX ix_run_workspace_stamp ON run (workspace_id, id, stamp);
+CREATE INDEX ix_run_workspace_created ON run (workspace_id, created_at);
 CREATE INDEX ix_run_step_id ON run (step_id);
 CREATE INDEX ix_run_status ON run (status);
-CREATE INDEX ix_run_name ON run (name);
-CREATE INDEX ix_run_workspace_created ON run (workspace_id, created_at);
-CREATE INDEX ix_run_parent_id ON run (parent_id);
-CREATE INDEX ix_run_workspace_stamp ON run (workspace_id, id, stamp);
-CREATE INDEX ix_run_version_id ON run (version_id);
 CREATE INDEX ix_version_test_set_id ON version (test_set_id);
 CREATE INDEX ix_agent_session_workspace_id ON agent_session (workspace_id);
 CREATE INDEX ix_pulse_run_id ON pulse (run_id);
-CREATE INDEX ix_registration_workspace_id ON registration (workspace_id);
 CREATE INDEX ix_registration_run_id ON registration (run_id);
+CREATE INDEX ix_registration_workspace_id ON registration (workspace_id);
 CREATE INDEX ix_agent_step_session_id ON agent_step (session_id);
 CREATE INDEX ix_stage_change_registration_id ON stage_change (registration_id);
 COMMIT;

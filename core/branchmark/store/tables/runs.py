@@ -110,6 +110,7 @@ class Selection(Table, table=True):
     run_id: str = owned_by("run.id", primary_key=True)
     positions: bytes  # the tests to execute, as 64-bit integers
     vector: bytes | None = None  # only while the run has a score
+    parts: bytes | None = None  # likewise
 
 
 class Revision(Table, table=True):

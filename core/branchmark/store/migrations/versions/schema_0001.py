@@ -330,8 +330,16 @@ def upgrade() -> None:
         sa.Column("run_id", sa.String(), nullable=False),
         sa.Column("positions", sa.LargeBinary(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=True),
+        sa.Column("parts", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["run.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("run_id"),
+    )
+    op.create_table(
+        "shapes",
+        sa.Column("version_id", sa.String(), nullable=False),
+        sa.Column("shapes", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["version_id"], ["version.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("version_id"),
     )
     op.create_table(
         "test",
