@@ -83,7 +83,8 @@ def _revision_for(parent: Run, child: Run) -> int | None:
 
 def _tie(child: Run, after: Side | Experiment, parent: Run, before: Side | Experiment) -> None:
     child.edge = _edge(parent, before, child, after, child.parent_revision)
-    child.parent_settings_key = parent.settings_key if isinstance(before, Side) else settings_key(before)
+    earlier = isinstance(before, Experiment) and child.parent_revision != parent.revision
+    child.parent_settings_key = settings_key(_settings(before)) if earlier else parent.settings_key
     if parent.kind == child.kind == "evaluation" and not child.edge.levers:  # though only one may know its git commit
         child.settings_key = parent.settings_key
 

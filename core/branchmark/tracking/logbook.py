@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.direction import direction_of, split_of
 from branchmark.lineage.levers import settings_key
-from branchmark.model.base import now
+from branchmark.model.base import new_id, now
 from branchmark.model.experiment import Experiment
 from branchmark.model.logged import Logged
 from branchmark.model.run import Source
@@ -138,6 +138,8 @@ class Logbook:
 
     def _create(self, entry: Logged) -> None:
         run = Run(
+            id=new_id(),  # pydantic would inspect each default's factory again
+            tags=[],
             workspace_id=self._workspace,
             kind="tracked",
             type=entry.type,
@@ -188,7 +190,7 @@ class Logbook:
         return outcome
 
     def _add_revision(self, run: Run, experiment: Experiment) -> None:
-        revision = Revision(run_id=run.id, number=run.revision, experiment=experiment)
+        revision = Revision(run_id=run.id, number=run.revision, experiment=experiment, created_at=now())
         self._revisions[str(run.key)].append(revision)
         self._unsaved.append(revision)
 
