@@ -4,9 +4,11 @@ import base64
 import datetime
 import ipaddress
 import json
+import multiprocessing
 import select
 import socket
 import ssl
+import threading
 from urllib.parse import parse_qs
 
 import pytest
@@ -15,12 +17,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import ValidationError
 
-from branchmark.endpoints import addresses, transport
-from branchmark.endpoints.failures import EndpointDown
+from branchmark.endpoints import addresses, connections
+from branchmark.endpoints.failures import CallError, EndpointDown
 from branchmark.model.address import is_link_local
 from branchmark.model.endpoint import EndpointConfig
-from tests.support.calling import ask, call, call_all, status
+from tests.support.calling import ask, call, call_all, delta, events, status
 from tests.support.endpoint import completion
+
+EVENTS = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 
 def replying(seen, document, code=200):
@@ -43,6 +47,7 @@ def company(tmp_path):
     name, day = x509.Name.from_rfc4514_string("CN=company"), datetime.timedelta(days=1)
     names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    builder = builder.add_extension(x509.BasicConstraints(True, None), True)  # as `openssl req -x509` makes it
     pem = builder.add_extension(names, False).sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
     plain = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     (tmp_path / "server.pem").write_bytes(pem + key.private_bytes(*plain))
@@ -106,6 +111,91 @@ def test_a_company_certificate_is_trusted_only_when_given(raw_server, company):
     assert call(url, ca_certificates=company[1]).output == "private"
 
 
+def test_a_trusted_certificate_holds_only_for_its_own_name(raw_server, company):
+    url = raw_server(replying(seen := [], completion("private")), tls=company[0])
+    with pytest.raises(EndpointDown, match="not trusted"):
+        call(url.replace("127.0.0.1", "localhost"), ca_certificates=company[1])
+    assert not seen
+
+
+def test_the_machines_certificates_are_trusted(raw_server, company, tmp_path, monkeypatch):
+    (tmp_path / "ca.pem").write_text(company[1])
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    monkeypatch.setattr(connections, "_trust", connections._trust.__wrapped__)
+    assert call(raw_server(replying([], completion("private")), tls=company[0])).output == "private"
+
+
+@pytest.mark.parametrize(("status", "message"), [(407, "answered 407"), (403, "proxy refused to connect")])
+def test_a_proxy_that_refuses_is_named(raw_server, status, message):
+    with pytest.raises(EndpointDown, match=message):
+        call("https://127.0.0.1:1", proxy=raw_server(replying([], {}, status)))
+
+
+def test_a_failure_to_connect_says_why_without_the_key(endpoint):
+    key = {"secret": "the-api-key", "auth": "query", "auth_name": "key"}
+    for url, more, message in (
+        ("http://127.0.0.1:1", {}, "Cannot connect to 127.0.0.1:1: nothing listens there"),
+        (endpoint.url, {"proxy": "http://127.0.0.1:1"}, "Cannot connect to the proxy: nothing listens there"),
+        (endpoint.url.replace("http:", "https:"), {}, "does not speak https"),
+    ):
+        with pytest.raises(EndpointDown, match=message) as failure:
+            call(url, **key, **more)
+        assert "key=" not in str(failure.value)
+
+
+def test_calls_go_to_the_checked_address_and_follow_a_name_that_moves(endpoint, monkeypatch):
+    """Only this process knows the name, and nothing listens at its first address."""
+    answers, resolve = iter(["127.0.0.2", "127.0.0.1"]), socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **named: resolve(next(answers), *rest, **named))
+    replies = call_all(endpoint.url.replace("127.0.0.1", "model.test"), [ask("one"), ask("two")], retries=1)
+    assert [reply.output[-3:] for reply in replies] == ["one", "two"]
+
+
+def test_the_machines_proxy_is_used_for_other_hosts_only(endpoint, raw_server, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: [(0, 0, 0, "", ("127.0.0.1", 0))])
+    proxy = raw_server(replying(seen := [], completion("proxied")))
+    monkeypatch.setenv("http_proxy", proxy.replace("//", "//ann:pass@"))
+    monkeypatch.setenv("no_proxy", "inside.test")
+    hosts = ("outside.test", "inside.test", "127.0.0.1")
+    assert [call(endpoint.url.replace("127.0.0.1", host)).output == "proxied" for host in hosts] == [True, False, False]
+    assert b64("ann:pass") in seen[0]
+
+
+def test_headers_keep_their_spelling(raw_server):
+    call(raw_server(replying(seen := [], completion("a"))), secret="key", headers={"X-myApp": "1"})
+    assert all(f"\n{name}: " in seen[0] for name in ("X-myApp", "Authorization", "Content-Length"))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_one_connection_serves_call_after_call(endpoint, stream):
+    endpoint.answer = lambda _: events(delta("stop", content="a"), "[DONE]") if stream else "a"
+    assert [reply.output for reply in call_all(endpoint.url, [ask(stream=stream)] * 20)] == ["a"] * 20
+    assert len(endpoint.callers) == 1
+
+
+@pytest.mark.parametrize("head", [b"", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n", EVENTS])
+def test_a_call_that_is_given_up_hangs_up(raw_server, head):
+    """Or the model would go on writing, and be paid for it."""
+    hung_up = threading.Event()
+
+    def answer(connection, _):
+        connection.sendall(head)
+        connection.recv(1)
+        hung_up.set()
+
+    with pytest.raises(CallError, match="timeout"):
+        call(raw_server(answer), timeout=0.1)
+    assert hung_up.wait(10)
+
+
+def test_a_forked_process_can_call_too(endpoint):
+    call(endpoint.url)
+    child = multiprocessing.get_context("fork").Process(target=call, args=[endpoint.url], daemon=True)
+    child.start()
+    child.join(30)
+    assert (child.exitcode, len(endpoint.bodies)) == (0, 2)
+
+
 def test_plain_http_goes_through_the_proxy(endpoint, raw_server):
     seen = []
     proxy = raw_server(replying(seen, completion("proxied")))
@@ -150,8 +240,7 @@ def test_other_private_addresses_are_allowed():
 @pytest.mark.parametrize("proxied", [False, True])
 def test_the_rule_is_applied_to_the_address_that_a_name_resolves_to(endpoint, monkeypatch, proxied):
     """Loopback stands in for the forbidden range, so that nothing real is resolved or connected to."""
-    module = addresses if proxied else transport
-    monkeypatch.setattr(module, "is_link_local", lambda host: host in ("127.0.0.1", "::1"))
+    monkeypatch.setattr(addresses, "is_link_local", lambda host: host in ("127.0.0.1", "::1"))
     with pytest.raises(EndpointDown, match="link-local"):
         call(endpoint.url.replace("127.0.0.1", "localhost"), proxy=endpoint.url if proxied else None)
     assert not endpoint.bodies

@@ -26,6 +26,7 @@ class MockEndpoint:
         self.answer = lambda body: "echo: " + body["messages"][-1]["content"]
         self.latency = 0
         self.bodies, self.headers = [], []
+        self.callers = set()  # the address of each connection
         self.in_flight = self.peak = 0
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -54,6 +55,7 @@ class MockEndpoint:
         body = await request.json()
         self.bodies.append(body)
         self.headers.append(request.headers)
+        self.callers.add(request.transport.get_extra_info("peername"))
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         try:

@@ -1,4 +1,4 @@
-"""The link-local rule for a name that someone else will connect to, such as a proxy."""
+"""The link-local rule, applied to what a name resolves to."""
 
 import socket
 from contextlib import suppress
@@ -7,10 +7,12 @@ from branchmark.errors import BadInput
 from branchmark.model.address import LINK_LOCAL, is_link_local
 
 
-def refuse_link_local(host: str) -> None:
-    """A name that this machine cannot resolve passes, as a proxy may know it."""
-    addresses = [host]
+def allowed_addresses(host: str) -> list[str]:
+    """BadInput if one is not allowed. There are none for a name that this machine cannot resolve."""
+    addresses = []
     with suppress(OSError, UnicodeError):
-        addresses += [] if is_link_local(host) else [str(found[4][0]) for found in socket.getaddrinfo(host, None)]
-    if any(map(is_link_local, addresses)):
+        found = [] if is_link_local(host) else socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        addresses = [str(address[0]) for *_, address in found]
+    if any(map(is_link_local, [host, *addresses])):
         raise BadInput(f"{host} cannot be called: {LINK_LOCAL}.")
+    return addresses

@@ -12,6 +12,7 @@ import httpx
 import orjson
 
 from branchmark.endpoints import statuses
+from branchmark.endpoints.connections import Network
 from branchmark.endpoints.failures import BadRequest, Rejected, TimedOut, Transient, Unreadable
 from branchmark.endpoints.oauth import Tokens, basic
 from branchmark.endpoints.presets import preset_for
@@ -46,7 +47,7 @@ class Exchange:
         for_proxy = headers.pop("Proxy-Authorization", None)
         if for_proxy and " " not in for_proxy:
             for_proxy = self._basic(for_proxy)
-        self._transport = Transport(config.proxy, config.ca_certificates, for_proxy)
+        self._transport = Transport(Network(config.proxy, for_proxy, config.ca_certificates))
         self._tokens = config.oauth and Tokens(config.oauth, secret.key, self._transport, self.scrubber)
         self._query: dict[str, str] = {}
         self._fields: dict[str, str] = {}
@@ -134,8 +135,6 @@ class Exchange:
             problem = error if isinstance(error, Unreadable) else f"The reply is not in {self.preset.label} form."
             shown = shorten(self.scrubber.text(wire.raw.decode(errors="replace")), statuses.SHOWN)
             raise Unreadable(f"{problem} The endpoint sent: {shown or 'nothing'}") from None
-        finally:
-            body.close()
         reply.latency = time.perf_counter() - started
         set_reasoning_apart(reply)
         self.scrubber.reply(reply)

@@ -8,7 +8,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from branchmark.endpoints.addresses import refuse_link_local
+from branchmark.endpoints.addresses import allowed_addresses
 from branchmark.errors import BadInput, BranchmarkError, explain
 from branchmark.formats import shorten
 
@@ -154,7 +154,7 @@ class Mlflow:
             query["page_token"] = token
 
     def _call(self, method: str, path: str, query: dict[str, Any]) -> dict[str, Any]:
-        refuse_link_local(self._host)
+        allowed_addresses(self._host)
         body, sent = bytearray(), {"params" if method == "GET" else "json": query}
         try:
             with self._client.stream(method, path, **sent) as response:  # type: ignore[arg-type]

@@ -1,0 +1,113 @@
+"""A pool of connections to one origin: by which proxy, to which addresses, and trusting which certificates."""
+
+import asyncio
+import re
+import time
+import urllib.request
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
+
+import httpx
+import wreq
+from wreq.http1 import Http1Options
+
+from branchmark.endpoints.addresses import allowed_addresses
+from branchmark.endpoints.failures import EndpointDown, Unreachable
+from branchmark.errors import BadInput
+
+CONNECT_SECONDS = 10
+RESOLVE_SECONDS = 60
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Network:
+    proxy: str | None
+    proxy_authorization: str | None
+    certificates: str | None
+
+
+class Pool:
+    """It resolves names itself and gives the client the addresses, which so connects only to checked ones."""
+
+    def __init__(self, url: httpx.URL, header_names: Iterable[str], network: Network) -> None:
+        self._url, self._network = url, network
+        self._proxy = network.proxy or _machine_proxy(url)
+        self._spellings = ["Host", *header_names, "Accept-Encoding", "Content-Length"]
+        self._client: wreq.Client | None = None
+        self._addresses: list[str] = []
+        self._good_until = 0.0
+        self._resolving = asyncio.Lock()
+
+    async def client(self) -> wreq.Client:
+        if self._client is None or time.monotonic() > self._good_until:
+            async with self._resolving:
+                if self._client is None or time.monotonic() > self._good_until:
+                    self._client = await self._renewed()
+        return self._client
+
+    def doubt(self) -> None:
+        """After a failure to connect: the name may have moved."""
+        self._good_until = 0.0
+
+    def close(self) -> None:
+        """The connections and the thread end with the client's last reference, and a traceback may hold the pool."""
+        self._client = None
+
+    async def _renewed(self) -> wreq.Client:
+        near = httpx.URL(self._proxy).raw_host.decode() if self._proxy else self._url.raw_host.decode()
+        try:
+            addresses = await asyncio.to_thread(allowed_addresses, near)
+            if self._proxy:  # which may know a name that this machine does not
+                await asyncio.to_thread(allowed_addresses, self._url.raw_host.decode())
+        except BadInput as error:
+            raise EndpointDown(str(error)) from None
+        addresses = addresses or self._addresses
+        if not addresses:
+            raise Unreachable(f"Cannot connect to {'the proxy' if self._proxy else near}: its name is not known.")
+        same = set(addresses) == set(self._addresses)
+        self._addresses, self._good_until = addresses, time.monotonic() + RESOLVE_SECONDS
+        return self._client if self._client and same else self._connected(near)
+
+    def _connected(self, near: str) -> wreq.Client:
+        names = wreq.DnsOptions(system_dns=True)
+        names.add_resolve(near, [ip_address(address) for address in self._addresses])
+        route: dict[str, Any] = {"no_proxy": True}
+        if self._proxy:
+            password = self._network.proxy and self._network.proxy_authorization
+            proxy = wreq.Proxy.all(self._proxy, custom_http_auth=password) if password else wreq.Proxy.all(self._proxy)
+            route = {"proxies": [proxy]}
+        if self._url.scheme == "https" or (self._proxy or "").startswith("https"):
+            route["tls_verify"] = _trust(self._network.certificates)
+        return wreq.Client(
+            runtime=wreq.Runtime(workers=1),  # the library's own would have no thread left after a fork
+            dns_options=names,
+            redirect=wreq.redirect.Policy.none(),
+            headers={"Accept": "*/*"},
+            orig_headers=self._spellings,
+            http1_only=True,  # HTTP/2 would put all calls on one connection, which most servers limit to 100
+            http1_options=Http1Options(max_headers=256, ignore_invalid_headers_in_responses=True),
+            connect_timeout=timedelta(seconds=CONNECT_SECONDS),
+            tcp_user_timeout=timedelta(days=1),  # the endpoint's own timeout decides
+            pool_idle_timeout=timedelta(seconds=15),
+            **route,
+        )
+
+
+@lru_cache(maxsize=8)
+def _trust(certificates: str | None) -> wreq.CertStore:
+    context = httpx.create_ssl_context()
+    context.load_default_certs()  # a company's authority is often in the system's store
+    return wreq.CertStore(context.get_ca_certs(binary_form=True), _CERTIFICATE.findall(certificates or ""), True)
+
+
+def _machine_proxy(url: httpx.URL) -> str | None:
+    if url.host in _LOOPBACK or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    proxy = urllib.request.getproxies().get(url.scheme)
+    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
