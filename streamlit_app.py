@@ -1,7 +1,5 @@
 """The dashboard and its API on one port. Start it with `branchmark serve` or `streamlit run streamlit_app.py`."""
 
-import gc
-import importlib
 import os
 from contextlib import AbstractAsyncContextManager
 from typing import Any
@@ -13,7 +11,7 @@ from starlette.routing import Mount
 from branchmark.server.guard import Guard
 from branchmark.server.lifespan import LazyApi, running
 from branchmark.server.site import PUBLIC_URL_VARIABLE, Site
-from pages.widgets import frame
+from pages.widgets import frame, warm_up
 from pages.widgets.documents import document_routes
 
 
@@ -31,9 +29,7 @@ def site() -> Site:
 
 
 def lifespan(_: st.App) -> AbstractAsyncContextManager[Any]:
-    # Imported now: two first visitors who import it at once can each see it half loaded.
-    importlib.import_module("pandas")
-    gc.freeze()  # what is loaded by now stays, so collections need not look at it
+    warm_up.start(site().workspace)
     return running(site())
 
 

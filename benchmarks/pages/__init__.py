@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from statistics import median, quantiles
 
 from playwright.sync_api import Page
@@ -26,8 +26,13 @@ from branchmark.model.run import ACTIVE
 from branchmark.model.spec import RunSpec
 
 PAGES_A_BASELINE = 4
-ANY_CLICK = "a click"
-CLICKS = ("… the first, which opens the panel", "… a later one", "… a later one")
+SETTLING_SECONDS = 2
+FIRST, LATER = "first visit", "later visits"
+CLICKS = ("the click that opens the panel", "a later click", "a later click")
+LARGE_SCRIPTS = ("Runs: tree", "Overview", "Execute")
+
+Timing = tuple[str, float, float]  # what was timed, its baseline's seconds in the same round, and its own
+Timings = dict[str, list[tuple[str, float, float]]]  # the same by what was timed, each with the kind of visit
 
 
 def run(quick: bool) -> None:
@@ -36,61 +41,80 @@ def run(quick: bool) -> None:
         os.environ["BRANCHMARK_HOME"] = str(shutil.copytree(kept, folder / "home"))
         actor = local_actor(EVALUATIONS)
         views = all_views(actor)
-        with servers.dashboard() as ours:
-            link = f"{ours.url}/?key={owner_key(actor.db.home)}"
-            with servers.bare() as bare, chromium() as page:
+        port, tree = servers.free_port(), local_actor(EXPERIMENTS)
+        ours, starts, rounds = f"http://127.0.0.1:{port}", *((1, 1) if quick else (5, 2))
+        link = f"{ours}/?key={owner_key(actor.db.home)}"
+        pages, trees = defaultdict(list), defaultdict(list)
+        with servers.bare() as bare, chromium() as page:
+            with servers.dashboard(port):
+                _new_browsers(link, ours, bare.url, views, starts)
                 page.request.get(link)
-                _pages(page, ours.url, bare.url, views, rounds=1 if quick else 11)
-                print()
-                _tree(page, ours.url, bare.url, local_actor(EXPERIMENTS), rounds=2 if quick else 9)
-            print()
-            _pace(actor, link, views, rounds=1 if quick else 2)
+                for _ in range(2):  # the browser fetches the scripts, and then keeps them compiled
+                    _visit_pages(page, ours, bare.url, views)
+                    _visit_tree(page, ours, bare.url, tree)
+            for _ in range(starts):
+                with servers.dashboard(port):
+                    time.sleep(SETTLING_SECONDS)
+                    for visit in (FIRST, *[LATER] * rounds):
+                        _note(pages, visit, _visit_pages(page, ours, bare.url, views))
+                        _note(trees, visit, _visit_tree(page, ours, bare.url, tree))
+        _print_ratios("page, against an empty one", pages)
+        _print_ratios("the large tree, against a bare agraph", trees)
+        with servers.dashboard(port):
+            _pace(actor, link, views, rounds)
 
 
-def _pages(page: Page, ours: str, bare: str, views: list[View], rounds: int) -> None:
-    """Times are divided by the empty page's median in the same round. The first round is the server's first.
+def _new_browsers(link: str, ours: str, bare: str, views: list[View], rounds: int) -> None:
+    """The views with the largest scripts, each as the first page of a browser that has fetched none."""
 
-    The order is shuffled, as a page also pays for clearing away the one before it.
-    """
-    for url in (bare, f"{ours}/review") * 2:  # the browser fetches and compiles Streamlit
-        load(page, url)
-    pages = {each.name: (ours + each.address, each.needs) for each in views}
-    ratios, baselines = {name: [] for name in pages}, []
-    for _ in range(1 + rounds):
-        empty, times = [], {}
-        for index, (name, (url, needs)) in enumerate(random.sample(list(pages.items()), len(pages))):
-            if index % PAGES_A_BASELINE == 0:
-                empty.append(load(page, bare))
-            times[name] = load(page, url, needs)
-        baselines.append(median(empty))
-        for name, seconds in times.items():
-            ratios[name].append(seconds / baselines[-1])
-    print_header(f"page, against an empty one ({median(baselines):.2f} s)", "first visit", "later visits")
-    for name, (first, *later) in ratios.items():
-        print_row((name, f"{first:.1f}×", f"{median(later):.1f}×"))
+    def first_load(url: str, needs: tuple[str, ...] = ()) -> float:
+        with chromium() as page:
+            page.request.get(link)
+            return load(page, url, needs)
+
+    shown, timed = [each for each in views if each.name in LARGE_SCRIPTS], defaultdict(list)
+    for _ in range(rounds):
+        empty = first_load(bare)
+        _note(timed, FIRST, [(each.name, empty, first_load(ours + each.address, each.needs)) for each in shown])
+    _print_ratios("in a new browser, against an empty page in one", timed)
 
 
-def _tree(page: Page, ours: str, bare: str, actor: Actor, rounds: int) -> None:
-    sides = {
-        f"{bare}/?graph": lambda node: f"Clicked {node}",
-        f"{ours}/?workspace={actor.workspace}": lambda node: get_run(actor, node).run.name,
-    }
-    load(page, next(iter(sides)), [CANVAS])
-    times = defaultdict(list)
-    for _ in range(1 + rounds):
-        for url, shown_for in sides.items():
-            times["the page", url].append(load(page, url, [CANVAS]))
-            clicked = set()
-            for what in CLICKS:
-                target = next(each for each in page.evaluate("targets()") if each["id"] not in clicked)
-                clicked.add(target["id"])
-                times[what, url].append(click(page, target, shown_for(target["id"])))
-                times[ANY_CLICK, url].append(times[what, url][-1])
-    print_header("the large tree, against a bare agraph", "bare", "first visit", "later visits")
-    for what in dict.fromkeys(["the page", ANY_CLICK, *CLICKS]):
-        baseline, (first, *later) = (times[what, url] for url in sides)
-        unit = median(baseline)
-        print_row((what, f"{unit:.2f} s", f"{first / unit:.1f}×", f"{median(later) / unit:.1f}×"))
+def _visit_pages(page: Page, ours: str, bare: str, views: list[View]) -> list[Timing]:
+    """The order is shuffled, as a page also pays for clearing away the one before it."""
+    empty, times = [], {}
+    for index, each in enumerate(random.sample(views, len(views))):
+        if index % PAGES_A_BASELINE == 0:
+            empty.append(load(page, bare))
+        times[each] = load(page, ours + each.address, each.needs)
+    return [(each.name, median(empty), times[each]) for each in views]
+
+
+def _visit_tree(page: Page, ours: str, bare: str, actor: Actor) -> list[Timing]:
+    def visit(url: str, shown_for: Callable[[str], str]) -> Iterator[float]:
+        yield load(page, url, [CANVAS])
+        clicked = set()
+        for _ in CLICKS:
+            target = next(each for each in page.evaluate("targets()") if each["id"] not in clicked)
+            clicked.add(target["id"])
+            yield click(page, target, shown_for(target["id"]))
+
+    baseline = list(visit(f"{bare}/?graph", lambda node: f"Clicked {node}"))
+    own = list(visit(f"{ours}/?workspace={actor.workspace}", lambda node: get_run(actor, node).run.name))
+    return list(zip(("the page", *CLICKS), baseline, own, strict=True))
+
+
+def _note(timed: Timings, visit: str, timings: list[Timing]) -> None:
+    for name, baseline, seconds in timings:
+        timed[name].append((visit, baseline, seconds))
+
+
+def _print_ratios(title: str, timed: Timings) -> None:
+    visits = dict.fromkeys(visit for own in timed.values() for visit, _, _ in own)
+    print_header(title, "baseline", *visits)
+    for name, own in timed.items():
+        ratios = (median(seconds / unit for when, unit, seconds in own if when == visit) for visit in visits)
+        print_row((name, f"{median(unit for _, unit, _ in own):.2f} s", *(f"{ratio:.1f}×" for ratio in ratios)))
+    print()
 
 
 def _pace(actor: Actor, link: str, views: list[View], rounds: int) -> None:

@@ -20,18 +20,23 @@ class Server:
     pid: int
 
 
-def dashboard() -> AbstractContextManager[Server]:
-    return _serving([BRANCHMARK, "serve", "--no-browser", "--port"])
+def dashboard(port: int) -> AbstractContextManager[Server]:
+    """A browser keeps scripts by address, so a server that starts again needs the same port."""
+    return _serving([BRANCHMARK, "serve", "--no-browser", "--port"], port)
 
 
 def bare() -> AbstractContextManager[Server]:
-    return _serving([sys.executable, "-m", "streamlit", "run", Path(__file__).with_name("bare.py"), "--server.port"])
+    script = Path(__file__).with_name("bare.py")
+    return _serving([sys.executable, "-m", "streamlit", "run", script, "--server.port"], free_port())
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @contextmanager
-def _serving(command: Sequence[object]) -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+def _serving(command: Sequence[object], port: int) -> Iterator[Server]:
     with subprocess.Popen([*map(str, command), str(port)], cwd=HERE.parent, stdout=subprocess.DEVNULL) as process:
         try:
             server = Server(f"http://127.0.0.1:{port}", process.pid)

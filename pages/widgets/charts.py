@@ -12,9 +12,8 @@ from typing import Any
 
 import htpy as h
 import orjson
-from starlette.routing import Route
 
-from branchmark.server.document import package_folder, script_route
+from branchmark.server.document import Script, package_folder
 from pages.widgets.markup import card, note, row
 from pages.widgets.theme import palette
 
@@ -57,14 +56,14 @@ def plot_text(text: str) -> str:
 
 
 @cache
-def plotly_route() -> Route:
-    return script_route("plotly", (package_folder("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"))
+def plotly_script() -> Script:
+    return Script("plotly", (package_folder("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"))
 
 
 def _place(chart: Chart) -> h.Element:
     # Streamlit's sanitiser would drop an attribute that holds the end of a comment.
     figure = orjson.dumps(_figure(chart)).decode().replace("<", "\\u003c").replace(">", "\\u003e")
-    about = {"data-figure": figure, "data-opens": chart.opens, "data-script": f".{plotly_route().path}"}
+    about = {"data-figure": figure, "data-opens": chart.opens, "data-script": f".{plotly_script().path}"}
     return h.div(".chart", about, role="figure", aria_label=chart.title, style=f"height:{chart.height}px")
 
 

@@ -7,8 +7,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import compress
+from operator import ne
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlmodel import Session
 
@@ -19,11 +20,13 @@ from branchmark.metrics.kinds import build
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.edge import Tone
 from branchmark.model.metric import MetricDef
-from branchmark.model.scores import OWN_CHECKS, Parts, Scores, Vector
+from branchmark.model.scores import OWN_CHECKS, Parts, Scores
 from branchmark.model.spec import Snapshot
 from branchmark.runs.results import load_parts, load_vector
 from branchmark.stats import Interval, Z, percentile
 from branchmark.store.tables.runs import Evaluation, Run
+
+T = TypeVar("T")
 
 
 class Shift(Value):
@@ -88,7 +91,8 @@ class Moved(NamedTuple):
 
 def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
     """Of comparable evaluations."""
-    (before, was), (after, now) = _stored(session, parent), _stored(session, child)
+    before, after = (_present(load_vector(session, run.id)) for run in (parent, child))
+    was, now = (_present(load_parts(session, run.id)) for run in (parent, child))
     pairs = pair(before, after)
     whole: Counter[Outcome] = Counter()
     behaviors: dict[str | None, Counter[Outcome]] = defaultdict(Counter)
@@ -124,21 +128,23 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
 
 def moved_tests(session: Session, parent: Run, child: Run) -> list[Moved]:
     """The largest change first."""
-    (before, _), (after, now) = _stored(session, parent), _stored(session, child)
-    pairs, moved = pair(before, after), []
-    for i, j, (old_scored, _, old_sum, new_scored, _, new_sum) in zip(
-        pairs.old, pairs.new, pairs.outcomes(before, after), strict=True
-    ):
-        if old_scored and new_scored and abs((new := new_sum / new_scored) - (old := old_sum / old_scored)) > ROUNDING:
-            moved.append(Moved(before.positions[i], after.positions[j], old, new, now.labels[now.label_of[j]][0]))
+    before, after = (_present(load_vector(session, run.id)) for run in (parent, child))
+    parts, pairs, moved = _present(load_parts(session, child.id)), pair(before, after), []
+    sides = ((before, pairs.old), (after, pairs.new))
+    olds, news = (zip(picked(run.sums, own), picked(run.scored, own), strict=True) for run, own in sides)
+    for i, j in compress(zip(pairs.old, pairs.new, strict=True), map(ne, olds, news)):
+        if before.scored[i] and after.scored[j]:
+            old, new = before.sums[i] / before.scored[i], after.sums[j] / after.scored[j]
+            if abs(new - old) > ROUNDING:
+                behavior, _ = parts.labels[parts.label_of[j]]
+                moved.append(Moved(before.positions[i], after.positions[j], old, new, behavior))
     return sorted(moved, key=lambda test: -abs(test.after - test.before))
 
 
-def _stored(session: Session, run: Run) -> tuple[Vector, Parts]:
-    vector, parts = load_vector(session, run.id), load_parts(session, run.id)
-    if vector is None or parts is None:
+def _present(stored: T | None) -> T:
+    if stored is None:
         raise BadInput("One of the runs is running again. Compare them when it has ended.")
-    return vector, parts
+    return stored
 
 
 def _matching_metrics(parent: Snapshot, child: Snapshot) -> dict[str, MetricDef]:

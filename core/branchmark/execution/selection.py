@@ -71,8 +71,8 @@ def select_by_shape(
 ) -> Selected:
     """What `select_tests` makes of the tests at the positions `among`, from reading the first of each shape."""
     own = shapes if len(among) == len(shapes) else list(map(shapes.__getitem__, among))
-    sizes, firsts = Counter(own), dict(zip(reversed(own), reversed(among), strict=True))
-    seen = set()
+    sizes, seen, index = Counter(own), set(), 0
+    firsts = [among[index := own.index(shape, index)] for shape in sizes]  # they were counted in this order
 
     def alike(position: int) -> int:
         seen.add(shapes[position])
@@ -81,9 +81,9 @@ def select_by_shape(
     def having(wanted: set[int]) -> Iterator[int]:
         return compress(among, map(wanted.__contains__, own))
 
-    selected = select_tests(read(sorted(firsts.values())), scorer, check, alike)
+    selected = select_tests(read(firsts), scorer, check, alike)
     runnable = set(map(shapes.__getitem__, selected.positions))
-    selected.positions = array("q", having(runnable))
+    selected.positions = array("q", among if len(runnable) == len(sizes) else having(runnable))
     if selected.unscorable:
         examples = read(islice(having(seen - runnable), EXAMPLES))
         selected.unscorable_examples = select_tests(examples, scorer, check).unscorable_examples

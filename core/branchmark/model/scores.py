@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import orjson
@@ -100,10 +100,10 @@ class Parts:
 
 
 def _columns(part: Any) -> list["array[Any]"]:
-    return [getattr(part, column.name) for column in fields(part)]
+    return [getattr(part, name) for name in part.__dataclass_fields__]
 
 
 def _fill(columns: list["array[Any]"], sizes: list[int], stored: memoryview) -> None:
+    end = 0
     for column, size in zip(columns, sizes, strict=True):
-        column.frombytes(stored[: size * column.itemsize])
-        stored = stored[size * column.itemsize :]
+        column.frombytes(stored[end : (end := end + size * column.itemsize)])

@@ -1,7 +1,8 @@
 """The HTML that starts a page: Streamlit's own, with what spares the browser some waiting."""
 
+import gzip
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -43,13 +44,20 @@ def icon_font() -> str:
     return "".join(f'<link rel="preload" href="./static/media/{font.name}" as="font" crossorigin>' for font in fonts)
 
 
-def script_route(name: str, text: str) -> Route:
+class Script(Route):
     """Its path changes with its text, so a browser keeps it for good."""
 
-    async def script(_: Request) -> Response:
-        return Response(text, media_type="text/javascript", headers={"Cache-Control": "private, max-age=31536000"})
+    def __init__(self, name: str, text: str) -> None:
+        super().__init__(f"/scripts/{name}.{fingerprint(text)}.js", self._serve)
+        self._text = text.encode()
+        # Streamlit would compress it for each browser, and keep every page waiting meanwhile.
+        self.compressed = cache(partial(gzip.compress, self._text, 6))
 
-    return Route(f"/scripts/{name}.{fingerprint(text)}.js", script)
+    def _serve(self, request: Request) -> Response:
+        headers = {"Cache-Control": "private, max-age=31536000", "Vary": "Accept-Encoding"}
+        if "gzip" not in request.headers.get("Accept-Encoding", ""):
+            return Response(self._text, headers=headers, media_type="text/javascript")
+        return Response(self.compressed(), headers=headers | {"Content-Encoding": "gzip"}, media_type="text/javascript")
 
 
 def package_folder(name: str) -> Path:
