@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
@@ -15,6 +15,7 @@ import httpx
 
 from benchmarks.features.case import Case
 from benchmarks.features.jobs import INTERFACES, JOBS, Job
+from benchmarks.features.user import Wait, signed_in
 from benchmarks.harness import endpoint, print_header, print_row, scratch
 from branchmark.actions.workspaces import local_actor
 from branchmark.store.database import Database, open_database
@@ -25,13 +26,16 @@ GROWTH, WARM_UP = 10, 200
 LEGEND = f"""\
 Seconds on SQLite, and in brackets the time per item against an input {GROWTH} times smaller: above 1× a job grows
 faster than its input. The CLI's time is its whole process. PostgreSQL is timed through REST, where that offers the job.
-The last column is the longest that a running run would have waited to store its results."""
+The browser's time runs from the user's action to its outcome on screen, and "no progress" is the longest stretch of it
+without a spinner or a progress bar in sight. The last column is the longest that a running run would have waited to
+store its results."""
 
 
 @dataclass(frozen=True)
 class Measured:
     seconds: float
     waited: float
+    silent: float | None  # only a browser has it
 
 
 def run(quick: bool) -> None:
@@ -43,11 +47,13 @@ def run(quick: bool) -> None:
     with running_postgres() as server:
         postgres = _measure(server.new_database(), sizes, single)
     print(f"{LEGEND}\n")
-    print_header("job", "items", *INTERFACES, "PostgreSQL", "holds up a run")
+    print_header("job", "items", *INTERFACES, "no progress", "PostgreSQL", "holds up a run")
     for job in JOBS:
         pairs = [*(sqlite.get((job.name, name)) for name in INTERFACES), postgres[job.name, _one_interface(job)]]
         waited = max(pair[-1].waited for pair in pairs if pair)
-        cells = (_cell(*pair[-2:]) if pair else "" for pair in pairs)
+        cells = [_cell(*pair[-2:]) if pair else "" for pair in pairs]
+        browser = sqlite.get((job.name, "browser"))
+        cells.insert(-1, f"{max(each.silent for each in browser[-2:]):.1f} s" if browser else "")
         print_row((job.name, f"{large // job.divisor:,}", *cells, f"{waited:.1f} s" if waited >= 0.1 else ""))
 
 
@@ -64,17 +70,21 @@ def _measure(
         address = f"{server.url}/api/workspaces/"
         api = httpx.Client(base_url=address, headers=server.headers, timeout=600, trust_env=False)
         for interface, own in jobs.items():
-            # A process that stays alive imports much on first use, so it gets a round that is not shown.
-            for size in sizes if interface == "CLI" else (WARM_UP, *sizes):
-                actor = local_actor(f"{interface.lower()}-{size}")
-                case = Case(interface, actor, folder / actor.workspace, echo.url, api, server.link())
-                case.folder.mkdir()
-                for job in own:
-                    with redirect_stderr(StringIO()):
-                        for calls in job.calls(case, size // job.divisor):
-                            watched = None if interface == "Python" else actor.db
-                            measured[job.name, interface].append(_time(calls[interface], watched))
+            with signed_in(server.link()) if own and interface == "browser" else nullcontext() as page:
+                # A process that stays alive imports much on first use, so it gets a round that is not shown.
+                for size in sizes if interface == "CLI" else (WARM_UP, *sizes):
+                    actor = local_actor(f"{interface.lower()}-{size}")
+                    case = Case(interface, actor, folder / actor.workspace, echo.url, api, server.link(), page)
+                    case.folder.mkdir()
+                    for job in own:
+                        measured[job.name, interface] += _do(job, case, size // job.divisor)
     return measured
+
+
+def _do(job: Job, case: Case, count: int) -> list[Measured]:
+    watched = None if case.interface == "Python" else case.actor.db
+    with redirect_stderr(StringIO()):
+        return [_time(calls[case.interface], watched) for calls in job.calls(case, count)]
 
 
 def _cell(small: Measured, large: Measured) -> str:
@@ -109,9 +119,11 @@ def _time(call: Callable[[], object], db: Database | None) -> Measured:
     writer.start()
     started = time.perf_counter()
     try:
-        call()
+        outcome = call()
         took = time.perf_counter() - started
     finally:
         ended.set()
         writer.join()
-    return Measured(took, max(waits))
+    if isinstance(outcome, Wait):  # a browser's call also opens the page and fills the form, so it times itself
+        return Measured(outcome.seconds, max(waits), outcome.silent)
+    return Measured(took, max(waits), None)

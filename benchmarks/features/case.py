@@ -1,4 +1,4 @@
-"""One workspace of one size, and the three interfaces to it."""
+"""One workspace of one size, and the four interfaces to it."""
 
 import os
 import time
@@ -8,8 +8,10 @@ from typing import Any
 
 import httpx
 import orjson
+from playwright.sync_api import Page
 
 import branchmark
+from benchmarks.features.user import User
 from benchmarks.harness import BRANCHMARK, timed
 from branchmark.access.actor import Actor
 
@@ -22,6 +24,11 @@ class Case:
     endpoint: str
     api: httpx.Client
     link: str
+    page: Page | None
+
+    @property
+    def user(self) -> User:
+        return User(self.page, self.link, self.actor.workspace)
 
     @property
     def where(self) -> dict[str, str]:

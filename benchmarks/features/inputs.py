@@ -1,9 +1,10 @@
-"""Files to import and log, and an MLflow server to adopt. All are new at each call."""
+"""Files to import and log, and an MLflow server to adopt, all new at each call; and reading exports back."""
 
 import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -39,6 +40,13 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             {".csv": table.to_csv, ".parquet": table.to_parquet, ".xlsx": table.to_excel}[path.suffix](
                 path, index=False
             )
+
+
+def rows_in(export: Path, format: str) -> int:
+    if format == "junit":
+        return export.read_text().count("<testcase ")
+    readers = {"csv": pd.read_csv, "xlsx": pd.read_excel, "jsonl": partial(pd.read_json, lines=True)}
+    return len(readers[format](export))
 
 
 def experiments(count: int) -> list[dict]:

@@ -8,7 +8,7 @@ from io import BytesIO
 import orjson
 
 import branchmark
-from benchmarks.features import inputs
+from benchmarks.features import in_browser, inputs
 from benchmarks.features.case import Case
 from benchmarks.harness import BRANCHMARK, timed
 from branchmark.actions.testsets import import_tests
@@ -16,7 +16,7 @@ from branchmark.actions.transfer import pack_run
 from branchmark.store.database import Database
 
 Calls = Iterator[dict[str, Callable[[], object]]]
-INTERFACES = ("CLI", "REST", "Python")
+INTERFACES = ("CLI", "REST", "Python", "browser")
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,15 @@ def import_file(format: str, case: Case, count: int) -> Calls:
     yield {
         "CLI": lambda: case.cli("tests", "import", file),
         "REST": lambda: case.rest("POST", "test-sets", params={"filename": file.name}, content=file.read_bytes()),
+        "browser": lambda: in_browser.import_file(case, file, count),
     }
 
 
 def score_outputs(case: Case, count: int) -> Calls:
     import_tests(case.actor, inputs.tests(count), name="orders")
     spec = {"tests": "orders", "metrics": ["contains"]}
-    yield _everywhere(partial(case.execute, spec | {"output_column": "before", "name": "before"}))
+    before = spec | {"output_column": "before", "name": "before"}
+    yield _run(partial(case.execute, before), partial(in_browser.score_outputs, case, before, count))
     branchmark.evaluate(**spec, output_column="after", name="after", parent="before", **case.where)
 
 
@@ -47,6 +49,7 @@ def export_tests(case: Case, count: int) -> Calls:
     yield {
         "CLI": lambda: case.cli("tests", "export", "orders", "--output", "orders.csv"),
         "REST": lambda: case.rest("GET", "test-sets/orders/export?format=csv"),
+        "browser": lambda: in_browser.export_tests(case, "orders", count),
     }
 
 
@@ -59,11 +62,14 @@ def export_results(format: str, case: Case, count: int) -> Calls:
         "CLI": lambda: case.cli("results", run, "--format", format, "--output", "results"),
         "REST": lambda: case.rest("GET", f"runs/{run}/export?format={format}"),
         "Python": lambda: branchmark.export(run, case.folder / "results", format=format, **case.where),
+        "browser": lambda: in_browser.export_results(case, run, format, count),
     }
 
 
-def search(path: str, case: Case, count: int) -> Calls:
-    yield {"REST": lambda: case.rest("GET", path, params={"search": "ORDER 77"})}
+def search(what: str, case: Case, count: int) -> Calls:
+    path, text = {"test": "test-sets/orders/tests", "result": "runs/after/results"}[what], "ORDER 77"
+    ask = partial(case.rest, "GET", path, params={"search": text})
+    yield {"REST": ask, "browser": lambda: in_browser.search(case, what, text, ask().json()["total"])}
 
 
 def compare(case: Case, count: int) -> Calls:
@@ -71,6 +77,7 @@ def compare(case: Case, count: int) -> Calls:
         "CLI": lambda: case.cli("compare", "after", "--show", "broken"),
         "REST": lambda: [case.rest("GET", f"{path}?child=after") for path in ("compare", "compare/tests")],
         "Python": lambda: branchmark.compare("after", show="broken", limit=20, **case.where),
+        "browser": lambda: in_browser.compare(case, "after"),
     }
 
 
@@ -79,11 +86,14 @@ def follow(what: str, value: str, case: Case, count: int) -> Calls:
         "CLI": lambda: case.cli("follow", "orders", f"--{what}", value),
         "REST": lambda: case.rest("GET", "follow", params={"tests": "orders", what: value}),
         "Python": lambda: branchmark.follow("orders", **{what: value}, **case.where),
+        "browser": lambda: in_browser.follow(case, what, value),
     }
 
 
 def rescore(case: Case, count: int) -> Calls:
-    yield _everywhere(partial(case.execute, {"metrics": ["numeric_match"]}, rescore="after"))
+    run, metric = "after", "numeric_match"
+    execute = partial(case.execute, {"metrics": [metric]}, rescore=run)
+    yield _run(execute, partial(in_browser.rescore, case, run, metric, count))
 
 
 def call_endpoint(kind: str, case: Case, count: int) -> Calls:
@@ -92,15 +102,23 @@ def call_endpoint(kind: str, case: Case, count: int) -> Calls:
     spec = {"tests": kind, "endpoint": endpoint, "metrics": ["contains"], "concurrency": 64, "stream": kind == "stream"}
     if kind == "judged":
         spec |= {"metrics": [{"kind": "correctness"}], "helpers": {"judge": endpoint | {"model": "judge"}}}
-    yield _everywhere(partial(case.execute, spec))
+    yield _run(partial(case.execute, spec), partial(in_browser.call_endpoint, case, spec, count))
 
 
 def duplicate(case: Case, count: int) -> Calls:
-    yield {"CLI": lambda: case.cli("duplicate", "after"), "REST": lambda: case.rest("POST", "runs/after/duplicate")}
+    yield {
+        "CLI": lambda: case.cli("duplicate", "after"),
+        "REST": lambda: case.rest("POST", "runs/after/duplicate"),
+        "browser": lambda: in_browser.duplicate(case, "after", count),
+    }
 
 
 def delete(case: Case, count: int) -> Calls:
-    yield {"CLI": lambda: case.cli("delete", "before", "--yes"), "REST": lambda: case.rest("DELETE", "runs/before")}
+    yield {
+        "CLI": lambda: case.cli("delete", "before", "--yes"),
+        "REST": lambda: case.rest("DELETE", "runs/before"),
+        "browser": lambda: in_browser.delete(case, "before"),
+    }
 
 
 def upload(case: Case, count: int) -> Calls:
@@ -122,6 +140,7 @@ def log(case: Case, count: int) -> Calls:
     yield {
         "CLI": lambda: case.cli("log", "log.jsonl"),
         "REST": lambda: case.rest("POST", "experiments", json={"experiments": entries}),
+        "browser": lambda: in_browser.log(case, case.folder / "log.jsonl", count),
     }
 
 
@@ -139,14 +158,17 @@ def track(case: Case, count: int) -> Calls:
 
 def adopt(case: Case, count: int) -> Calls:
     with inputs.mlflow(count) as url:
-        yield {"CLI": lambda: case.cli("adopt", url, "--metric", "roc_auc")}
+        yield {
+            "CLI": lambda: case.cli("adopt", url, "--metric", "roc_auc"),
+            "browser": lambda: in_browser.adopt(case, url, "roc_auc", count),
+        }
 
 
-def _everywhere(call: Callable[[], object]) -> dict[str, Callable[[], object]]:
-    return dict.fromkeys(INTERFACES, call)
+def _run(execute: Callable[[], object], browser: Callable[[], object]) -> dict[str, Callable[[], object]]:
+    return dict.fromkeys(INTERFACES, execute) | {"browser": browser}
 
 
-_NO_PYTHON = ("CLI", "REST")
+_NO_PYTHON = ("CLI", "REST", "browser")
 JOBS = (
     *(
         Job(f"import {kind}", partial(import_file, kind), _NO_PYTHON)
@@ -157,8 +179,8 @@ JOBS = (
     Job("export tests, csv", export_tests, _NO_PYTHON),
     *(Job(f"export results, {kind}", partial(export_results, kind)) for kind in ("jsonl", "csv", "junit")),
     Job("export results, xlsx", partial(export_results, "xlsx"), divisor=4),
-    Job("search tests", partial(search, "test-sets/orders/tests"), ("REST",)),
-    Job("search results", partial(search, "runs/after/results"), ("REST",)),
+    Job("search tests", partial(search, "test"), ("REST", "browser")),
+    Job("search results", partial(search, "result"), ("REST", "browser")),
     Job("compare", compare),
     Job("follow a test", partial(follow, "test", "t7")),
     Job("follow a behavior", partial(follow, "behavior", "topic 7")),
@@ -168,8 +190,8 @@ JOBS = (
     Job("run streamed", partial(call_endpoint, "stream"), divisor=4),
     Job("duplicate", duplicate, _NO_PYTHON),
     Job("delete", delete, _NO_PYTHON),
-    Job("upload", upload, _NO_PYTHON),
+    Job("upload", upload, ("CLI", "REST")),
     Job("log a file", log, _NO_PYTHON, 4),
     Job("log from a script", track, ("Python",), 200),
-    Job("adopt from MLflow", adopt, ("CLI",), 4),
+    Job("adopt from MLflow", adopt, ("CLI", "browser"), 4),
 )

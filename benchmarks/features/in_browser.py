@@ -1,0 +1,167 @@
+"""The jobs as a user does them in the dashboard. Each checks its outcome, and returns what the user waited."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.features import inputs
+from benchmarks.features.case import Case
+from benchmarks.features.user import User, Wait
+from branchmark.actions.endpoints import list_endpoints, save_endpoint
+from branchmark.actions.metrics import add_rubric
+from branchmark.actions.runs import get_run, list_runs
+from branchmark.actions.testsets import set_metrics
+from branchmark.formats import count as counted
+
+TOAST, SUCCESS = "[data-testid=stToast]", "[data-testid=stAlertContentSuccess]"
+DOWNLOAD = "[data-testid=stDownloadButton]"
+FORMAT_NAMES = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines", "junit": "JUnit XML"}
+
+
+def import_file(case: Case, file: Path, count: int) -> Wait:
+    user, label = case.user, f"Import {count:,} tests"
+    user.open("test-sets")
+    preview = _choose_file(user, file, label)
+    return preview + user.wait(user.button(label).click, TOAST, f"has {count:,} tests")
+
+
+def score_outputs(case: Case, spec: dict[str, Any], count: int) -> Wait:
+    user = case.user
+    set_metrics(case.actor, spec["tests"], spec["metrics"])
+    user.open("execute", tests=spec["tests"])
+    user.click(user.page.get_by_role("radio", name="A column of the tests"))
+    user.click(user.option("Output column", spec["output_column"]))
+    user.fill("Name", spec["name"])
+    return _launch(case, "Execute Test Set", count, output_column=spec["output_column"])
+
+
+def call_endpoint(case: Case, spec: dict[str, Any], count: int) -> Wait:
+    """The form offers only stored endpoints and metrics."""
+    user = case.user
+    if not list_endpoints(case.actor):
+        save_endpoint(case.actor, "echo", "Shop", spec["endpoint"])
+    metric = add_rubric(case.actor, "correctness", "echo", "judge").name if "helpers" in spec else "contains"
+    set_metrics(case.actor, spec["tests"], [metric])
+    user.open("execute", tests=spec["tests"])
+    user.click(user.page.get_by_text("Advanced settings", exact=True))
+    user.fill("Tests at once", str(spec["concurrency"]))
+    if spec["stream"]:
+        user.click(user.page.get_by_text("Stream", exact=True))
+    return _launch(case, "Execute Test Set", count, concurrency=spec["concurrency"], stream=spec["stream"])
+
+
+def rescore(case: Case, run: str, metric: str, count: int) -> Wait:
+    user = case.user
+    _open_more(user, run)
+    user.click(user.button("Re-score"), user.button("Remove"), user.button("Add Metric"))
+    user.click(user.page.get_by_role("dialog").get_by_text(metric, exact=True), user.button("Done"))
+    return _launch(case, "Re-score Outputs", count, metrics=[metric])
+
+
+def export_tests(case: Case, name: str, count: int) -> Wait:
+    user = case.user
+    user.open("test-set", set=name)
+    waited = user.wait(user.button("Export").click, "button", "^(Download|Prepare the file)$")
+    if user.button("Prepare the file").count():
+        waited += user.wait(user.button("Prepare the file").click, DOWNLOAD, "Download")
+    return waited + _download(user, "Download", "csv", count)
+
+
+def export_results(case: Case, run: str, format: str, count: int) -> Wait:
+    user, label = case.user, FORMAT_NAMES[format]
+    user.open("run", run=run)
+    return user.wait(user.button("Export").click, DOWNLOAD, label) + _download(user, label, format, count)
+
+
+def search(case: Case, what: str, text: str, matches: int) -> Wait:
+    user = case.user
+    path, query = {"test": ("test-set", {"set": "orders"}), "result": ("run", {"run": "after"})}[what]
+    user.open(path, **query)
+    box = user.page.get_by_label(f"Search {what}s", exact=True)
+    box.fill(text)
+    outcome = (".note", f"^{counted(matches, what)}\\.") if matches else ("strong", f"No {what} matches")
+    return user.wait(partial(box.press, "Enter"), *outcome)
+
+
+def compare(case: Case, run: str) -> Wait:
+    user = case.user
+    user.open("run", run=run)
+    link = partial(user.page.get_by_test_id("stMain").get_by_role, "link")
+    answer = user.wait(link(name="Compare").click, ".tabs", "Broken tests")
+    return answer + user.wait(link(name="Broken tests").click, ".card ins", "unknown")
+
+
+def follow(case: Case, what: str, value: str) -> Wait:
+    user = case.user
+    user.open("", view="tree")
+    user.click(user.button("Follow"))
+    user.click(user.option("Test set", "orders"))
+    if what == "test":
+        user.fill("Search the tests", value)
+    option = user.option(what.title(), "My order" if what == "test" else value)
+    return user.wait(option.click, ".rest", f"^Following the {what}")
+
+
+def duplicate(case: Case, run: str, count: int) -> Wait:
+    _open_more(case.user, run)
+    waited = case.user.wait(case.user.button("Duplicate").click, TOAST, "This is the copy")
+    copy = get_run(case.actor, "latest").run
+    _check("The copy", (copy.source, copy.done), ("replicate", count))
+    return waited
+
+
+def delete(case: Case, run: str) -> Wait:
+    user = case.user
+    _open_more(user, run)
+    user.click(user.button("Delete"))
+    waited = user.wait(user.button("Delete 1 run").click, TOAST, "Deleted 1 run")
+    _check("The runs left of that name", sum(left.name == run for left in list_runs(case.actor)[0]), 0)
+    return waited
+
+
+def log(case: Case, file: Path, count: int) -> Wait:
+    user, label = case.user, "Log experiments"
+    user.open("adopt", **{"from": "File"})
+    uploaded = _choose_file(user, file, label)
+    return uploaded + user.wait(user.button(label).click, SUCCESS, f"{count:,} created")
+
+
+def adopt(case: Case, url: str, metric: str, count: int) -> Wait:
+    user = case.user
+    user.open("adopt")
+    user.fill("Tracking server", url)
+    connected = user.wait(user.button("Connect").click, "label", "Selection metric")
+    user.click(user.option("Selection metric", metric))
+    return connected + user.wait(user.button("Adopt").click, SUCCESS, f"Adopted {count:,} new runs")
+
+
+def _choose_file(user: User, file: Path, next_button: str) -> Wait:
+    choose = partial(user.page.locator("input[type=file]").set_input_files, file)
+    return user.wait(choose, "button:enabled", next_button)
+
+
+def _open_more(user: User, run: str) -> None:
+    user.open("run", run=run)
+    user.click(user.page.get_by_text("More", exact=True))
+
+
+def _launch(case: Case, button: str, count: int, **settings: object) -> Wait:
+    """Until the new run's page shows its score. A drawer lies over a page that has a score already."""
+    user = case.user
+    figure = "body:not(:has([role=dialog], [data-stale=true])) .figure"
+    waited = user.wait(user.button(button).click, figure, "^Pass rate")
+    detail = get_run(case.actor, "latest")
+    _check("The run", (detail.run.status, detail.run.done, detail.run.id in user.page.url), ("succeeded", count, True))
+    _check("Its settings", {name: getattr(detail.spec, name) for name in settings}, settings)
+    return waited
+
+
+def _download(user: User, label: str, format: str, count: int) -> Wait:
+    waited, file = user.download(user.page.locator(DOWNLOAD).get_by_text(label, exact=True))
+    _check("The file's rows", inputs.rows_in(file, format), count)
+    return waited
+
+
+def _check(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise SystemExit(f"{what}: {found}, and not {wanted}.")
