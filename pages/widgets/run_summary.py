@@ -1,5 +1,7 @@
 """An evaluation's headline figures: its progress while it runs, and its score afterwards."""
 
+from datetime import timedelta
+
 import htpy as h
 import streamlit as st
 
@@ -7,6 +9,7 @@ from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions.runs import RunDetail, get_run
 from branchmark.formats import NOTHING, count, duration, money, percent, rate_interval
+from branchmark.model.base import now
 from branchmark.model.run import ACTIVE, Summary, Usage
 from branchmark.runs.record import progress
 from branchmark.store.tables.runs import Run
@@ -17,15 +20,25 @@ from pages.widgets.markup import joined, meter, show, tinted
 from pages.widgets.review import reviewed_score
 from pages.widgets.text import md
 
-BEAT_SECONDS = 1
+BEAT_SECONDS, QUICK_BEAT_SECONDS = 1, 0.25
+YOUNG = timedelta(seconds=3)
 
 
-@st.fragment(run_every=BEAT_SECONDS)
 def live_progress(actor: Actor, drawn: Run) -> None:
     """`drawn` is the run as the rest of the page shows it."""
+    beat = _beat(drawn)
+    st.fragment(_progress, run_every=beat)(actor, drawn, beat)
+
+
+def _beat(run: Run) -> float:
+    """A small run ends within a moment, and its score should not wait for a whole beat."""
+    return QUICK_BEAT_SECONDS if now() - run.created_at < YOUNG else BEAT_SECONDS
+
+
+def _progress(actor: Actor, drawn: Run, beat: float) -> None:
     run = get_run(actor, drawn.id).run
     # The results below catch up whenever they have doubled, which stays cheap however long the run is.
-    if run.status != drawn.status or run.done > 2 * drawn.done:
+    if run.status != drawn.status or run.done > 2 * drawn.done or _beat(run) != beat:
         refresh_page()
     pace = progress(run)
     figures = {
