@@ -24,7 +24,9 @@ tab, tabs = url_tabs("Changes", "Cost and latency", "Never passed", "Flipping")
 choice = url_menu("Test set or task", "task", as_options(tasks), task.name, resets=["field"])
 show(beside(title, labelled("Test set or task", choice)), task.kind == "evaluation" and tabs)
 if tab == "Changes" or task.kind == "tracked":
-    gains_view(gains_of(actor, task))
+    with st.spinner("Reading the runs…"):
+        gains = gains_of(actor, task)
+    gains_view(gains)
 elif tab == "Cost and latency":
     fronts_view(fields_of(actor, task))
 else:

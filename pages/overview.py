@@ -62,7 +62,8 @@ def running(seen: Overview) -> None:
 
 
 actor = shell.current_actor()
-found = overview(actor, st.query_params.get("question"))
+with st.spinner("Reading the runs…"):
+    found = overview(actor, st.query_params.get("question"))
 show(
     shell.heading("Overview", f"{formats.count(found.total, 'run')} in the workspace {actor.workspace}."),
     row(

@@ -33,7 +33,8 @@ run, active = detail.run, detail.run.status in ACTIVE
 if st.query_params.get("run") != run.id:
     st.query_params["run"] = run.id  # by the next click, `latest` or a name could mean another run
 
-lineage = lineage_of(actor, run.id)
+with st.spinner("Reading the runs…"):
+    lineage = lineage_of(actor, run.id)
 tests = f"{run.test_set} v{run.version}" if run.test_set else run.type.capitalize()
 marks = row(
     status_badge(run.status),

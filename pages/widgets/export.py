@@ -24,9 +24,11 @@ def _formats(actor: Actor, run: Run) -> None:
         "Include held-out results", key=f"{key}.holdout", help="Tuning on what you read there spends them."
     )
     stem = "".join(character if character.isalnum() else "-" for character in run.name).strip("-") or "results"
+    with st.spinner("Checking the results"):
+        fits = fits_a_workbook(actor, run.id, holdout=holdout)
     for format, label in _LABELS.items():
         ending, media_type = FILE_TYPES[format]
-        too_large = format == "xlsx" and not fits_a_workbook(actor, run.id, holdout=holdout)
+        too_large = format == "xlsx" and not fits
         st.download_button(
             label,
             partial(_file, actor, run.id, format, holdout),

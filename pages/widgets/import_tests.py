@@ -49,7 +49,8 @@ def import_form(actor: Actor, into: TestSet | None = None) -> bool:
     state: dict[str, Any] = st.session_state[_STATE]
     with explained():
         if "sheets" not in state:
-            state["sheets"] = list_sheets(file)
+            with st.spinner("Reading the file"):
+                state["sheets"] = list_sheets(file)
         options = _options(file, state, into)
         mapping = state["mappings"].setdefault(options["sheet"], {})
         preview = _preview(actor, file, state, options | {"mapping": dict(mapping)})
@@ -110,8 +111,8 @@ def _preview(
     actor: Actor, file: Upload, state: dict[str, Any], options: dict[str, Any]
 ) -> ImportPreview | BranchmarkError:
     """The file is read again only when an option changes, and the import stores exactly what was previewed."""
+    status = st.empty()  # always, or what follows would move up a place and leave stale twins while the import runs
     if state.get("options") != options:
-        status = st.empty()
 
         def progress(rows: int) -> None:
             status.caption(f"{rows:,} rows so far")

@@ -33,6 +33,7 @@ def paged(
     """A place for a table above its pager, the rows, their offset and the total. A new `listing` starts on page 1."""
     key, place = f"page.{fingerprint(repr(listing))}", st.container(gap="xsmall")
     asked = (st.session_state.get(key, 1) - 1) * PAGE_SIZE
-    rows, total = load(asked, PAGE_SIZE)
+    with place, st.spinner("Searching"):
+        rows, total = load(asked, PAGE_SIZE)
     offset = pager(total, key=key, size=PAGE_SIZE)
     return place, rows if offset == asked else load(offset, PAGE_SIZE)[0], offset, total

@@ -9,19 +9,20 @@ from branchmark.access.actor import Actor
 from branchmark.actions.testsets import TestSetInfo, diff_test_set, list_versions, restore_version
 from branchmark.formats import count, shorten
 from branchmark.model.test import Test
-from branchmark.testsets.browsing import TestChange
+from branchmark.testsets.browsing import Diff, TestChange
 from branchmark.testsets.cells import text
 from branchmark.testsets.rows import test_record
 from pages.widgets.dialogs import confirm
 from pages.widgets.markup import note, show
 from pages.widgets.paging import pager
-from pages.widgets.shell import empty
+from pages.widgets.shell import empty, page_state
 from pages.widgets.table import table
 from pages.widgets.test_table import test_view
 from pages.widgets.text import md, when, word_diff
 
 CHANGES_A_PAGE = 20
 LISTED_VERSIONS = 500
+_DIFF = "versions.diff"
 _COLOURS = {"added": "green", "removed": "red", "changed": "blue"}
 
 
@@ -56,7 +57,7 @@ def _diff(actor: Actor, info: TestSetInfo, before: int, after: int) -> None:
     holdout = bool(st.session_state.get("diff holdout"))
     page = f"changes {before} {after} {holdout}"
     offset = (st.session_state.get(page, 1) - 1) * CHANGES_A_PAGE
-    diff = diff_test_set(actor, info.test_set.id, before, after, holdout=holdout, offset=offset, limit=CHANGES_A_PAGE)
+    diff = _kept_diff(actor, info.test_set.id, before, after, holdout, offset)
     counts = [f":{colour}-badge[{n:,} {kind}]" for kind, colour in _COLOURS.items() if (n := getattr(diff, kind))]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(" ".join([*counts, f":gray-badge[{diff.unchanged:,} the same]"]), width="stretch")
@@ -76,6 +77,17 @@ def _diff(actor: Actor, info: TestSetInfo, before: int, after: int) -> None:
     pager(diff.listed, key=page, size=CHANGES_A_PAGE)
     if diff.hidden:
         st.caption(f"Not listed: {count(diff.hidden, 'held-out test')}.")
+
+
+def _kept_diff(actor: Actor, ref: str, before: int, after: int, holdout: bool, offset: int) -> Diff:
+    """It reads both versions whole, and they never change, so opening a change reuses it."""
+    asked = (ref, before, after, holdout, offset)
+    last: tuple[object, Diff] | None = page_state().get(_DIFF)
+    if last is None or last[0] != asked:
+        with st.spinner("Comparing the versions"):
+            diff = diff_test_set(actor, ref, before, after, holdout=holdout, offset=offset, limit=CHANGES_A_PAGE)
+        last = page_state()[_DIFF] = (asked, diff)
+    return last[1]
 
 
 def _change(change: TestChange) -> h.Node:

@@ -23,7 +23,7 @@ def trail_in_url(actor: Actor, forest: Forest) -> Trail | None:
     asked = (forest, test_set, test, behavior)
     if st.session_state.get(_KEPT, [None])[0] != asked:
         trail = None
-        with explained():
+        with explained(), st.spinner("Reading the runs…"):
             runs = follow(actor, test_set=test_set, test_id=test, behavior=None if test else behavior)
             if test:
                 text = formats.shorten(dict(find_tests(actor, test_set, test)).get(test, test), 70)
@@ -65,7 +65,9 @@ def follow_picker(actor: Actor) -> None:
         search = st.text_input(
             "Search the tests", key="tree-follow-search", placeholder="Words of the prompt, or an id"
         )
-        _choice("test", test_set, dict(find_tests(actor, test_set, search or "")))
+        with st.spinner("Searching"):
+            found = dict(find_tests(actor, test_set, search or ""))
+        _choice("test", test_set, found)
 
 
 def _choice(what: str, test_set: str, texts: dict[str, str]) -> None:

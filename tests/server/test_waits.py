@@ -1,0 +1,143 @@
+"""What a page shows while the user waits."""
+
+import pkgutil
+import re
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+import streamlit as st
+from playwright.sync_api import expect
+
+from branchmark.actions.launch import launch
+from branchmark.actions.testsets import import_tests
+from branchmark.model.base import now
+from branchmark.model.spec import RunSpec
+from pages.widgets import run_summary
+from tests.support.dashboard import open_page, settle, wait_for
+from tests.support.reading import press, words
+from tests.support.runs import run_outputs
+
+
+@pytest.fixture
+def first(actor):
+    """A run, whose test set has got a second version since."""
+    run = run_outputs(actor, [{"id": "t", "prompt": "2+2?", "expected": "4", "output": "4"}], name="first")
+    import_tests(actor, [{"id": "t", "prompt": "2+2?", "expected": "four", "output": "4"}], name="tests")
+    return run
+
+
+@pytest.fixture
+def spinning_during(monkeypatch):
+    """For a function's dotted name, a list that tells of each call whether a spinner was up."""
+    spinner, up = st.spinner, []
+
+    @contextmanager
+    def counted(text):
+        up.append(text)
+        try:
+            with spinner(text):
+                yield
+        finally:
+            up.pop()
+
+    def watch(name):
+        function, calls = pkgutil.resolve_name(name), []
+        monkeypatch.setattr(name, lambda *given, **named: calls.append(bool(up)) or function(*given, **named))
+        return calls
+
+    monkeypatch.setattr(st, "spinner", counted)
+    return watch
+
+
+@pytest.mark.parametrize(
+    ("read", "stem", "query"),
+    [
+        ("branchmark.actions.overview.overview", "overview", {}),
+        ("branchmark.actions.tree.lineage_of", "run", {"run": "first"}),
+        ("branchmark.actions.helped.gains_of", "insights", {}),
+        ("pages.widgets.results_list.list_results", "run", {"run": "first", "text": "2"}),
+        ("pages.widgets.test_list.list_tests", "test_set", {"set": "tests", "search": "2"}),
+        ("pages.widgets.tree_follow.follow", "runs", {"set": "tests", "test": "t"}),
+    ],
+)
+def test_a_read_that_grows_with_the_data_has_a_spinner(app, first, spinning_during, read, stem, query):
+    calls = spinning_during(read)
+    app(stem, **query)
+    assert calls == [True]
+
+
+def test_the_search_for_a_test_to_follow_has_a_spinner(app, first, spinning_during):
+    calls, at = spinning_during("pages.widgets.tree_follow.find_tests"), app("runs")
+    at.session_state["tree-follow"] = True
+    at.run()
+    assert calls == [True]
+
+
+def test_the_export_dialog_checks_the_results_under_a_spinner(app, first, spinning_during):
+    calls = spinning_during("pages.widgets.export.fits_a_workbook")
+    press(app("run", run="first"), "Export")
+    assert calls == [True]
+
+
+def test_an_uploads_sheets_are_listed_under_a_spinner(app, spinning_during):
+    calls = spinning_during("pages.widgets.import_tests.list_sheets")
+    app("test_sets").file_uploader[0].upload("tests.csv", b"prompt\nHello\n").run()
+    assert calls == [True]
+
+
+def test_two_versions_are_compared_once_and_under_a_spinner(app, actor, first, spinning_during):
+    calls = spinning_during("pages.widgets.test_versions.diff_test_set")
+    at = app("test_set", set="tests", tab="Versions")
+    assert "1 changed" in words(at.run())
+    assert calls == [True]
+    at.selectbox("to").select(1).run()
+    assert "These versions hold the same tests." in words(at)
+
+
+def test_a_run_is_watched_closely_only_at_its_start(app, actor, first, monkeypatch):
+    fragment, beats = st.fragment, []
+
+    def noted(function=None, *, run_every=None):
+        beats.append(run_every)
+        return fragment(function, run_every=run_every)
+
+    monkeypatch.setattr(st, "fragment", noted)
+    queued = launch(actor, RunSpec(parent=first.id))
+    moments = iter([queued.created_at])  # it is young when the page is drawn, and old at the first beat
+    monkeypatch.setattr(run_summary, "now", lambda: next(moments, now() + timedelta(minutes=1)))
+    assert "Queued" in words(app("run", run=queued.id))
+    assert beats == [run_summary.QUICK_BEAT_SECONDS, run_summary.BEAT_SECONDS]
+
+
+@pytest.mark.parametrize(("place", "floats"), [("end", True), ("center", False)])
+def test_a_spinner_is_in_sight_wherever_its_button_is(actor, dashboard, page, place, floats):
+    page.set_viewport_size({"width": 1440, "height": 500})
+    open_page(page, dashboard, "test-sets")
+    rows = "prompt\n" + "".join(f"Question {n}\n" for n in range(30))
+    page.locator("input[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": rows.encode()})
+    button, spinner = page.get_by_role("button", name="Import 30 tests"), page.get_by_test_id("stSpinner")
+    button.wait_for()
+    settle(page)
+    button.evaluate("(button, block) => button.scrollIntoView({block})", place)
+    with actor.write():  # the import waits for its turn
+        button.click()
+        expect(spinner).to_be_in_viewport(ratio=1)
+        assert spinner.evaluate("spinner => spinner.matches(':popover-open')") == floats
+        assert page.get_by_text("More fields").count() == 1
+    expect(page.get_by_text("a has 30 tests.")).to_be_visible()
+    expect(spinner).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("path", "script", "place"), [("overview", "plotly", ".chart"), ("", "agraph", ".st-key-tree-canvas")]
+)
+def test_a_chart_or_the_tree_shows_a_spinner_until_its_script_has_come(first, dashboard, page, path, script, place):
+    def look():
+        return page.locator(place).evaluate("place => ({...getComputedStyle(place, '::after')})")
+
+    page.route(re.compile(script), lambda route: None)  # held until `unroute`
+    page.goto(dashboard.link(path), wait_until="commit")
+    wait_for(lambda: look()["animationName"] == "spin" and look()["opacity"] == "1", "the spinner")
+    page.unroute(re.compile(script))
+    wait_for(lambda: look()["content"] == "none", "the spinner to go")
