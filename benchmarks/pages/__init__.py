@@ -45,19 +45,21 @@ def run(quick: bool) -> None:
         ours, starts, rounds = f"http://127.0.0.1:{port}", *((1, 1) if quick else (5, 2))
         link = f"{ours}/?key={owner_key(actor.db.home)}"
         pages, trees = defaultdict(list), defaultdict(list)
-        with servers.bare() as bare, chromium() as page:
+        with servers.bare() as bare:
             with servers.dashboard(port):
                 _new_browsers(link, ours, bare.url, views, starts)
-                page.request.get(link)
-                for _ in range(2):  # the browser fetches the scripts, and then keeps them compiled
-                    _visit_pages(page, ours, bare.url, views)
-                    _visit_tree(page, ours, bare.url, tree)
-            for _ in range(starts):
+            with chromium() as page:
                 with servers.dashboard(port):
-                    time.sleep(SETTLING_SECONDS)
-                    for visit in (FIRST, *[LATER] * rounds):
-                        _note(pages, visit, _visit_pages(page, ours, bare.url, views))
-                        _note(trees, visit, _visit_tree(page, ours, bare.url, tree))
+                    page.request.get(link)
+                    for _ in range(2):  # the browser fetches the scripts, and then keeps them compiled
+                        _visit_pages(page, ours, bare.url, views)
+                        _visit_tree(page, ours, bare.url, tree)
+                for _ in range(starts):
+                    with servers.dashboard(port):
+                        time.sleep(SETTLING_SECONDS)
+                        for visit in (FIRST, *[LATER] * rounds):
+                            _note(pages, visit, _visit_pages(page, ours, bare.url, views))
+                            _note(trees, visit, _visit_tree(page, ours, bare.url, tree))
         _print_ratios("page, against an empty one", pages)
         _print_ratios("the large tree, against a bare agraph", trees)
         with servers.dashboard(port):
