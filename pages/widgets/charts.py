@@ -50,6 +50,11 @@ def charts(*shown: Chart) -> h.Element:
     return h.div(".cards.charts")[cards]
 
 
+def key_sign(sign: str, colour: str) -> h.Element:
+    """For a key beside the title. Plotly's own legend has the page laid out several times."""
+    return h.span(style=f"color:{colour}", aria_hidden="true")[f"{sign} "]
+
+
 def plot_text(text: str) -> str:
     """Plotly reads tags and links in its labels, `%{...}` in templates, and LaTeX between dollar signs."""
     return html.escape(text, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
@@ -96,7 +101,6 @@ def _styled(layout: Json) -> Json:
         "xaxis": axis | {"showgrid": False},
         "yaxis": axis,
         "showlegend": False,
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "font": {"color": colours.text}},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": colours.card, "bordercolor": colours.border, "font": {"color": colours.text}},
         "dragmode": False,

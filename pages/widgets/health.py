@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import htpy as h
+
 from branchmark.access.actor import Actor
 from branchmark.actions.runs import RunDetail, pulses
 from branchmark.formats import NOTHING, duration
 from branchmark.model.run import ACTIVE
 from branchmark.store.tables.runs import Pulse
-from pages.widgets.charts import Chart, charts
+from pages.widgets.charts import Chart, charts, key_sign
 from pages.widgets.figures import Figure, figure_cards
 from pages.widgets.markup import note, show
 from pages.widgets.shell import empty
@@ -87,11 +89,11 @@ def _lines(title: str, times: list[float], series: dict[str, tuple[list[float | 
     layout = {
         "xaxis": {"range": [0, times[-1] * 1.02], "ticksuffix": " s", "hoverformat": ".0f"},
         "yaxis": {"rangemode": "tozero", "ticksuffix": unit, "hoverformat": ",.1f"},
-        "margin": {"l": 60, "t": 32},
+        "margin": {"l": 60},
         "hovermode": "x unified",
-        "showlegend": True,
     }
-    return Chart(title, traces, layout, 240)
+    key = [h.span[key_sign("●", ink), name] for name, (_, ink) in series.items()]
+    return Chart(title, traces, layout, 220, beside=h.div(".row.legend")[key])
 
 
 def _latest_latency(beats: Sequence[Pulse]) -> dict[str, float]:

@@ -10,7 +10,7 @@ import htpy as h
 from branchmark import formats
 from branchmark.actions.overview import Lens
 from branchmark.model.tree import Node
-from pages.widgets.charts import CROWD, RATE_AXIS, Chart, Json, plot_text
+from pages.widgets.charts import CROWD, RATE_AXIS, Chart, Json, key_sign, plot_text
 from pages.widgets.choice import asked
 from pages.widgets.links import here, url
 from pages.widgets.text import browser_zone
@@ -30,16 +30,16 @@ def history_chart(lens: Lens) -> Chart:
         if shown := alone in (None, tag):
             traces += _series([node for node in runs if tag in node.tags], order, colour)
         choice = h.a(".quiet", href=here(tag=None if alone == tag else tag), aria_current=alone == tag and "true")
-        key.append(choice[_sign("●" if shown else "○", colour), formats.shorten(tag, 40)])
+        key.append(choice[key_sign("●" if shown else "○", colour), formats.shorten(tag, 40)])
     if not alone and (others := [node for node in runs if not set(tags).intersection(node.tags)]):
         traces += _series(others, order, colours.neutral if tags else colours.accent)
-        key.append(bool(tags) and h.span[_sign("●", colours.neutral), "other runs"])
+        key.append(bool(tags) and h.span[key_sign("●", colours.neutral), "other runs"])
     marks = [(lens.best, "★", "Best so far", "star", colours.warning)]
     marks.append((lens.production.node if lens.production else None, "◯", "In production", "circle-open", colours.text))
     for node, sign, name, symbol, colour in marks:
         if node and node.id in order:
             traces.append(_points([node], order) | {"marker": {"symbol": symbol, "size": 17, "color": colour}})
-            key.append(h.span[_sign(sign, colour), name])
+            key.append(h.span[key_sign(sign, colour), name])
     layout = {
         "yaxis": RATE_AXIS if runs[0].kind == "evaluation" else {},
         "xaxis": _time_axis(runs),
@@ -54,10 +54,6 @@ def history_chart(lens: Lens) -> Chart:
     ]
     hint, opens = " ".join(text for text in hints if text), url("runs", view="tree") + "&node="
     return Chart("Score over time", traces, layout, 320, hint, h.div(".row.legend")[key], opens)
-
-
-def _sign(sign: str, colour: str) -> h.Element:
-    return h.span(style=f"color:{colour}", aria_hidden="true")[f"{sign} "]
 
 
 def _series(nodes: list[Node], order: dict[str, int], colour: str) -> list[Json]:
