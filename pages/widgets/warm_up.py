@@ -39,13 +39,24 @@ def _warm_up(workspace: str) -> None:
                 adapter(column.type.shape).rebuild()
     gc.freeze()  # what is loaded by now stays, so collections need not look at it
     with suppress(BranchmarkError):  # a page will say what is wrong
-        _load_trees(workspace)
+        _read(workspace)
     plotly_script().compressed()
 
 
-def _load_trees(first: str) -> None:
-    from branchmark.actions.tree import experiment_forest
+def _read(first: str) -> None:
+    """The trees are kept, and so is the SQL of the lists that most pages ask for."""
+    from branchmark.actions import endpoints, metrics, runs, testsets, tree
 
     owner = local_actor(first, create=False)
     for workspace in sorted(list_workspaces(owner), key=first.__ne__)[:TREES]:
-        experiment_forest(replace(owner, workspace=workspace))
+        actor = replace(owner, workspace=workspace)
+        if nodes := tree.experiment_forest(actor).tree.nodes:
+            runs.get_run(actor, nodes[-1].id)
+        for listing in (
+            runs.list_runs,
+            runs.run_tags,
+            testsets.list_test_sets,
+            endpoints.list_endpoints,
+            metrics.list_metrics,
+        ):
+            listing(actor)
