@@ -44,8 +44,11 @@ class Transport(httpx.AsyncBaseTransport):
             if isinstance(failure, Unreachable):
                 pool.doubt()
             raise failure from None
-        received = [(bytes(name), bytes(value)) for name, value in response.headers]
-        return httpx.Response(response.status.as_int(), headers=received, stream=Body(response), request=request)
+        status, body = response.status.as_int(), Body(response)
+        # Providers send dozens of headers, and of a success only this one is read.
+        received = [(b"content-type", body.content_type)] if status < 300 else response.headers
+        kept = [(bytes(name), bytes(value)) for name, value in received]
+        return httpx.Response(status, headers=kept, stream=body, request=request)
 
     async def aclose(self) -> None:
         for pool in self._pools.values():
@@ -63,7 +66,8 @@ class Body(httpx.AsyncByteStream):
 
     def __init__(self, response: wreq.Response) -> None:
         self._response = response
-        self.is_events = bytes(response.headers.get("content-type") or b"").startswith(b"text/event-stream")
+        self.content_type = bytes(response.headers.get("content-type") or b"")
+        self.is_events = self.content_type.startswith(b"text/event-stream")
 
     async def read(self) -> bytes:
         size = self._response.content_length  # not known for a compressed reply

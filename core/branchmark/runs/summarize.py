@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -140,7 +140,7 @@ def _verdict_rows(session: Session, run: Run) -> Any:
     test = (ResultRow.holdout, ResultRow.scoring, TestRow.key, TestRow.vars_key, TestRow.behavior, TestRow.category)
     query = with_tests(run, *own, *test, *(getattr(ResultRow, name) for name in MEASURES))
     query = query.where(col(ResultRow.verdict).is_not(None)).order_by(col(ResultRow.position))
-    return session.connection().execute(query.execution_options(yield_per=5000))
+    return chain.from_iterable(session.connection().execute(query.execution_options(yield_per=5000)).partitions())
 
 
 def _measures(session: Session, run: Run, latencies: Sequence[float]) -> dict[str, Any]:
