@@ -21,7 +21,7 @@ from branchmark.endpoints import addresses, connections
 from branchmark.endpoints.failures import CallError, EndpointDown
 from branchmark.model.address import is_link_local
 from branchmark.model.endpoint import EndpointConfig
-from tests.support.calling import ask, call, call_all, delta, events, status
+from tests.support.calling import ask, call, call_all, delta, event_text, events, status
 from tests.support.endpoint import completion
 
 EVENTS = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
@@ -116,6 +116,14 @@ def test_a_trusted_certificate_holds_only_for_its_own_name(raw_server, company):
     with pytest.raises(EndpointDown, match="not trusted"):
         call(url.replace("127.0.0.1", "localhost"), ca_certificates=company[1])
     assert not seen
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_reply_may_end_by_hanging_up_without_a_tls_farewell(raw_server, company, stream):
+    reply = EVENTS + event_text(delta("stop", content="a")).encode()
+    reply = reply if stream else b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(completion("a")).encode()
+    url = raw_server(lambda connection, _: (connection.sendall(reply), connection.close()), tls=company[0])
+    assert call(url, ask(stream=stream), ca_certificates=company[1]).output == "a"
 
 
 def test_the_machines_certificates_are_trusted(raw_server, company, tmp_path, monkeypatch):
