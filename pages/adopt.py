@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+import htpy as h
 import streamlit as st
 
 from branchmark.access.actor import Actor
@@ -14,6 +15,7 @@ from branchmark.model.experiment import Direction, ExperimentType
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.log_file import read_log
 from pages.widgets.links import base_url, link
+from pages.widgets.markup import show
 from pages.widgets.shell import current_actor, empty, explained, header
 from pages.widgets.text import md
 
@@ -105,9 +107,18 @@ def from_file(actor: Actor) -> None:
         st.code(LINE, language="json", wrap_lines=True)
     if st.button("Log experiments", type="primary", disabled=upload is None) and upload:
         with explained():
-            with st.spinner("Logging…"):
-                receipts = log_experiments(actor, read_log(upload.getvalue(), upload.name))
-            report([summary_of(receipt.outcome for receipt in receipts)])
+            report([_log(actor, upload.getvalue(), upload.name)])
+
+
+def _log(actor: Actor, data: bytes, name: str) -> str:
+    """A spinner would come late beside this work. A count would let any click stop it, and take it all back."""
+    busy = st.empty()
+    with busy:
+        show(h.label(".meter")[h.span["Logging…"], h.progress])
+    try:
+        return summary_of(receipt.outcome for receipt in log_experiments(actor, read_log(data, name)))
+    finally:
+        busy.empty()
 
 
 def from_script(actor: Actor) -> None:

@@ -44,7 +44,7 @@ def _warm_up(workspace: str) -> None:
 
 
 def _read(first: str) -> None:
-    """The trees are kept, and so is the SQL of the lists that most pages ask for."""
+    """The trees are kept, and so is the SQL of what most pages ask for."""
     from branchmark.actions import endpoints, metrics, runs, testsets, tree
 
     owner = local_actor(first, create=False)
@@ -52,6 +52,7 @@ def _read(first: str) -> None:
         actor = replace(owner, workspace=workspace)
         if nodes := tree.experiment_forest(actor).tree.nodes:
             runs.get_run(actor, nodes[-1].id)
+            tree.lineage_of(actor, nodes[-1].id)
         for listing in (
             runs.list_runs,
             runs.run_tags,

@@ -9,6 +9,7 @@ import pytest
 import streamlit as st
 from playwright.sync_api import expect
 
+from branchmark.actions import tracking
 from branchmark.actions.launch import launch
 from branchmark.actions.testsets import import_tests
 from branchmark.model.base import now
@@ -84,6 +85,16 @@ def test_an_uploads_sheets_are_listed_under_a_spinner(app, spinning_during):
     calls = spinning_during("pages.widgets.import_tests.list_sheets")
     app("test_sets").file_uploader[0].upload("tests.csv", b"prompt\nHello\n").run()
     assert calls == [True]
+
+
+def test_a_log_file_is_stored_under_a_bar_that_then_goes(app, monkeypatch):
+    html, drawn, bar_was_up = st.html, [], []
+    monkeypatch.setattr(st, "html", lambda markup, **more: drawn.append(markup) or html(markup, **more))
+    monkeypatch.setattr(tracking, "log_experiments", lambda *_: bar_was_up.append("<progress" in drawn[-1]) or [])
+    at = app("adopt", **{"from": "File"})
+    at.file_uploader[0].upload("log.jsonl", b'{"key": "a", "metric": "roc_auc", "score": 0.5}').run()
+    assert "Logging…" not in words(press(at, "Log experiments"))
+    assert bar_was_up == [True]
 
 
 def test_two_versions_are_compared_once_and_under_a_spinner(app, actor, first, spinning_during):

@@ -25,6 +25,7 @@ from branchmark.store.locks import Lock
 from branchmark.store.tables.runs import Evaluation, Run
 
 FLUSH_SECONDS = 0.15  # with the write itself, a result is stored within 250 ms
+GAP_SECONDS = 0.05  # between two writes, however long they take, so that other writers get a turn
 HALT_SECONDS = 1.0  # a user's own function may never return
 PATIENCE_SECONDS = {"sqlite": 3, "postgresql": 120}  # for a database that fails: a server may be restarting
 CTRL_C = "Stopped with Ctrl-C."
@@ -82,7 +83,9 @@ def work(
     stop, patience = None, PATIENCE_SECONDS[db.engine.dialect.name]
     try:
         calls.start()
-        while not (stop or calls.ended.wait(FLUSH_SECONDS)):
+        due = time.monotonic() + FLUSH_SECONDS
+        while not (stop or calls.ended.wait(max(GAP_SECONDS, due - time.monotonic()))):
+            due = time.monotonic() + FLUSH_SECONDS
             if _flush(recorder, calls, patience):
                 stop, patience = LOST, 0
             else:

@@ -1,5 +1,6 @@
 """Which runs are ranked together, and the best of each group."""
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -44,7 +45,7 @@ def evaluation_group(side: Side) -> int | None:
     """Whole scores are ranked, so the selection tests must be identical as well as scored alike."""
     if side.vector is None:
         return None
-    tests = sorted(zip(side.vector.keys, side.vector.scorings, strict=True))
+    tests = _in_any_order(side.vector.keys, side.vector.scorings)
     graded = side.snapshot.metrics.score_by is not None
     return fingerprint(side.snapshot.test_set.id, identity_of(side.executed, "split"), graded, tests)
 
@@ -53,7 +54,7 @@ def sent_variables(side: Side) -> int | None:
     """Apart from the group's key, as a run that sends no variables shares its tests with any that does."""
     if side.vector is None or ANY_VARS in side.vector.vars_keys:
         return None
-    return fingerprint(sorted(zip(side.vector.keys, side.vector.vars_keys, strict=True)))
+    return fingerprint(_in_any_order(side.vector.keys, side.vector.vars_keys))
 
 
 def groups_of(runs: Sequence[Contender]) -> list[list[Contender]]:
@@ -103,3 +104,11 @@ def best_of(runs: Iterable[Contender]) -> Contender | None:
             if merit > top and not math.isclose(merit, top, rel_tol=ROUNDING):
                 best, top = run, merit
     return best
+
+
+def _in_any_order(keys: Sequence[int], others: Sequence[int]) -> str:
+    """A hash of the pairs. As one number each, they take a quarter of the memory of tuples."""
+    digest = hashlib.blake2b()
+    for pair in sorted(key << 64 | other for key, other in zip(keys, others, strict=True)):
+        digest.update(pair.to_bytes(16))
+    return digest.hexdigest()

@@ -100,8 +100,10 @@ def _meant(run: Run, stop: Stop) -> Stop:
 
 
 def _store_scores(session: Session, run: Run, outcome: Outcome | None) -> None:
-    vector, parts = (outcome.vector.to_bytes(), outcome.parts.to_bytes()) if outcome else (None, None)
-    session.exec(update(Selection).where(col(Selection.run_id) == run.id).values(vector=vector, parts=parts))
+    own = update(Selection).where(col(Selection.run_id) == run.id)
+    session.exec(own.values(vector=outcome and outcome.vector.to_bytes(), parts=None))
+    if outcome:  # apart, as a statement's values are copied several times on their way
+        session.exec(own.values(parts=outcome.parts.to_bytes()))
 
 
 def _first_error(session: Session, run: Run) -> str:
