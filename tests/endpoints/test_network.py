@@ -1,8 +1,10 @@
 """Authentication, proxies, certificates, and where a call may go."""
 
+import asyncio
 import base64
 import datetime
 import ipaddress
+import itertools
 import json
 import multiprocessing
 import select
@@ -159,6 +161,35 @@ def test_calls_go_to_the_checked_address_and_follow_a_name_that_moves(endpoint, 
     assert [reply.output[-3:] for reply in replies] == ["one", "two"]
 
 
+def test_calls_in_flight_outlive_a_change_of_addresses(endpoint, monkeypatch):
+    others = itertools.count(2)
+    monkeypatch.setattr(connections, "allowed_addresses", lambda _: ["127.0.0.1", f"127.0.0.{next(others)}"])
+    monkeypatch.setattr(connections, "RESOLVE_SECONDS", 0)
+    endpoint.answer = lambda body: asyncio.sleep(len(endpoint.bodies) % 3 / 50, "answered")
+    replies = call_all(endpoint.url.replace("127.0.0.1", "model.test"), [ask()] * 24, lanes=4, retries=0)
+    assert [reply.output for reply in replies] == ["answered"] * 24
+    assert next(others) > 4
+
+
+def test_calls_share_the_look_up_of_an_unknown_name(monkeypatch):
+    asked = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: asked.append(host) or [])
+    monkeypatch.setattr(connections, "UNKNOWN_SECONDS", 60)
+    failures = call_all("http://model.test/v1", [ask()] * 8, lanes=8, retries=0)
+    assert (asked, {str(failure) for failure in failures}) == (
+        ["model.test"],
+        {"mock: Cannot connect to model.test: no such name."},
+    )
+
+
+@pytest.mark.parametrize("proxy", ["http://127.0.0.1:port", "http://[::1"])
+def test_a_mistyped_proxy_of_the_machine_is_named(monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(EndpointDown, match="or of its proxy, cannot be used"):
+        call("http://127.0.0.2:1/v1")
+
+
 def test_the_machines_proxy_is_used_for_other_hosts_only(endpoint, raw_server, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: [(0, 0, 0, "", ("127.0.0.1", 0))])
     proxy = raw_server(replying(seen := [], completion("proxied")))
@@ -170,8 +201,9 @@ def test_the_machines_proxy_is_used_for_other_hosts_only(endpoint, raw_server, m
 
 
 def test_headers_keep_their_spelling(raw_server):
-    call(raw_server(replying(seen := [], completion("a"))), secret="key", headers={"X-myApp": "1"})
+    call(raw_server(replying(seen := [], completion("a"))), secret="key", headers={"X-myApp": "1", "Accept": "a/b"})
     assert all(f"\n{name}: " in seen[0] for name in ("X-myApp", "Authorization", "Content-Length"))
+    assert "Accept: a/b" in seen[0] and "*/*" not in seen[0]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -20,7 +20,7 @@ from branchmark.endpoints.failures import EndpointDown, Unreachable
 from branchmark.errors import BadInput
 
 CONNECT_SECONDS = 10
-RESOLVE_SECONDS = 60
+RESOLVE_SECONDS, UNKNOWN_SECONDS = 60, 0.2  # for how long an answer about a name holds
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
@@ -33,22 +33,25 @@ class Network:
 
 
 class Pool:
-    """It resolves names itself and gives the client the addresses, which so connects only to checked ones."""
+    """It resolves names itself, so that the client connects only to addresses that were checked."""
 
     def __init__(self, url: httpx.URL, header_names: Iterable[str], network: Network) -> None:
         self._url, self._network = url, network
         self._proxy = network.proxy or _machine_proxy(url)
         self._spellings = ["Host", *header_names, "Accept-Encoding", "Content-Length"]
         self._client: wreq.Client | None = None
-        self._addresses: list[str] = []
+        self._addresses: set[str] = set()
         self._good_until = 0.0
         self._resolving = asyncio.Lock()
 
     async def client(self) -> wreq.Client:
-        if self._client is None or time.monotonic() > self._good_until:
+        """Calls share one look-up, and while there is a client, only the call that makes it waits."""
+        if time.monotonic() > self._good_until and not (self._client and self._resolving.locked()):
             async with self._resolving:
-                if self._client is None or time.monotonic() > self._good_until:
-                    self._client = await self._renewed()
+                if time.monotonic() > self._good_until:
+                    await self._renew()
+        if self._client is None:
+            raise Unreachable(f"Cannot connect to {'the proxy' if self._proxy else self._url.host}: no such name.")
         return self._client
 
     def doubt(self) -> None:
@@ -59,24 +62,22 @@ class Pool:
         """The connections and the thread end with the client's last reference, and a traceback may hold the pool."""
         self._client = None
 
-    async def _renewed(self) -> wreq.Client:
-        near = httpx.URL(self._proxy).raw_host.decode() if self._proxy else self._url.raw_host.decode()
+    async def _renew(self) -> None:
+        """A name that is suddenly unknown keeps its addresses."""
+        near = (httpx.URL(self._proxy) if self._proxy else self._url).raw_host.decode()
         try:
-            addresses = await asyncio.to_thread(allowed_addresses, near)
-            if self._proxy:  # which may know a name that this machine does not
+            if self._proxy and not self._client:  # it may know a name that this machine does not
                 await asyncio.to_thread(allowed_addresses, self._url.raw_host.decode())
+            addresses = await asyncio.to_thread(allowed_addresses, near)
         except BadInput as error:
             raise EndpointDown(str(error)) from None
-        addresses = addresses or self._addresses
-        if not addresses:
-            raise Unreachable(f"Cannot connect to {'the proxy' if self._proxy else near}: its name is not known.")
-        same = set(addresses) == set(self._addresses)
-        self._addresses, self._good_until = addresses, time.monotonic() + RESOLVE_SECONDS
-        return self._client if self._client and same else self._connected(near)
+        if addresses and set(addresses) != self._addresses:
+            self._client, self._addresses = self._connected(near, addresses), set(addresses)
+        self._good_until = time.monotonic() + (RESOLVE_SECONDS if self._client else UNKNOWN_SECONDS)
 
-    def _connected(self, near: str) -> wreq.Client:
+    def _connected(self, near: str, addresses: list[str]) -> wreq.Client:
         names = wreq.DnsOptions(system_dns=True)
-        names.add_resolve(near, [ip_address(address) for address in self._addresses])
+        names.add_resolve(near, [ip_address(address) for address in addresses])
         route: dict[str, Any] = {"no_proxy": True}
         if self._proxy:
             password = self._network.proxy and self._network.proxy_authorization

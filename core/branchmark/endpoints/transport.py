@@ -39,7 +39,7 @@ class Transport(httpx.AsyncBaseTransport):
         method, content = getattr(wreq.Method, request.method), b"".join(request.stream)
         try:
             response = await (await pool.client()).request(method, url, headers=headers, body=content or None)
-        except _FAILURES as error:
+        except (*_FAILURES, httpx.InvalidURL) as error:
             failure = _failure(error, request.url.netloc.decode())
             if isinstance(failure, Unreachable):
                 pool.doubt()
@@ -108,7 +108,7 @@ def _failure(error: Exception, host: str) -> Exception:
         return Unreachable(f"The proxy refused to connect to {host}.")
     if by_proxy or "kind: Connect," in cause:
         return Unreachable(f"Cannot connect to {'the proxy' if by_proxy else host}: {_why_not(cause)}.")
-    if isinstance(error, exceptions.BuilderError):
+    if isinstance(error, exceptions.BuilderError | httpx.InvalidURL):
         return EndpointDown(f"The address of {host}, or of its proxy, cannot be used.")
     if "Error(Parse(" in cause:
         return Transient(f"{host} did not answer in HTTP. Check the URL's port, and http or https.")

@@ -14,14 +14,7 @@ from sqlalchemy import Text, func, select, type_coerce
 from sqlmodel import Session, col
 
 from branchmark.model.run import Summary, Tally, Usage
-from branchmark.model.scores import (
-    ANY_VARS,
-    MEASURES,
-    NO_VERDICT,
-    NONE_PASS,
-    Parts,
-    Vector,
-)
+from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, Parts, Vector
 from branchmark.runs.gathering import Gathering
 from branchmark.runs.results import with_tests
 from branchmark.stats import percentile, wilson

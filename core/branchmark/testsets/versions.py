@@ -30,7 +30,7 @@ def tests_at(session: Session, version_id: str, positions: Iterable[int]) -> Ite
     query = select_columns(position, col(TestRow.test)).where(col(TestRow.version_id) == version_id).order_by(position)
     while page := list(islice(waiting, PAGE)):
         on_page = position.between(page[0], page[-1]) if page[-1] - page[0] < len(page) else position.in_(page)
-        yield from session.connection().execute(query.where(on_page)).tuples().all()
+        yield from session.connection().execute(query.where(on_page)).all()
 
 
 def load_shapes(session: Session, version_id: str) -> "array[int]":
