@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from branchmark.actions.runs import Choice, RunFilter, get_run, run_choices
-from branchmark.store.tables.runs import Run
+from branchmark.actions.runs import RunFilter, run_choice, run_choices
 from pages.widgets.choice import labelled, run_label, url_menu
 from pages.widgets.execute_form import execute_page
 from pages.widgets.markup import show
@@ -20,9 +19,9 @@ if not actor.can_edit:
     empty("Your link can only view", "Ask a colleague for an editor link to execute tests.")
     st.stop()
 
-parent = get_run(actor, ref).run if (ref := st.query_params.get("parent")) else None
+parent = run_choice(actor, ref) if (ref := st.query_params.get("parent")) else None
 recent = run_choices(actor, OFFERED_RUNS, RunFilter(kind="evaluation"))
-offered: list[Choice | Run] = [*recent, *filter(None, [parent])]
+offered = [*recent, *filter(None, [parent])]
 labels = {run.id: run_label(run.name, run.score, run.kind) for run in offered}
 current, more = parent.id if parent else None, len(recent) == OFFERED_RUNS
 start = url_menu("Start from", "parent", labels, current, resets=["tests"], none="No parent: a new root", typed=more)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import htpy as h
 import streamlit as st
+from markupsafe import Markup, escape
 
 from branchmark import formats
 from pages.widgets.links import here
@@ -93,7 +94,7 @@ def url_filter(label: str, name: str, options: Sequence[str]) -> tuple[list[str]
     return chosen, bool(entries) and menu(shown, clear + entries, label)
 
 
-def menu(title: h.Node, entries: Sequence[h.Element], label: str, typed: str = "") -> h.Element:
+def menu(title: h.Node, entries: Sequence[h.Node], label: str, typed: str = "") -> h.Element:
     """A list that drops down. Enter on a search that names no single entry opens `typed`, with the text added."""
     searched = bool(typed) or len(entries) >= SEARCH_FROM
     search = searched and h.input(type="search", placeholder="Search", aria_label="Search", data_typed=typed)
@@ -106,5 +107,7 @@ def labelled(label: str, control: h.Node) -> h.Element:
     return h.div(".field")[h.span[label], control]
 
 
-def _entry(address: str, text: str, *, chosen: bool) -> h.Element:
-    return h.a(href=address, aria_current=chosen and "true")[text]
+def _entry(address: str, text: str, *, chosen: bool) -> Markup:
+    """Written out, as a menu has up to hundreds and an element takes five times as long."""
+    current = ' aria-current="true"' if chosen else ""
+    return Markup(f'<a href="{escape(address)}"{current}>{escape(text)}</a>')

@@ -1,12 +1,14 @@
 """What surrounds every page: the navigation, the sidebar, and the last resort for errors."""
 
+from functools import lru_cache
 from itertools import groupby
 
 import htpy as h
 import streamlit as st
+from markupsafe import Markup
 
 from branchmark.access.actor import Actor
-from branchmark.actions.workspaces import list_workspaces
+from branchmark.actions.workspaces import DEFAULT_WORKSPACE, list_workspaces
 from branchmark.errors import BranchmarkError, NotFound
 from pages.widgets import shell
 from pages.widgets.assets import asset
@@ -51,16 +53,24 @@ def show_failure(error: Exception) -> bool:
 
 
 def _sidebar(actor: Actor, workspace: str | None, open_route: Route) -> None:
-    stays = HOME if open_route.section is None else open_route.stem
-    others = [anchor(stays, name, workspace=name) for name in list_workspaces(actor)]
+    person = f"{actor.name} · {actor.role.title()}"
+    with st.sidebar:
+        show(_navigation(open_route.stem, workspace, tuple(list_workspaces(actor)), person, actor.can_edit))
+
+
+@lru_cache(maxsize=256)
+def _navigation(page: str, workspace: str | None, workspaces: tuple[str, ...], person: str, can_edit: bool) -> Markup:
+    stays = HOME if ROUTES[page].section is None else page
+    others = [anchor(stays, name, workspace=name) for name in workspaces]
     switcher = menu((icon("workspaces"), workspace or "Choose a workspace"), others, "Workspace")
     entries: list[h.Node] = []
     for section, group in groupby(ROUTES.values(), lambda route: route.section):
         entries.append(section and note(section))
         for route in group if section is not None else ():
-            if actor.can_edit or route.stem != "execute":
-                entry = h.a(href=url(route.stem), aria_current=route is open_route and "page")
-                entries.append(entry[icon(route.icon), route.title])
-    entries.append(note(icon("person"), f"{actor.name} · {actor.role.title()}"))
-    with st.sidebar:
-        show(switcher, h.nav(".menu", aria_label="Pages")[entries])
+            if can_edit or route.stem != "execute":
+                address = url(route.stem, workspace=workspace or DEFAULT_WORKSPACE)
+                entries.append(
+                    h.a(href=address, aria_current=route.stem == page and "page")[icon(route.icon), route.title]
+                )
+    entries.append(note(icon("person"), person))
+    return Markup(h.fragment[switcher, h.nav(".menu", aria_label="Pages")[entries]])

@@ -95,6 +95,12 @@ def run_choices(actor: Actor, limit: int, filter: RunFilter = ANY_RUN, *, scored
         return [Choice(*row) for row in session.connection().execute(query)]
 
 
+def run_choice(actor: Actor, ref: str) -> Choice:
+    with actor.read() as session:
+        run = find_run(session, actor.workspace, ref)
+    return Choice(run.id, run.name, run.kind, run.score, run.parent_id is not None)
+
+
 def run_ids(actor: Actor, filter: RunFilter = ANY_RUN) -> set[str]:
     with actor.read() as session:
         return set(session.exec(select(Run.id).where(*_conditions(actor, filter))))
