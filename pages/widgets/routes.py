@@ -39,7 +39,7 @@ ROUTES = {
     for route in [
         Route("overview", "Overview", "space_dashboard", "", CHARTS),
         Route("runs", "Runs", "account_tree", "", "BidiComponent TextInput", _RUNS),
-        Route("execute", "Execute", "play_circle", "", "TextInput TextArea Button BidiComponent"),
+        Route("execute", "Execute", "play_circle", "", "TextInput TextArea Button"),
         Route("compare", "Compare", "compare_arrows", ""),
         Route("insights", "What helped", "lightbulb", "", "Pagination", {"Cost and latency": CHARTS}),
         Route("test_sets", "Test sets", "checklist", "Set up", "Button"),
