@@ -28,7 +28,7 @@ from pages.widgets.execute_target import recorded_settings, target_fields
 from pages.widgets.links import go
 from pages.widgets.markup import show
 from pages.widgets.select import select
-from pages.widgets.shell import empty, explained, page_state
+from pages.widgets.shell import empty, explained, page_state, remembered
 from pages.widgets.text import md
 
 Source = Literal["clone", "rerun", "rescore"]
@@ -39,7 +39,7 @@ _PREVIEW = "execute.preview"
 
 
 def execute_page(actor: Actor, *, tests: str | None, parent: str | None) -> None:
-    st.session_state.pop(_PREVIEW, None)
+    page_state().pop(_PREVIEW, None)
     st.fragment(_execute_form)(actor, tests, parent, wide=True)
 
 
@@ -57,7 +57,7 @@ def rescore_drawer(actor: Actor, run: Run) -> None:
 
 
 def _drawer(title: str, form: Callable[..., None], *arguments: object) -> None:
-    st.session_state.pop(_PREVIEW, None)
+    page_state().pop(_PREVIEW, None)
     show_dialog(title, form, *arguments, drawer=True)
 
 
@@ -195,10 +195,6 @@ def _checked(form: Form, fields: Fields, source: Source, footer: DeltaGenerator)
 
 
 def _preview(actor: Actor, spec: RunSpec, source: Source) -> Preview:
-    """It reads every test, so typing a name or a tag reuses the last one."""
+    """It may read every test, so typing a name or a tag reuses the last one."""
     asked = (source, spec.model_dump(exclude=_DESCRIPTIVE))
-    last: tuple[object, Preview] | None = st.session_state.get(_PREVIEW)
-    if last is None or last[0] != asked:
-        with st.spinner("Checking the tests"):
-            last = st.session_state[_PREVIEW] = (asked, preview(actor, spec, source=source))
-    return last[1]
+    return remembered(_PREVIEW, asked, "Checking the tests", lambda: preview(actor, spec, source=source))

@@ -1,8 +1,8 @@
 """What every page uses: who is here, headings and messages."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import htpy as h
 import streamlit as st
@@ -19,6 +19,8 @@ from pages.widgets.text import md
 
 _ACTOR, _NOTICES = "shell.actor", "shell.notices"
 _PAGE, _PAGE_STATE = "shell.page", "page.state"
+
+T = TypeVar("T")
 
 
 def current_actor() -> Actor:
@@ -61,6 +63,15 @@ def page_state() -> dict[str, Any]:
     """What lasts until the user leaves the page, even while the drawer that it belongs to is closed."""
     state: dict[str, Any] = st.session_state.setdefault(_PAGE_STATE, {})
     return state
+
+
+def remembered(key: str, asked: object, doing: str, compute: Callable[[], T]) -> T:
+    """The page's last answer under `key`. If something else is asked, it is computed again, under a spinner."""
+    last: tuple[object, T] | None = page_state().get(key)
+    if last is None or last[0] != asked:
+        with st.spinner(doing):
+            last = page_state()[key] = (asked, compute())
+    return last[1]
 
 
 def arrive(page: str) -> None:

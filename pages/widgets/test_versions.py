@@ -15,7 +15,7 @@ from branchmark.testsets.rows import test_record
 from pages.widgets.dialogs import confirm
 from pages.widgets.markup import note, show
 from pages.widgets.paging import pager
-from pages.widgets.shell import empty, page_state
+from pages.widgets.shell import empty, remembered
 from pages.widgets.table import table
 from pages.widgets.test_table import test_view
 from pages.widgets.text import md, when, word_diff
@@ -81,13 +81,8 @@ def _diff(actor: Actor, info: TestSetInfo, before: int, after: int) -> None:
 
 def _kept_diff(actor: Actor, ref: str, before: int, after: int, holdout: bool, offset: int) -> Diff:
     """It reads both versions whole, and they never change, so opening a change reuses it."""
-    asked = (ref, before, after, holdout, offset)
-    last: tuple[object, Diff] | None = page_state().get(_DIFF)
-    if last is None or last[0] != asked:
-        with st.spinner("Comparing the versions"):
-            diff = diff_test_set(actor, ref, before, after, holdout=holdout, offset=offset, limit=CHANGES_A_PAGE)
-        last = page_state()[_DIFF] = (asked, diff)
-    return last[1]
+    compare = partial(diff_test_set, actor, ref, before, after, holdout=holdout, offset=offset, limit=CHANGES_A_PAGE)
+    return remembered(_DIFF, (ref, before, after, holdout, offset), "Comparing the versions", compare)
 
 
 def _change(change: TestChange) -> h.Node:

@@ -154,7 +154,7 @@ class Mlflow:
             query["page_token"] = token
 
     def _call(self, method: str, path: str, query: dict[str, Any]) -> dict[str, Any]:
-        allowed_addresses(self._host)
+        allowed_addresses(self._host)  # it refuses a link-local one
         body, sent = bytearray(), {"params" if method == "GET" else "json": query}
         try:
             with self._client.stream(method, path, **sent) as response:  # type: ignore[arg-type]

@@ -14,7 +14,7 @@ const sizes = new ResizeObserver(changes => {
     if (width && Math.abs(width - plot.layout.width) > 1) Plotly.relayout(plot, { width })
 })
 
-// A live chart comes anew every few seconds. It takes over the plot that it replaces, with what the reader did to that.
+// A live chart comes anew every few seconds. It takes over the plot that it replaces, which Plotly then only updates.
 function plotFor(place) {
   const before = [...drawn].find(plot => !plot.isConnected && plot.ariaLabel === place.ariaLabel)
   if (!before) return place
@@ -31,7 +31,7 @@ async function drawCharts(places) {
   const Plotly = await loadPlotly(places[0].dataset.script), boxes = plots.map(plot => plot.getBoundingClientRect())
   plots.forEach((plot, index) => {
     const { data, layout } = figures[index], { width, height } = boxes[index]
-    Plotly.react(plot, data, { ...layout, width, height, uirevision: "kept" }, { displayModeBar: false })
+    Plotly.react(plot, data, { ...layout, width, height }, { displayModeBar: false })
     if (drawn.has(plot)) return
     plot.on("plotly_click", ({ points: [{ customdata }] }) => {
       if (plot.dataset.opens && customdata) openView(plot.dataset.opens + encodeURIComponent(customdata))
