@@ -18,7 +18,6 @@ from branchmark.store.revision import stored_revision
 from tests.storage import sample
 from tests.storage.regenerate import STORED
 
-AGAIN = "Run `python -m tests.storage.regenerate`."
 NEXT = f"{int(schema.HEAD) + 1:04}"
 
 
@@ -34,7 +33,9 @@ def test_the_migrations_make_the_tables(engine, request):
     with create_engine(url).begin() as connection:
         migrations.upgrade(connection, "head")
         assert stored_revision(connection) == schema.HEAD
-        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == [], AGAIN
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == [], (
+            "Add to the migration."
+        )
         for name, table in SQLModel.metadata.tables.items():  # Alembic compares no primary keys
             assert inspect(connection).get_pk_constraint(name)["constrained_columns"] == table.primary_key.c.keys()
 

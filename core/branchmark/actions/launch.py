@@ -215,7 +215,7 @@ def _prepare(
     runner: Runner,
     version_id: str | None = None,
 ) -> tuple[Prepared, Run | None]:
-    prepared, parent = prepare_child(session, actor.workspace, given, source, code, version_id)
+    prepared, parent = prepare_child(session, actor.workspace, given, source, code, version_id, agent=actor.agent)
     inherited = session.get_one(Evaluation, parent.id).spec.helpers if parent else {}
     for name, helper in given.helpers.items():  # even one that this run does not call, as a child would inherit it
         if helper.api_key_env and not actor.local and inherited.get(name) != helper:

@@ -22,6 +22,7 @@ from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.spec import RunSpec, Snapshot, TestFilter, TestSetRef
 from branchmark.model.test import Test
+from branchmark.runs.hidden import visible_positions
 from branchmark.store.named import find
 from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets.versions import load_shapes, tests_at
@@ -48,7 +49,10 @@ class Prepared:
     selected: Selected
 
 
-def prepare(session: Session, workspace: str, spec: RunSpec, code: Code, version_id: str | None = None) -> Prepared:
+def prepare(
+    session: Session, workspace: str, spec: RunSpec, code: Code, version_id: str | None = None, *, agent: bool = False
+) -> Prepared:
+    """For an `agent`, it takes only the tests that are not hidden from it."""
     if not spec.tests:
         raise BadInput("Say which tests to run: a test set's name, or a file.")
     test_set = find(session, TestSet, workspace, spec.tests)
@@ -86,7 +90,8 @@ def prepare(session: Session, workspace: str, spec: RunSpec, code: Code, version
         "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint else None,
         "output_column": snapshot.output_column,
     }
-    return _select(session, workspace, spec.model_copy(update=names), snapshot, range(version.tests), code)
+    among = visible_positions(session, version) if agent else range(version.tests)
+    return _select(session, workspace, spec.model_copy(update=names), snapshot, among, code)
 
 
 def prepare_rescore(
@@ -182,7 +187,7 @@ def _select(
         helpers[snapshot.simulated_user.endpoint] = snapshot.helpers[snapshot.simulated_user.endpoint]
     scorer = Scorer(snapshot.metrics, helpers, simulated_user=snapshot.simulated_user, functions=code.metrics)
     scorer.require_functions()
-    kept = [] if snapshot.rescored else _kept_selection(_selection_key(snapshot))
+    kept = _kept_selection(_selection_key(snapshot)) if isinstance(among, range) else []  # only a whole version's
     selected = deepcopy(kept[0]) if kept else _read_selection(session, snapshot, among, scorer, with_their_judges)
     if not kept and not own_judges:  # their endpoints can change, and only reading the tests finds them
         kept.append(deepcopy(selected))

@@ -6,6 +6,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col
 
 from branchmark.errors import BadInput
+from branchmark.execution.agent_preflight import with_hidden_tests
 from branchmark.execution.inherit import OWN, as_of_today, inherit
 from branchmark.execution.preflight import Code, Prepared, prepare, prepare_rescore
 from branchmark.lineage.levers import evaluation_changes
@@ -34,7 +35,14 @@ def with_parent(session: Session, workspace: str, given: RunSpec) -> tuple[RunSp
 
 
 def prepare_child(
-    session: Session, workspace: str, given: RunSpec, source: Source, code: Code, version_id: str | None = None
+    session: Session,
+    workspace: str,
+    given: RunSpec,
+    source: Source,
+    code: Code,
+    version_id: str | None = None,
+    *,
+    agent: bool = False,
 ) -> tuple[Prepared, Run | None]:
     spec, parent = with_parent(session, workspace, given)
     if parent:
@@ -52,7 +60,8 @@ def prepare_child(
                 f"The parent called the Python function {past.function.name}(). "
                 "Run its child from Python, or choose an endpoint."
             )
-    return prepare(session, workspace, spec, code, version_id), parent
+    prepared = prepare(session, workspace, spec, code, version_id, agent=agent)
+    return with_hidden_tests(session, workspace, prepared) if agent else prepared, parent
 
 
 def add_queued(

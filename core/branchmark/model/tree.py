@@ -36,6 +36,7 @@ class Node:
     test_set: str | None
     version: int | None
     errors: int
+    cut_off: int
     done: int
     planned: int
     sweep_id: str | None

@@ -41,7 +41,7 @@ def conclude(db: Database, run_id: str, stop: Stop = LOST) -> Run:
 def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     """Stores the outcome. `stop` gives the status only if results are missing."""
     own, held_out, summary = outcome.selection, outcome.held_out, outcome.summary
-    run.passed, run.failed, run.errors = own.passed, own.failed, own.errors
+    run.passed, run.failed, run.errors, run.cut_off = own.passed, own.failed, own.errors, summary.cut_off
     run.done = own.passed + own.failed + own.errors + held_out.passed + held_out.failed + held_out.errors
     if run.done < run.planned:
         run.status, run.reason = stop

@@ -20,7 +20,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """`total`, `passed`, `failed` and `errors` count results, without held-out ones."""
+    """`total`, `passed`, `failed`, `errors` and `cut_off` count results, without held-out ones."""
 
     id: str
     name: str
@@ -30,6 +30,7 @@ class RunRecord:
     reason: str | None
     tags: list[str]
     archived: bool
+    gate_failed: bool
     parent_id: str | None
     source: Source | None
     hypothesis: Hypothesis | None
@@ -43,6 +44,7 @@ class RunRecord:
     passed: int
     failed: int
     errors: int
+    cut_off: int
     done: int
     planned: int
     metric: str | None

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any
 
 import orjson
-from sqlalchemy import Text, func, select, type_coerce
+from sqlalchemy import ColumnElement, Text, and_, func, select, type_coerce
 from sqlmodel import Session, col
 
 from branchmark.model.run import Summary, Tally, Usage
@@ -76,8 +76,8 @@ class Outcome:
     parts: Parts
 
 
-def summarize(session: Session, run: Run) -> Outcome:
-    """Only reads, so that a large run keeps no other writer waiting."""
+def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcome:
+    """Only reads, so that a large run keeps no other writer waiting. `where` narrows the results."""
     snapshot = session.get_one(Evaluation, run.id).snapshot
     sends_vars = snapshot.sends_vars
     gathering = Gathering(run.tests, {definition.name for definition in snapshot.metrics.definitions})
@@ -85,7 +85,7 @@ def summarize(session: Session, run: Run) -> Outcome:
     groups: dict[str, dict[str, _Count]] = {
         name: defaultdict(_Count) for name in ("metrics", "behaviors", "categories")
     }
-    for position, repeats in groupby(_verdict_rows(session, run), itemgetter(0)):
+    for position, repeats in groupby(_verdict_rows(session, run, where), itemgetter(0)):
         marks: list[Mark] = []
         by_metric: dict[str, list[Mark]] = defaultdict(list)
         for row in repeats:
@@ -123,21 +123,21 @@ def summarize(session: Session, run: Run) -> Outcome:
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
-        **_measures(session, run, parts.measures["latency"].values),
+        **_measures(session, and_(col(ResultRow.run_id) == run.id, *where), parts.measures["latency"].values),
     )
     return Outcome(whole, held_out.tally(), unscored, summary, vector, parts)
 
 
-def _verdict_rows(session: Session, run: Run) -> Any:
+def _verdict_rows(session: Session, run: Run, where: Sequence[ColumnElement[bool]]) -> Any:
     own = (ResultRow.position, ResultRow.verdict, ResultRow.score, type_coerce(ResultRow.metrics, Text))
     test = (ResultRow.holdout, ResultRow.scoring, TestRow.key, TestRow.vars_key, TestRow.behavior, TestRow.category)
     query = with_tests(run, *own, *test, *(getattr(ResultRow, name) for name in MEASURES))
-    query = query.where(col(ResultRow.verdict).is_not(None)).order_by(col(ResultRow.position))
+    query = query.where(col(ResultRow.verdict).is_not(None), *where).order_by(col(ResultRow.position))
     return chain.from_iterable(session.connection().execute(query.execution_options(yield_per=5000)).partitions())
 
 
-def _measures(session: Session, run: Run, latencies: Sequence[float]) -> dict[str, Any]:
-    connection, own, selected = session.connection(), col(ResultRow.run_id) == run.id, ~col(ResultRow.holdout)
+def _measures(session: Session, own: ColumnElement[bool], latencies: Sequence[float]) -> dict[str, Any]:
+    connection, selected = session.connection(), ~col(ResultRow.holdout)
 
     def usage(input_tokens: Any, output_tokens: Any, cost: Any) -> Usage:
         sums = select(func.sum(input_tokens), func.sum(output_tokens), func.sum(cost)).where(own)

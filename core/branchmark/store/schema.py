@@ -12,7 +12,7 @@ import branchmark.store.tables  # noqa: F401 - registers the tables
 from branchmark.errors import StorageError
 from branchmark.store.revision import stamp, stored_revision
 
-HEAD = "0001"
+HEAD = "0002"
 # By its statistics, PostgreSQL would expect one row of each run or version that is newer than they are, and would
 # join its rows to others by trying every pair.
 _NO_STATISTICS = (("result", "run_id"), ("test", "version_id"), ("review", "run_id"))

@@ -68,6 +68,7 @@ class Run(Table, table=True):
     backfilled: bool = False
     step_id: str | None = Field(default=None, index=True)  # the agent session's step that launched it
     sweep_id: str | None = None
+    gate_failed: bool = False  # it was held to a gate that it has not passed, so it is no baseline
     stamp: int = typed(BigInteger, default_factory=_new_stamp, sa_column_kwargs={"onupdate": _new_stamp})
 
     # Tracked runs
@@ -95,6 +96,7 @@ class Run(Table, table=True):
     runner: Runner | None = typed(String, default=None)
     stop_requested: bool = False
     restarts: int = 0  # after its process died
+    cut_off: int = 0  # answers that the endpoint ended early
 
 
 class Evaluation(Table, table=True):

@@ -1,0 +1,15 @@
+"""JSON values as schema 0001 stored them, brought to today's form. Its databases and its uploads both hold them."""
+
+from typing import Any
+
+
+def keep_substring_match(definition: dict[str, Any]) -> dict[str, Any]:
+    """Values are stored without their defaults, and `contains` then matched parts of words by default."""
+    if definition["kind"] != "contains":
+        return definition
+    return definition | {"config": {"whole_words": False} | definition.get("config", {})}
+
+
+def snapshot_of_schema_0001(snapshot: dict[str, Any]) -> dict[str, Any]:
+    metrics = snapshot["metrics"]
+    return snapshot | {"metrics": metrics | {"definitions": list(map(keep_substring_match, metrics["definitions"]))}}
