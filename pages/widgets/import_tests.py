@@ -216,16 +216,16 @@ def _summary(preview: ImportPreview, draft: Draft) -> str:
         parts.append(f"{draft.staged.held_out:,} held out")
     if draft.metric:
         parts.append(f"scored by {md(draft.metric.name)}")
-    current = preview.current.get(draft.name)
+    current, number = preview.current.get(draft.name), preview.numbers.get(draft.name)
     if current is None:
         fate = ":green-badge[New]"
     elif not preview.changes(draft):
         fate = f":gray-badge[The same as version {current.number}]"
     elif preview.append:
-        fate = f":blue-badge[Version {current.number + 1} adds {count(len(draft.staged) - current.tests, 'test')}]"
+        fate = f":blue-badge[Version {number} adds {count(len(draft.staged) - current.tests, 'test')}]"
     else:
         held = f", {current.held_out:,} of them held out" if current.held_out else ""
-        fate = f":orange-badge[Version {current.number + 1} replaces its {count(current.tests, 'test')}{held}]"
+        fate = f":orange-badge[Version {number} replaces its {count(current.tests, 'test')}{held}]"
     return f"**{md(draft.name)}** &nbsp;{fate}&nbsp; {' · '.join(parts)}"
 
 

@@ -27,29 +27,35 @@ _COLOURS = {"added": "green", "removed": "red", "changed": "blue"}
 
 
 def versions_tab(actor: Actor, info: TestSetInfo) -> None:
+    versions, current = list_versions(actor, info.test_set.id), info.version.number
     history = [
         {
-            "Version": str(version.number),
+            "Version": f"{version.number} (current)" if version.number == current else str(version.number),
             "What": version.note,
             "Tests": f"{version.tests:,}",
             "Held out": f"{version.held_out:,}",
             "By": version.created_by,
             "When": when(version.created_at),
         }
-        for version in list_versions(actor, info.test_set.id)[:LISTED_VERSIONS]
+        for version in versions[:LISTED_VERSIONS]
     ]
     show(table(history, "Versions", wide=["What"], right=("Tests", "Held out"), scrolls=True))
-    newest = info.version.number
-    if newest == 1:
+    if versions[0].number > current:
+        st.caption(f"The versions after {current} came with uploaded runs, which leave the set's tests as they are.")
+    if len(versions) == 1:
         empty("Nothing to compare yet", "Editing a test or uploading a changed file makes the next version.")
         return
-    numbers = list(range(newest, 0, -1))
+    numbers = [version.number for version in versions]
+    previous = next((v.number for v in versions if v.number < current and not v.from_run), None)
+    first, second = (previous, current) if previous else (current, numbers[0])
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        before = st.selectbox("From version", numbers, index=1, key="from", bind="query-params", width=140)
-        after = st.selectbox("To version", numbers, key="to", bind="query-params", width=140)
+        before = st.selectbox("From version", numbers, numbers.index(first), key="from", bind="query-params", width=140)
+        after = st.selectbox("To version", numbers, numbers.index(second), key="to", bind="query-params", width=140)
         st.space("stretch")
-        if before != newest and st.button(f"Restore version {before}", disabled=not actor.can_edit):
-            _restore(actor, info, before)
+        if before < current and st.button(f"Restore version {before}", disabled=not actor.can_edit):
+            _restore(actor, info, before, "Restore")
+        if (later := max(before, after)) > current and st.button(f"Use version {later}", disabled=not actor.can_edit):
+            _restore(actor, info, later, "Use")
     _diff(actor, info, before, after)
 
 
@@ -102,7 +108,7 @@ def _field(test: Test, field: str) -> str:
     return "" if value is None else "\n".join(map(text, value if isinstance(value, list) else [value]))
 
 
-def _restore(actor: Actor, info: TestSetInfo, number: int) -> None:
-    text = f"The tests of version {number} become version {info.version.number + 1}. No version is lost."
+def _restore(actor: Actor, info: TestSetInfo, number: int, verb: str) -> None:
+    text = f"The tests of version {number} become the set's current tests. No version is lost."
     act = partial(restore_version, actor, info.test_set.id, number)
-    confirm("Restore this version?", text, "Restore", act, f"Restored version {number}.")
+    confirm(f"{verb} this version?", text, verb, act, f"The set has the tests of version {number}.")

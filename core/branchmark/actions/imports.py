@@ -21,7 +21,7 @@ from branchmark.testsets.drafts import Draft, Holdout, Reading, read_tests
 from branchmark.testsets.sources import WORKBOOKS, extension, open_table, read_file
 from branchmark.testsets.staging import check_share, digest
 from branchmark.testsets.table import Table, Upload
-from branchmark.testsets.versions import iter_tests, store_version
+from branchmark.testsets.versions import iter_tests, next_number, store_version, stored_already
 
 Source = Path | Upload | Iterable[Any]  # a DataFrame, or dictionaries, texts or tests
 UNNAMED = "tests"
@@ -39,6 +39,7 @@ class Imported:
 class ImportPreview:
     reading: Reading
     current: dict[str, Version]  # by name, for the drafts whose set exists
+    numbers: dict[str, int]  # likewise, of the version that the import would leave the set on
     holdout: float | None
     append: bool
     is_report: bool
@@ -104,8 +105,9 @@ def preview_import(actor: Actor, source: Source, **options: Unpack[Options]) -> 
         for draft in reading.drafts:
             _check_target(session, actor.workspace, draft, sets.get(draft.name))
         current = {d.name: session.get_one(Version, sets[d.name].version_id) for d in reading.drafts if d.name in sets}
+        numbers = {d.name: _number(session, sets[d.name], d) for d in reading.drafts if d.name in sets}
     note = ("Added tests" if append else "Imported") + (f" from {source.name}" if isinstance(source, Upload) else "")
-    return ImportPreview(reading, current, holdout, append, is_report, note)
+    return ImportPreview(reading, current, numbers, holdout, append, is_report, note)
 
 
 def confirm_import(actor: Actor, preview: ImportPreview, *, seen: bool = True) -> list[Imported]:
@@ -151,6 +153,11 @@ def _split_name(base: str, kind: TestType) -> str:
 def _stored(session: Session, test_set: TestSet | None) -> Iterator[Test]:
     if test_set:
         yield from (test for _, test in iter_tests(session, test_set.version_id))
+
+
+def _number(session: Session, test_set: TestSet, draft: Draft) -> int:
+    same = stored_already(session, test_set, digest(draft.staged.contents))
+    return same.number if same else next_number(session, test_set)
 
 
 def _check_target(session: Session, workspace: str, draft: Draft, test_set: TestSet | None) -> None:

@@ -22,7 +22,14 @@ from branchmark.testsets.exporting import write_tests
 from branchmark.testsets.rows import test_from_record, test_record
 from branchmark.testsets.staging import Ids, check_share, is_held_out
 from branchmark.testsets.table import BadRow, Upload
-from branchmark.testsets.versions import add_version, drop_unused_versions, edit_version, iter_tests, tests_at
+from branchmark.testsets.versions import (
+    add_version,
+    drop_unused_versions,
+    edit_version,
+    iter_tests,
+    next_number,
+    tests_at,
+)
 from branchmark.testsets.writing import Format
 
 __all__ = ["Imported", "Upload", "import_tests"]
@@ -31,7 +38,7 @@ __all__ = ["Imported", "Upload", "import_tests"]
 @dataclass(frozen=True)
 class TestSetInfo:
     test_set: TestSet
-    version: Version  # the newest
+    version: Version  # the current one
     metrics: list[str]  # names
     runs: int
 
@@ -98,14 +105,17 @@ def diff_test_set(
     offset: int = 0,
     limit: int | None = None,
 ) -> Diff:
-    """By default, the newest version against the one before it."""
+    """By default, the current version against the one that the set was on before it."""
     _check_holdout(actor, holdout)
     with actor.read() as session:
         test_set = find(session, TestSet, actor.workspace, ref)
         new = _version(session, test_set, after)
-        if before is None and new.number == 1:
-            raise BadInput(f"{test_set.name!r} has no version before version 1 to compare it with.")
-        old = _version(session, test_set, new.number - 1 if before is None else before)
+        if before is None:
+            earlier = (Version.test_set_id == test_set.id, Version.number < new.number, ~col(Version.from_run))
+            before = session.scalar(select(func.max(Version.number)).where(*earlier))
+        if before is None:
+            raise BadInput(f"{test_set.name!r} has no version before version {new.number} to compare it with.")
+        old = _version(session, test_set, before)
         return diff_versions(session, old, new, holdout=holdout, offset=offset, limit=limit)
 
 
@@ -222,7 +232,7 @@ def delete_tests(actor: Actor, ref: str, test_ids: Collection[str]) -> Version:
 
 
 def restore_version(actor: Actor, ref: str, number: int) -> Version:
-    """Makes an earlier version's tests the newest version."""
+    """Makes another version's tests the current ones."""
     with actor.write() as session:
         test_set = find(session, TestSet, actor.workspace, ref)
         tests = (test for _, test in iter_tests(session, _version(session, test_set, number).id))
@@ -246,11 +256,10 @@ def _infos(session: Session, workspace: str, only: str | None = None) -> list[Te
 
 
 def _version(session: Session, test_set: TestSet, number: int | None) -> Version:
-    newest = session.get_one(Version, test_set.version_id)
     if number is None:
-        return newest
-    if not 1 <= number <= newest.number:
-        raise NotFound(f"{test_set.name!r} has no version {number}. Its newest is version {newest.number}.")
+        return session.get_one(Version, test_set.version_id)
+    if not 1 <= number <= (newest := next_number(session, test_set) - 1):
+        raise NotFound(f"{test_set.name!r} has no version {number}. Its newest is version {newest}.")
     return session.exec(select(Version).where(Version.test_set_id == test_set.id, Version.number == number)).one()
 
 

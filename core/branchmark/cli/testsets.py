@@ -58,7 +58,7 @@ def import_(file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str,
 @click.argument("name")
 @click.option("--format", "format_", type=click.Choice(FORMATS), help="By default that of --output, or jsonl.")
 @click.option("--output", "-o", type=click.Path(path_type=Path, dir_okay=False), help="By default, standard output.")
-@click.option("--version", type=int, help="By default, the newest.")
+@click.option("--version", type=int, help="By default, the current one.")
 @click.option("--holdout/--no-holdout", default=True, help="Whether held-out tests are in the file.")
 @workspace_option
 def export(
@@ -104,7 +104,7 @@ def list_(as_json: bool, workspace: str) -> None:
 @json_option
 @workspace_option
 def diff(name: str, before: int | None, after: int | None, holdout: bool, as_json: bool, workspace: str) -> None:
-    """Show what changed between two versions. By default, between the newest and the one before it."""
+    """Show what changed between two versions. By default, between the current one and the one before it."""
     with busy("Comparing"):
         found = testsets.diff_test_set(local_actor(workspace, create=False), name, before, after, holdout=holdout)
     if as_json:

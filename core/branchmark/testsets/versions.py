@@ -47,20 +47,43 @@ def add_version(session: Session, test_set: TestSet, tests: Iterable[Test], *, b
     return store_version(session, test_set, staged, by=by, note=note)
 
 
-def store_version(session: Session, test_set: TestSet, staged: Staged, *, by: str, note: str = "") -> Version:
-    current = session.get(Version, test_set.version_id) if test_set.version_id else None
+def store_version(
+    session: Session, test_set: TestSet, staged: Staged, *, by: str, note: str = "", current: bool = True
+) -> Version:
+    """Without `current`, the set stays on the version that it has, if it has one."""
     total = digest(staged.contents)
-    if current and current.digest == total:
-        return current
-    version = _next_version(test_set, current, by, note)
+    if version := stored_already(session, test_set, total):
+        if current:
+            version.from_run, test_set.version_id = False, version.id
+        return version
+    version = _next_version(session, test_set, by, note)
+    version.from_run = bool(test_set.version_id) and not current
     version.id, version.digest, version.tests, version.held_out = staged.version_id, total, len(staged), staged.held_out
     version.behaviors, version.categories = dict(staged.behaviors), dict(staged.categories)
     version.variables = list(staged.variables)
-    _make_current(session, test_set, version)
+    _add(session, test_set, version)
     session.add(Shapes(version_id=version.id, shapes=staged.shapes.tobytes()))
     for batch in staged.batches():
         insert_rows(session, TestRow, batch, encoded=True)
     return version
+
+
+def stored_already(session: Session, test_set: TestSet, total: str) -> Version | None:
+    """The current version or a later one, which came with a run, if its digest is `total`.
+
+    An earlier one does not count, so the current version's number only ever rises.
+    """
+    if not test_set.version_id:
+        return None
+    current = session.get_one(Version, test_set.version_id)
+    if current.digest == total:
+        return current
+    later = select(Version).where(Version.test_set_id == test_set.id, Version.number > current.number)
+    return session.exec(later.where(Version.digest == total)).first()
+
+
+def next_number(session: Session, test_set: TestSet) -> int:
+    return (session.scalar(select(func.max(Version.number)).where(Version.test_set_id == test_set.id)) or 0) + 1
 
 
 def edit_version(
@@ -71,8 +94,8 @@ def edit_version(
     The database copies the other rows itself, which keeps an edit of a large set quick.
     """
     current = session.get_one(Version, test_set.version_id)
-    version = _next_version(test_set, current, by, note)
-    _make_current(session, test_set, version)
+    version = _next_version(session, test_set, by, note)
+    _add(session, test_set, version)
     gaps = sorted(drop)
     place = gaps[0] if gaps else current.tests
     position = col(TestRow.position)
@@ -103,11 +126,11 @@ def drop_unused_versions(session: Session, workspace: str) -> None:
     session.connection().execute(unused)
 
 
-def _next_version(test_set: TestSet, current: Version | None, by: str, note: str) -> Version:
+def _next_version(session: Session, test_set: TestSet, by: str, note: str) -> Version:
     return Version(
         workspace_id=test_set.workspace_id,
         test_set_id=test_set.id,
-        number=current.number + 1 if current else 1,
+        number=next_number(session, test_set),
         digest="",
         tests=0,
         held_out=0,
@@ -116,8 +139,9 @@ def _next_version(test_set: TestSet, current: Version | None, by: str, note: str
     )
 
 
-def _make_current(session: Session, test_set: TestSet, version: Version) -> None:
-    test_set.version_id = version.id
+def _add(session: Session, test_set: TestSet, version: Version) -> None:
+    if not version.from_run:
+        test_set.version_id = version.id
     session.add_all([test_set, version])
     session.flush()
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, String, UniqueConstraint
 from sqlmodel import Field
 
+from branchmark.model.columns import SavedColumns
 from branchmark.model.test import Test, TestType
 from branchmark.store.columns import Json, Prose, created, identifier, owned_by, typed
 from branchmark.store.tables.workspace import Named, Table
@@ -16,8 +17,9 @@ class TestSet(Named, table=True):
 
     type: TestType = typed(String)
     metric_ids: list[str] = typed(Json(list[str]), default_factory=list)
-    version_id: str  # the newest
+    version_id: str  # the current one
     holdout_percent: float = 0  # of new tests that do not say whether they are held out
+    columns: SavedColumns = typed(Json(SavedColumns), default_factory=SavedColumns)
 
 
 class Version(Table, table=True):
@@ -33,6 +35,7 @@ class Version(Table, table=True):
     behaviors: dict[str, int] = typed(Json(dict[str, int]), default_factory=dict)  # tests in each
     categories: dict[str, int] = typed(Json(dict[str, int]), default_factory=dict)
     variables: list[str] = typed(Json(list[str]), default_factory=list)
+    from_run: bool = False  # it came with an uploaded run, and has never been the current one
     note: str = typed(Prose, default="")
     created_by: str = ""
     created_at: datetime = created()
