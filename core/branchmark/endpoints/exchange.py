@@ -136,8 +136,8 @@ class Exchange:
             shown = shorten(self.scrubber.text(wire.raw.decode(errors="replace")), statuses.SHOWN)
             raise Unreadable(f"{problem} The endpoint sent: {shown or 'nothing'}") from None
         reply.latency = time.perf_counter() - started
-        set_reasoning_apart(reply)
         self.scrubber.reply(reply)
+        set_reasoning_apart(reply)
         reply.cost = cost_of(reply, self.config)
         return reply
 

@@ -1,6 +1,7 @@
 """Turning the loose values of a reply into typed ones, for every kind of endpoint."""
 
 import json
+import re
 from typing import Any
 
 import orjson
@@ -8,6 +9,7 @@ import orjson
 from branchmark.model.chat import Reply, ToolCall
 
 MAX_TOKENS = 10**12
+_REASONING_TAG = re.compile(r"</?(?:think|thinking|thought|reasoning|seed:think)>|\[/?THINK\]")
 
 
 def parse_json(raw: bytes | str) -> Any:
@@ -63,10 +65,23 @@ def error_in(document: Any) -> str | None:
 
 
 def set_reasoning_apart(reply: Reply) -> None:
-    """Some chat templates write the opening tag themselves, and a cut-off reply lacks the closing one."""
-    if "think>" not in reply.output:
+    """Splits off the reasoning that opens an output. A reply that has been through here stays as it is."""
+    if reply.received or not _REASONING_TAG.search(reply.output):
         return
-    thought, closed, answer = reply.output.lstrip().partition("</think>")
-    if thought.startswith("<think>") or (closed and "<think>" not in thought):
-        reply.reasoning += thought.removeprefix("<think>").strip()
-        reply.output = answer.lstrip()
+    thoughts, text, start = [reply.reasoning], reply.output, 0
+    while tag := _REASONING_TAG.search(text, start):
+        before, closes = text[start : tag.start()].strip(), "/" in tag[0]
+        if closes and not (before and (start or reply.reasoning)):  # some chat templates write the opening tag
+            thoughts.append(before)
+            start = tag.end()
+        elif not closes and not before:
+            closing = f"{tag[0][0]}/{tag[0][1:]}"
+            end = text.find(closing, tag.end())
+            end = len(text) if end < 0 else end  # a cut-off reply lacks the closing tag
+            thoughts.append(text[tag.end() : end].strip())
+            start = end + len(closing)
+        else:  # the answer only speaks of the tag
+            break
+    if start:
+        reply.received = reply.said
+        reply.reasoning, reply.output = "\n\n".join(filter(None, thoughts)), text[start:].lstrip()

@@ -58,6 +58,6 @@ class Answers:
 
 def _from_column(test: Test, column: str) -> Reply:
     output = test.vars.get(column)
-    if output is None:
+    if output is None or (isinstance(output, str) and not output.strip()):
         raise CallError(f"This test has no value in the column {column!r}.")
     return Reply(output if isinstance(output, str) else orjson.dumps(output).decode())

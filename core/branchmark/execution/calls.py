@@ -10,6 +10,7 @@ from typing import NamedTuple
 from branchmark.endpoints.client import Client, connect
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.function import FunctionClient
+from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.execution.answers import Answers
 from branchmark.execution.preflight import Code
 from branchmark.execution.recorder import Recorder
@@ -125,6 +126,7 @@ class Calls(Thread):
             except CallError as error:
                 result.verdict, result.error, result.scoring = "error", str(error), scorer.scoring_key(result.test)
             else:
+                set_reasoning_apart(result.reply)  # a column's output, or a stored one, came through no client
                 try:
                     await scorer.score(result)
                 except BaseException:

@@ -38,6 +38,8 @@ async def converse(user: User, worded: Callable[[str], str], ask: Ask, history: 
     return replace(
         replies[-1],
         transcript=transcript,
+        reasoning="\n\n".join(reply.reasoning for reply in replies if reply.reasoning),
+        received=[text for reply in replies for text in reply.said] if any(each.received for each in replies) else [],
         conversation_id=conversation_id,
         context=list(dict.fromkeys(passage for reply in replies for passage in reply.context)),
         tool_calls=[call for reply in replies for call in reply.tool_calls],

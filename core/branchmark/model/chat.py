@@ -49,3 +49,11 @@ class Reply:
     cost: float | None = None
     conversation_id: str | None = None
     transcript: list[Message] = field(default_factory=list)
+    received: list[str] = field(default_factory=list)  # each answer as it came, if reasoning was split off any
+    cached_tokens: int = 0  # those of the input that the provider read from its cache
+    cost_at_most: bool = False  # cached tokens had no price of their own, and were priced like other input
+
+    @property
+    def said(self) -> list[str]:
+        """Every answer as the caller received it: with inline reasoning, but not a provider's field for reasoning."""
+        return self.received or [each.content for each in self.transcript if each.role == "assistant"] or [self.output]

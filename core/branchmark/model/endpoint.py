@@ -202,3 +202,5 @@ class FunctionRef(Value):
 
     name: str
     source_hash: str
+    values_hash: str | None = None
+    """Of the plain values that it closes over or reads. None where there are none, or they were not recorded."""

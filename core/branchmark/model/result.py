@@ -21,3 +21,13 @@ class Result:
     judge_input_tokens: int = 0
     judge_output_tokens: int = 0
     judge_cost: float | None = None
+    judge_cost_at_most: bool = False
+    fragment: Reply | None = None  # of a conversation that broke off: shown and paid for, but never scored
+
+    def add_judge_usage(self, reply: Reply) -> None:
+        """Of one call to a judge or the simulated user."""
+        self.judge_input_tokens += reply.input_tokens or 0
+        self.judge_output_tokens += reply.output_tokens or 0
+        if reply.cost is not None:
+            self.judge_cost = (self.judge_cost or 0) + reply.cost
+            self.judge_cost_at_most |= reply.cost_at_most

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, select, tuple_
+from sqlalchemy import ColumnElement, Select, Text, and_, exists, select, tuple_, type_coerce
 from sqlmodel import Session, col
 
 from branchmark.model.chat import Reply
@@ -21,12 +21,15 @@ PAGE = 200  # results in memory at once; each output may be megabytes
 _MEASURES = ("cut_off", "model", "latency", "first_token", "input_tokens", "output_tokens", "cost")
 _DETAILS = tuple(name for name in Reply.__slots__ if name not in (*_MEASURES, "output"))
 _NO_REPLY = Reply("")
+_JUDGE_COST_AT_MOST = "judge_cost_at_most"
 
 
 def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
     """In the order of `ResultRow`'s columns."""
-    reply = result.reply or _NO_REPLY
+    reply = result.reply or result.fragment or _NO_REPLY
     details = {name: value for name in _DETAILS if (value := getattr(reply, name))}
+    if result.judge_cost_at_most:
+        details[_JUDGE_COST_AT_MOST] = True
     return (
         *(run_id, result.position, result.repeat, result.test.holdout, result.verdict, result.score, result.scoring),
         *(reply.cut_off, reply.model, reply.latency, reply.first_token, reply.input_tokens, reply.output_tokens),
@@ -76,6 +79,18 @@ def results_of(session: Session, run: Run, positions: Collection[int]) -> list[R
     return list(iter_results(session, run, holdout=True, where=col(ResultRow.position).in_(positions)))
 
 
+def any_has(session: Session, run_id: str, name: str) -> bool:
+    """Whether some result of the run has a value for this field of its reply, or for `judge_cost_at_most`."""
+    own = col(ResultRow.run_id) == run_id
+    if name in _MEASURES:
+        return bool(session.scalar(select(exists().where(own, getattr(ResultRow, name).is_not(None)))))
+    # The text only narrows it down, as a tool call's arguments may hold the same key.
+    holds = type_coerce(ResultRow.details, Text).contains(f'"{name}":', autoescape=True)
+    query = select(col(ResultRow.details)).where(own, holds).execution_options(yield_per=PAGE)
+    with session.connection().execute(query) as rows:
+        return any(details and name in details for (details,) in rows)
+
+
 def load_vector(session: Session, run_id: str) -> Vector | None:
     stored = session.scalar(select(col(Selection.vector)).where(col(Selection.run_id) == run_id))
     return None if stored is None else Vector.from_bytes(stored)
@@ -96,11 +111,13 @@ def _result(row: Sequence[Any]) -> Result:
     _, position, repeat, _, verdict, score, scoring, *rest = row
     cut_off, model, latency, first_token, input_tokens, output_tokens, cost, *rest = rest
     judge_input, judge_output, judge_cost, metrics, error, output, details, test = rest
-    reply: Reply | None = None
-    if output is not None:
-        reply = adapter(Reply).validate_python({**details, "output": output}) if details else Reply(output)
+    result = Result(
+        position, repeat, test, None, verdict, score, error, metrics, scoring, judge_input, judge_output, judge_cost
+    )
+    result.judge_cost_at_most = bool(details and details.pop(_JUDGE_COST_AT_MOST, False) and judge_cost)
+    if output is not None or details:
+        reply = adapter(Reply).validate_python({**details, "output": output or ""}) if details else Reply(output)
         reply.cut_off, reply.model, reply.latency, reply.first_token = cut_off, model, latency, first_token
         reply.input_tokens, reply.output_tokens, reply.cost = input_tokens, output_tokens, cost
-    return Result(
-        position, repeat, test, reply, verdict, score, error, metrics, scoring, judge_input, judge_output, judge_cost
-    )
+        result.reply, result.fragment = (None, reply) if output is None else (reply, None)
+    return result
