@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, func, or_, select, tuple_, type_coerce
-from sqlmodel import col
+from sqlalchemy import ColumnElement, Connection, Select, Text, func, or_, select, true, tuple_, type_coerce
+from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
 from branchmark.errors import Forbidden, NotFound
 from branchmark.model.metric import MetricResult, Verdict
 from branchmark.model.result import Result
+from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run
 from branchmark.runs.results import iter_results, with_tests
 from branchmark.store.columns import adapter
@@ -60,11 +61,12 @@ def list_results(
     position, repeat, verdict = col(ResultRow.position), col(ResultRow.repeat), col(ResultRow.verdict)
     with actor.read() as session:
         run, connection = find_run(session, actor.workspace, ref), session.connection()
-        where = _conditions(actor, run, filter)
+        where = [_visible(session, actor, run), *_conditions(actor, run, filter)]
         needs_tests = filter.search.strip() or filter.behavior
         keys = with_tests(run, position, repeat) if needs_tests else select(position, repeat)
         keys = keys.where(col(ResultRow.run_id) == run.id, *where)
-        page, total = _failures_first(connection, keys, _known_sizes(run, filter), offset, limit)
+        known = None if actor.agent else _known_sizes(run, filter)
+        page, total = _failures_first(connection, keys, known, offset, limit)
         on_page = position.in_({key[0] for key in page})
         flaky = set(connection.scalars(_flaky(run).where(on_page))) if run.total > run.tests else set()
         short = [func.substr(column, 1, SHORT) for column in (TestRow.text, ResultRow.output)]
@@ -83,7 +85,8 @@ def page_results(actor: Actor, ref: str, filter: ResultFilter, offset: int, limi
 def all_results(actor: Actor, ref: str, *, holdout: bool = False) -> Iterator[Result]:
     """In file order. `holdout` includes the held-out ones."""
     with actor.read() as session:
-        yield from iter_results(session, find_run(session, actor.workspace, ref), holdout=holdout and not actor.agent)
+        run = find_run(session, actor.workspace, ref)
+        yield from iter_results(session, run, holdout=holdout, where=_visible(session, actor, run))
 
 
 def get_result(actor: Actor, ref: str, position: int, repeat: int = 0) -> Result:
@@ -98,8 +101,13 @@ def _results(actor: Actor, ref: str, keys: list[tuple[int, int]]) -> list[Result
     wanted = position.in_({key[0] for key in keys}) & tuple_(position, col(ResultRow.repeat)).in_(keys)
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
-        found = {(r.position, r.repeat): r for r in iter_results(session, run, holdout=not actor.agent, where=wanted)}
+        wanted &= _visible(session, actor, run)
+        found = {(r.position, r.repeat): r for r in iter_results(session, run, holdout=True, where=wanted)}
     return [found[key] for key in keys if key in found]
+
+
+def _visible(session: Session, actor: Actor, run: Run) -> ColumnElement[bool]:
+    return AgentView(session, actor.workspace).visible(run) if actor.agent else true()
 
 
 def _known_sizes(run: Run, only: ResultFilter) -> list[int] | None:

@@ -15,9 +15,10 @@ from branchmark.execution.config import config_text
 from branchmark.execution.inherit import as_of_today
 from branchmark.model.base import Name
 from branchmark.model.experiment import Experiment
-from branchmark.model.run import RESTARTED, Kind, Summary
+from branchmark.model.run import Kind, Summary
 from branchmark.model.spec import MAX_TAGS, RunSpec, Snapshot
 from branchmark.runs import create, delete
+from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run, has_tag
 from branchmark.runs.liveness import reap
 from branchmark.store.columns import adapter
@@ -76,7 +77,7 @@ def list_runs(
     page = select(Run).where(*where).order_by(col(Run.created_at).desc(), col(Run.id)).offset(offset).limit(limit)
     with actor.read() as session:
         runs, total = list(session.exec(page)), session.exec(select(func.count()).select_from(Run).where(*where)).one()
-    return [_as_seen_by(actor, run) for run in runs], total
+        return list(map(AgentView(session, actor.workspace).run, runs)) if actor.agent else runs, total
 
 
 def run_choices(actor: Actor, limit: int, filter: RunFilter = ANY_RUN, *, scored: bool = False) -> list[Choice]:
@@ -121,14 +122,16 @@ def get_run(actor: Actor, ref: str) -> RunDetail:
     reap(actor.db, actor.workspace)
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
+        view = AgentView(session, actor.workspace) if actor.agent else None
+        seen = view.run(run) if view else run
         if run.kind == "evaluation":
             stored = session.get_one(Evaluation, run.id)
             spec = as_of_today(session, stored.spec, stored.snapshot)
-            return RunDetail(_as_seen_by(actor, run), spec, stored.snapshot, stored.summary)
+            return RunDetail(seen, spec, stored.snapshot, view.summary(run) if view else stored.summary)
         experiment = session.get_one(Revision, (run.id, run.revision)).experiment
-    if actor.agent:
-        experiment = experiment.model_copy(update={"holdout_score": None})
-    return RunDetail(_as_seen_by(actor, run), experiment=experiment)
+    if actor.agent:  # secondary metrics may well be measured on held-out data
+        experiment = experiment.model_copy(update={"holdout_score": None, "metrics": {}})
+    return RunDetail(seen, experiment=experiment)
 
 
 def pulses(actor: Actor, ref: str) -> list[Pulse]:
@@ -205,14 +208,6 @@ def _values(actor: Actor, column: Any) -> list[str]:
     with actor.read() as session:
         query = select(column).where(Run.workspace_id == actor.workspace, column.is_not(None)).distinct()
         return list(session.exec(query))
-
-
-def _as_seen_by(actor: Actor, run: Run) -> Run:
-    if actor.agent:
-        run.holdout_score = None
-        if run.planned > run.total and run.reason not in (None, *RESTARTED):
-            run.reason = "Ask a person why it ended: the endpoint's message may quote a held-out test."
-    return run
 
 
 def _conditions(actor: Actor, only: RunFilter) -> list[ColumnElement[bool]]:

@@ -1,6 +1,6 @@
 """A workspace's tree, and one run's place in it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from sqlmodel import Session, col, select
@@ -11,6 +11,7 @@ from branchmark.lineage.settings import Change
 from branchmark.model.edge import Edge
 from branchmark.model.spec import Hypothesis
 from branchmark.model.tree import Node, Tree
+from branchmark.runs.agent_view import AgentView
 from branchmark.runs.edges import changes_between
 from branchmark.runs.find import find_run
 from branchmark.runs.liveness import reap
@@ -67,9 +68,9 @@ def experiment_forest(actor: Actor) -> Forest:
 
 
 def _forest(session: Session, actor: Actor) -> Forest:
-    tree = load_tree(session, actor.workspace)
     if actor.agent:
-        return Forest(replace(tree, nodes=[replace(node, holdout_score=None) for node in tree.nodes]))
+        return Forest(AgentView(session, actor.workspace).tree())
+    tree = load_tree(session, actor.workspace)
     kept = _forests.setdefault(actor.db, {})
     forest = kept.get(actor.workspace)
     if forest is None or forest.tree is not tree:
@@ -89,7 +90,7 @@ def lineage_of(actor: Actor, ref: str) -> Lineage:
         if step := session.get(AgentStep, run.step_id) if run.step_id else None:
             name = session.get_one(AgentSession, step.session_id).name
             launch = Launch(step.session_id, name, step.id, step.number, step.title, step.skill)
-    if actor.agent:
-        for row in filter(None, (run, parent)):
-            row.holdout_score = None
+        if actor.agent:
+            view = AgentView(session, actor.workspace)
+            run, parent = view.run(run), parent and view.run(parent)
     return Lineage(run, node, parent, run.edge, changes, run.hypothesis, node.group_best, registrations, launch)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
@@ -20,7 +20,7 @@ from branchmark.mcp import execute, views
 from branchmark.mcp.views import View
 from branchmark.model.base import new_id
 from branchmark.model.logged import Logged
-from branchmark.model.run import ACTIVE, Kind
+from branchmark.model.run import ACTIVE, RESTARTED, Kind
 from branchmark.model.spec import Hypothesis
 
 POLL_SECONDS = 0.1
@@ -146,7 +146,13 @@ def _cancel(actor: Actor, session_id: str, ref: str, wait_seconds: float) -> Vie
     run = runs.get_run(actor, ref).run
     if run.step_id not in {step.id for step in sessions.get_session(actor, session_id)[1]}:
         raise BadInput(f"{run.name!r} was not launched in this session, so it is not yours to cancel.")
-    return _status(actor, launch.cancel(actor, run.id).id, wait_seconds)
+    if run.kind == "tracked":
+        raise BadInput(f"{run.name!r} is trained elsewhere, so it cannot be cancelled here.")
+    if run.status not in ACTIVE and run.reason not in RESTARTED:  # though its held-out tests may still be running
+        raise BadInput(f"{run.name!r} has ended already ({run.status}), so there is nothing to cancel.")
+    with suppress(BadInput):  # it ended just now, and the refusal would say how its held-out tests went
+        launch.cancel(actor, run.id)
+    return _status(actor, run.id, wait_seconds)
 
 
 def _status(actor: Actor, ref: str, wait_seconds: float) -> View:

@@ -1,4 +1,4 @@
-"""What an agent is shown. Each view lists its fields, so that a field added elsewhere cannot leak a held-out score."""
+"""The answers of the tools. `runs.agent_view` decides what an agent may know; these list the fields that it gets."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _EDGE = (
     *("label", "comparable", "reason", "delta", "interval", "tone", "within_noise", "incomplete"),
     *("shared", "new", "dropped", "fixed", "broken", "parent_changed"),
 )
-_COUNTS = ("tests", "passed", "failed", "errors")
+_COUNTS = ("tests", "passed", "failed", "errors", "cut_off")
 
 
 def tree(actor: Actor, search: str, offset: int, limit: int) -> View:
@@ -47,7 +47,7 @@ def status(actor: Actor, ref: str, *, settings: bool = False) -> View:
         view["settings"] = detail.spec.model_dump(mode="json", exclude_defaults=True, exclude={"name", "hypothesis"})
     if settings and detail.summary:
         view |= _pick(detail.summary, "interval", "metrics", "behaviors")
-    if settings and detail.experiment:  # without secondary metrics, which may well be measured on held-out data
+    if settings and detail.experiment:
         view |= _pick(detail.experiment, "type", "direction", "settings")
     return view
 
@@ -75,6 +75,7 @@ def _failure(result: Result) -> View:
         "prompt": _cut(test.text),
         "expected": [_cut(answer) for answer in test.expected],
         "output": _cut(reply.output) if reply else None,
+        "cut_off": True if reply and reply.cut_off else None,
         "verdict": result.verdict,
         "error": _cut(result.error or "") or None,
         "failed_metrics": {one.name: _cut(one.error or one.reason) for one in result.metrics if not one.passed},

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 from branchmark.store.tables.testsets import TestRow, TestSet, Version
 
 
-@dataclass
+@dataclass(eq=False)
 class HiddenTests:
     """A test is hidden if its version holds it out, if its set holds out its id today, or if it has the words that
     such a test has or had before an edit.

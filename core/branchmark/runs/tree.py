@@ -1,6 +1,6 @@
 """Loading a workspace's tree. A process keeps the last one, and reads again only the runs whose stamp has changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -42,6 +42,10 @@ _loaded: WeakKeyDictionary[Engine, dict[str, _Loaded]] = WeakKeyDictionary()
 
 def load_tree(session: Session, workspace: str) -> Tree:
     """Archived runs included. It is the same object for as long as nothing changes, and must not be modified."""
+    return _load(session, workspace).tree
+
+
+def _load(session: Session, workspace: str) -> _Loaded:
     connection = session.connection()
     kept = _loaded.setdefault(connection.engine, {})
     last = kept.get(workspace)
@@ -49,15 +53,25 @@ def load_tree(session: Session, workspace: str) -> Tree:
     total = connection.scalar(select(func.sum(Run.stamp)).where(here))
     registered = _registered(session, workspace)
     if last and (total, registered) == (last.total, last.registered):
-        return last.tree
+        return last
     known = last.entries if last else {}
     stamps = connection.execute(select(col(Run.id), col(Run.stamp)).where(here)).all()
     stale = [run_id for run_id, stamp in stamps if run_id not in known or known[run_id].stamp != stamp]
     current = known | {entry.node.id: entry for entry in _read(session, workspace, stale)}
     entries = {run_id: current[run_id] for run_id, _ in stamps}
     tree, entries = _assemble(entries, registered)
-    kept[workspace] = _Loaded(total, entries, registered, tree)
-    return tree
+    loaded = kept[workspace] = _Loaded(total, entries, registered, tree)
+    return loaded
+
+
+def tree_with(session: Session, workspace: str, runs: Iterable[Run]) -> Tree:
+    """The tree as it would be if these runs stood in the place of the stored ones."""
+    loaded = _load(session, workspace)
+    entries = dict(loaded.entries)
+    for run in runs:
+        node = entries[run.id].node
+        entries[run.id] = _entry(node.session_id, node.skill, [getattr(run, name) for name in _NODE + _REST])
+    return _assemble(entries, loaded.registered)[0]
 
 
 def _registered(session: Session, workspace: str) -> list[Registered]:
@@ -77,26 +91,30 @@ def _read(session: Session, workspace: str, ids: list[str]) -> Iterator[_Entry]:
         .where(col(Run.id).in_(ids) if len(ids) <= FEW else col(Run.workspace_id) == workspace)
     )
     for session_id, skill, *values in session.connection().execute(query):
-        node = Node(session_id=session_id, skill=skill, **dict(zip(_NODE, values, strict=False)))
-        stamp, edge, group_key, vars_key, settings_key, parent_settings_key = values[len(_NODE) :]
-        if edge and node.parent_id:
-            ends = {"parent": node.parent_id, "child": node.id}
-            edge = TreeEdge(
-                **vars(edge), **ends, source=node.source, hypothesis=node.hypothesis, backfilled=node.backfilled
-            )
-        contender = Contender(
-            id=node.id,
-            score=node.score,
-            direction=node.direction,
-            group_key=group_key,
-            vars_key=vars_key,
-            settings_key=settings_key,
-            constraint=node.hypothesis is not None and node.hypothesis.kind == "constraint",
-            parent_id=node.parent_id,
-            parent_settings_key=parent_settings_key,
-            sweep_id=node.sweep_id,
+        yield _entry(session_id, skill, values)
+
+
+def _entry(session_id: str | None, skill: str | None, values: list[Any]) -> _Entry:
+    node = Node(session_id=session_id, skill=skill, **dict(zip(_NODE, values, strict=False)))
+    stamp, edge, group_key, vars_key, settings_key, parent_settings_key = values[len(_NODE) :]
+    if edge and node.parent_id:
+        ends = {"parent": node.parent_id, "child": node.id}
+        edge = TreeEdge(
+            **vars(edge), **ends, source=node.source, hypothesis=node.hypothesis, backfilled=node.backfilled
         )
-        yield _Entry(stamp, node, edge if node.parent_id else None, contender if node.status == "succeeded" else None)
+    contender = Contender(
+        id=node.id,
+        score=node.score,
+        direction=node.direction,
+        group_key=group_key,
+        vars_key=vars_key,
+        settings_key=settings_key,
+        constraint=node.hypothesis is not None and node.hypothesis.kind == "constraint",
+        parent_id=node.parent_id,
+        parent_settings_key=parent_settings_key,
+        sweep_id=node.sweep_id,
+    )
+    return _Entry(stamp, node, edge if node.parent_id else None, contender if node.status == "succeeded" else None)
 
 
 def _assemble(entries: dict[str, _Entry], registered: list[Registered]) -> tuple[Tree, dict[str, _Entry]]:
