@@ -102,13 +102,19 @@ class Pool:
 
 @lru_cache(maxsize=8)
 def _trust(certificates: str | None) -> wreq.CertStore:
-    context = httpx.create_ssl_context()
-    context.load_default_certs()  # a company's authority is often in the system's store
-    return wreq.CertStore(context.get_ca_certs(binary_form=True), _CERTIFICATE.findall(certificates or ""), True)
+    """The system's store and the usual authorities. The default paths are those of SSL_CERT_FILE and SSL_CERT_DIR."""
+    import wassima
+
+    roots = wassima.root_der_certificates(hybrid_store=True)
+    return wreq.CertStore(roots, _CERTIFICATE.findall(certificates or ""), default_paths=True)
 
 
 def _machine_proxy(url: httpx.URL) -> str | None:
-    if url.host in _LOOPBACK or urllib.request.proxy_bypass(url.netloc.decode()):
+    """wreq's own reading of NO_PROXY knows no ports, and its `*` leaves out addresses."""
+    if url.host in _LOOPBACK or not urllib.request.getproxies():  # which saves a slow import
         return None
-    proxy = urllib.request.getproxies().get(url.scheme)
+    import requests
+
+    proxies = requests.Session().merge_environment_settings(str(url), {}, None, None, None)["proxies"]
+    proxy: str | None = proxies.get(url.scheme) or proxies.get("all")
     return proxy if proxy is None or "://" in proxy else f"http://{proxy}"

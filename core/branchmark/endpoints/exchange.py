@@ -1,7 +1,6 @@
 """One attempt at one call: the request out, the reply in."""
 
 import asyncio
-import re
 import time
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -17,7 +16,15 @@ from branchmark.endpoints.failures import BadRequest, Rejected, TimedOut, Transi
 from branchmark.endpoints.oauth import Tokens, basic
 from branchmark.endpoints.presets import preset_for
 from branchmark.endpoints.presets.base import PLACEHOLDER
-from branchmark.endpoints.replies import as_text, error_in, parse_json, set_reasoning_apart, whole_characters
+from branchmark.endpoints.replies import (
+    ERROR_EVENTS,
+    as_text,
+    error_in,
+    is_web_page,
+    parse_json,
+    set_reasoning_apart,
+    whole_characters,
+)
 from branchmark.endpoints.secret import Scrubber, Secret
 from branchmark.endpoints.transport import Body, Transport
 from branchmark.formats import shorten
@@ -40,7 +47,7 @@ class Exchange:
     def __init__(self, config: EndpointConfig, secret_text: str | None) -> None:
         self.config, self.preset = config, preset_for(config)
         secret = Secret.parse(secret_text)
-        self.scrubber = Scrubber([secret.key, *(value.split()[-1] for value in secret.headers.values())])
+        self.scrubber = Scrubber(secret.parts)
         headers = httpx.Headers({"User-Agent": "branchmark", "Content-Type": "application/json"})
         for more in (self.preset.headers, config.headers, secret.headers):
             headers.update(more)
@@ -127,10 +134,10 @@ class Exchange:
         assert isinstance(body, Body)
         try:
             if body.is_events and wire.status < 300:
-                reply = await self._read_events(response, wire, started)
+                reply = await self._read_events(response, wire, started, lines=body.is_lines)
             else:
                 wire.raw = await body.read()
-                reply = self._read(response, wire.raw) if wire.status < 300 else self._declared(response, wire.raw)
+                reply = self._read(response, wire.raw) if wire.status < 300 else self._refusal(response, wire.raw)
         except (Unreadable, *_WRONG_SHAPE) as error:
             problem = error if isinstance(error, Unreadable) else f"The reply is not in {self.preset.label} form."
             shown = shorten(self.scrubber.text(wire.raw.decode(errors="replace")), statuses.SHOWN)
@@ -138,7 +145,7 @@ class Exchange:
         reply.latency = time.perf_counter() - started
         self.scrubber.reply(reply)
         set_reasoning_apart(reply)
-        reply.cost = cost_of(reply, self.config)
+        set_cost(reply, self.config)
         return reply
 
     def _read(self, response: httpx.Response, raw: bytes) -> Reply:
@@ -146,7 +153,7 @@ class Exchange:
             document = parse_json(raw)
         except ValueError:
             document = _decoded(response, raw)
-            if re.match(r"\s*<(!doctype html|html)", document, re.IGNORECASE):
+            if is_web_page(document, response.headers["content-type"]):
                 raise Unreadable("The reply is a web page, not an API's answer. Check the URL.") from None
             if not self._is_text or _claims_json(response):
                 raise Unreadable("The reply is not JSON.") from None
@@ -154,32 +161,34 @@ class Exchange:
         as_written = self._is_text and not (isinstance(document, str) and _claims_json(response))
         reply = Reply(_decoded(response, raw)) if as_written else self.preset.read(document)
         if self.preset.paths:
-            self.preset.paths.fill(reply, document)
+            self.preset.paths.fill(reply, [document])
         return reply
 
     def _raise_error_in(self, document: Any) -> None:
         if error := error_in(document):
             raise Transient(f"The endpoint reported an error: {shorten(self.scrubber.text(error), statuses.SHOWN)}")
 
-    def _declared(self, response: httpx.Response, raw: bytes) -> Reply:
-        """The answer in a status that the user declared to be one. Any other status is a failure."""
+    def _refusal(self, response: httpx.Response, raw: bytes) -> Reply:
+        """The answer in a status with which a filter refused the prompt. Any other status is a failure."""
         status, text = response.status_code, raw.decode(errors="replace")
         of_account = statuses.is_bad_key(status, text) or statuses.is_spent(status, text, self.preset.spent)
-        if status in self.config.answer_statuses and not of_account:
+        if not of_account and statuses.is_refusal(status, text, declared=status in self.config.answer_statuses):
             return Reply(statuses.said(text), refused=True)
         raise statuses.failure(status, response.headers, self.scrubber.text(text), self.preset.spent)
 
-    async def _read_events(self, response: httpx.Response, wire: Wire, started: float) -> Reply:
-        from httpx_sse import EventSource
+    async def _read_events(self, response: httpx.Response, wire: Wire, started: float, *, lines: bool) -> Reply:
+        from branchmark.endpoints.events import json_lines, server_sent_events
 
-        stream, paths, mapped, first_token = self.preset.stream(), self.preset.paths, Reply(""), None
-        is_text, kept = self._is_text, bytearray()
+        stream, paths, first_token = self.preset.stream(), self.preset.paths, None
+        is_text, kept, documents = self._is_text, bytearray(), []
+        response.encoding = "utf-8-sig"  # both formats are UTF-8, whatever the header says
         try:
-            async with aclosing(EventSource(response).aiter_sse()) as events:
-                async for event in events:
-                    data = event.data
+            async with aclosing((json_lines if lines else server_sent_events)(response)) as events:
+                async for name, data in events:
+                    if lines and not data:
+                        continue
                     if len(kept) < KEPT:
-                        kept += f"data: {data}\n".encode()
+                        kept += f"{'' if lines else 'data: '}{data}\n".encode()
                     if data == "[DONE]":
                         stream.finished = True
                         break
@@ -187,38 +196,42 @@ class Exchange:
                         document = parse_json(data) if data else None
                     except ValueError:
                         document = None
-                        if not self.preset.templated and event.event == "message":
+                        if lines or (not self.preset.templated and name == "message"):
                             raise Unreadable("An event of the stream is not JSON.") from None
-                    if event.event == "error" and not error_in(document):
+                    if name in ERROR_EVENTS and not error_in(document):
                         document = {"error": data or "no reason given"}
                     self._raise_error_in(document)
                     if (is_text or document is not None) and stream.add(data if is_text else document):
                         first_token = first_token or time.perf_counter() - started
                     if paths and document is not None:
-                        paths.fill(mapped, document)
+                        documents.append(document)
         finally:
             wire.raw = bytes(kept)
         if not stream.finished or not kept:
             raise Transient("The stream ended before the answer was whole.")
         reply = stream.reply()
         reply.first_token = first_token
-        for name in ("context", "tool_calls", "input_tokens", "output_tokens", "conversation_id", "model"):
-            setattr(reply, name, getattr(mapped, name) or getattr(reply, name))
+        if paths:
+            paths.fill(reply, documents)
         return reply
 
 
-def cost_of(reply: Reply, config: EndpointConfig) -> float | None:
-    """None unless the reply counts every kind of token that has a price."""
+def set_cost(reply: Reply, config: EndpointConfig) -> None:
+    """It stays unknown unless the reply counts every kind of token that has a price."""
     if config.input_price is None and config.output_price is None:
-        return None
-    priced = ((config.input_price, reply.input_tokens), (config.output_price, reply.output_tokens))
-    if any(price and count is None for price, count in priced):
-        return None
-    return sum((price or 0) * (count or 0) for price, count in priced) / 1e6
+        return
+    input_price, output_price = config.input_price or 0, config.output_price or 0
+    if (input_price and reply.input_tokens is None) or (output_price and reply.output_tokens is None):
+        return
+    cached = min(reply.cached_tokens, reply.input_tokens or 0)
+    fresh = (reply.input_tokens or 0) - cached + reply.cache_surcharge
+    cached_price = input_price if config.cached_input_price is None else config.cached_input_price
+    reply.cost = (fresh * input_price + cached * cached_price + (reply.output_tokens or 0) * output_price) / 1e6
+    reply.cost_at_most = bool(cached and input_price) and config.cached_input_price is None
 
 
 def _decoded(response: httpx.Response, raw: bytes) -> str:
-    return whole_characters(raw.decode(response.encoding or "utf-8", errors="replace"))
+    return whole_characters(raw.decode(response.encoding or "utf-8", errors="replace")).removeprefix("\ufeff")
 
 
 def _claims_json(response: httpx.Response) -> bool:

@@ -11,9 +11,10 @@ from branchmark.access.secrets import unseal
 from branchmark.endpoints.presets import preset_for
 from branchmark.endpoints.presets.base import Preset
 from branchmark.endpoints.secret import Secret
+from branchmark.endpoints.templates import body_templates
 from branchmark.errors import BadInput, NotFound
-from branchmark.model.address import origin
-from branchmark.model.endpoint import ACCESS_FIELDS, EndpointConfig, EndpointRef
+from branchmark.model.address import origin, secret_fields
+from branchmark.model.endpoint import ACCESS_FIELDS, REQUEST_NAMES, EndpointConfig, EndpointRef
 from branchmark.store.database import Database
 from branchmark.store.named import find
 from branchmark.store.tables.endpoints import Endpoint, Project
@@ -82,6 +83,20 @@ def check_config(config: EndpointConfig) -> Preset:
     return preset_for(config)
 
 
+def body_variables(config: EndpointConfig) -> set[str]:
+    """The variables that a test must have for the body template to be filled in."""
+    return {name for template in body_templates(config.body) for name in template.variables} - REQUEST_NAMES
+
+
+def refuse_secrets(params: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    for what, given in (("parameter", params), ("recorded setting", settings)):
+        for name in secret_fields(dict(given)):
+            raise BadInput(
+                f"The {what} {name!r} looks like a secret, which everyone could read in the run. "
+                "Give it as the endpoint's key instead: auth 'body' sends that in a field of the request."
+            )
+
+
 def check_request(
     config: EndpointConfig,
     *,
@@ -96,15 +111,15 @@ def check_request(
     preset = check_config(config)
     if preset.needs_model and not (model or config.model):
         raise BadInput(f"{preset.label} needs a model. Name one in the run or in the endpoint.")
-    given = {"model": model != config.model and model, "system_prompt": system_prompt, "tools": tools, "params": params}
-    for name, value in given.items():
+    given = {"model": model != config.model and model, "system_prompt": system_prompt, "tools": tools}
+    for name, value in (given | {"stream": stream}).items():
         if value and not preset.can_send(name):
+            what = "Stream setting" if name == "stream" else name.replace("_", " ")
             raise BadInput(
-                f"This endpoint's body template has no {{{{ {name} }}}}, so the run's {name.replace('_', ' ')} would "
-                "not be sent. Add it to the template, or note the change as a recorded setting."
+                f"This endpoint's body template has no {{{{ {name} }}}}, so the run's {what} would not be sent. "
+                "Add it to the template, or note the change as a recorded setting."
             )
-    if own := sorted(preset.own_params & params.keys()):
-        raise BadInput(f"{own[0]!r} cannot be a parameter: the run has a setting of its own for it.")
+    preset.check_params(params)
     if multi_turn and not config.carries_history and "conversation_id" not in config.names:
         raise BadInput(
             "This endpoint cannot hold a conversation. "

@@ -1,5 +1,7 @@
 """Reading the parts of a reply that an endpoint's JSONPaths name."""
 
+import re
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -12,6 +14,7 @@ from branchmark.model.chat import Reply
 from branchmark.model.endpoint import ResponsePaths
 
 MAX_MATCHES = 10_000
+_LIST = re.compile(r"""(?:[^\[*]|\[(?:\d+|'[^']*'|"[^"]*")\])+?(?<!\.)(?=\[(?:[*?]|\d*:)|\.\*)""")
 
 _environment = jsonpath.JSONPathEnvironment(strict=True)
 # Their patterns would run with no time limit.
@@ -21,6 +24,8 @@ del _environment.function_extensions["match"], _environment.function_extensions[
 class Paths:
     def __init__(self, paths: ResponsePaths) -> None:
         self._compiled = {name: _compile(name, path) for name, path in paths if path}
+        # Of a path such as `$.sources[*].text`, the list that it takes its items from.
+        self._lists = {name: _compile(name, head[0]) for name, path in paths if (head := _LIST.match(path or ""))}
 
     def find(self, name: str, document: Any) -> list[Any]:
         if name not in self._compiled:
@@ -32,23 +37,47 @@ class Paths:
         except (jsonpath.JSONPathError, RecursionError) as error:
             raise Unreadable(f"The {name} path failed: {error}") from None
 
-    def fill(self, reply: Reply, document: Any) -> None:
-        """All but the output, from a whole reply or one event of a stream."""
-        if context := self._items("context", document):
-            reply.context += map(as_text, context)
-        if calls := self._items("tool_calls", document):
-            reply.tool_calls += map(as_tool_call, calls)
-        for name in ("input_tokens", "output_tokens"):
-            if counts := [count for each in self._items(name, document) if (count := as_count(each)) is not None]:
-                setattr(reply, name, sum(counts))
-        for name in ("conversation_id", "model"):
-            if found := self._items(name, document):
-                setattr(reply, name, as_text(found[-1]) or None)
+    def fill(self, reply: Reply, documents: Iterable[Any]) -> None:
+        """All but the output, from a whole reply or from the events of a stream, which may repeat each other."""
+        found: dict[str, list[list[Any]]] = {name: [] for name in self._compiled if name != "output"}
+        for document in documents:
+            for name, each in found.items():
+                if (items := self._items(name, document)) is not None:
+                    each.append(items)
+        for name, each in found.items():
+            if name == "context":
+                reply.context = _once([list(map(as_text, items)) for items in each], lambda text: text)
+            elif name == "tool_calls":
+                reply.tool_calls = list(map(as_tool_call, _once(each, _identified))) or reply.tool_calls
+            elif name.endswith("_tokens"):
+                each[:] = filter(None, ([n for n in map(as_count, items) if n is not None] for items in each))
+                setattr(reply, name, sum(each[-1]) if each else 0 if name == "cached_tokens" else None)
+            elif texts := [as_text(item) for items in each for item in items if item != ""]:
+                setattr(reply, name, texts[-1])
+        reply.unmatched = [name for name, each in found.items() if not each]
 
-    def _items(self, name: str, document: Any) -> list[Any]:
-        """`$.sources` and `$.sources[*]` mean the same."""
-        found = self.find(name, document)
-        return [item for each in found for item in (each if isinstance(each, list) else [each]) if item is not None]
+    def _items(self, name: str, document: Any) -> list[Any] | None:
+        """None where the path leads nowhere. `$.sources` and `$.sources[*]` mean the same, also for an empty list."""
+        if found := self.find(name, document):
+            return [item for each in found for item in (each if isinstance(each, list) else [each]) if item is not None]
+        if name in self._lists and isinstance(document, dict | list):
+            return [] if any(not each for each in self._lists[name].findall(document)) else None
+        return None
+
+
+def _once(events: list[list[Any]], identity: Callable[[Any], str | None]) -> list[Any]:
+    """The items of each event, without those that an earlier event held. None identifies nothing."""
+    kept: list[Any] = []
+    seen: set[str | None] = set()
+    for items in events:
+        kept += [item for item in items if identity(item) not in seen]
+        seen |= set(map(identity, items)) - {None}
+    return kept
+
+
+def _identified(call: Any) -> str | None:
+    """Without an id, an equal call may be a second one."""
+    return as_text(call) if isinstance(call, dict) and call.get("id") else None
 
 
 def _compile(name: str, path: str) -> jsonpath.JSONPath | jsonpath.CompoundJSONPath:

@@ -9,6 +9,10 @@ import orjson
 from branchmark.model.chat import Reply, ToolCall
 
 MAX_TOKENS = 10**12
+ERROR_EVENTS = ("error", "response.failed", "RUN_ERROR")  # the last two: OpenAI's Responses API, and AG-UI
+# Why an answer ended before the model had finished, as the providers name it.
+CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded", "pause_turn", "server_timeout")
+_SUCCESS = ("0", "200", "ok", "success")
 _REASONING_TAG = re.compile(r"</?(?:think|thinking|thought|reasoning|seed:think)>|\[/?THINK\]")
 
 
@@ -60,8 +64,28 @@ def error_in(document: Any) -> str | None:
         document = document[0]
     if not isinstance(document, dict):
         return None
-    error = document.get("error") or (document if "error" in (document.get("object"), document.get("type")) else None)
+    error = document.get("error")
+    if any(document.get(key) in ERROR_EVENTS for key in ("object", "type", "event")):
+        response = document.get("response")
+        error = error or (isinstance(response, dict) and response.get("error")) or document
+    elif error and len(document) > 1 and _means_success(error):
+        return None
     return as_text((isinstance(error, dict) and error.get("message")) or error) if error else None
+
+
+def _means_success(error: Any) -> bool:
+    """Some APIs fill in `error` beside every answer."""
+    if isinstance(error, dict):
+        return not any(error.values()) or ("code" in error and str(error["code"]).lower() in _SUCCESS)
+    return str(error).lower() in (*_SUCCESS, "none", "null", "false")
+
+
+def is_web_page(text: str, content_type: str) -> bool:
+    """Flask and Express call any text HTML, so the content type alone does not tell."""
+    text = text.lstrip()
+    if "html" in content_type:
+        return bool(re.match(r"<[!?A-Za-z]", text)) and not _REASONING_TAG.match(text)
+    return bool(re.match(r"(?:<[?!][^>]*>\s*){,9}<(?:!doctype html|html)", text, re.IGNORECASE))
 
 
 def set_reasoning_apart(reply: Reply) -> None:

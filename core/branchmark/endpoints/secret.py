@@ -4,6 +4,8 @@ import base64
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
 from typing import Any, Self
 
 from branchmark.errors import BadInput
@@ -12,9 +14,9 @@ from branchmark.model.chat import Reply
 
 HIDDEN = "[secret]"
 MAX_SECRET = 20_000
-# Local servers are given stand-ins such as "x", "ollama" or "anything". Hiding those in outputs would change verdicts.
-SHORTEST_IN_OUTPUTS = 8
-SHORTEST_IN_ERRORS = 4
+# Local servers are given stand-ins such as "x", "ollama" or "anything". Hiding those wherever an output holds them
+# would change verdicts, so there they are hidden only after a label.
+SHORTEST, SHORTEST_ANYWHERE = 4, 6
 _WORD = re.compile(r"[A-Za-z][a-z]{,13}|[A-Z]{,14}|[a-z]{,10}[ -][a-z]{,10}|\d{,10}")
 _LABEL = r"""(?i:Bearer |(?:key|token|secret|password)[\\"']{,9} ?[:=][ \\"']{,9})"""
 
@@ -38,12 +40,18 @@ class Secret:
         return cls(key.removeprefix("Bearer ").strip(), headers)
 
     @property
+    def parts(self) -> list[str]:
+        """What must not be shown. A header's value may open with a scheme, or hold several cookies."""
+        values = [piece.split()[-1] for value in self.headers.values() for piece in value.split(";") if piece.strip()]
+        return [self.key, *values]
+
+    @property
     def text(self) -> str:
         return "\n".join([self.key, *(f"{name}: {value}" for name, value in self.headers.items())])
 
 
 class Scrubber:
-    """Hides secrets, also where an endpoint has escaped them for JSON or a URL, or echoes them in base64."""
+    """Hides secrets, also where an endpoint has escaped them for JSON, HTML or a URL, or encoded them."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._in_errors: list[re.Pattern[str]] = []
@@ -52,13 +60,14 @@ class Scrubber:
             self.add(secret)
 
     def add(self, secret: str) -> None:
-        if len(secret) >= SHORTEST_IN_OUTPUTS:
-            patterns = [_spellings(secret), _spellings(base64.b64encode(secret.encode()).decode())]
-            self._in_errors += patterns
-            labelled = re.compile(f"({_LABEL}){patterns[0].pattern}")
-            self._in_outputs += [labelled, patterns[1]] if _WORD.fullmatch(secret) else patterns
-        elif len(secret) >= SHORTEST_IN_ERRORS:
-            self._in_errors.append(_spellings(secret))
+        if len(secret) < SHORTEST:
+            return
+        plain = _spellings(secret)
+        stands_in = len(secret) < SHORTEST_ANYWHERE or _WORD.fullmatch(secret)
+        encoded = [_spellings(base64.b64encode(secret.encode()).decode())] if len(secret) >= SHORTEST_ANYWHERE else []
+        encoded += [] if stands_in else _encodings(secret)
+        self._in_errors += [plain, *encoded]
+        self._in_outputs += [re.compile(rf"({_LABEL}){plain.pattern}(?!\w)") if stands_in else plain, *encoded]
 
     def text(self, text: str) -> str:
         return str(_without(text, self._in_errors))
@@ -75,11 +84,33 @@ class Scrubber:
 
 
 def _spellings(secret: str) -> re.Pattern[str]:
-    def spelled(found: re.Match[str]) -> str:
-        plain = "[ +]" if found[0] == " " else re.escape(found[0])
-        return rf"(?:\\{{0,7}}{plain}|(?:%|\\{{1,8}}u00)(?i:{ord(found[0]):02x}))"
+    """Its punctuation may be escaped, also several times over."""
 
-    return re.compile(re.sub(r"\W", spelled, secret))
+    def spelled(found: re.Match[str]) -> str:
+        plain, code = "[ +]" if found[0] == " " else re.escape(found[0]), ord(found[0])
+        entity = (
+            rf"(?:&|\\{{1,8}}u0026)(?:amp;){{,3}}(?:#0{{,5}}{code};|#(?i:x0{{,5}}{code:x});{_entity_names(found[0])})"
+        )
+        return rf"(?:{entity}|(?:%(?:25){{,3}}|\\{{1,8}}(?:u00|x))(?i:{code:02x})|\\{{0,7}}{plain})"
+
+    return re.compile(re.sub(r"[\W_]", spelled, secret))
+
+
+@cache
+def _entity_names(sign: str) -> str:
+    from html.entities import html5
+
+    return "".join(f"|{name}" for name, meant in html5.items() if meant == sign and name.endswith(";"))
+
+
+def _encodings(secret: str) -> list[re.Pattern[str]]:
+    """With every character escaped, in hexadecimal, and at any place in a longer text that is in base64."""
+    raw, forms = secret.encode(), ("&#{};", "&#x{:x};", "&#x{:X};", "%{:02X}", "%{:02x}", "\\u{:04x}", "{:02x}")
+    texts = ["".join(map(form.format, raw)) for form in forms]
+    for encode, before in product((base64.b64encode, base64.urlsafe_b64encode), range(3)):
+        # Only the characters that no neighbour has a part in.
+        texts.append(encode(bytes(before) + raw).decode()[(0, 2, 3)[before] : (before + len(raw)) * 4 // 3])
+    return [re.compile(re.escape(text)) for text in dict.fromkeys(texts)]
 
 
 def _without(value: Any, patterns: list[re.Pattern[str]]) -> Any:

@@ -15,6 +15,14 @@ LONGEST_WAIT = 300
 SHOWN = 500
 _WAIT_IN_BODY = re.compile(r'(?:"retryDelay":\s*"|(?:try again|retry) in )(\d{1,9}(?:\.\d+)?)(ms|s)')
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (?:not valid|expired)|pass a valid API key")
+# The codes of Azure's, OpenAI's and Alibaba's content filters.
+_FILTER_CODES = {"content_filter", "responsibleaipolicyviolation", "content_policy_violation", "data_inspection_failed"}
+_FAULT_CODES = re.compile(
+    r"(unsupported|unknown|invalid|missing)_(required_)?(param|value|type|json|schema|function)"
+    r"|context_length|exceed_context|_(above_max|below_min)_|model_not_found|validation_?error"
+)
+_GENERAL_CODES = {"invalid_request_error", "invalid_argument", "badrequesterror"}  # guards use these too
+_GUARD_WORDS = re.compile(r"guardrail|moderat|policy|violat|flagged|blocked|filtered|unsafe", re.IGNORECASE)
 _HINTS = {
     401: "Check the endpoint's key.",
     403: "Check what the endpoint's key is allowed to do.",
@@ -29,6 +37,27 @@ def said(text: str) -> str:
     with suppress(ValueError):
         return error_in(parse_json(text)) or text
     return text
+
+
+def is_refusal(status: int, text: str, *, declared: bool) -> bool:
+    """Whether a filter refused the prompt. A `declared` status means that, unless its body blames the request."""
+    try:
+        body = parse_json(text)
+    except ValueError:
+        return declared
+    match body:
+        case {"detail": [{"loc": _}, *_]}:  # FastAPI's reply to a body of the wrong shape
+            return False
+        case {"error": dict(error)} | [{"error": dict(error)}] | dict(error):
+            inner = error.get("innererror")
+            named = [*map(error.get, ("code", "type", "status")), isinstance(inner, dict) and inner.get("code")]
+            codes = {code.lower() for code in named if isinstance(code, str)}
+        case _:
+            return declared
+    guarded = bool(_GUARD_WORDS.search(said(text)))
+    if status < 500 and (codes & _FILTER_CODES or ("invalid_prompt" in codes and guarded)):
+        return True
+    return declared and not any(map(_FAULT_CODES.search, codes)) and (guarded or not codes & _GENERAL_CODES)
 
 
 def is_bad_key(status: int, text: str) -> bool:

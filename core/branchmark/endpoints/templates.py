@@ -1,6 +1,7 @@
 """Prompt and body templates. Users' values are only ever data in them."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -31,15 +32,19 @@ class PromptTemplate:
         try:
             tree = _sandbox().parse(text)
             names = list(tree.find_all(nodes.Name))
-            optional = {
-                use.node.name
+            guarded = [
+                use.node
                 for use in tree.find_all((nodes.Filter, nodes.Test))
-                if isinstance(use, nodes.Filter | nodes.Test)
-                and use.name in ("default", "d", "defined", "undefined")
-                and isinstance(use.node, nodes.Name)
-            }
+                if isinstance(use, nodes.Filter | nodes.Test) and use.name in ("default", "d", "defined", "undefined")
+            ]
+            optional = {node.name for node in guarded if isinstance(node, nodes.Name)}
+            self._uses = Counter(name.name for name in names)
+            self._fields = list(_fields(tree.find_all((nodes.Getattr, nodes.Getitem))))
             own = {name.name for name in names if name.ctx != "load"} | {"loop", "range", "vars"}
             self.variables: set[str] = {name.name for name in names} - own - optional
+            of_vars = [field for name, field in self._fields if name == "vars"]
+            if len(of_vars) == self._uses["vars"]:  # or else it may ask `"a name" in vars` first
+                self.variables |= set(of_vars) - {field for name, field in _fields(guarded) if name == "vars"}
             match tree.body:
                 case [nodes.Output(nodes=[only])] if typed and not isinstance(only, nodes.TemplateData):
                     tree.body = [nodes.Assign(nodes.Name("value_", "store"), only)]
@@ -52,6 +57,11 @@ class PromptTemplate:
             raise BadInput(f"{what}{line}: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError, ValueError):  # the limits of Python's own compiler
             raise BadInput(f"{what} is nested too deeply, or holds too large a number.") from None
+
+    def reads(self, name: str, field: str) -> bool:
+        """Whether it takes this field of the mapping `name`, or that mapping whole."""
+        taken = [each for owner, each in self._fields if owner == name]
+        return field in taken or len(taken) < self._uses[name]
 
     def render(self, values: Values) -> str:
         return str(self.value(values))
@@ -73,6 +83,18 @@ class PromptTemplate:
             raise BadRequest(f"{self._what} failed: {str(error)[:300]}") from None
 
 
+def _fields(expressions: Iterable[Any]) -> Iterator[tuple[str, str]]:
+    """The name and the field of each that reads as `name.field` or `name["field"]`."""
+    from jinja2.nodes import Const, Getattr, Getitem, Name
+
+    for expression in expressions:
+        match expression:
+            case Getattr(node=Name(name=name), attr=field) if not hasattr(dict, field):
+                yield name, field
+            case Getitem(node=Name(name=name), arg=Const(value=str(field))):
+                yield name, field
+
+
 @lru_cache(maxsize=32)
 def compile_prompt(text: str) -> PromptTemplate:
     return PromptTemplate(text, "The prompt template")
@@ -86,9 +108,16 @@ def compile_body(body: Any) -> Callable[[Values], Any]:
     if isinstance(body, list):
         items = [compile_body(item) for item in body]
         return lambda values: [fill(values) for fill in items]
-    if isinstance(body, str) and ("{{" in body or "{%" in body):
-        return PromptTemplate(body, "The body template", typed=True).value
-    return lambda _: body
+    template = next(body_templates(body), None)
+    return template.value if template else lambda _: body
+
+
+def body_templates(body: Any) -> Iterator[PromptTemplate]:
+    if isinstance(body, dict | list):
+        for part in body.values() if isinstance(body, dict) else body:
+            yield from body_templates(part)
+    elif isinstance(body, str) and ("{{" in body or "{%" in body):
+        yield PromptTemplate(body, "The body template", typed=True)
 
 
 @cache

@@ -17,6 +17,7 @@ from branchmark.endpoints.failures import CallError, EndpointDown, Transient, Un
 MAX_REPLY = 16 * 2**20
 MAX_STREAM = 64 * 2**20  # each token comes wrapped in an event
 _FAILURES = tuple(getattr(exceptions, name) for name in exceptions.__all__)  # they have no common base
+_JSON_LINES = (b"application/x-ndjson", b"application/ndjson", b"application/jsonl", b"application/x-jsonl")
 _BROKEN = "The connection broke before the reply was whole."
 
 
@@ -66,8 +67,9 @@ class Body(httpx.AsyncByteStream):
 
     def __init__(self, response: wreq.Response) -> None:
         self._response = response
-        self.content_type = bytes(response.headers.get("content-type") or b"")
-        self.is_events = self.content_type.startswith(b"text/event-stream")
+        self.content_type = bytes(response.headers.get("content-type") or b"").lower()
+        self.is_lines = self.content_type.startswith(_JSON_LINES)
+        self.is_events = self.is_lines or self.content_type.startswith(b"text/event-stream")
 
     async def read(self) -> bytes:
         size = self._response.content_length  # not known for a compressed reply

@@ -9,7 +9,7 @@ from branchmark.endpoints.client import Client
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.execution.conversations import converse, scripted_user, simulated_user
-from branchmark.model.chat import Message, Reply, Request
+from branchmark.model.chat import Message, Reply, Request, history_under
 from branchmark.model.result import Result
 from branchmark.model.spec import Snapshot
 from branchmark.model.test import Test
@@ -21,20 +21,21 @@ class Answers:
         self._template = compile_prompt(snapshot.prompt_template) if snapshot.prompt_template else None
 
     async def reply_to(self, result: Result) -> Reply:
-        """A simulated user's tokens are added to `result`. Raises `CallError` where there is no answer."""
+        """Raises `CallError` where there is no answer. `result` gets a simulated user's tokens, and any fragment."""
         snapshot, test = self._snapshot, result.test
         if snapshot.rescored:
             raise CallError("The original run has no output for this test.")
         if snapshot.output_column is not None:
             return _from_column(test, snapshot.output_column)
+        history = history_under(snapshot.system_prompt, test.history)
         if test.simulation and snapshot.simulated_user:
             player = snapshot.simulated_user
             user = simulated_user(test.simulation, self._helpers[player.endpoint], player.model, result)
         elif test.turns:
             user = scripted_user(test.turns)
         else:
-            return await self._ask(test, [*test.history, Message("user", self._worded(test, test.prompt))], None)
-        return await converse(user, partial(self._worded, test), partial(self._ask, test), test.history)
+            return await self._ask(test, [*history, Message("user", self._worded(test, test.prompt))], None)
+        return await converse(user, partial(self._worded, test), partial(self._ask, test), history, result)
 
     def _worded(self, test: Test, prompt: str) -> str:
         return self._template.render({**test.vars, "prompt": prompt}) if self._template else prompt

@@ -46,7 +46,7 @@ class Calls(Thread):
         snapshot: Snapshot,
         access: Mapping[str | None, Access],
         code: Code,
-        pending: Iterator[Result],
+        pending: list[Iterator[Result]],
         concurrency: int,
         recorder: Recorder,
     ) -> None:
@@ -106,13 +106,14 @@ class Calls(Thread):
                 system_prompt=snapshot.system_prompt,
                 prompt_template=snapshot.prompt_template,
             )
-            async with asyncio.TaskGroup() as lanes:
-                for _ in range(self._concurrency):
-                    lanes.create_task(self._lane(answers, scorer))
+            for stage in self._pending:
+                async with asyncio.TaskGroup() as lanes:
+                    for _ in range(self._concurrency):
+                        lanes.create_task(self._lane(stage, answers, scorer))
 
-    async def _lane(self, answers: Answers, scorer: Scorer) -> None:
+    async def _lane(self, stage: Iterator[Result], answers: Answers, scorer: Scorer) -> None:
         recorder = self._recorder
-        for result in self._pending:
+        for result in stage:
             while recorder.behind:
                 await asyncio.sleep(PAUSE_SECONDS)
             if self._halted:

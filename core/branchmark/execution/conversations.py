@@ -19,21 +19,35 @@ Ask = Callable[[Sequence[Message], str | None], Awaitable[Reply]]
 N = TypeVar("N", int, float)
 
 
-async def converse(user: User, worded: Callable[[str], str], ask: Ask, history: Sequence[Message]) -> Reply:
-    """The last reply, with the transcript and the totals of all turns. Its latency is the mean of the turns'."""
+async def converse(
+    user: User, worded: Callable[[str], str], ask: Ask, history: Sequence[Message], result: Result
+) -> Reply:
+    """If it breaks off, what was said so far becomes the result's fragment, with the message that got no answer."""
     spoken: list[Message] = []  # as the user knows it, without the prompt template
     transcript, conversation_id = list(history), None
     replies: list[Reply] = []
-    while (text := await user(spoken)) is not None:
-        transcript.append(Message("user", worded(text)))
-        try:
-            reply = await ask(list(transcript), conversation_id)
-        except CallError as error:
-            raise CallError(f"Turn {len(replies) + 1}: {error}") from error
-        conversation_id = reply.conversation_id or conversation_id
-        transcript.append(Message("assistant", reply.output))
-        spoken += Message("user", text), transcript[-1]
-        replies.append(reply)
+    try:
+        while (text := await user(spoken)) is not None:
+            try:
+                transcript.append(Message("user", worded(text)))
+                reply = await ask(list(transcript), conversation_id)
+            except CallError as error:
+                raise CallError(f"Turn {len(replies) + 1}: {error}") from error
+            conversation_id = reply.conversation_id or conversation_id
+            transcript.append(Message("assistant", reply.output))
+            spoken += Message("user", text), transcript[-1]
+            replies.append(reply)
+    except BaseException as error:
+        if replies or (transcript and isinstance(error, CallError)):
+            so_far = _joined(replies or [Reply("")], transcript, conversation_id)
+            result.fragment = replace(so_far, output="", cut_off=False, latency=None, first_token=None)
+        raise
+    result.fragment = None
+    return _joined(replies, transcript, conversation_id)
+
+
+def _joined(replies: list[Reply], transcript: list[Message], conversation_id: str | None) -> Reply:
+    """The last reply, with the transcript and the totals of all turns. Its latency is the mean of the turns'."""
     waited = _total(reply.latency for reply in replies)
     return replace(
         replies[-1],
@@ -48,7 +62,11 @@ async def converse(user: User, worded: Callable[[str], str], ask: Ask, history: 
         first_token=replies[0].first_token,
         input_tokens=_total(reply.input_tokens for reply in replies),
         output_tokens=_total(reply.output_tokens for reply in replies),
+        cached_tokens=sum(reply.cached_tokens for reply in replies),
+        cache_surcharge=sum(reply.cache_surcharge for reply in replies),
         cost=_total(reply.cost for reply in replies),
+        cost_at_most=any(reply.cost_at_most for reply in replies),
+        unmatched=[name for name in replies[0].unmatched if all(name in reply.unmatched for reply in replies)],
     )
 
 
@@ -77,9 +95,9 @@ def simulated_user(brief: Simulation, client: Client, model: str | None, result:
             reply = await client.call(request)
         except CallError as error:
             raise CallError(f"The simulated user failed at turn {turn + 1}: {error}") from error
-        result.judge_input_tokens += reply.input_tokens or 0
-        result.judge_output_tokens += reply.output_tokens or 0
-        result.judge_cost = _total((result.judge_cost, reply.cost))
+        result.add_judge_usage(reply)
+        if reply.refused:
+            raise CallError(f"The simulated user refused to play at turn {turn + 1}. {reply.output}".strip())
         if may_end and DONE in reply.output:
             return None
         if text := reply.output.replace(DONE, "").strip():

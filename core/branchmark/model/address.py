@@ -2,6 +2,7 @@
 
 import re
 import socket
+from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any
@@ -55,11 +56,18 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
 
 
 def refuse_secret_fields(body: Any) -> None:
-    for name, value in body.items() if isinstance(body, dict) else enumerate(body if isinstance(body, list) else ()):
+    for name in secret_fields(body):
+        raise ValueError(_misplaced(f"its field {name!r}", "body"))
+
+
+def secret_fields(body: Any, within: str = "") -> Iterator[str]:
+    """The names of the fields, at any depth, that seem to hold a secret."""
+    items = [(within, item) for item in body] if isinstance(body, list) else ()
+    for name, value in body.items() if isinstance(body, dict) else items:
         if not isinstance(value, str):
-            refuse_secret_fields(value)
+            yield from secret_fields(value, name)
         elif looks_like_key(value) or (value and "{{" not in value and _SECRET_NAME.search(str(name))):
-            raise ValueError(_misplaced(f"its field {name!r}", "body"))
+            yield name
 
 
 def looks_like_key(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any, Literal
 
 MAX_AMOUNT = 1e9  # of dollars or seconds for one reply, so that a run's sums stay finite
@@ -11,6 +12,11 @@ MAX_AMOUNT = 1e9  # of dollars or seconds for one reply, so that a run's sums st
 class Message:
     role: Literal["system", "user", "assistant"]
     content: str
+
+
+def history_under(system_prompt: str | None, history: Sequence[Message]) -> Sequence[Message]:
+    """A run's system prompt takes the place of the one that a logged chat opens with."""
+    return list(dropwhile(lambda each: each.role == "system", history)) if system_prompt and history else history
 
 
 @dataclass(slots=True)
@@ -51,7 +57,9 @@ class Reply:
     transcript: list[Message] = field(default_factory=list)
     received: list[str] = field(default_factory=list)  # each answer as it came, if reasoning was split off any
     cached_tokens: int = 0  # those of the input that the provider read from its cache
+    cache_surcharge: float = 0  # what writing to that cache cost on top, in input tokens
     cost_at_most: bool = False  # cached tokens had no price of their own, and were priced like other input
+    unmatched: list[str] = field(default_factory=list)  # the endpoint's response paths that found nothing, by name
 
     @property
     def said(self) -> list[str]:

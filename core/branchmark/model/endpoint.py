@@ -23,7 +23,8 @@ REQUEST_NAMES = frozenset(
 ACCESS_FIELDS = frozenset(
     {
         *("api_key_env", "auth", "auth_name", "oauth", "proxy", "ca_certificates", "timeout", "retries"),
-        *("requests_per_minute", "tokens_per_minute", "max_concurrency", "input_price", "output_price"),
+        *("requests_per_minute", "tokens_per_minute", "max_concurrency"),
+        *("input_price", "cached_input_price", "output_price"),
     }
 )
 
@@ -46,6 +47,7 @@ class ResponsePaths(Value):
     context: JsonPath | None = None
     tool_calls: JsonPath | None = None
     input_tokens: JsonPath | None = None
+    cached_tokens: JsonPath | None = None
     output_tokens: JsonPath | None = None
     conversation_id: JsonPath | None = None
     model: JsonPath | None = None
@@ -62,7 +64,7 @@ class EndpointConfig(Value):
     """For the `http` preset: JSON whose strings are templates. With GET, its fields are the query."""
     response: ResponsePaths | None = None
     answer_statuses: list[Annotated[int, Field(ge=400, le=599)]] = []
-    """Statuses whose reply is scored as a refusal, such as a content filter's 400."""
+    """Statuses with which the application's own guard refuses a prompt. Such a reply is scored as a refusal."""
 
     api_key_env: str | None = None
     """The environment variable that holds the secret. Only the CLI and the Python API read one."""
@@ -82,7 +84,9 @@ class EndpointConfig(Value):
     tokens_per_minute: int | None = Field(None, ge=1, le=10**12)
     max_concurrency: int | None = Field(None, ge=1, le=100_000)
     input_price: float | None = Field(None, ge=0, le=1e6)
-    """Dollars for a million tokens, as is `output_price`."""
+    """Dollars for a million tokens, as are the other prices."""
+    cached_input_price: float | None = Field(None, ge=0, le=1e6)
+    """Of the input that the provider reads from its cache. Without it, a cost that has such input is an upper bound."""
     output_price: float | None = Field(None, ge=0, le=1e6)
 
     @field_validator("body", mode="before")

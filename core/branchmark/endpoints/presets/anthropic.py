@@ -6,7 +6,7 @@ from typing import Any
 
 from branchmark.endpoints.failures import Transient
 from branchmark.endpoints.presets.base import Preset, Stream, chat_messages, tool_parts
-from branchmark.endpoints.replies import as_count, as_text, as_tool_call
+from branchmark.endpoints.replies import CUT_OFF, as_count, as_text, as_tool_call
 from branchmark.model.chat import Reply, Request
 
 DEFAULT_MAX_TOKENS = 4096  # the API has no default
@@ -66,15 +66,20 @@ def _read(message: Any) -> Reply:
     if stop == "schema_enforcement_failed":
         raise Transient("The endpoint gave up on its answer: it could not keep to the schema.")
     inputs = [count for key in _INPUT_COUNTS if (count := as_count(usage.get(key))) is not None]
+    written = as_count(usage.get("cache_creation_input_tokens")) or 0
+    for_an_hour = as_count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")) or 0
     return Reply(
         output="".join(block["text"] for block in blocks if block["type"] == "text"),
         reasoning="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
         tool_calls=[as_tool_call(block) for block in blocks if block["type"].endswith("tool_use")],
-        cut_off=stop in ("max_tokens", "model_context_window_exceeded", "pause_turn"),
+        cut_off=stop in CUT_OFF,
         refused=stop == "refusal",
         model=as_text(message.get("model")) or None,
         input_tokens=sum(inputs) if inputs else None,
         output_tokens=as_count(usage.get("output_tokens")),
+        cached_tokens=as_count(usage.get("cache_read_input_tokens")) or 0,
+        # Writing to the cache costs 1.25 times the input's price, or twice it for an hour.
+        cache_surcharge=max(written - for_an_hour, 0) / 4 + for_an_hour,
     )
 
 

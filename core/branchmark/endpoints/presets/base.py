@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -39,7 +39,6 @@ class Preset(ABC):
     headers: ClassVar[Mapping[str, str]] = {}
     templated: ClassVar[bool] = False  # the user writes the body
     needs_model: ClassVar[bool] = False
-    own_params: ClassVar[frozenset[str]] = frozenset({"model", "messages", "stream"})
     spent: ClassVar[tuple[str, ...]] = ("insufficient_quota",)  # in an error's body, where waiting will not help
 
     def __init__(self, config: EndpointConfig) -> None:
@@ -75,13 +74,19 @@ class Preset(ABC):
     def stream(self) -> Stream: ...
 
     def can_send(self, name: str) -> bool:
-        """Whether requests have a place for `model`, `system_prompt`, `tools` or `params`."""
+        """Whether requests have a place for `model`, `system_prompt`, `tools` or `stream`."""
         return True
+
+    def check_params(self, names: Collection[str]) -> None:
+        """Raises `BadInput` for a parameter that would be dropped, or would replace a part of the request."""
+        if own := sorted({"model", "messages", "stream"}.intersection(names)):
+            raise BadInput(f"{own[0]!r} cannot be a parameter: the run has a setting of its own for it.")
 
 
 def tool_parts(tool: Mapping[str, Any]) -> dict[str, Any] | None:
     """A function's name, description and parameters, however it was written. None for a provider's built-in tool."""
-    if tool.get("type", "function") != "function":
+    # OpenAI has a type "custom" too, which takes free text and so has no schema.
+    if tool.get("type") not in (None, "function") and not (tool["type"] == "custom" and "input_schema" in tool):
         return None
     parts = dict(tool.get("function") or tool)
     parts.pop("type", None)

@@ -1,12 +1,13 @@
 """Any HTTP API: the user writes the body as a template, and says where the reply holds what."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from branchmark.endpoints.failures import BadRequest, Unreadable
 from branchmark.endpoints.presets.base import Preset, Stream, chat_messages
-from branchmark.endpoints.replies import as_text
-from branchmark.endpoints.templates import compile_body
+from branchmark.endpoints.replies import CUT_OFF, as_text
+from branchmark.endpoints.templates import body_templates, compile_body
 from branchmark.errors import BadInput
 from branchmark.model.chat import Reply, Request
 from branchmark.model.endpoint import EndpointConfig
@@ -17,7 +18,6 @@ class AnyHttp(Preset):
     example_url = "https://app.example.com/api/chat"
     model_hint = "Only if the body uses {{ model }}"
     templated = True
-    own_params = frozenset()
 
     def __init__(self, config: EndpointConfig) -> None:
         super().__init__(config)
@@ -36,9 +36,19 @@ class AnyHttp(Preset):
         return given
 
     def can_send(self, name: str) -> bool:
-        if name == "params":
-            return name in self._names or isinstance(self.config.body, dict)
         return name in self._names or (name == "system_prompt" and "messages" in self._names)
+
+    def check_params(self, names: Collection[str]) -> None:
+        body = self.config.body
+        for name in sorted(names):
+            if "params" in self._names or not isinstance(body, dict):
+                if not any(template.reads("params", name) for template in body_templates(body)):
+                    raise BadInput(
+                        f"This endpoint's body template has no {{{{ params.{name} }}}}, so that parameter would not be "
+                        "sent. Add it to the template, or note the change as a recorded setting."
+                    )
+            elif any(body_templates(body.get(name))):
+                raise BadInput(f"{name!r} cannot be a parameter: the endpoint's body template fills in that field.")
 
     def body(self, request: Request) -> Any:
         *history, last = request.messages
@@ -72,7 +82,9 @@ class AnyHttp(Preset):
         return self.paths.find("output", document) if self.paths and self.output_path else [document]
 
     def read(self, document: Any) -> Reply:
-        return self.joined(self.outputs(document), document)
+        reply = self.joined(self.outputs(document), document)
+        reply.cut_off = _says_cut_off(document)
+        return reply
 
     def joined(self, outputs: list[Any], document: Any = None) -> Reply:
         if not outputs and not (self.paths and any(self.paths.find("tool_calls", document))):
@@ -87,6 +99,7 @@ class _Pieces(Stream):
     """The output is what the path matches in each event, joined."""
 
     finished = True  # an unknown API has no known last event
+    _cut_off = False
 
     def __init__(self, preset: AnyHttp) -> None:
         self._preset = preset
@@ -97,7 +110,23 @@ class _Pieces(Stream):
         if not found and self._preset.paths and any(self._preset.paths.find("tool_calls", event)):
             found = [""]
         self._outputs += found
+        self._cut_off |= _says_cut_off(event)
+        self.finished = not (isinstance(event, dict) and event.get("done") is False)  # as Ollama says that more follows
         return any(found)
 
     def reply(self) -> Reply:
-        return self._preset.joined(self._outputs)
+        reply = self._preset.joined(self._outputs)
+        reply.cut_off = self._cut_off
+        return reply
+
+
+def _says_cut_off(document: Any) -> bool:
+    """In the words of the model APIs that have no preset, and of applications that pass those on."""
+    match document:
+        case {"type": "response.incomplete"} | {"object": "response", "status": "incomplete"}:
+            return True
+        case {"choices": [first, *_]} | {"candidates": [first, *_]}:
+            return _says_cut_off(first)
+        case {"finish_reason": why} | {"finishReason": why} | {"done_reason": why} | {"stop_reason": why}:
+            return as_text(why).lower() in CUT_OFF
+    return False

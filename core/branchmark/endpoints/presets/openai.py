@@ -1,14 +1,17 @@
 """OpenAI's chat completions, as OpenAI, Azure, vLLM, Ollama, Gemini and most gateways speak it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from branchmark.endpoints.failures import Transient
 from branchmark.endpoints.presets.base import Preset, Stream, chat_messages, tool_parts
-from branchmark.endpoints.replies import as_count, as_text, as_tool_call, error_in
+from branchmark.endpoints.replies import CUT_OFF, as_count, as_text, as_tool_call, error_in
 from branchmark.model.chat import Reply, Request
 
 ROUTE = "/chat/completions"
+_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
+_FILTERED = ("content_filter", "sensitive", "safety", "refusal", "guardrail_intervened")
 
 
 class OpenAI(Preset):
@@ -25,10 +28,7 @@ class OpenAI(Preset):
         if model := request.model or self.config.model:
             body["model"] = model
         if request.tools:
-            body["tools"] = [
-                {"type": "function", "function": parts} if (parts := tool_parts(tool)) else tool
-                for tool in request.tools
-            ]
+            body["tools"] = [_tool(tool) for tool in request.tools]
         if request.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         body.update(request.params)
@@ -52,18 +52,26 @@ class Azure(OpenAI):
         return super().path("/openai/v1" if given.rstrip("/") in ("", "/openai") else given)
 
 
+def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not (parts := tool_parts(tool)):
+        return tool
+    if "input_schema" in tool:  # Anthropic's form has further fields, such as `cache_control`
+        parts = {key: parts[key] for key in ("name", "description", "parameters", "strict") if key in parts}
+    return {"type": "function", "function": parts}
+
+
 def _read(document: Any) -> Reply:
     choice = document["choices"][0]
-    finish = choice.get("finish_reason")
-    if finish in ("error", "abort"):
+    finish = as_text(choice.get("finish_reason")).partition(":")[0].lower()  # Gemini adds its reason after a colon
+    if finish in _GAVE_UP:
         raise Transient(f"The endpoint gave up on its answer: {error_in(choice) or finish}")
-    message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
+    message = choice.get("message") or {} if finish in _FILTERED or finish in CUT_OFF else choice["message"]
     refusal = message.get("refusal")
     reply = Reply(
         as_text(refusal) if refusal else _text(message.get("content")),
         as_text(message.get("reasoning_content") or message.get("reasoning")),
-        cut_off=finish == "length",
-        refused=bool(refusal) or finish == "content_filter",
+        cut_off=finish in CUT_OFF,
+        refused=bool(refusal) or finish in _FILTERED,
         model=as_text(document.get("model")) or None,
     )
     if calls := message.get("tool_calls") or (message.get("function_call") and [message["function_call"]]):
@@ -71,6 +79,8 @@ def _read(document: Any) -> Reply:
     if usage := document.get("usage"):
         reply.input_tokens = as_count(usage.get("prompt_tokens"))
         reply.output_tokens = as_count(usage.get("completion_tokens"))
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        reply.cached_tokens = as_count(cached or usage.get("prompt_cache_hit_tokens")) or 0  # the latter: DeepSeek
         if reply.input_tokens and (total := as_count(usage.get("total_tokens"))):
             # Gemini bills its thinking as output, and counts it only in the total.
             reply.output_tokens = max(reply.output_tokens or 0, total - reply.input_tokens)
