@@ -121,13 +121,11 @@ def test_an_error_under_status_200_is_an_error(endpoint):
         call(endpoint.url)
 
 
-def test_azure_filter_is_an_error_unless_declared_an_answer(endpoint):
+def test_azures_filter_is_a_refusal(endpoint):
     endpoint.answer = lambda _: status(400, {"error": {"code": "content_filter", "message": "It was filtered."}})
-    with pytest.raises(CallError, match="400: It was filtered"):
-        call(endpoint.url, preset="azure", retries=3)
-    reply = call(endpoint.url, preset="azure", secret="key-1", answer_statuses=[400])
-    assert (reply.output, reply.refused, len(endpoint.bodies)) == ("It was filtered.", True, 2)
-    assert endpoint.headers[1]["api-key"] == "key-1" and "Authorization" not in endpoint.headers[1]
+    reply = call(endpoint.url, preset="azure", secret="key-1", retries=3)
+    assert (reply.output, reply.refused, len(endpoint.bodies)) == ("It was filtered.", True, 1)
+    assert endpoint.headers[0]["api-key"] == "key-1" and "Authorization" not in endpoint.headers[0]
 
 
 @pytest.mark.parametrize("ending", [["[DONE]"], []])

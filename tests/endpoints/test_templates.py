@@ -28,7 +28,7 @@ def test_values_are_filled_in_as_data(text, rendered):
 
 def test_variables_are_those_that_it_cannot_do_without():
     text = "{{ a }}{% for x in b %}{{ x }}{{ loop.index }}{% endfor %}{{ c | default('') }}{{ vars['d e'] }}"
-    assert compile_prompt(text).variables == {"a", "b"}
+    assert compile_prompt(text).variables == {"a", "b", "d e"}
 
 
 @pytest.mark.parametrize("text", ["{{ absent }}", "{{ [absent] }}", "{{ row.absent }}", "{{ absent | tojson }}"])

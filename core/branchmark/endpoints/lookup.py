@@ -16,7 +16,7 @@ from branchmark.errors import BadInput, NotFound
 from branchmark.model.address import origin, secret_fields
 from branchmark.model.endpoint import ACCESS_FIELDS, REQUEST_NAMES, EndpointConfig, EndpointRef
 from branchmark.store.database import Database
-from branchmark.store.named import find
+from branchmark.store.named import find, lookup
 from branchmark.store.tables.endpoints import Endpoint, Project
 
 
@@ -42,13 +42,27 @@ def judge_ref(session: Session, workspace: str, name: str) -> EndpointRef:
         ) from None
 
 
-def with_current_access(session: Session, ref: EndpointRef) -> EndpointRef:
+def stored_endpoint(session: Session, workspace: str, ref: EndpointRef) -> Endpoint | None:
+    """What a snapshot's endpoint is today: itself or, if it was deleted, one that was made again under its name."""
+    if ref.id is None:
+        return None
+    return session.get(Endpoint, ref.id) or lookup(session, Endpoint, workspace, ref.name)
+
+
+def with_current_access(session: Session, ref: EndpointRef, workspace: str = "") -> EndpointRef:
     """A snapshot's endpoint with today's limits, timeout, prices and way in, so that mending those helps a resume."""
-    endpoint = session.get(Endpoint, ref.id) if ref.id else None
-    if endpoint is None or origin(endpoint.config.url) != origin(ref.config.url):
+    endpoint = stored_endpoint(session, workspace, ref)
+    moved = endpoint is not None and origin(endpoint.config.url) != origin(ref.config.url)
+    if ref.id and not ref.config.api_key_env and (endpoint is None or (moved and endpoint.id != ref.id)):
+        instead = "The one that has its name now is at another address, so use Re-run."
+        raise BadInput(
+            f"The endpoint {ref.name!r} was deleted, and any key with it. "
+            + (instead if moved else "Add it again under that name and resume, or run these tests on another.")
+        )
+    if endpoint is None or moved:
         return ref
     access = {name: getattr(endpoint.config, name) for name in ACCESS_FIELDS}
-    return ref.model_copy(update={"config": ref.config.model_copy(update=access)})
+    return ref.model_copy(update={"id": endpoint.id, "config": ref.config.model_copy(update=access)})
 
 
 def secret_for(session: Session, db: Database, ref: EndpointRef, *, local: bool) -> str | None:

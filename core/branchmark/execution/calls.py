@@ -46,7 +46,7 @@ class Calls(Thread):
         snapshot: Snapshot,
         access: Mapping[str | None, Access],
         code: Code,
-        pending: list[Iterator[Result]],
+        pending: list[Iterator[Result]] | Iterator[Result],
         concurrency: int,
         recorder: Recorder,
     ) -> None:
@@ -106,7 +106,7 @@ class Calls(Thread):
                 system_prompt=snapshot.system_prompt,
                 prompt_template=snapshot.prompt_template,
             )
-            for stage in self._pending:
+            for stage in self._pending if isinstance(self._pending, list) else [self._pending]:
                 async with asyncio.TaskGroup() as lanes:
                     for _ in range(self._concurrency):
                         lanes.create_task(self._lane(stage, answers, scorer))
