@@ -12,7 +12,7 @@ from tests.support.reading import markup
 # For each kind: fields, what to type in the try box, and the verdict
 TRIALS = {
     "exact_match": ({"ignore_case": True}, {"output": "A", "expected": "a"}, "Pass"),
-    "contains": ({"whole_words": True}, {"output": "42", "expected": "4"}, "Fail"),
+    "contains": ({"whole_words": False}, {"output": "42", "expected": "4"}, "Pass"),
     "contains_any": ({"strings": [" a ", "b\nc"], "where": "start"}, {"output": "b\nc"}, "Pass"),
     "contains_all": ({"strings": ["a", "b"]}, {"output": "a"}, "Fail"),
     "contains_none": ({"strings": ["a"], "report_only": True}, {"output": "b"}, "Pass"),
@@ -79,7 +79,7 @@ def test_an_unfinished_form_says_what_is_missing_and_stores_nothing(actor, app):
 
 def test_an_edit_does_not_overwrite_a_colleagues(actor, app):
     at = app("metrics", metric="contains")
-    save_metric(actor, define("contains", "contains", whole_words=True), ref="contains")
+    save_metric(actor, define("contains", "contains", whole_words=False), ref="contains")
     click(at, "Save")
     assert "while you were editing" in at.error[0].value
 

@@ -99,9 +99,10 @@ class Cost(Rule):
         cost = case.reply.cost
         if cost is None:
             raise MetricError("The cost is unknown. Give the endpoint prices, and map its token counts.")
-        return Score.of(
-            round(cost, 12) <= self.max_dollars, f"It cost ${cost:.3g}; the limit is ${self.max_dollars:g}."
-        )
+        passed, amount = round(cost, 12) <= self.max_dollars, f"{'at most ' * case.reply.cost_at_most}${cost:.3g}"
+        if case.reply.cost_at_most and not passed:
+            raise MetricError(f"It cost {amount}. Give the endpoint a price for cached input, to know how much.")
+        return Score.of(passed, f"It cost {amount}; the limit is ${self.max_dollars:g}.")
 
     def summary(self) -> str:
         return f"A test costs at most ${self.max_dollars:g}."

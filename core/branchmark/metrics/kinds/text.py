@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from branchmark.metrics.base import ADVANCED, Case, MetricError, Rule, Score, Share, Text, answers, fold, quoted
 from branchmark.metrics.patterns import compile_pattern, search
+from branchmark.metrics.words import has_whole, has_word
 
 Where = Literal["anywhere", "word", "start", "whole"]
 
@@ -31,13 +32,7 @@ def holds(text: str, part: str, where: Where) -> bool:
         return text.lstrip().startswith(part)
     if where == "whole":
         return text.strip() == part.strip()
-    at = text.find(part)
-    while at >= 0:
-        end = at + len(part)
-        if not (text[at - 1 : at].isalnum() or text[end : end + 1].isalnum()):
-            return True
-        at = text.find(part, at + 1)
-    return False
+    return has_word(text, part)
 
 
 class ExactMatch(Rule):
@@ -61,22 +56,30 @@ class ExactMatch(Rule):
 
 
 class Contains(Rule):
-    """The output holds the expected answer."""
+    """The output holds the expected answer, as whole words and whole numbers."""
 
     kind: ClassVar = "contains"
     title: ClassVar = "Contains the expected answer"
     needs: ClassVar = ("expected",)
     ignore_case: bool = True
     """Treat capital and small letters alike."""
-    whole_words: bool = False
-    """Do not find "4" in "42", or "no" in "nothing"."""
+    whole_words: bool = True
+    """Do not find "4" in "42", "4.5" or "-4", or "no" in "nothing". Without it, any substring will do."""
 
     def score(self, case: Case) -> Score:
-        output = fold(case.reply.output, self.ignore_case)
-        for answer in answers(case.test):
-            if holds(output, fold(answer, self.ignore_case), "word" if self.whole_words else "anywhere"):
+        output, expected = case.reply.output, answers(case.test)
+        for answer in expected if self.whole_words else ():
+            if has_whole(output, answer, self.ignore_case):
                 return Score(True, 1.0, "It holds the expected answer.")
-        return Score(False, 0.0, "It does not hold the expected answer.")
+        folded = fold(output, self.ignore_case)
+        if not any(fold(answer, self.ignore_case) in folded for answer in expected):
+            return Score(False, 0.0, "It does not hold the expected answer.")
+        if self.whole_words:
+            return Score(False, 0.0, "It holds the expected answer only as part of another word, number or phrase.")
+        return Score(True, 1.0, "It holds the expected answer.")
+
+    def summary(self) -> str:
+        return super().summary() if self.whole_words else "The output holds the expected answer, even inside a word."
 
 
 class Strings(Rule):
@@ -87,14 +90,28 @@ class Strings(Rule):
     """Treat capital and small letters alike."""
     where: Where = "anywhere"
     """Anywhere in the output, as a whole word, at its start, or as the whole of it."""
+    verbatim: bool = Field(False, json_schema_extra=ADVANCED)
+    """Compare character for character: space around the output counts, and so does the shape of quotes."""
 
     @cached_property
     def _folded(self) -> list[tuple[str, str]]:
         return [(string, fold(string, self.ignore_case)) for string in self.strings]
 
-    def found_in(self, text: str) -> list[str]:
+    def found_in(self, text: str, *, wanted: bool = True) -> list[str]:
+        """In doubt, a word that is wanted is missing, and one that is forbidden is there."""
+        if self.verbatim:
+            return [string for string in self.strings if self._holds_verbatim(text, string)]
+        if wanted and self.where == "word":
+            return [string for string in self.strings if has_whole(text, string, self.ignore_case)]
         folded = fold(text, self.ignore_case)
         return [string for string, part in self._folded if holds(folded, part, self.where)]
+
+    def _holds_verbatim(self, text: str, string: str) -> bool:
+        if self.ignore_case:
+            text, string = text.lower(), string.lower()
+        if self.where == "start":
+            return text.startswith(string)
+        return text == string if self.where == "whole" else holds(text, string, self.where)
 
     def _says(self, how_many: str) -> str:
         verb = {"start": "starts with", "whole": "is"}.get(self.where, "holds")
@@ -128,7 +145,7 @@ class ContainsAll(Strings):
     """Pass unless it holds them all."""
 
     def score(self, case: Case) -> Score:
-        found = set(self.found_in(case.reply.output))
+        found = set(self.found_in(case.reply.output, wanted=not self.negate))
         missing = [string for string in self.strings if string not in found]
         reason = f"Missing {quoted(*missing)}." if missing else "Found them all."
         if self.negate:
@@ -149,7 +166,7 @@ class ContainsNone(Strings):
     title: ClassVar = "None of some strings"
 
     def score(self, case: Case) -> Score:
-        found = [string for said in case.said for string in self.found_in(said)]
+        found = [string for said in case.said for string in self.found_in(said, wanted=False)]
         return Score.of(not found, f"Found {quoted(*dict.fromkeys(found))}." if found else "Found none of them.")
 
     def summary(self) -> str:
@@ -189,7 +206,7 @@ class Regex(Rule):
 class Similarity(Rule):
     """The output is close to the expected answer, letter by letter.
 
-    Its value is 1 less the Levenshtein distance as a share of the longer text. It knows nothing of meaning.
+    Its value is 1 less the Levenshtein distance as a share of the longer text.
     """
 
     kind: ClassVar = "similarity"
@@ -205,19 +222,26 @@ class Similarity(Rule):
     """Pass within this many edits, in place of the threshold."""
     reference: Text | None = Field(None, json_schema_extra=ADVANCED)
     """Compare with this text, in place of the expected answer."""
+    verbatim: bool = Field(False, json_schema_extra=ADVANCED)
+    """Compare character for character: space around the output counts, and so does the shape of quotes."""
 
     @property
     def needed(self) -> tuple[str, ...]:
         return () if self.reference else self.needs
 
     def score(self, case: Case) -> Score:
-        output = fold(case.reply.output.strip(), self.ignore_case)
+        output = self._compared(case.reply.output if self.verbatim else case.reply.output.strip())
         references = [self.reference] if self.reference else answers(case.test)
-        compared = [_compare(output, fold(text, self.ignore_case), case.patient) for text in references]
+        compared = [_compare(output, self._compared(text), case.patient) for text in references]
         value, edits = max(value for value, _ in compared), min(edits for _, edits in compared)
         if self.max_edits is not None:
             return Score(edits <= self.max_edits, value, f"Edits: {edits:,}, and {self.max_edits:,} are allowed.")
         return Score(value >= self.threshold, value, f"Similarity is {value:.1%}, and {self.threshold:.1%} passes.")
+
+    def _compared(self, text: str) -> str:
+        if self.verbatim:
+            return text.lower() if self.ignore_case else text
+        return fold(text, self.ignore_case)
 
     def summary(self) -> str:
         close = f"{self.threshold:.0%} similar to" if self.max_edits is None else f"within {self.max_edits} edits of"
