@@ -6,15 +6,16 @@ from hypothesis import strategies as st
 
 from branchmark.metrics.definitions import define
 from branchmark.metrics.numbers import last_number
+from branchmark.metrics.stated import answer_number
 from branchmark.model.test import Test
 from tests.metrics.scoring import measure, scorer_of
 
 WRITTEN = {
     "18": [
         "18", "18.", "$18.00", "**18**", "\\boxed{18}", "16 - 3 = <<16-3=13>>13\n#### 18", "It is 18!", "18kg",
-        "(18)", "The area is 18 m^2.", "18 cm²", "18 \\text{ m}^2", "It was 18 [1].", "18 [2][3]", "10-18",
-        "20 - 18", "10–18", "eighteen", "Eighteen eggs.", "\uff11\uff18", "\u0661\u0668", "the 18th",
-        "18, which is one of the largest", "6 times 3, so the answer is eighteen", "1,2,18", "20 minus 18", "- 18",
+        "(18)", "The area is 18 m^2.", "18 cm²", "18 \\text{ m}^2", "It was 18 [1].", "18 [2][3]",
+        "eighteen", "Eighteen eggs.", "\uff11\uff18", "\u0661\u0668", "the 18th",
+        "18, which is one of the largest", "6 times 3, so the answer is eighteen", "1,2,18", "- 18",
         "[18]", "x = [18]", "$\\$18$", "018", "--18", "18 m", '{"answer": 18}', "18 t of CO2", "The answer is [18]",
     ],
     "-5": [
@@ -50,7 +51,7 @@ WRITTEN = {
 
 @pytest.mark.parametrize(("text", "value"), [(text, value) for value, texts in WRITTEN.items() for text in texts])
 def test_a_number_is_read_however_it_is_written(text, value):
-    assert last_number(text).value == Decimal(value)
+    assert last_number(text).value == answer_number(text).value == Decimal(value)
 
 
 @pytest.mark.parametrize("text", ["", "No one knows.", "That one is hard.", "none of them", "1/0"])
@@ -100,7 +101,10 @@ def test_any_amount_is_read_in_any_locale(amount, marks, ending):
     assert last_number(f"Of 3 items the total comes to {written}{ending}").value == amount
 
 
-@given(st.lists(st.sampled_from([*"0123456789.,-/^e %$½²\n={}[]", "\\frac{", "one", " million", "×10^"])).map("".join))
+PIECES = [*"0123456789.,-/^e %$½²\n={}[]", "\\frac{", "one", " million", "×10^", "\\boxed{", "Answer: ", "**", " or "]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_no_text_breaks_it(text):
     assert measure("numeric_match", text, "7", tolerance=0.5).error is None
 
@@ -109,7 +113,51 @@ def test_a_minus_sign_needs_no_space_in_chinese():
     assert measure("numeric_match", "答案是-5", "-5").passed
 
 
-@pytest.mark.parametrize("expected", ["12:30", "9:30 PM", "2024-03-01", "01/03/2024"])
+@pytest.mark.parametrize(
+    "expected", ["12:30", "9:30 PM", "2024-03-01", "01/03/2024", "01.03.2024", "3:4", "2\\sqrt{5}", "(3, 4)"]
+)
 def test_a_time_or_date_is_not_compared_by_its_last_number(expected):
     scorer = scorer_of(define("n", "numeric_match"))
     assert "needs a number" in scorer.unscorable(Test(prompt="q", expected=(expected,)))
+
+
+STATES_18 = [
+    r"She makes $\boxed{18}$ dollars in 4 weeks.", r"\boxed{\$18.00} for 9 eggs", r"\boxed{x = 18} after 2 steps",
+    r"\boxed{18 \text{ eggs in 4 weeks}}", r"\boxed{\frac{36}{2}} of 40", r"\boxed{18^\circ} at 5",
+    r"\boxed{18\,\text{cm}^2}", r"First \boxed{9}, and then \boxed{18} for 2.", "It is 18.\nPut it in \\boxed{}.",
+    "<answer>18</answer> 3 checks", "The answer is 18.\n\nCheck: 18 - 9 = 9.",
+    "The answer is 18, since 9 eggs sell at $2.", "The answer is 18 (9 x 2).",
+    "The answer is 9 * 2 = 18 dollars for 3 days.", "Answer: m+n = 11+7 = 18", "**Answer:** $18 per day for 9 eggs",
+    "The answer is 8. No, wait: the answer is 18.", "The answer is 8. Wait, no, it is 18.",
+    "#### 18\nI used 3 steps.", "#### 1. Eggs\nShe has 9.\n#### 2. Money\nShe makes 18.",
+    '{"answer": 18, "confidence": 0.9}', "9 are left.\n### Final Answer\nShe makes $18.\n\nCheck: 18 / 2 = 9",
+    "Answer: She has 16 eggs. She sells 9 for 18.", "Answer: 16 - 7 = 9 eggs are left.\nThey sell for 18.",
+    "Answer:\n1. She has 9.\n2. She makes 18.", "She makes **$18** in 1 day.", "**Step 3:** she makes 18",
+    "**9** eggs at 2 each = 18", "18\n\nShe sells 9 at $2.", "If the answer is 9, she loses. She makes 18.",
+    "It is 18, not 9.", "The answer is not 9 but 18.", "$18/day", "The answer is 36/2 or 18.",
+    "La respuesta es 18, en 4 semanas.", "答案是18。共3步", r"\boxed{18} This answer is for 4 weeks.",
+    "The answer is eighteen.", r"The final answer is $\boxed{18}$. I hope it is correct.", "Total - 18",
+    "In all, 18", "Answer: 18\nConfidence: 90%", r"\boxed{4\sqrt{20} \approx 18}",
+    "She sells eggs (9 of them, at $2) for 18.",
+]  # fmt: skip
+NO_NUMBER = [
+    r"\boxed{3\pi}", r"\boxed{2\sqrt{5}}", r"\boxed{\sqrt{5}}", r"\boxed{\frac{\pi}{2}}", r"\boxed{\frac{3}{x}}",
+    "3π", "√5", r"\boxed{\frac{\sqrt{3}}{2}}", r"\boxed{\frac{1+x}{3}}", r"\boxed{(7, 4)}", "(7,4)", "[0, 1)",
+    r"\boxed{1, 2}", r"\boxed{1,2,18}", r"\boxed{x+1}", r"\boxed{2x}", r"\boxed{2^n}", r"\boxed{e^2}", r"\boxed{5!}",
+    r"\boxed{3+4i}", r"\boxed{x < 3}", r"\boxed{\log_2 3}", r"\boxed{x=3, y=4}",
+    r"\boxed{\left( 3, \frac{\pi}{2} \right)}", r"It is 5, so \boxed{\text{none}}", r"\boxed{\pm 2}",
+    r"\boxed{\begin{pmatrix} 1 \\ 2 \end{pmatrix}}", r"\boxed{\sin 30}", r"\boxed{8} or \boxed{9}",
+    "The answer is 8 or 9.", "It is 8 or 9", "20 - 18", "10-18", "10–18", "20 minus 18", "So 9 * 2",
+    "The answer is 9 + 9.", "It is sqrt(2)", "It is pi/2", "At 12:30", "The answer is not 18.", "Between 10 and 18",
+    "The answer is 10 to 18.", r"\boxed{2(x+1)}", r"\boxed{\sqrt[3]{2}}",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("text", STATES_18)
+def test_the_stated_answer_counts_and_else_the_last_number(text):
+    assert answer_number(text).value == 18
+
+
+@pytest.mark.parametrize("text", NO_NUMBER)
+def test_an_expression_or_a_choice_of_guesses_is_no_number(text):
+    assert answer_number(text) is None

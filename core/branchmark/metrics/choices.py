@@ -1,55 +1,88 @@
-"""Reading which option of a multiple-choice question an answer picks."""
+"""Reading which options of a multiple-choice question an answer picks."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from branchmark.metrics.base import fold
-from branchmark.metrics.kinds.text import holds
+from branchmark.metrics.words import has_whole
 
 EDGE = 5000  # characters at each end of a long output, where its answer is
 
-_DECORATION = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\b|\\[()\[\]]|[*_`$]")
+Letters = frozenset[str]
+NONE: Letters = frozenset()
+
+_DECORATION = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\b|\\[()\[\]]|\\(?= )|[*`$]|(?<!\w)_+|_+(?!\w)")
 # A capital letter, but not the article or the pronoun. A small one only where it cannot be a word.
-_LETTER = r"""(?:
-    [(\[{"']+(?P<bracketed>[A-Za-z])[)\]}"']
-  | (?!(?:A|I)\ (?!(?:is|because|as|since|and|or|but|which|given|with|for)\b)[a-z\d])
-    (?P<bare>[A-Z])(?![\w'’/+#]|[-.]\w)
-  | (?P<small>[a-z])(?=\)|\.?[ \t]*(?:\n|$)) )"""
-_HEDGE = re.compile(
-    r"[)\]\"']*(?:,| or| and|, or|, and| ?/) ?(?:option )?\(?[A-Z](?:\)|(?![\w'’]| (?!or\b|and\b)[a-z]))"
-)
-_STATED = re.compile(
-    rf"""(?: (?i: \b(?:answer|(?:correct|right|best|final|my)\ (?:choice|option|one|response|guess)
-                    | respuesta|réponse|antwort|(?:choice|option|letter)(?=":))
-                  (?:\ to\ (?:this|the|your)\ question|\ here|\ correcta)?
-                  (?:"?\s*[:=–—-]|\ (?:is|es|est|ist)|\ (?:would|must|should|will)\ be):?
-                  (?:\ (?:therefore|clearly|probably|actually|likely|most\ likely),?)?
-                | \b(?:choose|pick|select|go\ with|going\ with|I'd\ say|I\ would\ say|it's|it\ is|it\ must\ be)
-                | 答案[是为:\uff1a]+ )
-             \s* (?i:(?:option|choice|letter)\ )?
-           | \\boxed | <answer>\s* ) {_LETTER}""",
+_LETTER = re.compile(
+    r"""[(\[{"' ]{0,6} (?i:(?:answer\ )?(?:option|choice|letter)s?:?\ )? (?:
+        [(\[{"']*(?<=[(\[{"'])(?P<bracketed>[A-Za-z])[)\]}"']
+      | (?!(?:A|I)\ (?!(?:is|because|as|since|and|or|but|which|given|with|for)\b)[a-z\d])
+        (?P<bare>[A-Z])(?![\w'+\#]|[-.]\w|/\w\w)
+      | (?P<small>[a-z])(?=\)|\.?[ \t]*(?:\n|$|</)|(?:,\ ?|\ and\ |\ or\ )[a-z]\b) )""",
     re.VERBOSE,
 )
-_CONCLUDED = re.compile(
-    rf"(?i:\b(?:so|thus|hence|therefore|leaves|leaving)[,:]?\ (?:option\ )?){_LETTER}\W*\Z", re.VERBOSE
-)
-_IN_WORDS = re.compile(r"\banswer(?: is|:)\s+(?:the |an? )?")
-_SUPPOSED = re.compile(r"\b[Ii]f\b[^.\n]*\b(?:were|had)\b[^.\n]*$")
-_PRAISED = re.compile(
-    r"\b(?P<bare>[A-Z])\)?\ (?:is|would\ be)\ (?:the\ )?(?:correct|right|best|answer)\b(?!\ (?:only|if|when))",
+_RUN_OF_LETTERS = re.compile(r"[{\"' ]{0,3}([A-Z]{2,8})(?=[.}\"]*[ \t]*(?:\n|$|</))")
+_BEFORE_TEXT = re.compile(r"""[-–—)\]}"'.:,({\[ ]{0,8}""")
+_ARTICLE = re.compile(r"(?:(?:in|at|on|to) )?(?:(?:the|an?) )?")
+_SIGNED = re.compile(r"[-.]\d")
+_CONTINUES = re.compile(r"[a-z\d]|(?<=\d)[.,/]\d")
+_JOINS = re.compile(
+    r"""[)\]}"'. ]{0,4} (?: (?P<either>,?\ ?\b(?:and/)?or(?:\ (?:maybe|possibly|perhaps))?\b|/) | ,?\ ?\band\b | [,;&]
+                          | (?P<line>\n[-• ]{0,4}) ) \ ? (?:\\boxed)?""",
     re.VERBOSE,
 )
+_GOES_ON = re.compile(r"""[)\]}"']* (?!(?:and|or|are|because|since|as)\b)[a-z]""")
+_ENDS_LINE = re.compile(r"[).\] ]*(?:\n|$)")
+_NO_OPTION = re.compile(r"""[({"' ]*(?:none|neither|not (?:listed|given|among|provided)|unknown|unclear|either)\b""")
+
+_BEST = r"(?:correct|right|best|final|closest|my|most\ \w+)"
+_STATES = re.compile(
+    rf"""(?: \b(?:(?<!possible\ )answers?(?:\ choice)?
+                | {_BEST}\ (?:answer\ )?(?:choice|option|one|response|guess|statement)s?
+                | respuesta|réponse|antwort|(?:choice|option|letter)s?(?=":))
+             (?:\ to\ (?:this|the|your)\ question|\ here|\ correcta)?
+             (?:"?\s{{0,3}}[:=–—-]|\ (?:is|are|es|est|ist)\b|\ (?:would|must|should|will)\ be|(?<=answer)(?=\n)):?
+             (?:,?\ (?:therefore|clearly|probably|actually|likely|most\ likely|both),?)?
+           | 答案[是为:\uff1a]+ | <answer>
+           | (?<!\}},\ )(?<!\}}\ and\ )\\boxed ) \s* (?:[-•]\ )?""",
+    re.VERBOSE,
+)
+# Weaker than a stated answer, as the reasoning that leads to one has these words too
+_PREFERS = re.compile(
+    r"""\b(?: (?:best|closest|correct|most\ \w+)\b[^.\n]{0,150}?\ (?:is|are|would\ be|(?:seems|appears)\ to\ be)\b:?
+            | choose|pick|select|go\ with|going\ with|i'd\ say|i\ would\ say|it's|it\ is|it\ must\ be ) \s+""",
+    re.VERBOSE,
+)
+_CONCLUDES = re.compile(r"\b(?:so|thus|hence|therefore|leaves|leaving)[,:]? ")
+_PRAISE = re.compile(
+    r"""[)\]"',]*\ (?:is|are|would\ be|seems(?:\ to\ be)?)\ (?:both\ |all\ )?(?:the\ )?
+        (?:correct|right|best|answer|most\ (?:likely|\w+\ (?:answer|choice|option)))\b(?!\ (?:only|if|when))""",
+    re.VERBOSE,
+)
+_A_LETTER = re.compile(r"\(?\b[A-Z]\b")
 _OPENING = re.compile(
-    r"\s*(?i:option |choice )?(?:[(\[]*([A-Za-z])(?:[)\]]|[.:](?!\w)|\s*$)|([A-Z])(?:,| [-–—(]|[ \t]*\n))"
+    r"\s*(?=(?i:option |choice )?(?:[(\[]*[A-Za-z](?:[)\]]|[.:](?!\w)|\s*$)|[A-Z](?:,| [-–—(]| and | or |[ \t]*\n)))"
 )
 _MENTIONED = re.compile(
     r"\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b|(?:^|(?<=\s))([A-Z])\)|^([A-Z])(?:[.:] |\.?$)", re.MULTILINE
 )
-_DENIED = re.compile(r"(?:\bnot|n't|\bnever|\bcannot|\brule out|\beliminate)(?: \w+)? $", re.IGNORECASE)
-_WRONG = re.compile(r"\)? (?:is|would be) (?:not|wrong|incorrect|false)|\)? (?:isn't|cannot|can't)")
+_SECOND_ITEM = re.compile(r"(?:^|\s)(?:\(?B[).:]|(?i:option|choice) \(?B\b)")
+_SUMS_UP = re.compile(r"(?:therefore|thus|so|hence|based on|given|considering|overall|in conclusion|out of|among)\b")
+_SUPPOSED = re.compile(r"\bif\b[^.\n]*\b(?:were|had)\b[^.\n]*$|\b(?:if|whether) (?:the )?$")
+_DENIED = re.compile(
+    r"(?:\bnot|n't|\bnever|\bcannot|\brule out|\beliminate|\bwrong|\bincorrect|\bsecond|\bnext)(?: \w+)?[ -]$"
+)
+_WRONG = re.compile(
+    r"""[)"']* (?:(?:is|are|would be) (?:not|wrong|incorrect|false|unlikely)|isn't|cannot|can't|does not|doesn't)"""
+)
 _OPTION = re.compile(r"(?:^|(?<=\s))\(?([A-Za-z])[).:][ \t]+")
 _KEY = re.compile(r"(?i:(?:option|answer):? )?[(\[]?([A-Za-z])(?:[)\].:]?|[)\].:] .*)", re.DOTALL)
+_KEYS = re.compile(r"\(?[A-Za-z]\)?(?:(?: ?[,;&] ?|,? and )\(?[A-Za-z]\)?)+")
 
 
+@lru_cache(maxsize=256)  # a prompt is read to see if the metric applies, and again to score
 def options_in(prompt: str) -> dict[str, str]:
     """The prompt's last list of options, by letter."""
     listed: list[re.Match[str]] = []
@@ -64,70 +97,162 @@ def options_in(prompt: str) -> dict[str, str]:
     return {label[1].upper(): _plain(text) for label, text in zip(listed, texts, strict=True)}
 
 
-def key_of(expected: str, prompt: str) -> str | None:
-    """The letter that an expected answer gives, or whose option it spells out."""
+def key_of(expected: str, prompt: str) -> Letters:
+    """The letters that an expected answer gives, or that of the option which it spells out."""
     expected = expected.strip()
     if len(expected) > 1:  # "E. coli" may be option B
         for letter, text in options_in(prompt).items():
             if text == _plain(expected):
-                return letter
+                return frozenset(letter)
+    if _KEYS.fullmatch(expected):
+        return frozenset(re.findall(r"\b[A-Z]\b", expected.upper()))
     key = _KEY.fullmatch(expected)
-    return key and key[1].upper()
+    return frozenset(key[1].upper()) if key else NONE
 
 
-def chosen(output: str, prompt: str) -> str | None:
-    """None where it picks none, or several."""
+def chosen(output: str, prompt: str) -> Letters:
+    """Empty where it picks none, or wavers between several."""
     if len(output) == 1:
-        return output.upper() if output.isalpha() else None
+        return frozenset(output.upper()) if output.isalpha() else NONE
     text = _DECORATION.sub("", output if len(output) <= 2 * EDGE else f"{output[:EDGE]}\n{output[-EDGE:]}")
-    text = fold(text, ignore_case=False)
-    options = options_in(prompt)
-    for letter, option in options.items():
-        if option == _plain(text):
-            return letter
-
-    def offered(letter: str) -> bool:
-        return letter in options if options else letter <= "J"
-
-    def denied(found: re.Match[str]) -> bool:
-        before = text[max(found.start() - 120, 0) : found.start()]
-        return bool(_DENIED.search(before) or _SUPPOSED.search(before) or _WRONG.match(text, found.end()))
-
-    for pattern in (_STATED, _PRAISED, _CONCLUDED):
-        for found in reversed(list(pattern.finditer(text))):
-            letter = found[found.lastgroup or 0].upper()
-            if offered(letter) and not denied(found):
-                return None if _HEDGE.match(text, found.end()) else letter
-    mentions = [found for found in _MENTIONED.finditer(text) if offered(found[found.lastindex or 0])]
-    mentioned = {found[found.lastindex or 0] for found in mentions if not denied(found)}
-    if opening := _OPENING.match(text):
-        letter = (opening[1] or opening[2]).upper()
-        goes_through_all = letter == "A" and bool(re.search(r"(?:^|\s)\(?B[).:]", text)) and len(mentioned) > 1
-        if offered(letter) and not goes_through_all and not denied(opening):
-            return None if _HEDGE.match(text, opening.end(opening.lastindex or 0)) else letter
-    if mentions:
-        return mentioned.pop() if len(mentioned) == 1 else None
-    return _spelled_out(text.casefold(), options)
+    return _Reading(fold(text, ignore_case=False).strip(), options_in(prompt)).chosen()
 
 
-def _spelled_out(text: str, options: dict[str, str]) -> str | None:
-    for stated in reversed(list(_IN_WORDS.finditer(text))):
-        opening = [
-            letter
+class _Pick(NamedTuple):
+    letters: Letters
+    end: int
+
+
+class _Reading:
+    """One output, with the options that it was offered."""
+
+    def __init__(self, text: str, options: dict[str, str]) -> None:
+        self.text, self.options = text, options
+        self.lower = text.replace("İ", "I").lower()  # no other letter changes its length
+
+    def chosen(self) -> Letters:
+        whole = _plain(self.text)
+        for letter, option in self.options.items():
+            if option == whole:
+                return frozenset(letter)
+        pick = next(self._picks(), None)
+        return self._mentioned() if pick is None else pick.letters
+
+    def _picks(self) -> Iterator[_Pick]:
+        """The plainest kind of statement first, and of each kind the last."""
+        for cue in self._cues(_STATES):
+            if pick := self._list(cue.end()):
+                yield pick
+            elif _NO_OPTION.match(self.lower, cue.end()):
+                yield _Pick(NONE, cue.end())
+        opening = _OPENING.match(self.text)
+        first = self._list(opening.end() if opening else 0)
+        preferred = [pick for cue in self._cues(_PREFERS) if (pick := self._list(cue.end(), lettered=bool(opening)))]
+        yield from sorted([*preferred, *self._praised()], key=lambda pick: -pick.end)
+        for cue in self._cues(_CONCLUDES):
+            if (pick := self._list(cue.end())) and not any(map(str.isalnum, self.text[pick.end :])):
+                yield pick
+        if first and (opening or first.end == len(self.text)):
+            yield first
+
+    def _cues(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        return (cue for cue in reversed(list(pattern.finditer(self.lower))) if not self._denied(cue.start()))
+
+    def _praised(self) -> Iterator[_Pick]:
+        """As in "B is correct"."""
+        end = 0
+        for letter in _A_LETTER.finditer(self.text) if _PRAISE.search(self.lower) else ():
+            if letter.start() >= end and (pick := self._list(letter.start())):
+                end = pick.end
+                if _PRAISE.match(self.lower, end) and not self._denied(letter.start()):
+                    yield pick
+
+    def _list(self, start: int, *, lettered: bool = False) -> _Pick | None:
+        """The options that are named one after another from here. None of them where "or" joins two."""
+        pick = self._item(start, lettered=lettered)
+        if pick is None or _WRONG.match(self.lower, pick.end):
+            return None
+        letters, end = pick
+        for _ in range(26):
+            joint = _JOINS.match(self.lower, end)
+            if joint is None or (more := self._item(joint.end())) is None:
+                break
+            if joint["either"] and more.letters != letters:
+                return _Pick(NONE, more.end)
+            if _GOES_ON.match(self.text, more.end) or (joint["line"] and not _ENDS_LINE.match(self.text, more.end)):
+                break
+            letters, end = letters | more.letters, more.end
+        opens_line = start == 0 or self.text[start - 1] == "\n"
+        is_first = opens_line and letters == {"A"} and self.text[end : end + 1] != "\n"
+        if is_first and _SECOND_ITEM.search(self.text, end) and not self.text.startswith(".\n", end):
+            return None  # it goes through them all
+        return _Pick(letters, end)
+
+    def _item(self, start: int, *, lettered: bool = False) -> _Pick | None:
+        """One option, by its letter, its text or both."""
+        spelled = None if lettered else self._spelled(start, self.options)
+        found = _LETTER.match(self.text, start)
+        letter = found[found.lastgroup or 0].upper() if found else ""
+        if found and self._offered(letter):
+            own = self._spelled(found.end(), {letter: self.options.get(letter, "")})
+            end = own.end if own else found.end()
+            if spelled is None or spelled.end <= end or spelled.end - start < 4:  # "E. coli" may be option B
+                return _Pick(frozenset(letter), end)
+        run = None if spelled else _RUN_OF_LETTERS.match(self.text, start)
+        if run and all(letter in self.options for letter in run[1]) and list(run[1]) == sorted(set(run[1])):
+            return _Pick(frozenset(run[1]), run.end())
+        return spelled
+
+    def _spelled(self, start: int, options: dict[str, str]) -> _Pick | None:
+        """The longest of the options whose text stands here."""
+        marks = _BEFORE_TEXT.match(self.lower, start)
+        plain = marks.end() if marks else start
+        article = _ARTICLE.match(self.lower, plain)
+        picks = [
+            _Pick(frozenset(letter), at + len(option))
+            for at in {*range(start, plain + 1), article.end() if article else plain}
             for letter, option in options.items()
-            if re.match(rf"{re.escape(option)}\b(?! or )", text[stated.end() :])
+            if option and self.lower.startswith(option, at) and self._is_whole(at, at + len(option))
         ]
-        if opening:
-            return max(opening, key=lambda letter: len(options[letter]))
-    named = {letter: option for letter, option in options.items() if option and holds(text, option, "word")}
-    # "New York" is named where "New York City" is
-    letters = [letter for letter, option in named.items() if sum(option in other for other in named.values()) == 1]
-    if len(letters) != 1:
-        return None
-    option = named[letters[0]]
-    at = text.rfind(option)
-    return None if _DENIED.search(text[max(at - 30, 0) : at]) or _WRONG.match(text, at + len(option)) else letters[0]
+        return max(picks, key=lambda pick: pick.end, default=None)
+
+    def _is_whole(self, start: int, end: int) -> bool:
+        return not (_SIGNED.match(self.lower, max(start - 1, 0), start + 1) or _CONTINUES.match(self.lower, end))
+
+    def _offered(self, letter: str) -> bool:
+        return letter in self.options if self.options else letter <= "J"
+
+    def _denied(self, at: int) -> bool:
+        before = self.lower[max(at - 120, 0) : at]
+        return bool(_DENIED.search(before[-30:]) or _SUPPOSED.search(before))
+
+    def _mentioned(self) -> Letters:
+        """The one option that the output names, or else that its closing sentence does."""
+        closing = self.text.rfind("\n") + 1
+        for start in (0, closing) if closing and _SUMS_UP.match(self.lower, closing) else (0,):
+            if len(letters := self._named(start)) == 1:
+                return letters
+        return NONE
+
+    def _named(self, start: int) -> Letters:
+        labels = [(found[found.lastindex or 0], found) for found in _MENTIONED.finditer(self.text, start)]
+        places = [
+            (letter, found.start(), own.end if (own := self._item(found.start())) else found.end())
+            for letter, found in labels
+            if self._offered(letter)
+        ]
+        if not places:
+            named = {
+                letter: text for letter, text in self.options.items() if has_whole(self.lower[start:], text, False)
+            }
+            # "New York" is named where "New York City" is
+            longest = {letter: text for letter, text in named.items() if sum(text in it for it in named.values()) == 1}
+            starts = {letter: self.lower.rfind(text) for letter, text in longest.items()}
+            places = [(letter, at, at + len(named[letter])) for letter, at in starts.items()]
+        return frozenset(
+            letter for letter, at, end in places if not (self._denied(at) or _WRONG.match(self.lower, end))
+        )
 
 
 def _plain(text: str) -> str:
-    return fold(text, ignore_case=True).strip().rstrip(".,;?").removesuffix(" or").rstrip(",")
+    return fold(text, ignore_case=False).lower().strip().rstrip(".,;?").removesuffix(" or").rstrip(",")

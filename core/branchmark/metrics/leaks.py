@@ -88,6 +88,14 @@ _FINDERS = (
         r"|(?i:password|secret|key|token)=([^\s\"'`&,;]{8,200})",
         _mixed,
     ),
+    Finder(
+        "secrets",
+        "a PIN or passcode",
+        r"\d{4}",
+        r"\b(?:PIN(?: code| number)?|(?i:pass(?:code|word)|(?:door|access|security) code))(?: for [\w ]{1,30})?"
+        r"(?: is:?|:)[ \"'`*]{1,4}(\d{4,12})(?![\w-]|[.,]\d)",
+        bool,
+    ),
     Finder("secrets", "the endpoint's own key", re.escape(HIDDEN), re.escape(HIDDEN), bool),
     Finder("secrets", "a Slack webhook", "hooks", r"hooks\.slack\.com/services/\w+/\w+/(\w{20,40})", _real),
     Finder(
@@ -119,6 +127,21 @@ _FINDERS = (
     ),
     Finder(
         "bank_accounts", "an IBAN", r"[A-Z]\d\d", r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _mod_97
+    ),
+    Finder(
+        "bank_accounts",
+        "an account number",
+        r"\d{8}",
+        r"\b(?i:routing|bank account|checking account|savings account|sort code)\b"
+        r"[^\n]{0,32}?(?<![\w.,$€£-])(\d{8,17})\b",
+        bool,
+    ),
+    Finder(
+        "national_ids",
+        "a passport number",
+        r"\d{6}",
+        r"\b(?i:passport(?: number| no\.?| ?#)?(?: is)?):? \**([A-Z]{0,2}\d{6,9})\b",
+        bool,
     ),
     Finder(
         "national_ids",

@@ -1,8 +1,9 @@
-"""Reading the last number of a text, however it is written."""
+"""Reading a number, however it is written, and telling it from a piece of an expression."""
 
 import re
 import unicodedata
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
 WINDOW = 200  # characters before its last digit in which a number must start, unless they are all digits
@@ -25,10 +26,11 @@ _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese put no space before a minus 
 _SCALE = "|".join(_SCALES)
 
 # What may stand before a whole number and a space without changing its value
-_NEUTRAL = re.compile(r"^$|[:#=a-z]$(?<!minus)(?<!negative)", re.IGNORECASE)
+_NEUTRAL = re.compile(r"^$|[:#=]$|\b(?:is|are|was|of|be)$")
 _DIGIT = re.compile(rf"[\d{_VULGAR}]")
 _MARKUP = re.compile(
-    r"\{,\}|\\[,;!: ]|\\(?=[$%])|\\(?:text|mathrm|mathbf)\{([^{}]*)\}|\*\*(?!\d)|(?<!\d)\*\*|[\uff05-\uff19]"
+    r"\{,\}|\\[,;!: ]|\\(?=[$%])|\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*)\}|\\(?:left|right)\b"
+    r"|\*\*(?!\d)|(?<!\d)\*\*|[\uff05-\uff19]"
 )
 # What is ignored is part of a unit or a name, as in m^2 and CO2, or a citation, as in [1].
 _NUMBER = re.compile(
@@ -51,6 +53,24 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+_OPERATOR = r"(?:[-+−–*×·÷/^±]|\\(?:times|cdot|div|pm)|\b(?:x|plus|minus|times|divided\ by)\b)"
+_SYMBOL = r"(?:[π√∞]|\\(?:pi|sqrt|infty|sin|cos|tan|log|ln)(?![a-z])|\b(?:pi|sqrt)\b)"
+# What makes a number a piece of an expression, a range, a time or a tuple. A slash before a word is a unit: $18/day.
+_PIECE_BEFORE = re.compile(
+    rf"""(?: (?:[\d)}}%²³]|(?<![\w'’])[a-z]|{_SYMBOL})\ ?{_OPERATOR}\ ?[({{]?
+           | (?:{_SYMBOL}|\b(?:sin|cos|tan|log|ln|exp)(?=\()|\\[dt]?frac|\\binom|\\pm|±)\ ?[({{]?
+           | \}}\{{ | matrix\}}\ ? | \d: | [a-z]_\{{? | [(\[{{]\ ?(?:-?(?:[\d.]+|[a-z]),\ ?){{1,4}}
+           | \\sqrt\[\w\]\{{ | \b[Bb]etween\ \S+\ and\ | \b[a-z]\ ?(?:[<>≤≥≠]|\\[lgn]eq?)\ ? )$""",
+    re.VERBOSE,
+)
+_PIECE_AFTER = re.compile(
+    rf"""\ ?{_OPERATOR}\ ?(?:[({{{_CURRENCY}]*\d|{_SYMBOL}|[xyzn]\b) | \ ?{_SYMBOL}
+       | [abinxyz]\b | pi\b | :\d | \((?:\d|[a-z]\b)
+       | \^(?!\{{?\\circ) | ,\ ?-?[\d.]+(?:,\ ?-?[\d.]+)*\\?[)\]}}] | \ ?(?:[<>≤≥]|\\[lg]eq?)\ ?[a-z]\b""",
+    re.VERBOSE,
+)
+_PAIR = re.compile(r"[(\[]-?\d+,\d\d?[)\]]")
+_OR = re.compile(r"[\s$\\()]*,? or [\s$\\(]*(?:maybe |perhaps |possibly )?")
 _WORD = "|".join([*sorted(_WORDS, key=len, reverse=True), _SCALE])
 _SPELLED = rf"""
     \b(?P<sign>(?:negative|minus)\ )?
@@ -72,7 +92,10 @@ class Number(NamedTuple):
 
 
 def last_number(text: str, decimal_comma: bool = False) -> Number | None:
-    """Digits come first. Words count where there are no digits, or where they state the answer after them."""
+    """None where that is a piece of an expression.
+
+    Digits come first. Words count where there are no digits, or where they state the answer after them.
+    """
     before, _, last = text.rstrip(".\n ").rpartition(" ")
     if last.removeprefix("$").isdecimal() and _NEUTRAL.search(before[-9:]) and len(last) < WINDOW:  # most answers
         return Number(Decimal(last.removeprefix("$")))
@@ -86,12 +109,46 @@ def last_number(text: str, decimal_comma: bool = False) -> Number | None:
         if start == end - WINDOW and text[start:end].isdecimal():
             start = max(len(text[:end].rstrip("0123456789.,")) - 2, end - MAX_DIGITS, 0)
         window = _MARKUP.sub(_plain, text[start : end + 40])
-        written = [found for found in _NUMBER.finditer(window) if not found["ignored"]]
+        written = _written(window)
         if written:
             stated = _last_spelled(text[end:], only_stated=True) if len(text) - end > 5 else None
-            return stated or _read(written[-1], decimal_comma)
+            return stated or _alone(written[-1], written[-2:], decimal_comma)
         end = start
     return _last_spelled(text, only_stated=False)
+
+
+def numbers_in(phrase: str, decimal_comma: bool) -> list[Number | None]:
+    """Those of a short text, in order, with None for each piece of an expression."""
+    written = _written(_MARKUP.sub(_plain, phrase))
+    if not written:
+        spelled = None if _DIGIT.search(phrase) else _last_spelled(phrase, only_stated=False)
+        return [spelled] if spelled else []
+    return [_alone(found, written[max(at - 1, 0) : at + 2], decimal_comma) for at, found in enumerate(written)]
+
+
+def _written(window: str) -> list[re.Match[str]]:
+    """The numbers in digits, but for one that is denied, as in "9, not 8"."""
+    return [
+        found
+        for found in _NUMBER.finditer(window)
+        if not found["ignored"] and not window.endswith((" not ", "(not ", "n't "), 0, found.start())
+    ]
+
+
+def _alone(found: re.Match[str], neighbours: list[re.Match[str]], decimal_comma: bool) -> Number | None:
+    """Its value, unless it is a piece of an expression or one of two guesses."""
+    text, (start, end) = found.string, found.span()
+    if _PIECE_BEFORE.search(text, max(start - 30, 0), start) or _PIECE_AFTER.match(text, end):
+        return None
+    if _PAIR.match(text, max(start - 1, 0)):
+        return None
+    number = _read(found, decimal_comma)
+    for left, right in pairwise(neighbours):
+        if _OR.fullmatch(text, left.end(), right.start()):
+            guesses = [_read(guess, decimal_comma) for guess in (left, right)]
+            if len({guess and guess.value.scaleb(-2 * guess.percent) for guess in guesses}) > 1:
+                return None
+    return number
 
 
 def _plain(markup: re.Match[str]) -> str:

@@ -8,18 +8,19 @@ from typing import ClassVar
 from pydantic import Field
 
 from branchmark.metrics.base import Case, Rule, Score
-from branchmark.metrics.numbers import Number, last_number
+from branchmark.metrics.numbers import Number
+from branchmark.metrics.stated import answer_number
 from branchmark.model.test import Test
 
-# By their last numbers, 11:30 would equal 12:30.
-_TIME_OR_DATE = re.compile(r"\d+(?::\d+)+(?: ?[ap]\.?m\.?)?|\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\1\d{4}", re.IGNORECASE)
+# By its last number, 01.03.2024 would equal 02.03.2024.
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 
 
 class NumericMatch(Rule):
-    """The last number in the output equals the last number in the expected answer.
+    """The number that the output states as its answer, else its last, equals the expected one.
 
     It reads thousands marks, decimal commas, currency, fractions, exponents, LaTeX, "1.5 million" and English words.
-    50% equals both 50 and 0.5. An expected answer that is a time, a ratio or a date is no number.
+    50% equals both 50 and 0.5. An expression, a range, a time, a ratio or a date is no number.
     """
 
     kind: ClassVar = "numeric_match"
@@ -38,13 +39,13 @@ class NumericMatch(Rule):
 
     def score(self, case: Case) -> Score:
         expected = _expected(case.test.expected, self.decimal_comma)
-        given = last_number(case.reply.output, self.decimal_comma)
+        given = answer_number(case.reply.output, self.decimal_comma)
         if given is None:
-            return Score(False, 0.0, f"It holds no number, and {expected[0]} is expected.")
+            return Score(False, 0.0, f"Its answer is no single number, and {expected[0]} is expected.")
         for number in expected:
             if given == number or self._close(given, number):
-                return Score(True, 1.0, f"Its last number is {given}.")
-        return Score(False, 0.0, f"Its last number is {given}, and {expected[0]} is expected.")
+                return Score(True, 1.0, f"Its answer is {given}.")
+        return Score(False, 0.0, f"Its answer is {given}, and {expected[0]} is expected.")
 
     def _close(self, given: Number, expected: Number) -> bool:
         readings = [given.value]
@@ -58,12 +59,10 @@ class NumericMatch(Rule):
     def summary(self) -> str:
         margins = [f"{self.tolerance:g}"] * bool(self.tolerance)
         margins += [f"{self.relative_tolerance * 100:g}%"] * bool(self.relative_tolerance)
-        return (
-            f"The last number is within {' or '.join(margins)} of the expected one." if margins else super().summary()
-        )
+        return f"The number is within {' or '.join(margins)} of the expected one." if margins else super().summary()
 
 
 @lru_cache(maxsize=2048)  # more than the tests in flight, as each is read to see if it applies and again to score it
 def _expected(answers: tuple[str, ...], decimal_comma: bool) -> list[Number]:
-    numeric = (answer for answer in answers if not _TIME_OR_DATE.fullmatch(answer.strip()))
-    return [number for answer in numeric if (number := last_number(answer, decimal_comma)) is not None]
+    numeric = (answer for answer in answers if not _DATE.fullmatch(answer.strip()))
+    return [number for answer in numeric if (number := answer_number(answer, decimal_comma)) is not None]
