@@ -5,7 +5,12 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.endpoint", "tests.support.dashboard", "tests.support.postgres"]
+pytest_plugins = [
+    "tests.support.endpoint",
+    "tests.support.dashboard",
+    "tests.support.postgres",
+    "tests.support.cluster",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)

@@ -7,9 +7,11 @@ def start() -> None:
     # By default the collector spends a fifth of a short command, and of a fast run, on objects that all stay alive.
     gc.set_threshold(50_000, 20, 10)
     from branchmark.cli import main
+    from branchmark.store.suspending import catching_ctrl_z
 
     try:
-        main(prog_name="branchmark")
+        with catching_ctrl_z():
+            main(prog_name="branchmark")
     finally:
         gc.freeze()  # or it would go through them all once more as the interpreter ends
 

@@ -4,68 +4,22 @@ import pytest
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import text
 
 from branchmark.actions import launch, runs
 from branchmark.actions.results import all_results
-from branchmark.actions.testsets import import_tests
 from branchmark.actions.workspaces import local_actor
-from branchmark.errors import StorageError
 from branchmark.execution.cluster import LEASE, SCHEMA, shards
-from branchmark.model.run import ACTIVE
-from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
+from tests.support.cluster import ended, query, queue, until, wait_for_workers
 from tests.support.dashboard import wait_for
 from tests.support.runs import echo_tests
 
 
 @pytest.fixture
-def team(postgres_url, monkeypatch):
-    monkeypatch.setenv("BRANCHMARK_DATABASE_URL", postgres_url)
-    actor = local_actor()
-    yield actor
-    actor.db.engine.dispose()
-
-
-@pytest.fixture
-def workers(team, spawn, tmp_path):
-    def registered():
-        try:
-            return query(team, f"SELECT count(*) FROM {SCHEMA}.procrastinate_workers") == [3]
-        except Exception:  # the first worker makes the table
-            return False
-
-    with (tmp_path / "workers.log").open("w") as log:
-        started = [spawn("worker", stdout=log, stderr=log) for _ in range(3)]
-    wait_for(registered, "three workers")
-    yield started
-    print((tmp_path / "workers.log").read_text()[-5000:])
-
-
-def query(actor, sql):
-    with actor.read() as session:
-        return list(session.connection().scalars(text(sql)))
-
-
-def queue(actor, endpoint, tests, limits=(), **spec):
-    import_tests(actor, echo_tests(tests), name="tests")
-    inline = {"url": endpoint.url, **dict(limits)}
-    return launch.launch(actor, RunSpec(tests="tests", endpoint=inline, model="m", metrics=["contains"], **spec))
-
-
-def until(actor, run, reached, seconds=90):
-    def look():
-        try:
-            now = runs.get_run(actor, run.id).run
-        except StorageError:
-            return None
-        return now if reached(now) else None
-
-    return wait_for(look, "the run", seconds)
-
-
-def ended(actor, run, seconds=90):
-    return until(actor, run, lambda now: now.status not in ACTIVE, seconds)
+def workers(team, start_worker):
+    started = [start_worker() for _ in range(3)]
+    wait_for_workers(team, 3)
+    return started
 
 
 @given(st.integers(1, 30_000), st.integers(1, 5), st.integers(1, 300))
@@ -125,3 +79,24 @@ def test_a_run_whose_workers_are_all_gone_is_interrupted_and_can_be_finished_her
     assert ended(team, run).status == "interrupted"
     endpoint.latency = 0
     assert launch.execute(team, launch.resume(team, run.id, runner="local")).passed == 40
+
+
+def test_workers_and_the_command_line_go_through_pgbouncer_in_session_mode(
+    pgbouncer_url, start_worker, endpoint, monkeypatch
+):
+    monkeypatch.setenv("BRANCHMARK_DATABASE_URL", pgbouncer_url)
+    team, worker = local_actor(), start_worker()
+    assert query(team, "SHOW enable_bitmapscan") == ["off"]
+    assert ended(team, queue(team, endpoint, 60, {"max_concurrency": 3})).passed == 60
+
+    endpoint.latency = 600
+    run = queue(team, endpoint, 40)
+    wait_for(lambda: endpoint.in_flight == 16)
+    worker.kill()
+    locks = "SELECT count(*) FROM pg_locks JOIN pg_database ON oid = database AND datname = current_database()"
+    wait_for(lambda: query(team, f"{locks} WHERE locktype = 'advisory'") == [0], "its locks to end with it")
+    with team.write() as session:
+        session.get_one(Run, run.id).alive_until -= LEASE
+    endpoint.latency = 0
+    assert launch.execute(team, launch.resume(team, run.id, runner="local")).passed == 40
+    team.db.engine.dispose()

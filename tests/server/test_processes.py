@@ -10,32 +10,47 @@ import httpx
 import pytest
 
 from branchmark.server.launch import app_folder
+from tests.support.cluster import ended, queue
 from tests.support.dashboard import wait_for
 from tests.support.postgres import free_port
 
 
+def parents_of_workers():
+    listing = subprocess.run(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], capture_output=True, text=True).stdout
+    found = [line.split() for line in listing.splitlines() if line.endswith("worker --until-input-ends")]
+    return {int(words[0]): int(words[1]) for words in found}
+
+
 def workers(server):
-    listing = subprocess.run(["ps", "-A", "-ww", "-o", "pid=,args="], capture_output=True, text=True).stdout
-    mark = f"worker --parent-pid {server.process.pid}"
-    return [int(line.split()[0]) for line in listing.splitlines() if line.endswith(mark)]
+    return [pid for pid, parent in parents_of_workers().items() if parent == server.process.pid]
 
 
 def test_a_dead_worker_is_replaced_and_none_outlives_a_killed_server(dashboard):
     [first] = wait_for(lambda: workers(dashboard), "a worker")
     os.kill(first, signal.SIGKILL)
-    assert len(wait_for(lambda: set(workers(dashboard)) - {first}, "another worker")) == 1
+    [second] = wait_for(lambda: set(workers(dashboard)) - {first}, "another worker")
     assert "The worker ended with status -9" in dashboard.log
 
     dashboard.process.kill()
     dashboard.process.wait()
-    wait_for(lambda: not workers(dashboard), "the worker to end")
+    wait_for(lambda: second not in parents_of_workers(), "the worker to end")
+
+
+def test_a_worker_behind_a_launcher_works_until_its_input_ends(actor, endpoint):
+    """In a venv on Windows, `sys.executable` starts the interpreter as a child of its own."""
+    launcher = [sys.executable, "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"]
+    command = [*launcher, sys.executable, "-m", "branchmark", "worker", "--until-input-ends"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        assert ended(actor, queue(actor, endpoint, 3)).passed == 3
+        process.stdin.close()
+        assert process.wait(30) == 0
 
 
 def test_ctrl_c_stops_both_quietly(dashboard):
-    wait_for(lambda: workers(dashboard), "a worker")
+    [worker] = wait_for(lambda: workers(dashboard), "a worker")
     dashboard.process.send_signal(signal.SIGINT)
     assert dashboard.process.wait(60) == 0
-    assert workers(dashboard) == []
+    assert worker not in parents_of_workers()
     assert "Traceback" not in dashboard.log
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.dashboard import missing
+from tests.support.dashboard import missing, wait_for
 
 
 def pytest_addoption(parser):
@@ -101,3 +101,26 @@ def postgres_url(postgres):
     if not postgres.is_running:
         postgres.start()
     postgres.drop_database(url)
+
+
+@pytest.fixture
+def pgbouncer_url(postgres, postgres_url):
+    """A fresh database behind a PgBouncer in session mode."""
+    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin") or missing("PgBouncer")
+    port, settings = free_port(), postgres.folder / "pgbouncer.ini"
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = session\ndefault_pool_size = 100\n"
+    )
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([program, "--quiet", settings], user=postgres.user) as process:
+        try:
+            wait_for(listening, "PgBouncer")
+            yield postgres_url.replace(f":{postgres.port}/", f":{port}/")
+        finally:
+            process.kill()

@@ -35,7 +35,7 @@ def restore(actor: Actor, path: Path, *, overwrite: bool = False, on_progress: O
     with backup.unpacked(path, db.home) as folder:
         source = Database(folder)  # migrates an older backup, and refuses a newer one
         try:
-            with source.read() as saved, db.write() as session:
+            with source.read() as saved, db.write(slow=True) as session:
                 if not _is_used(saved):
                     raise BadInput(f"{path} holds no data. Was it made by `branchmark backup`?")
                 in_use = _is_used(session) or backup.has_plans(db.home)
@@ -62,7 +62,7 @@ def copy_database(actor: Actor, url: str, *, on_progress: OnProgress | None = No
     _require_idle(actor.db)
     target = Database(actor.db.home, url)
     try:
-        with actor.read() as source, target.write() as session:
+        with actor.read() as source, target.write(slow=True) as session:
             if _is_used(session):
                 raise Conflict("That database has Branchmark data already. Copy into an empty one.")
             return Copied(_copy(source, session, on_progress))

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Event, Thread
 
 import click
@@ -12,13 +13,13 @@ from branchmark.cli.options import workspace_option
 from branchmark.execution.worker import run_worker
 from branchmark.store.database import open_database
 
-PARENT_POLL_SECONDS = 0.25
+SILENT_WRITE_SECONDS = 15  # a worker's writes are short, and all others wait for a frozen one
 
 
 @click.command()
-@click.option("--parent-pid", type=int, hidden=True)
+@click.option("--until-input-ends", is_flag=True, hidden=True)
 @workspace_option
-def worker(parent_pid: int | None, workspace: str) -> None:
+def worker(until_input_ends: bool, workspace: str) -> None:
     """Execute the queued runs of every workspace.
 
     `serve` starts one by itself. On PostgreSQL with the `cluster` extra, start more on other machines: they share
@@ -26,10 +27,11 @@ def worker(parent_pid: int | None, workspace: str) -> None:
     """
     logging.basicConfig(format="%(asctime)s worker: %(message)s")
     db, stopping = open_database(), Event()
+    db.silent_write_seconds = SILENT_WRITE_SECONDS
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: Thread(target=stopping.set).start())  # a handler must not take a lock
-    if parent_pid:
-        Thread(target=_end_with_parent, args=(parent_pid, stopping), daemon=True).start()
+    if until_input_ends:
+        Thread(target=_stop_at_end, args=(_take_input(), stopping), daemon=True).start()
     if db.is_sqlite or not find_spec("procrastinate"):
         run_worker(db, stopping)
     else:
@@ -38,7 +40,15 @@ def worker(parent_pid: int | None, workspace: str) -> None:
         run_cluster_worker(db, stopping)
 
 
-def _end_with_parent(parent_pid: int, stopping: Event) -> None:
-    while os.getppid() == parent_pid and not stopping.wait(PARENT_POLL_SECONDS):
+def _take_input() -> int:
+    """Leaves an empty standard input in its place, so that no installed metric or library waits on the pipe."""
+    pipe = os.dup(0)
+    with Path(os.devnull).open() as empty:
+        os.dup2(empty.fileno(), 0)
+    return pipe
+
+
+def _stop_at_end(pipe: int, stopping: Event) -> None:
+    while os.read(pipe, 1):
         pass
     stopping.set()

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from importlib.metadata import version
@@ -18,7 +19,7 @@ from branchmark.errors import BranchmarkError, StorageError
 from branchmark.execution.executor import mark_started, work
 from branchmark.execution.worker import queued_runs
 from branchmark.model.base import new_id, now
-from branchmark.runs.ending import LOST, conclude
+from branchmark.runs.ending import LOST, Stop, conclude
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
 from branchmark.store.tables.runs import Evaluation, Run
@@ -31,6 +32,7 @@ TICK_SECONDS, HEARTBEAT_SECONDS, STALLED_SECONDS = 0.3, 2, 15
 LEASE = timedelta(seconds=45)  # a run that no worker has tended for so long is interrupted
 # Jobs can be made again from the runs, so a new Procrastinate starts in a new schema and needs no migration.
 SCHEMA = "branchmark_jobs_" + "_".join(version("procrastinate").split(".")[:2])
+_UNFINISHED = "The worker left this shard unfinished."
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,8 @@ def run_cluster_worker(db: Database, stopping: Event) -> None:
     """After a lost connection it starts again as a new worker. The old one's jobs then stall, and are retried."""
     while not stopping.is_set():
         try:
-            asyncio.run(_serve(db, stopping))
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # psycopg refuses Windows' default
+                runner.run(_serve(db, stopping))
         except (BranchmarkError, procrastinate.exceptions.ProcrastinateException, psycopg.Error) as error:
             log.warning("%s", error)
             stopping.wait(1)
@@ -60,12 +63,8 @@ def shards(tests: int, repeats: int, concurrency: int) -> Iterator[tuple[int, di
 
 
 async def _serve(db: Database, stopping: Event) -> None:
-    address = (
-        db.engine.url.set(drivername="postgresql")
-        .difference_update_query(["options"])
-        .render_as_string(hide_password=False)
-    )
-    connector = procrastinate.PsycopgConnector(conninfo=address, kwargs={"options": f"-c search_path={SCHEMA}"})
+    address = db.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+    connector = procrastinate.PsycopgConnector(conninfo=address, configure=_use_schema)
     app, leaving, sentinel = procrastinate.App(connector=connector), Event(), Lock(db, f"worker {new_id()}")
 
     @app.task(name="shard", retry=procrastinate.RetryStrategy(max_attempts=100, wait=1))
@@ -73,6 +72,7 @@ async def _serve(db: Database, stopping: Event) -> None:
         _do_shard(db, run_id, slice(start, stop), concurrency, leaving.is_set)
 
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(SLOTS + 4))
+    asyncio.get_running_loop().set_exception_handler(_log_unawaited)
     sentinel.acquire()
     _create_schema(db, address)
     async with app.open_async():
@@ -90,50 +90,86 @@ async def _serve(db: Database, stopping: Event) -> None:
             sentinel.release()
 
 
+def _log_unawaited(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Procrastinate fails to end a job that another worker has ended meanwhile, which does no harm."""
+    if isinstance(error := context.get("exception"), procrastinate.exceptions.ConnectorException):
+        log.warning("%s", str(error.__cause__ or error).partition("\n")[0])
+    else:
+        loop.default_exception_handler(context)
+
+
+async def _use_schema(connection: psycopg.AsyncConnection[Any]) -> None:
+    await connection.execute(f"SET search_path = {SCHEMA}".encode())
+    await connection.commit()
+
+
 def _do_shard(db: Database, run_id: str, shard: slice, concurrency: int, leaving: Callable[[], bool]) -> None:
-    with db.read() as session:
-        run = session.get(Run, run_id)
-    if run is None or (run.status, run.runner) != ("running", "cluster") or run.stop_requested:
-        return
-    stop = work(
-        db, run_id, None, local=False, watch=lambda _: LOST if leaving() else None, shard=shard, concurrency=concurrency
-    )
+    """A job that stalls is given to another worker while the first may yet wake, so only the lock says whose it is."""
+    lock = Lock(db, f"shard {run_id} {shard.start}", leased=True)
+
+    def watch(_: Run) -> Stop | None:
+        return LOST if leaving() else None
+
+    while not lock.acquire():
+        if leaving():
+            raise StorageError(_UNFINISHED)
+        time.sleep(TICK_SECONDS)
+    try:
+        if not _is_wanted(db, run_id):
+            return
+        stop = work(db, run_id, lock, local=False, watch=watch, shard=shard, concurrency=concurrency)
+    finally:
+        lock.release()
     if stop == LOST:
-        raise StorageError("The worker left this shard unfinished.")
+        raise StorageError(_UNFINISHED)
     if stop and stop.reason:  # the endpoint is down, for the other shards too
         with db.write() as session:
-            run = session.get_one(Run, run_id)
-            run.stop_requested, run.reason = True, run.reason or stop.reason
+            if (run := session.get(Run, run_id)) and run.status == "running":
+                run.stop_requested, run.reason = True, run.reason or stop.reason
+
+
+def _is_wanted(db: Database, run_id: str) -> bool:
+    with db.read() as session:
+        run = session.get(Run, run_id)
+    return run is not None and (run.status, run.runner) == ("running", "cluster") and not run.stop_requested
 
 
 async def _tend(db: Database, app: procrastinate.App) -> None:
-    """Retries dead workers' shards, ends the runs that have none left, and shards new ones. One worker at a time."""
-    turn, manager = Lock(db, "tending the cluster"), app.job_manager
+    """Retries dead workers' shards, ends the runs that have none left, and shards new ones. One worker at a time.
+
+    Writes go to threads: waiting for a frozen writer must not stop this worker's own heartbeat.
+    """
+    turn, manager = Lock(db, "tending the cluster", leased=True), app.job_manager
     if not turn.acquire():
         return
     try:
         for job in await manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
             await manager.retry_job(job)
-        with db.read() as session:
-            running = session.exec(select(Run).where(Run.runner == "cluster", Run.status == "running")).all()
-        if due := [run.id for run in running if not run.alive_until or run.alive_until < now() + LEASE * 0.8]:
-            with db.write(alone=False) as session:
-                renewed = update(Run).where(
-                    col(Run.id).in_(due), col(Run.runner) == "cluster", col(Run.status) == "running"
-                )
-                session.exec(renewed.values(alive_until=now() + LEASE))
-        for run in running:
+        for run in await asyncio.to_thread(_renewed_runs, db):
             live = list(await manager.list_jobs_async(queue=run.id))
+            if turn.is_lost():  # what was read may be long out of date
+                return
             for job in live if run.stop_requested else ():
                 await manager.cancel_job_by_id_async(job.id or 0, delete_job=True)
             if not live:
                 await asyncio.to_thread(conclude, db, run.id)
         for run_id in await asyncio.to_thread(queued_runs, db):
-            for lane, arguments in _start(db, run_id):
+            for lane, arguments in await asyncio.to_thread(_start, db, run_id):
                 task = app.configure_task("shard", queue=run_id, lock=f"{run_id} {lane}")
                 await task.defer_async(run_id=run_id, **arguments)
     finally:
         turn.release()
+
+
+def _renewed_runs(db: Database) -> Sequence[Run]:
+    """Those in progress, each with most of its lease ahead."""
+    in_progress = (col(Run.runner) == "cluster", col(Run.status) == "running")
+    with db.read() as session:
+        running = session.exec(select(Run).where(*in_progress)).all()
+    if due := [run.id for run in running if not run.alive_until or run.alive_until < now() + LEASE * 0.8]:
+        with db.write(alone=False) as session:
+            session.exec(update(Run).where(col(Run.id).in_(due), *in_progress).values(alive_until=now() + LEASE))
+    return running
 
 
 def _start(db: Database, run_id: str) -> list[tuple[int, dict[str, Any]]]:

@@ -22,7 +22,9 @@ from branchmark.runs.ending import LOST, Stop, conclude
 from branchmark.runs.results import load_positions
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
+from branchmark.store.suspending import catching_ctrl_z
 from branchmark.store.tables.runs import Evaluation, Run
+from branchmark.store.tables.testsets import Version
 
 FLUSH_SECONDS = 0.15  # with the write itself, a result is stored within 250 ms
 GAP_SECONDS = 0.05  # between two writes, however long they take, so that other writers get a turn
@@ -49,7 +51,12 @@ def execute(db: Database, run_id: str, *, local: bool, code: Code = NO_CODE, wat
             if run.status != "queued" or (run.runner == "local" and not claimed):  # another process had its functions
                 return run
             mark_started(run)
-        return conclude(db, run_id, work(db, run_id, lock, local=local, code=code, watch=watch) or LOST)
+        with catching_ctrl_z():
+            stop = work(db, run_id, lock, local=local, code=code, watch=watch)
+        if lock.is_lost():  # a process that has taken the run over must not find it ended
+            lock.release()
+            lock = liveness.take(db, run_id)
+        return conclude(db, run_id, stop or LOST)
     finally:
         lock.release()
 
@@ -61,7 +68,7 @@ def mark_started(run: Run) -> None:
 def work(
     db: Database,
     run_id: str,
-    lock: Lock | None,
+    lock: Lock,
     *,
     local: bool,
     code: Code = NO_CODE,
@@ -89,7 +96,9 @@ def work(
             if _flush(recorder, calls, patience):
                 stop, patience = LOST, 0
             else:
-                stop = _reason_to_stop(db, run_id, lock, watch)
+                asked_at = time.time()
+                if not (stop := _reason_to_stop(db, run_id, lock, watch)):
+                    recorder.guard.confirmed_at = asked_at
     except KeyboardInterrupt:
         stop = Stop("cancelled", CTRL_C)
     finally:
@@ -107,8 +116,8 @@ def access_to(session: Session, db: Database, snapshot: Snapshot, *, local: bool
 
     Keys, limits and timeouts are today's, so that mending one helps a resume.
     """
-    called = endpoints_called(snapshot)
-    today = {name: with_current_access(session, ref) for name, ref in called.items()}
+    called, workspace = endpoints_called(snapshot), session.get_one(Version, snapshot.test_set.version_id).workspace_id
+    today = {name: with_current_access(session, ref, workspace) for name, ref in called.items()}
     access = {name: Access(ref, secret_for(session, db, ref, local=local)) for name, ref in today.items()}
     return {**{name: Access(ref, None) for name, ref in snapshot.helpers.items()}, **access}
 
@@ -136,13 +145,15 @@ def _flush(recorder: Recorder, calls: Calls, patience: float, *, last: bool = Fa
             time.sleep(FLUSH_SECONDS)
 
 
-def _reason_to_stop(db: Database, run_id: str, lock: Lock | None, watch: Watch | None) -> Stop | None:
-    if lock and lock.is_lost():
+def _reason_to_stop(db: Database, run_id: str, lock: Lock, watch: Watch | None) -> Stop | None:
+    if lock.is_lost():
         return LOST
     try:
         with db.read() as session:
-            run = session.get_one(Run, run_id)
+            run = session.get(Run, run_id)
     except StorageError:
+        return LOST
+    if run is None or run.status != "running":
         return LOST
     if run.stop_requested:
         return Stop("cancelled")

@@ -4,15 +4,17 @@ import time
 from collections import Counter, deque
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import func, or_, select, update
 from sqlmodel import col
 
+from branchmark.execution.freezes import FreezeGuard
 from branchmark.model.metric import Verdict
 from branchmark.model.result import Result
+from branchmark.model.run import ACTIVE, RESTARTED
 from branchmark.runs.results import result_row, store_rows
 from branchmark.stats import percentile
 from branchmark.store.database import Database
-from branchmark.store.tables.runs import Pulse, Run
+from branchmark.store.tables.runs import Pulse, ResultRow, Run
 
 MAX_WAITING, MAX_WAITING_TEXT = 4000, 16 * 2**20  # results, and characters of their outputs
 PULSES = 100  # a pulse covers a second, or this share of the time so far, so a long run stores few
@@ -22,7 +24,8 @@ _Entry = tuple[tuple[int, int], tuple[Any, ...], bool, Verdict | None, float | N
 
 class Recorder:
     def __init__(self, db: Database, run_id: str) -> None:
-        self._db, self._run_id = db, run_id
+        self._db, self.run_id = db, run_id
+        self.guard = FreezeGuard()
         self._added: deque[_Entry] = deque()
         self._batch: dict[tuple[int, int], _Entry] = {}  # kept until it is stored, so a failed write loses nothing
         self._failing = False
@@ -38,7 +41,7 @@ class Recorder:
 
     def add(self, result: Result) -> None:
         latency = result.reply.latency if result.reply else None
-        row = result_row(self._run_id, result)
+        row = result_row(self.run_id, result)
         self._text_added += len(result.reply.output) if result.reply else 0
         self._added.append(((result.position, result.repeat), row, result.test.holdout, result.verdict, latency))
 
@@ -65,18 +68,32 @@ class Recorder:
     def _store(self, pulse: Pulse | None) -> None:
         entries = self._batch.values()
         verdicts = Counter(verdict for _, _, holdout, verdict, _ in entries if not holdout)
-        counts = update(Run).where(col(Run.id) == self._run_id)
-        counts = counts.values(
+        unfinished = or_(col(Run.status).in_(ACTIVE), col(Run.reason).in_(RESTARTED))
+        run = update(Run).where(col(Run.id) == self.run_id, unfinished)
+        counts = run.values(
             done=Run.done + sum(verdict is not None for _, _, _, verdict, _ in entries),
             passed=Run.passed + verdicts["pass"],
             failed=Run.failed + verdicts["fail"],
             errors=Run.errors + verdicts["error"],
         )
         with self._db.write(alone=False) as session:
-            session.connection().execute(counts)
-            store_rows(session, (entry[1] for entry in entries))
+            if not session.connection().execute(counts).rowcount:
+                return  # another process has ended the run, and its summary must stay true
+            if store_rows(session, (entry[1] for entry in entries)) != len(entries):  # another stored some first
+                session.connection().execute(run.values(self._counted_anew()))
             if pulse:
                 session.add(pulse)
+
+    def _counted_anew(self) -> dict[str, Any]:
+        rows, verdict = select(func.count()).where(col(ResultRow.run_id) == self.run_id), col(ResultRow.verdict)
+        own = rows.where(~col(ResultRow.holdout))
+        counts = {
+            "done": rows.where(verdict.is_not(None)),
+            "passed": own.where(verdict == "pass"),
+            "failed": own.where(verdict == "fail"),
+            "errors": own.where(verdict == "error"),
+        }
+        return {name: query.scalar_subquery() for name, query in counts.items()}
 
     def _pulse(self, throttled: int, last: bool) -> Pulse | None:
         moment = time.monotonic()
@@ -87,7 +104,7 @@ class Recorder:
         latencies = sorted(self._latencies)
         p50, p90, p99 = (percentile(latencies, share) if latencies else None for share in (0.5, 0.9, 0.99))
         pulse = Pulse(
-            run_id=self._run_id,
+            run_id=self.run_id,
             seconds=seconds,
             results=self._pulse_results,
             errors=self._pulse_errors,

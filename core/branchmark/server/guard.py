@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from branchmark.access.actor import Actor
 from branchmark.access.keys import OWNER, Cookies
@@ -49,7 +50,8 @@ class Guard:
         except Forbidden as error:
             handler = JSONResponse({"detail": str(error)}, 403)
         if scope["type"] == "http":
-            await handler(scope, receive, with_policy(send, self._prefix))
+            with suppress(ClientDisconnect):
+                await handler(scope, _noting_cut_off(scope, receive), with_policy(send, self._prefix))
         elif isinstance(handler, Response):
             await send({"type": "websocket.close", "code": 1008})
         else:
@@ -131,6 +133,21 @@ class Guard:
             samesite="lax",
         )
         return response
+
+
+def _noting_cut_off(scope: Scope, receive: Receive) -> Receive:
+    """Logs a body that ends early, whichever route was reading it."""
+    expecting = scope["method"] not in ("GET", "HEAD")
+
+    async def next_message() -> Message:
+        nonlocal expecting
+        message = await receive()
+        if expecting and message["type"] == "http.disconnect":
+            print(f"{scope['method']} {quote(scope['path'])} was cut off, and nothing was stored.", file=sys.stderr)
+        expecting = expecting and message.get("more_body", False)
+        return message
+
+    return next_message
 
 
 def _with_query(path: str, request: HTTPConnection, without: str | None = None) -> str:

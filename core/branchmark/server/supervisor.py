@@ -1,8 +1,6 @@
 """Keeping a worker process alive for as long as the server is."""
 
 import asyncio
-import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -13,9 +11,9 @@ STOP_SECONDS = 10
 
 
 async def supervise_worker() -> None:
-    """Runs until it is cancelled. Should the server be killed, the worker notices by `--parent-pid` and ends."""
+    """Runs until it is cancelled. Should the server be killed, the worker's input ends, and so does it."""
     # -P keeps files in the user's current folder from standing in for our modules.
-    command = [sys.executable, "-P", "-m", "branchmark", "worker", "--parent-pid", str(os.getpid())]
+    command = [sys.executable, "-P", "-m", "branchmark", "worker", "--until-input-ends"]
     pause = FIRST_PAUSE
     while True:
         started = time.monotonic()
@@ -30,15 +28,16 @@ async def supervise_worker() -> None:
 
 async def _run(command: list[str]) -> int:
     # In a session of its own, Ctrl-C reaches the server alone, which then stops the worker once.
-    worker = await asyncio.create_subprocess_exec(*command, stdin=subprocess.DEVNULL, start_new_session=True)
+    worker = await asyncio.create_subprocess_exec(*command, stdin=asyncio.subprocess.PIPE, start_new_session=True)
+    assert worker.stdin
     try:
         return await worker.wait()
     except asyncio.CancelledError:
-        with suppress(ProcessLookupError):
-            worker.terminate()
-            try:
-                await asyncio.wait_for(worker.wait(), STOP_SECONDS)
-            except TimeoutError:
+        worker.stdin.close()  # on Windows a signal would reach only a venv's launcher, and give no time to store
+        try:
+            await asyncio.wait_for(worker.wait(), STOP_SECONDS)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
                 worker.kill()
-                await worker.wait()
+            await worker.wait()
         raise

@@ -24,17 +24,17 @@ def insert_rows(
     *,
     replace_where: str | None = None,
     encoded: bool = False,
-) -> None:
+) -> int:
     """Each row holds the table's columns in order. `replace_where` says, in SQL, which stored rows may be replaced.
 
-    With `encoded`, the values are as the database stores them already.
+    With `encoded`, the values are as the database stores them already. Returns how many rows were written.
     One statement takes many rows: a row at a time gives up the GIL for each, and waits for it beside a busy thread.
     """
     connection, table = session.connection(), table_of(model)
     dialect, quote = connection.dialect, connection.dialect.identifier_preparer.quote
     names = [quote(column.name) for column in table.columns]
     encoders = [column.type.dialect_impl(dialect).bind_processor(dialect) for column in table.columns]
-    ending = ""
+    ending, written = "", 0
     if replace_where:
         keys = ",".join(quote(column.name) for column in table.primary_key)
         changes = ",".join(f"{name}=excluded.{name}" for name in names)
@@ -45,7 +45,8 @@ def insert_rows(
             columns = zip(encoders, zip(*batch, strict=True), strict=True)
             stored = zip(*(map(encode, values) if encode else values for encode, values in columns), strict=True)
         source, values = (_as_values if dialect.name == "sqlite" else _as_json)(table, list(stored))
-        connection.exec_driver_sql(f"INSERT INTO {quote(table.name)} {source}{ending}", values)
+        written += connection.exec_driver_sql(f"INSERT INTO {quote(table.name)} {source}{ending}", values).rowcount
+    return written
 
 
 def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:

@@ -16,8 +16,10 @@ from sqlmodel import Session
 from branchmark.errors import Conflict, StorageError
 from branchmark.store.revision import SQLITE_FILE
 from branchmark.store.schema import ensure_schema
+from branchmark.store.suspending import not_suspended
 
 BUSY_SECONDS = 60
+SILENT_WRITE_SECONDS = 120
 _WRITER_LOCK = 0x6272616E6368  # any number that no other program in the database uses
 # By TCP's own defaults, a machine that vanishes would keep its locks, or be waited for, for two hours.
 _POSTGRES_DEFAULTS = {
@@ -26,9 +28,11 @@ _POSTGRES_DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
+# Set once connected, as a pooler refuses them among the options of a connection.
 _POSTGRES_SETTINGS = (
-    "-ctcp_keepalives_idle=10 -ctcp_keepalives_interval=5 -ctcp_keepalives_count=3 -ctcp_user_timeout=25000",
-    "-cenable_bitmapscan=off",  # for each page of a run's results, one would read and sort all the later ones too
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
+    "SET tcp_user_timeout = 25000;"
+    "SET enable_bitmapscan = off"  # for each page of a run's results, one would read and sort all the later ones too
 )
 
 
@@ -42,7 +46,8 @@ class Database:
             raise StorageError(f"Cannot use {home} for data: {error.strerror}. Set BRANCHMARK_HOME.") from None
         self.engine = _postgres_engine(url) if url else _sqlite_engine(home / SQLITE_FILE)
         self.is_sqlite = url is None
-        with _explained():
+        self.silent_write_seconds: float = SILENT_WRITE_SECONDS
+        with _explained(), not_suspended():
             ensure_schema(self.engine, home, self._begin_writing)
 
     @contextmanager
@@ -57,20 +62,28 @@ class Database:
                 yield session
 
     @contextmanager
-    def write(self, *, alone: bool = True) -> Iterator[Session]:
+    def write(self, *, alone: bool = True, slow: bool = False) -> Iterator[Session]:
         """All or nothing. Writers take turns, so what one has read still holds when it commits.
 
         `alone=False` lets others write meanwhile on PostgreSQL. It suits blocks that decide nothing from a read.
+        Unless it is `slow`, PostgreSQL takes a writer for frozen, and undoes its work, after `silent_write_seconds`
+        without a statement.
         """
-        with _explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
-            self._begin_writing(session.connection(), alone)
+        with _explained(), not_suspended(), Session(self.engine, expire_on_commit=False) as session, session.begin():
+            self._begin_writing(session.connection(), alone, 0 if slow else self.silent_write_seconds)
             yield session
 
-    def _begin_writing(self, connection: Connection, alone: bool = True) -> None:
+    def _begin_writing(self, connection: Connection, alone: bool = True, silent_seconds: float = 0) -> None:
         if self.is_sqlite:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        elif alone:
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+        else:
+            turn = f"; SELECT pg_advisory_xact_lock({_WRITER_LOCK})" if alone else ""
+            connection.exec_driver_sql(end_when_silent(silent_seconds) + turn)
+
+
+def end_when_silent(seconds: float) -> str:
+    """The statement by which PostgreSQL ends this transaction's connection, and so frees its locks. 0 is never."""
+    return f"SET LOCAL idle_in_transaction_session_timeout = {round(seconds * 1000)}"
 
 
 def open_database() -> Database:
@@ -104,13 +117,18 @@ def _postgres_engine(url: str) -> Engine:
         parsed = None
     if parsed is None or not parsed.drivername.startswith("postgres"):
         raise StorageError("The database URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.")
-    options = " ".join([*_POSTGRES_SETTINGS, *parsed.normalized_query.get("options", ())])
+    address = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **parsed.query})
     try:
-        query = {**_POSTGRES_DEFAULTS, **parsed.query, "options": options}
-        address = parsed.set(drivername="postgresql+psycopg", query=query)
-        return create_engine(address, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
+        engine = create_engine(address, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
     except ImportError:
         raise StorageError("PostgreSQL needs Branchmark's `postgres` extra. Install it, and try again.") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute(_POSTGRES_SETTINGS)
+        connection.commit()
+
+    return engine
 
 
 @contextmanager

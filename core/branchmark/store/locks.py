@@ -9,18 +9,24 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from branchmark.errors import StorageError
 from branchmark.model.base import fingerprint
-from branchmark.store.database import Database
+from branchmark.store.database import Database, end_when_silent
 
 POLL_SECONDS = 0.02
+LEASE_SECONDS = 30.0
 
 
 class Lock:
-    """Two `Lock`s of one name exclude each other, in one process too."""
+    """Two `Lock`s of one name exclude each other, in one process too.
 
-    def __init__(self, db: Database, name: str) -> None:
-        self._db = db
+    The holder of a `leased` one must keep asking `is_lost`, or it is taken for frozen after `LEASE_SECONDS`.
+    PostgreSQL then frees the lock. A file's stays locked, and only `is_abandoned` tells.
+    """
+
+    def __init__(self, db: Database, name: str, *, leased: bool = False) -> None:
+        self._db, self._leased = db, leased
         self._key = fingerprint(name)
         self._file = FileLock(db.home / "locks" / f"{self._key:x}", thread_local=False) if db.is_sqlite else None
+        self._renewal = db.home / "locks" / f"{self._key:x}.renewed"
         self._connection: Connection | None = None
 
     def acquire(self, wait: float = 0) -> bool:
@@ -37,22 +43,39 @@ class Lock:
         elif self._connection:
             with suppress(SQLAlchemyError):  # a lost connection has dropped the lock already
                 self._connection.scalar(select(func.pg_advisory_unlock(self._key)))
-            self._connection.close()
+            with suppress(SQLAlchemyError):
+                self._connection.close()
             self._connection = None
 
     def is_lost(self) -> bool:
         """Whether a lock that was acquired has gone with its connection, as when PostgreSQL restarts."""
+        if self._file and self._leased:
+            with suppress(OSError):
+                self._renewal.touch()
         try:
             return self._connection is not None and self._connection.scalar(select(1)) != 1
         except SQLAlchemyError:
             return True
 
+    def is_abandoned(self) -> bool:
+        """Whether nobody holds it, or its holder has let the lease run out."""
+        if self.acquire():
+            self.release()
+            return True
+        return self._renewal.exists() and time.time() - self._renewal.stat().st_mtime > LEASE_SECONDS
+
     def _try(self) -> bool:
         try:
             if self._file:
                 self._file.acquire(blocking=False)
+                if self._leased:
+                    self._renewal.touch()
                 return True
-            connection = self._db.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            connection = self._db.engine.connect()
+            if self._leased:
+                connection.exec_driver_sql(end_when_silent(LEASE_SECONDS))
+            else:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
             if connection.scalar(select(func.pg_try_advisory_lock(self._key))):
                 self._connection = connection
                 return True

@@ -1,0 +1,77 @@
+"""Ctrl-Z waits for the writes in progress: a suspended process would keep every other from writing."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class _Writes:
+    """Of this process, in any thread."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._turn = threading.RLock()  # a signal's handler may interrupt the thread that holds it
+        self._count = 0
+        self._suspend_after = False
+
+    def begin(self) -> None:
+        with self._turn:
+            self._count += 1
+
+    def end(self) -> None:
+        with self._turn:
+            self._count -= 1
+            if self._suspend_after and not self._count:
+                self._suspend_after = False
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTSTP)
+
+    def on_suspend(self, *_: object) -> None:
+        with self._turn:
+            self._suspend_after = self._count > 0
+            if not self._suspend_after:
+                handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+                signal.raise_signal(signal.SIGTSTP)  # returns when the process is continued
+                signal.signal(signal.SIGTSTP, handler)
+
+    def on_continue(self, *_: object) -> None:
+        """Under `make`, say, the shell has its prompt back at once, and `fg` can come before the write ends."""
+        self._suspend_after = False
+
+
+_writes = _Writes()
+_HANDLERS = {}
+if sys.platform != "win32":
+    _HANDLERS = {signal.SIGTSTP: _writes.on_suspend, signal.SIGCONT: _writes.on_continue}
+    os.register_at_fork(after_in_child=_writes.forget)
+
+
+@contextmanager
+def catching_ctrl_z() -> Iterator[None]:
+    """Only the main thread can catch a signal, so it holds this around work in which other threads write.
+
+    It is not held for good, as Ctrl-Z would then wait for a script's every long call into native code.
+    """
+    in_main = threading.current_thread() is threading.main_thread()
+    free = [number for number in _HANDLERS if in_main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in free:
+            signal.signal(number, _HANDLERS[number])
+        yield
+    finally:
+        for number in free:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def not_suspended() -> Iterator[None]:
+    with catching_ctrl_z():
+        _writes.begin()
+        try:
+            yield
+        finally:
+            _writes.end()
