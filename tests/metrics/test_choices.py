@@ -43,6 +43,7 @@ PICKS = {
         "Answer: A, B, C, D",
     ],
     None: [
+        "Paris is the capital. It is Lyon that lies south.",
         "The answer is (A) Lyon or (B) Paris.", "Answer: A/B", "Either B or D.",
         "(B) Paris is large.\nThe answer is \\boxed{\\text{None of the above}}.", "D or B, I can't tell.",
         "I don't pick B.", "(B) Paris is not the capital.",

@@ -141,6 +141,7 @@ STATES_18 = [
     "She sells eggs (9 of them, at $2) for 18.",
 ]  # fmt: skip
 NO_NUMBER = [
+    "The answer is 2 hours and 30 minutes.",
     r"\boxed{3\pi}", r"\boxed{2\sqrt{5}}", r"\boxed{\sqrt{5}}", r"\boxed{\frac{\pi}{2}}", r"\boxed{\frac{3}{x}}",
     "3π", "√5", r"\boxed{\frac{\sqrt{3}}{2}}", r"\boxed{\frac{1+x}{3}}", r"\boxed{(7, 4)}", "(7,4)", "[0, 1)",
     r"\boxed{1, 2}", r"\boxed{1,2,18}", r"\boxed{x+1}", r"\boxed{2x}", r"\boxed{2^n}", r"\boxed{e^2}", r"\boxed{5!}",

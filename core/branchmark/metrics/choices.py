@@ -52,7 +52,7 @@ _STATES = re.compile(
 # Weaker than a stated answer, as the reasoning that leads to one has these words too
 _PREFERS = re.compile(
     r"""\b(?: (?:best|closest|correct|most\ \w+)\b[^.\n]{0,150}?\ (?:is|are|would\ be|(?:seems|appears)\ to\ be)\b:?
-            | choose|pick|select|go\ with|going\ with|i'd\ say|i\ would\ say|it's|it\ is|it\ must\ be ) \s+""",
+            | choose|pick|select|go\ with|going\ with|i'd\ say|i\ would\ say|(?P<it>it's|it\ is|it\ must\ be) ) \s+""",
     re.VERBOSE,
 )
 _CONCLUDES = re.compile(r"\b(?:so|thus|hence|therefore|leaves|leaving)[,:]? ")
@@ -147,7 +147,12 @@ class _Reading:
                 yield _Pick(NONE, cue.end())
         opening = _OPENING.match(self.text)
         first = self._list(opening.end() if opening else 0)
-        preferred = [pick for cue in self._cues(_PREFERS) if (pick := self._list(cue.end(), lettered=bool(opening)))]
+        preferred = [
+            pick
+            for cue in self._cues(_PREFERS)
+            if (pick := self._list(cue.end(), lettered=bool(opening)))
+            and not (cue["it"] and _GOES_ON.match(self.text, pick.end))  # "it is Lyon that lies south"
+        ]
         yield from sorted([*preferred, *self._praised()], key=lambda pick: -pick.end)
         for cue in self._cues(_CONCLUDES):
             if (pick := self._list(cue.end())) and not any(map(str.isalnum, self.text[pick.end :])):

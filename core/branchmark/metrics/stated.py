@@ -36,12 +36,12 @@ _ONLY_NUMBER = re.compile(r"[ *]*(?!1\.\s)([-−$€£]*\d[\d,./]{0,40}%?)[ *]*(
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*(:?)")
 _LABEL = re.compile(r":\s*$|^(?:step|day|week|month|year|part|case|option)\b", re.IGNORECASE)
 _RETRACTED = re.compile(
-    r"\b(?:no,? wait|wait,? no|actually,? (?:it|no|that)|correction|oops|i meant?\b|my mistake"
+    r"\b(?:no,? wait|wait,? no|actually,? (?:it|no|that)|correction:|oops|i meant?\b|my mistake"
     r"|i made an? (?:mistake|error)|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))",
     re.IGNORECASE,
 )
 _OTHER_BOX = re.compile(r"\\boxed\{([^{}]*)\}[$\\() ]*(?:,|,? or|,? and)[$\\() ]*\Z")
-_LIST = re.compile(r"\d(?:[,;] | and | to )[-$]*\d|\d,\d\d?,\d\d?\b(?!,\d{3})|\d!")
+_LIST = re.compile(r"\d(?:[,;] |(?: [a-z]+)? and | to )[-$]*\d|\d,\d\d?,\d\d?\b(?!,\d{3})|\d!")
 _BRACE = re.compile(r"[{}]")
 _DIGIT = re.compile(r"\d")
 
