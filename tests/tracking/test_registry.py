@@ -8,6 +8,7 @@ from branchmark.actions.runs import delete_runs, get_run
 from branchmark.actions.tracking import log_experiments
 from branchmark.actions.tree import experiment_tree
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
+from branchmark.tracking.registry import add_version
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +66,22 @@ def test_a_production_model_with_no_experiment_is_stated_on_the_tree(actor, cli)
         "production",
     ]
     assert experiment_tree(actor).production_without_experiment == []
+
+
+def test_a_model_has_one_name_in_any_letter_case(actor):
+    register(actor, "a", "Größe", "production")
+    second = register(actor, "b", "GRÖSSE")
+    assert (second.model, second.version, register(actor, "b", "größe").version) == ("Größe", 2, 2)
+    set_stage(actor, "größe", 2, "production")
+    assert [version.stage for version in list_registrations(actor, model="größe")] == ["production", "archived"]
+    assert (registry_history(actor, model="größe")[1], get_run(actor, "production:größe").run.name) == (4, "b")
+
+
+def test_twins_that_a_registry_holds_already_keep_their_own_versions(actor):
+    with actor.write() as session:
+        for name in ("churn", "Churn"):
+            add_version(session, actor.workspace, name, "production", by="Ada")
+    assert [register(actor, None, name).model for name in ("churn", "Churn", "CHURN")] == ["churn", "Churn", "Churn"]
+    set_stage(actor, "churn", 2, "production")
+    live = {(version.model, version.version) for version in list_registrations(actor, stage="production")}
+    assert live == {("churn", 2), ("Churn", 1)}

@@ -11,6 +11,7 @@ from branchmark.model.base import Name, Value
 from branchmark.model.logged import WebLink
 from branchmark.model.run import SCORED, STAGE_NAMES, Kind, Stage
 from branchmark.runs.find import find_run
+from branchmark.store.model_names import stored_model_name
 from branchmark.store.tables.runs import Revision, Run
 from branchmark.store.tables.tracking import Registration, StageChange
 from branchmark.tracking import registry
@@ -82,10 +83,11 @@ def register(
         run = None if run_ref is None else find_run(session, actor.workspace, run_ref)
         if run and run.status not in SCORED:
             raise BadInput(f"{run.name!r} is {run.status}. Only a run that finished its work can be registered.")
-        if row := run and registry.version_of(session, asked.model, run):
+        model = stored_model_name(session, actor.workspace, asked.model)
+        if row := run and registry.version_of(session, model, run):
             registry.move(session, row, stage, by=actor.name, note=note)
         else:
-            row = registry.add_version(session, actor.workspace, asked.model, stage, by=actor.name, note=note)
+            row = registry.add_version(session, actor.workspace, model, stage, by=actor.name, note=note)
         if run:
             registry.tie_to_run(row, run)
         row.external_url = asked.url or row.external_url
@@ -117,10 +119,11 @@ def list_registrations(
 ) -> list[ModelVersion]:
     """By model, and its newest version first."""
     query = select(Registration, Run).outerjoin(Run).where(Registration.workspace_id == actor.workspace)
-    for column, wanted in ((Registration.model, model), (Registration.run_id, run_id), (Registration.stage, stage)):
-        if wanted is not None:
-            query = query.where(column == wanted.replace("\0", "␀"))
     with actor.read() as session:
+        model = model and stored_model_name(session, actor.workspace, model)
+        for column, wanted in ((Registration.model, model), (Registration.run_id, run_id), (Registration.stage, stage)):
+            if wanted is not None:
+                query = query.where(column == wanted.replace("\0", "␀"))
         rows = session.exec(query.order_by(col(Registration.model), col(Registration.version).desc()))
         return [_described(session, row, run) for row, run in rows.all()]
 
@@ -130,9 +133,10 @@ def registry_history(
 ) -> tuple[list[RegistryEvent], int]:
     """The newest first, and how many there are in all."""
     query = select(StageChange, Registration).join(Registration).where(Registration.workspace_id == actor.workspace)
-    if model is not None:
-        query = query.where(Registration.model == model.replace("\0", "␀"))
     with actor.read() as session:
+        if model is not None:
+            stored = stored_model_name(session, actor.workspace, model)
+            query = query.where(Registration.model == stored.replace("\0", "␀"))
         total = session.exec(select(func.count()).select_from(query.subquery())).one()
         page = query.order_by(col(StageChange.created_at).desc(), col(StageChange.id)).offset(offset).limit(limit)
         return [

@@ -5,6 +5,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from branchmark.errors import NotFound
 from branchmark.model.run import Stage
+from branchmark.store.model_names import stored_model_name
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.tracking import Registration, StageChange
 
@@ -12,7 +13,8 @@ from branchmark.store.tables.tracking import Registration, StageChange
 def find_version(session: Session, workspace: str, model: str, version: int) -> Registration:
     row = None
     if 0 < version < 2**31 and "\0" not in model:
-        row = session.exec(_versions(workspace, model).where(Registration.version == version)).first()
+        versions = _versions(workspace, stored_model_name(session, workspace, model))
+        row = session.exec(versions.where(Registration.version == version)).first()
     if row is None:
         raise NotFound(f"The registry of workspace {workspace!r} has no version {version} of {model!r}.")
     return row
@@ -22,6 +24,10 @@ def version_of(session: Session, model: str, run: Run) -> Registration | None:
     """The version that this revision of the run has already."""
     same = Registration.run_id == run.id, Registration.run_revision == run.revision
     return session.exec(_versions(run.workspace_id, model).where(*same)).first()
+
+
+def in_production(session: Session, workspace: str, model: str) -> Registration | None:
+    return session.exec(_versions(workspace, model).where(Registration.stage == "production")).first()
 
 
 def add_version(
