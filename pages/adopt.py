@@ -12,6 +12,7 @@ from branchmark.errors import validating
 from branchmark.formats import count
 from branchmark.lineage.direction import usual_direction
 from branchmark.model.experiment import Direction, ExperimentType
+from branchmark.tracking.adopted_versions import Contest
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.log_file import read_log
 from pages.widgets.links import base_url, link
@@ -37,12 +38,15 @@ def from_mlflow(actor: Actor) -> None:
         token = st.text_input("Token", type="password", placeholder="If it needs one. It is not stored.")
         if st.form_submit_button("Connect"):
             st.session_state["adopt.surveys"] = {}
+            st.session_state.pop("adopt.contested", None)
     if "adopt.surveys" not in st.session_state:
         return
     with explained():
         everything = survey(actor, url, token, ())
         chosen = st.multiselect("Experiments", everything.experiments, placeholder="All experiments")
-        choose_and_adopt(actor, url, token, chosen, survey(actor, url, token, tuple(chosen)).metrics)
+        choose_and_adopt(actor, url, token, chosen, survey(actor, url, token, tuple(chosen)))
+        if "adopt.contested" in st.session_state:
+            settle_production(actor, url, token, *st.session_state["adopt.contested"])
 
 
 def survey(actor: Actor, url: str, token: str, experiments: tuple[str, ...]) -> Survey:
@@ -56,19 +60,25 @@ def survey(actor: Actor, url: str, token: str, experiments: tuple[str, ...]) -> 
     return known[experiments]
 
 
-def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str], metrics: list[str]) -> None:
+def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str], found: Survey) -> None:
     left, right = st.columns(2)
     metric = left.selectbox(
-        "Selection metric", metrics, index=None, accept_new_options=True, help="Runs are ranked on it."
+        "Selection metric", found.metrics, index=None, accept_new_options=True, help="Runs are ranked on it."
     )
     held_out = right.selectbox(
         "Held-out metric",
-        [name for name in metrics if name != metric],
+        [name for name in found.metrics if name != metric or name in found.datasets],
         index=None,
         accept_new_options=True,
         placeholder="None",
         help="Shown beside the score, and never ranked.",
     )
+    left, right = st.columns(2)
+    datasets = found.datasets.get(metric or "", [])
+    dataset = left.selectbox("Selection dataset", datasets, index=None) if datasets else None
+    others = [name for name in found.datasets.get(held_out or "", []) if (held_out, name) != (metric, dataset)]
+    held_out_dataset = right.selectbox("Held-out dataset", others, index=None) if others else None
+    left, right = st.columns(2)
     usual, ways = usual_direction(metric) if metric else None, get_args(Direction)
     direction = left.selectbox(
         "Direction", ways, ways.index(usual) if usual else None, format_func=lambda way: f"{way.title()} is better"
@@ -78,12 +88,15 @@ def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str],
         registry = st.checkbox("Adopt the model registry", True, help="The aliases champion and challenger set stages.")
         nested = st.checkbox("Adopt nested runs, such as folds and trials")
         target = st.text_input("Target", help="Ranks all these runs together. By default, each experiment apart.")
-    if not st.button("Adopt", type="primary", disabled=not (metric and direction)):
+    ready = metric and direction and (dataset or not datasets) and (held_out_dataset or not others)
+    if not st.button("Adopt", type="primary", disabled=not ready):
         return
     with validating("The adoption"):
         asked = Adoption(
             metric=metric or "",
+            dataset=dataset,
             holdout_metric=held_out,
+            holdout_dataset=held_out_dataset,
             direction=None if direction == usual else direction,
             type=kind,
             experiments=experiments,
@@ -91,6 +104,23 @@ def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str],
             nested=nested,
             registry=registry,
         )
+    adopt(actor, url, token, asked)
+
+
+def settle_production(actor: Actor, url: str, token: str, asked: Adoption, contests: list[Contest]) -> None:
+    question = st.empty()
+    with question.container():
+        st.warning("  \n".join(md(str(contest)) for contest in contests), icon=":material/swap_horiz:")
+        with st.container(horizontal=True):
+            keep = st.button("Keep what is in production")
+            replace = st.button("Use MLflow's", help="What is in production now is archived.")
+    if keep or replace:
+        question.empty()
+        adopt(actor, url, token, asked.model_copy(update={"replace_production": replace}))
+
+
+def adopt(actor: Actor, url: str, token: str, asked: Adoption) -> None:
+    st.session_state.pop("adopt.contested", None)
     progress = st.empty()
     with st.spinner("Adopting…"):
         done = adopt_mlflow(
@@ -98,6 +128,8 @@ def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str],
         )
     progress.empty()
     report([done.summary, *done.notes])
+    if done.contests:
+        st.session_state["adopt.contested"] = asked, done.contests
 
 
 def from_file(actor: Actor) -> None:

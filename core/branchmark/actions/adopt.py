@@ -5,15 +5,20 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from sqlmodel import col, select
+
 from branchmark.access.actor import Actor
 from branchmark.actions.tracking import log_experiments
 from branchmark.errors import BadInput, NotFound, validating
 from branchmark.formats import count, shorten
 from branchmark.lineage.direction import usual_direction
 from branchmark.model.logged import Logged
-from branchmark.tracking import adoption
+from branchmark.store.tables.runs import Run
+from branchmark.tracking import adopted_versions, adoption
+from branchmark.tracking.adopted_versions import Contest
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.mlflow import Mlflow, MlflowError, MlflowRun, RegisteredModel, Version
+from branchmark.tracking.mlflow_scores import LoggedModels, Scored
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Survey:
     experiments: list[str]
     metrics: list[str]
     """Those of the newest runs, the most common first."""
+    datasets: dict[str, list[str]]
+    """For each metric that is logged for several: those to choose from."""
 
 
 @dataclass
@@ -31,7 +38,11 @@ class Adopted:
     without_score: int = 0
     unfinished: int = 0
     nested: int = 0
+    unclear: int = 0
+    kept: int = 0
     model_versions: int = 0
+    contests: list[Contest] = field(default_factory=list)
+    """To decide them, adopt again with `replace_production`."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -49,8 +60,9 @@ def survey_mlflow(actor: Actor, url: str, *, token: str | None = None, experimen
         names = {one.experiment_id: one.name for one in server.experiments()}
         chosen = _chosen(names, experiments)
         newest = next(server.run_pages(list(chosen), newest_first=True)) if chosen else []
+        datasets = LoggedModels(server.logged_models(list(chosen))).datasets()
     metrics = Counter(metric.key for run in newest for metric in run.data.metrics)
-    return Survey(sorted(names.values(), key=str.casefold), [name for name, _ in metrics.most_common()])
+    return Survey(sorted(names.values(), key=str.casefold), [name for name, _ in metrics.most_common()], datasets)
 
 
 def adopt_mlflow(
@@ -67,32 +79,52 @@ def adopt_mlflow(
     with closing(Mlflow(url, token)) as server:
         names = _chosen({one.experiment_id: one.name for one in server.experiments()}, asked.experiments)
         models, versions = _registry(server, done) if asked.registry else ([], [])
-        registered = {version.run_id for version in versions}
-        wanted = {asked.metric, asked.holdout_metric} - {None}
-        metrics: set[str] = set()
-        held: dict[str, Logged] = {}
+        found = server.logged_models(list(names))
+        versions = adopted_versions.with_models(versions, found)
+        logged = LoggedModels(found, {version.model_id for version in versions})
+        _require_datasets(asked, logged.datasets())
+        registered, keys = {version.run_id for version in versions}, {metric for metric, _ in asked.wanted}
+        seen: set[tuple[str, str | None]] = set()  # metrics, each alone and with its datasets
+        held: list[tuple[Logged, Scored]] = []
         read = 0
         for page in server.run_pages(list(names)) if names else ():
             for run in page:
-                metrics.update(metric.key for metric in run.data.metrics)
-                if _taken(run, asked, registered, done):
-                    place, experiment = f"MLflow run {run.info.run_id}", names.get(run.info.experiment_id, "")
-                    with validating(place):
-                        held[place] = adoption.as_logged(run, experiment, server.run_url(run.info), asked)
-            if wanted <= metrics:  # until then, a name may be a typing mistake, and nothing is stored
+                seen.update((metric.key, None) for metric in run.data.metrics)
+                for scored in logged.scored(server, run, keys) if _taken(run, asked, registered, done) else ():
+                    seen.update((key, name) for key, values in scored.scores.items() for name in (None, *values))
+                    experiment, url = names.get(run.info.experiment_id, ""), server.run_url(run.info)
+                    with validating(f"MLflow run {run.info.run_id}"):
+                        held.append((adoption.as_logged(scored, experiment, url, asked), scored))
+            if seen.issuperset(asked.wanted):  # until then, a name may be a typing mistake, and nothing is stored
                 _store(actor, held, done)
-                held = {}
+                held = []
             on_progress(read := read + len(page))
-        if read and not wanted <= metrics:
-            missing, known = min(map(str, wanted - metrics)), shorten(", ".join(sorted(metrics)), 400) or "none"
-            raise BadInput(f"No run has the metric {missing!r}, so nothing was adopted. Their metrics: {known}.")
+        if read:
+            _require_seen(asked, seen)
         with actor.write() as session:
-            staged = list(adoption.staged(models, versions, asked))
-            done.model_versions = adoption.adopt_versions(
-                session, actor.workspace, server, staged, every_model=not asked.experiments, by=actor.name
+            staged = list(adopted_versions.staged(models, versions, asked))
+            done.model_versions, done.contests = adopted_versions.adopt_versions(
+                session, actor.workspace, server, staged, asked, actor.name
             )
     done.notes += _notes(done, asked, models)
     return done
+
+
+def _require_datasets(asked: Adoption, choices: dict[str, list[str]]) -> None:
+    for (metric, dataset), option in zip(asked.wanted, ("--dataset", "--holdout-dataset"), strict=False):
+        if metric in choices and not dataset:
+            names = shorten(", ".join(choices[metric]), 400)
+            raise BadInput(f"MLflow has {metric} for several datasets: {names}. Choose one ({option}).")
+
+
+def _require_seen(asked: Adoption, seen: set[tuple[str, str | None]]) -> None:
+    for metric, dataset in asked.wanted:
+        if (metric, None) not in seen:
+            known = shorten(", ".join(sorted({key for key, _ in seen})), 400) or "none"
+            raise BadInput(f"No run has the metric {metric!r}, so nothing was adopted. Their metrics: {known}.")
+        if (metric, dataset) not in seen:
+            known = shorten(", ".join(sorted(name for key, name in seen if name and key == metric)), 400) or "none"
+            raise BadInput(f"No run has {metric} for the dataset {dataset!r}, so nothing was adopted. It has: {known}.")
 
 
 def _chosen(names: dict[str, str], refs: Sequence[str]) -> dict[str, str]:
@@ -121,20 +153,37 @@ def _taken(run: MlflowRun, asked: Adoption, registered: set[str], done: Adopted)
     return True
 
 
-def _store(actor: Actor, entries: dict[str, Logged], done: Adopted) -> None:
+def _store(actor: Actor, held: list[tuple[Logged, Scored]], done: Adopted) -> None:
+    unscored = [entry.key for entry, _ in held if entry.experiment.score is None]
+    with actor.read() as session:
+        known = select(Run).where(Run.workspace_id == actor.workspace, col(Run.key).in_(unscored))
+        stored = {run.key: run for run in session.exec(known)}
+    entries = {}
+    for entry, scored in held:
+        if adoption.would_only_unscore(entry, scored, stored.get(entry.key)):
+            done.kept += 1
+            done.unchanged += 1
+            continue
+        entries[f"MLflow run {entry.key.removeprefix(adoption.key_of(''))}"] = entry
+        done.unclear += bool(scored.unclear)
+        done.without_score += entry.status == "succeeded" and entry.score is None and entry.metric not in scored.unclear
     outcomes = Counter(receipt.outcome for receipt in log_experiments(actor, entries))
     done.created += outcomes["created"]
     done.changed += outcomes["revised"] + outcomes["updated"]
     done.unchanged += outcomes["unchanged"]
-    done.without_score += sum(entry.status == "succeeded" and entry.score is None for entry in entries.values())
 
 
 def _notes(done: Adopted, asked: Adoption, models: list[RegisteredModel]) -> list[str]:
-    unknown = adoption.unknown_aliases(models, asked)
+    unknown = adopted_versions.unknown_aliases(models, asked)
+    score = f"{asked.metric} for {asked.dataset}" if asked.dataset else asked.metric
     notes = [
         done.unfinished and f"Left out {count(done.unfinished, 'run')} still in progress. Adopt again later.",
         done.nested and f"Left out {count(done.nested, 'nested run')}, such as folds and trials.",
-        done.without_score and f"{count(done.without_score, 'finished run')} had no {asked.metric}, and so no score.",
+        done.without_score and f"{count(done.without_score, 'finished run')} had no {score}, and so no score.",
+        done.kept and f"{count(done.kept, 'run')} adopted earlier had no {score}, and stayed unchanged.",
+        done.unclear
+        and f"{count(done.unclear, 'run')} logged a chosen metric for several datasets but for no model, so MLflow did "
+        "not keep which value is which. It was left out.",
         not (asked.direction or usual_direction(asked.metric))
         and f"The direction of {asked.metric} is not known, so its runs are not ranked. Adopt again with a direction.",
         unknown and f"These aliases stand for no stage: {', '.join(unknown)}.",

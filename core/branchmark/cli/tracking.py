@@ -1,6 +1,7 @@
 """`branchmark log` and `branchmark adopt`."""
 
 import os
+import sys
 from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any, BinaryIO, get_args
@@ -50,7 +51,9 @@ def log(file: BinaryIO, server: str | None, workspace: str, as_json: bool) -> No
 @click.command()
 @click.argument("url")
 @click.option("--metric", help="The metric that selects. Without it, the experiments and metrics are listed.")
+@click.option("--dataset", metavar="NAME", help="The dataset that selects, where the metric is logged for several.")
 @click.option("--holdout-metric", help="The held-out metric: shown beside the score, never ranked.")
+@click.option("--holdout-dataset", metavar="NAME", help="The dataset of the held-out score.")
 @click.option("--direction", type=click.Choice(get_args(Direction)), help="Which is better. Usual names need none.")
 @click.option("--type", "kind", type=click.Choice(get_args(ExperimentType)), default="supervised", show_default=True)
 @click.option("--experiment", "experiments", multiple=True, metavar="NAME", help="Only these experiments.")
@@ -58,6 +61,11 @@ def log(file: BinaryIO, server: str | None, workspace: str, as_json: bool) -> No
 @click.option("--nested", is_flag=True, help="Also adopt nested runs, such as folds and trials.")
 @click.option("--registry/--no-registry", default=True, help="Adopt model versions and their aliases.")
 @click.option("--alias", "aliases", multiple=True, metavar="ALIAS=STAGE", help="The stage that an alias stands for.")
+@click.option(
+    "--replace-production/--keep-production",
+    default=None,
+    help="Whether MLflow's production version replaces one that was put there here. By default, it asks.",
+)
 @click.option("--token-env", metavar="VAR", help="The environment variable that holds MLflow's token.")
 @workspace_option
 @json_option
@@ -71,7 +79,7 @@ def adopt(
     **choices: Any,
 ) -> None:
     """Adopt the runs and the registry of the MLflow server at URL. It is safe to repeat."""
-    from branchmark.actions.adopt import adopt_mlflow, survey_mlflow
+    from branchmark.actions.adopt import Adopted, adopt_mlflow, survey_mlflow
     from branchmark.tracking.adoption import Adoption
 
     actor, token = local_actor(workspace), os.environ.get(token_env) if token_env else None
@@ -80,12 +88,23 @@ def adopt(
     if choices["metric"] is None:
         found = survey_mlflow(actor, url, token=token, experiments=choices["experiments"])
         listed = f"Experiments: {', '.join(found.experiments)}\nMetrics: {', '.join(found.metrics) or 'none'}"
+        listed += "".join(f"\nDatasets of {key}: {', '.join(names)}" for key, names in sorted(found.datasets.items()))
         raise BadInput(f"Say which metric selects, with --metric.\n{listed}")
     with validating("adopt"):
         asked = Adoption.model_validate(choices | {"type": kind, "aliases": pairs(aliases, "--alias")})
-    with busy("Adopting") as note:
-        done = adopt_mlflow(actor, url, asked, token=token, on_progress=lambda read: note(count(read, "run")))
+
+    def adopted(asked: Adoption) -> Adopted:
+        with busy("Adopting") as note:
+            return adopt_mlflow(actor, url, asked, token=token, on_progress=lambda read: note(count(read, "run")))
+
+    done = adopted(asked)
     if as_json:
         print_json(done)
-    else:
-        say("\n".join([done.summary, *done.notes]))
+        return
+    say("\n".join([done.summary, *done.notes, *map(str, done.contests)]))
+    if done.contests and sys.stdin.isatty():
+        replace = click.confirm("Put MLflow's in production, and archive what is there?")
+        adopted(asked.model_copy(update={"replace_production": replace}))
+        say("MLflow's is in production." if replace else "Production stays as it is.")
+    elif done.contests:
+        say("Production stays as it is. To decide, adopt again with --replace-production or --keep-production.")

@@ -1,6 +1,7 @@
 """Reading an MLflow tracking server through its REST API. Nothing is ever written to it."""
 
 from collections.abc import Iterator
+from time import sleep
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -9,10 +10,15 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from branchmark.endpoints.addresses import allowed_addresses
+from branchmark.endpoints.statuses import retry_after
 from branchmark.errors import BadInput, BranchmarkError, explain
 from branchmark.formats import shorten
 
 PAGE = 1000  # the most that registered-models/search allows
+MODELS_PAGE = 50  # the most that logged-models/search allows
+PAUSES = (0.5, 1, 2, 4, 8, 16)  # seconds before each further try, unless the server names them
+LONGEST_PAUSE = 120
+BUSY = (408, 429, 502, 503, 504)
 MAX_REPLY = 2**28
 TIMEOUT = httpx.Timeout(120, connect=10)
 R = TypeVar("R", bound=BaseModel)
@@ -20,6 +26,10 @@ R = TypeVar("R", bound=BaseModel)
 
 class MlflowError(BranchmarkError):
     """The tracking server could not be read."""
+
+
+class NotServed(MlflowError):
+    """The server lacks this part of the API."""
 
 
 # MLflow leaves out every field that is empty, and adds fields with each release.
@@ -31,6 +41,12 @@ class Pair(BaseModel):
 class Metric(BaseModel):
     key: str
     value: float = 0  # NaN arrives as text
+    step: int = 0
+    timestamp: int = 0
+    # Only a logged model's metrics have these.
+    run_id: str = ""
+    dataset_name: str = ""
+    dataset_digest: str = ""
 
 
 class Experiment(BaseModel):
@@ -62,6 +78,10 @@ class DatasetInput(BaseModel):
     dataset: Dataset
     tags: list[Pair] = []
 
+    @property
+    def is_training(self) -> bool:
+        return any(tag.value.startswith("train") for tag in self.tags)
+
 
 class RunInputs(BaseModel):
     dataset_inputs: list[DatasetInput] = []
@@ -71,6 +91,19 @@ class MlflowRun(BaseModel):
     info: RunInfo
     data: RunData = RunData()
     inputs: RunInputs = RunInputs()
+
+
+class LoggedModelInfo(BaseModel):
+    model_id: str
+    experiment_id: str = ""
+    name: str = ""
+    source_run_id: str = ""
+    creation_timestamp_ms: int = 0
+
+
+class LoggedModel(BaseModel):
+    info: LoggedModelInfo
+    data: RunData = RunData()
 
 
 class Alias(BaseModel):
@@ -89,6 +122,8 @@ class Version(BaseModel):
     creation_timestamp: int = 0
     current_stage: str = "None"
     run_id: str = ""
+    model_id: str = ""
+    source: str = ""
 
 
 class Mlflow:
@@ -126,6 +161,19 @@ class Mlflow:
         order = [f"attributes.start_time {'DESC' if newest_first else 'ASC'}"]
         return self._pages("POST", "runs/search", "runs", MlflowRun, experiment_ids=experiment_ids, order_by=order)
 
+    def logged_models(self, experiment_ids: list[str]) -> list[LoggedModel]:
+        """A server before MLflow 3 has none."""
+        query: dict[str, Any] = {"experiment_ids": experiment_ids, "max_results": MODELS_PAGE}
+        pages = self._pages("POST", "logged-models/search", "models", LoggedModel, **query) if experiment_ids else ()
+        try:
+            return list({one.info.model_id: one for page in pages for one in page}.values())
+        except NotServed:
+            return []
+
+    def history(self, run_id: str, key: str) -> list[Metric]:
+        pages = self._pages("GET", "metrics/get-history", "metrics", Metric, run_id=run_id, metric_key=key)
+        return [one for page in pages for one in page]
+
     def registry(self) -> tuple[list[RegisteredModel], list[Version]]:
         models = self._pages("GET", "registered-models/search", "registered_models", RegisteredModel)
         versions = self._pages("GET", "model-versions/search", "model_versions", Version)
@@ -138,7 +186,7 @@ class Mlflow:
         return f"{self.url}/#/models/{quote(version.name, safe='')}/versions/{version.version}"
 
     def _pages(self, method: str, path: str, field: str, shape: type[R], **query: Any) -> Iterator[list[R]]:
-        query["max_results"], tokens = PAGE, set()
+        query, tokens = {"max_results": PAGE} | query, set()
         while True:
             reply = self._call(method, path, query)
             try:
@@ -154,16 +202,18 @@ class Mlflow:
             query["page_token"] = token
 
     def _call(self, method: str, path: str, query: dict[str, Any]) -> dict[str, Any]:
-        allowed_addresses(self._host)  # it refuses a link-local one
-        body, sent = bytearray(), {"params" if method == "GET" else "json": query}
-        try:
-            with self._client.stream(method, path, **sent) as response:  # type: ignore[arg-type]
-                for chunk in response.iter_bytes():
-                    body += chunk
-                    if len(body) > MAX_REPLY:
-                        raise MlflowError(f"{self.url} answered {path} with more than {MAX_REPLY // 2**20} MB.")
-        except httpx.HTTPError as error:
-            raise MlflowError(f"Cannot reach {self.url}: {str(error) or type(error).__name__}") from None
+        for pause in (*PAUSES, None):
+            try:
+                response, body = self._send(method, path, query)
+            except httpx.HTTPError as error:
+                if pause is None or not isinstance(error, httpx.ReadError | httpx.RemoteProtocolError):
+                    raise MlflowError(f"Cannot reach {self.url}: {str(error) or type(error).__name__}") from None
+            else:
+                named = retry_after(response.headers, "") or 0
+                if pause is None or response.status_code not in BUSY or named > LONGEST_PAUSE:
+                    break
+                pause = named or pause
+            sleep(pause)
         try:
             reply = from_json(body, allow_inf_nan=True)
         except ValueError:
@@ -172,6 +222,16 @@ class Mlflow:
             return reply
         raise self._refusal(response.status_code, path, reply)
 
+    def _send(self, method: str, path: str, query: dict[str, Any]) -> tuple[httpx.Response, bytearray]:
+        allowed_addresses(self._host)  # it refuses a link-local one
+        body, sent = bytearray(), {"params" if method == "GET" else "json": query}
+        with self._client.stream(method, path, **sent) as response:  # type: ignore[arg-type]
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > MAX_REPLY:
+                    raise MlflowError(f"{self.url} answered {path} with more than {MAX_REPLY // 2**20} MB.")
+        return response, body
+
     def _refusal(self, status: int, path: str, reply: object) -> BranchmarkError:
         if status in (401, 403):
             return MlflowError(
@@ -179,9 +239,12 @@ class Mlflow:
             )
         if 300 <= status < 400:
             return MlflowError(f"{self.url} redirects ({status}), which is not followed. Give the final address.")
+        if status in BUSY:
+            return MlflowError(f"{self.url} stays busy or down ({status}). Adopt again later: what was stored is kept.")
+        failure = NotServed if status in (404, 405) else MlflowError
         if not (isinstance(reply, dict) and "error_code" in reply):
-            return MlflowError(f"{self.url} does not answer {path} like an MLflow server (status {status}).")
+            return failure(f"{self.url} does not answer {path} like an MLflow server (status {status}).")
         message = f"{reply['error_code']}: {reply.get('message', '')}"
         for secret in self._secrets:
             message = message.replace(secret, "***")
-        return MlflowError(f"{self.url} failed at {path}. {shorten(message, 300)}")
+        return failure(f"{self.url} failed at {path}. {shorten(message, 300)}")
