@@ -1,6 +1,6 @@
 """Agent sessions: each step, and the runs that it launched."""
 
-import json
+import shlex
 from collections.abc import Iterator
 
 import htpy as h
@@ -88,11 +88,10 @@ def all_sessions(actor: Actor) -> None:
             show(map(session_card, listed))
         else:
             empty("No agent has worked here yet", "Add this MCP server to your agent, and ask it to improve a run.")
-    server = {"command": "branchmark", "args": ["mcp", "--workspace", actor.workspace]}
     guide = [
         h.summary["Connect an agent"],
-        note("In its MCP settings, on a machine that has this workspace's data:"),
-        block(json.dumps({"mcpServers": {"branchmark": server}})),
+        note("Run this in a shell that has this workspace's data, and put what it prints in the agent's MCP settings:"),
+        block(f"branchmark mcp --print-config --workspace {shlex.quote(actor.workspace)}"),
     ]
     show(h.details(open=not total)[guide])
 

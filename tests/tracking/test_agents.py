@@ -1,7 +1,5 @@
 import asyncio
 import json
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from mcp import Client, StdioServerParameters
@@ -24,8 +22,8 @@ def converse(server, talk):
 
             async def call(tool, refused=False, **arguments):
                 result = await client.call_tool(tool, arguments)
-                assert bool(result.is_error) == refused, result.content
-                return result.content[0].text if refused else result.structured_content
+                assert refused in (None, bool(result.is_error)), result.content
+                return result.content[0].text if result.is_error else result.structured_content
 
             return await talk(call)
 
@@ -33,7 +31,7 @@ def converse(server, talk):
         return pool.submit(asyncio.run, connect()).result()
 
 
-def test_the_official_client_plans_and_launches_a_run_that_outlives_it_with_no_dashboard(actor, endpoint):
+def test_the_official_client_plans_and_launches_a_run_that_outlives_it_with_no_dashboard(actor, endpoint, cli):
     base = evaluate(actor, endpoint, echo_tests(3), name="base")
     endpoint.latency = 1
 
@@ -44,8 +42,8 @@ def test_the_official_client_plans_and_launches_a_run_that_outlives_it_with_no_d
         assert "m → large" in plan["changes"]
         return await call("run_experiment", action="launch", step_token=token, plan_id=plan["plan_id"])
 
-    arguments = ["-m", "branchmark", "mcp", "--name", "Tuner"]
-    launched = converse(StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ)), talk)
+    block = json.loads(cli("mcp", "--print-config", "--name", "Tuner").stdout)["mcpServers"]["branchmark"]
+    launched = converse(StdioServerParameters(**block), talk)
     wait_for(lambda: get_run(actor, launched["id"]).run.status == "succeeded", "the run")
     [about], _ = sessions.list_sessions(actor)
     [step] = sessions.get_session(actor, about.id)[1]
@@ -138,6 +136,7 @@ def test_a_training_script_joins_the_step_by_its_token(actor, monkeypatch):
         return step, await call("run_experiment", action="launch", **token, plan_id=plan["plan_id"])
 
     step, launched = converse(create_server(actor, "Agent"), talk)
+    monkeypatch.setenv("BRANCHMARK_HOME", "elsewhere")
     for name, value in launched["environment"].items():
         monkeypatch.setenv(name, value)
     with track("deep", metric="mae") as run:

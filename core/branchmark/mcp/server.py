@@ -129,9 +129,10 @@ def _launch(actor: Actor, plan_id: str, step_token: str, wait_seconds: float) ->
     if plans.get_plan(actor, plan_id).kind == "tracked":
         return {
             "status": "waiting",
-            "next": "Branchmark trains nothing. Run the training script with this environment, "
+            "next": "Branchmark trains nothing. Run the training script with this added to its environment, "
             "or train the model yourself and call log_experiment with this plan.",
             "environment": {
+                "BRANCHMARK_HOME": str(actor.db.home),
                 "BRANCHMARK_WORKSPACE": actor.workspace,
                 "BRANCHMARK_PLAN": plan_id,
                 "BRANCHMARK_STEP_TOKEN": step_token,

@@ -40,7 +40,7 @@ class AgentView:
 
     def run(self, run: Run) -> Run:
         """A copy, which is never stored."""
-        fields = {name: getattr(run, name) for name in Run.model_fields} | {"holdout_score": None}
+        fields: dict[str, Any] = {name: getattr(run, name) for name in Run.model_fields} | {"holdout_score": None}
         if run.kind == "evaluation":
             fields |= self._count(run).fields
             parent = self._session.get(Run, run.parent_id) if run.parent_id else None
@@ -66,8 +66,8 @@ class AgentView:
 
     def visible(self, run: Run) -> ColumnElement[bool]:
         """The condition that a result's row is of a visible test."""
-        hidden = bindparam(None, sorted(self._positions(run)), expanding=True, literal_execute=True)
-        return col(ResultRow.position).not_in(hidden)
+        hidden = sorted(self._positions(run))
+        return col(ResultRow.position).not_in(bindparam(None, hidden, expanding=True, literal_execute=True))
 
     def _positions(self, run: Run) -> frozenset[int]:
         return self._hidden.positions(self._session, run.version_id) if run.version_id else frozenset()
