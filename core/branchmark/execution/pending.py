@@ -6,6 +6,7 @@ from sqlalchemy import and_, select
 from sqlmodel import col
 
 from branchmark.model.result import Result
+from branchmark.runs.hidden import hidden_tests
 from branchmark.runs.results import iter_results
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import ResultRow, Run
@@ -14,7 +15,22 @@ from branchmark.testsets.versions import tests_at
 PAGE = 250  # tests
 
 
-def pending_results(db: Database, run: Run, positions: Sequence[int], repeats: int) -> Iterator[Result]:
+def pending_results(db: Database, run: Run, positions: Sequence[int], repeats: int) -> list[Iterator[Result]]:
+    """In stages, each of which ends before the next begins.
+
+    An agent's run takes the tests that are hidden from it last, so that they can neither delay nor stop the others.
+    """
+    if run.step_id is None:
+        return [_pending(db, run, positions, repeats)]
+    with db.read() as session:
+        hidden = hidden_tests(session, run.workspace_id).positions(session, run.version_id or "")
+    return [
+        (result for result in _pending(db, run, positions, repeats) if result.position not in hidden),
+        (result for result in _pending(db, run, positions, repeats) if result.position in hidden),
+    ]
+
+
+def _pending(db: Database, run: Run, positions: Sequence[int], repeats: int) -> Iterator[Result]:
     """Those never tried come first, in file order, so that tests which always fail cannot hold up the rest.
 
     Then come those that wait for their score, which have a reply, and those to be called again.
