@@ -107,8 +107,10 @@ class FunctionClient:
 
 
 def describe_function(fn: Callable[..., Any]) -> FunctionRef:
-    """The hash is of the function's own source, not of what it calls."""
-    bound = []
+    """Stored runs are resumed by `source_hash`, so how it is made must never change."""
+    from branchmark.model.captured import values_hash
+
+    given, bound = fn, []
     while isinstance(fn, partial):
         bound.append(to_jsonable_python([fn.args, fn.keywords], fallback=lambda value: type(value).__name__))
         fn = fn.func
@@ -120,7 +122,15 @@ def describe_function(fn: Callable[..., Any]) -> FunctionRef:
         constants = [each for each in code.co_consts if isinstance(each, str | int | float)] if code else []
         source = repr((code.co_code, code.co_names, constants)) if code else subject.__qualname__
     digest = hashlib.sha256(f"{source}{bound or ''}".encode(errors="replace")).hexdigest()
-    return FunctionRef(name=subject.__name__, source_hash=digest[:12])
+    return FunctionRef(name=subject.__name__, source_hash=digest[:12], values_hash=values_hash(given, subject))
+
+
+def is_same_function(recorded: FunctionRef | None, fn: Callable[..., Any] | None) -> bool:
+    """A run that recorded no values goes by the source alone."""
+    if recorded is None or fn is None:
+        return recorded is None and fn is None
+    today = describe_function(fn)
+    return recorded in (today, today.model_copy(update={"values_hash": None}))
 
 
 def _run(bound: Callable[[], Any]) -> tuple[Any, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from branchmark.errors import BadInput
 from branchmark.metrics.definitions import define
@@ -17,16 +17,30 @@ OPTIONS = "__branchmark_metric__"
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+@overload
+def metric(fn: F, /) -> F: ...
+@overload
 def metric(
     *, name: str | None = None, threshold: float = 0.5, report_only: bool = False, scope: Scope = "both"
-) -> Callable[[F], F]:
+) -> Callable[[F], F]: ...
+def metric(
+    fn: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    threshold: float = 0.5,
+    report_only: bool = False,
+    scope: Scope = "both",
+) -> Callable[..., Any]:
     """Gives a metric function its options. The function itself is unchanged."""
 
     def mark(fn: F) -> F:
+        if not callable(fn):
+            raise BadInput("@branchmark.metric takes its options by keyword, as in @branchmark.metric(name='tone').")
         setattr(fn, OPTIONS, {"name": name, "threshold": threshold, "report_only": report_only, "scope": scope})
         return fn
 
-    return mark
+    return mark if fn is None else mark(fn)
 
 
 def function_metric(fn: Callable[..., Any]) -> MetricDef:

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -19,6 +19,7 @@ from branchmark.model.base import Name
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.spec import MAX_CONCURRENCY
+from branchmark.model.test import Test
 
 ARGUMENTS: dict[str, Callable[[Case], object]] = {
     "output": lambda case: case.reply.output,
@@ -50,6 +51,7 @@ class Python(SlowMetric):
     threshold: Share = 0.5
     """The lowest value that passes, where it returns a number."""
     source_hash: SkipJsonSchema[str | None] = None
+    values_hash: SkipJsonSchema[str | None] = None
     needs_expected: SkipJsonSchema[bool] = False
 
     @model_validator(mode="after")
@@ -66,24 +68,36 @@ class Python(SlowMetric):
         return self.model_copy(update=_installed(self.entry_point)[1]) if self.entry_point else self
 
     def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
-        return self.source_hash or self.entry_point, self.threshold
+        return self.source_hash or self.entry_point, self.values_hash, self.threshold
 
     def summary(self) -> str:
         return f"The installed function {self.entry_point} decides." if self.entry_point else "A function decides."
 
     def prepare(self, name: str, aids: Aids) -> Callable[..., Any]:
         """BadInput where this process lacks the very function that the definition records."""
-        if self.entry_point is None:
-            if name not in aids.functions:
-                raise BadInput(f"The metric {name!r} is a function in a Python program. Run this from that program.")
-            return aids.functions[name]
-        fn, facts = _installed(self.entry_point)
-        if self.source_hash not in (None, facts["source_hash"]):
-            raise BadInput(f"The installed metric {self.entry_point!r} has changed since the run began. Re-score it.")
+        fn = self._function(name, aids)
+        facts = _installed(self.entry_point)[1] if self.entry_point else facts_of(fn)
+        if any(getattr(self, key) not in (None, facts[key]) for key in ("source_hash", "values_hash")):
+            raise BadInput(
+                f"The metric {self.entry_point or name!r}, or a value that it reads, has changed since the run began. "
+                "Re-score it."
+            )
         return fn
 
+    def _function(self, name: str, aids: Aids) -> Callable[..., Any]:
+        if self.entry_point:
+            return _installed(self.entry_point)[0]
+        if name not in aids.functions:
+            raise BadInput(f"The metric {name!r} is a function in a Python program. Run this from that program.")
+        return aids.functions[name]
+
+    def taken_from(self, test: Test, name: str, aids: Aids) -> object:
+        if not test.vars or not (self.entry_point or name in aids.functions):
+            return None
+        return {key: test.vars[key] for key in _variables_of(self._function(name, aids)) & test.vars.keys()}
+
     async def score(self, case: Case, name: str, aids: Aids, paid: list[Reply]) -> Score:
-        fn = self.prepare(name, aids)
+        fn = self._function(name, aids)
         leading, named = _arguments(fn, case)
         if inspect.iscoroutinefunction(fn):
             returned = fn(*leading, **named)
@@ -110,7 +124,20 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
     from branchmark.endpoints.function import describe_function
 
     needs_expected = any(given.name == "expected" and given.default is given.empty for given in _parameters(fn))
-    return {"source_hash": describe_function(fn).source_hash, "needs_expected": needs_expected}
+    return describe_function(fn).model_dump(exclude={"name"}) | {"needs_expected": needs_expected}
+
+
+def _variables_of(fn: Callable[..., Any]) -> set[str]:
+    """The test's variables that it names: as parameters or, where it is handed them all, in its own strings."""
+    from branchmark.model.effects import effects_of
+
+    names = [given.name for given in _parameters(fn)]
+    own = set(names if "output" in names else names[1:]) - ARGUMENTS.keys()
+    if {"vars", "test"}.isdisjoint(names):
+        return own
+    inner = inspect.unwrap(fn.func if isinstance(fn, partial) else fn)
+    code = getattr(inner if inspect.isroutine(inner) else type(inner).__call__, "__code__", None)
+    return own | effects_of(code).texts if code else own
 
 
 @lru_cache(maxsize=256)
