@@ -3,14 +3,19 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from branchmark.formats import shorten
 from branchmark.metrics.base import Aids, Case, MetricError, answers
 from branchmark.metrics.embedded import embedded_json
-from branchmark.model.chat import Message, Reply
+from branchmark.model.chat import Message, Reply, history_under
+from branchmark.model.test import Test
+
+if TYPE_CHECKING:
+    from branchmark.endpoints.templates import PromptTemplate
 
 FRAME = """You are grading an AI assistant by this rubric:
 
@@ -25,6 +30,35 @@ Now grade the assistant by the rubric. Reply with one JSON object and nothing af
 {{"reason": "<one or two sentences>", {wanted}}}"""
 
 Block = tuple[str, str]
+
+# Braces around anything else, as in {{"score": 1}}, do not make a rubric a template.
+_PLACEHOLDER = re.compile(r"\{[{%]-?\s*[^\W\d]")
+
+
+def is_template(rubric: str) -> bool:
+    return _PLACEHOLDER.search(rubric) is not None
+
+
+def as_plain_rubric(text: str) -> str:
+    """The rubric that reads as this text for every test."""
+    if not is_template(text):
+        return text
+    return "{% raw %}" + text.replace("{%", '{% endraw %}{{ "{%" }}{% raw %}') + "{% endraw %}"
+
+
+@lru_cache(maxsize=64)
+def rubric_template(rubric: str) -> "PromptTemplate":
+    from branchmark.endpoints.templates import PromptTemplate
+
+    return PromptTemplate(rubric, "The rubric")
+
+
+def rubric_values(test: Test) -> dict[str, Any]:
+    """All that the test says. A blank cell says nothing, and the answer is never among it."""
+    own = {"prompt": test.text, "expected": "\n".join(answers(test)), "context": "\n\n".join(test.context)}
+    labels = {"behavior": test.behavior, "category": test.category, "topic": test.metadata.get("topic")}
+    given = [*(own | labels).items(), *test.vars.items()]
+    return {name: value for name, value in given if value is not None and str(value).strip()}
 
 
 def material(case: Case, aids: Aids, *, expected: bool, context: bool, system_prompt: bool) -> list[Block]:
@@ -41,7 +75,8 @@ def material(case: Case, aids: Aids, *, expected: bool, context: bool, system_pr
     if expected:
         blocks += [("expected_answer", answer) for answer in answers(test)]
     blocks = [block for block in blocks if block[1]]
-    asked = [*test.history, Message("user", _prompt(case, aids)), Message("assistant", reply.output)]
+    history = history_under(aids.system_prompt, test.history)
+    asked = [*history, Message("user", _prompt(case, aids)), Message("assistant", reply.output)]
     blocks += [(message.role, message.content) for message in reply.transcript or asked]
     calls = [orjson.dumps(call, default=str).decode() for call in reply.tool_calls]
     return blocks + [("assistant_tool_call", call) for call in calls]

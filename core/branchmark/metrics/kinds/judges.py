@@ -9,6 +9,7 @@ import orjson
 from pydantic import Field, model_validator
 
 from branchmark.endpoints.failures import BadRequest
+from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.base import (
     ADVANCED,
@@ -21,16 +22,26 @@ from branchmark.metrics.base import (
     model_identity,
     quoted,
 )
-from branchmark.metrics.judging import FRAME, final_verdict, judge_prompt, material
+from branchmark.metrics.judging import (
+    FRAME,
+    final_verdict,
+    is_template,
+    judge_prompt,
+    material,
+    rubric_template,
+    rubric_values,
+)
 from branchmark.metrics.kinds.structure import JsonObject
 from branchmark.metrics.kinds.text import Texts
 from branchmark.model.base import Name
 from branchmark.model.chat import Message, Reply, Request
 from branchmark.model.endpoint import EndpointRef
+from branchmark.model.test import Test
 
 DEFAULT_JUDGE = "judge"
 DEFAULT_PARAMS: dict[str, Any] = {"temperature": 0}
 
+_FIELDS = {"prompt", "expected"}  # of a test, that the form to try a metric has a box for
 _OPERATORS = {
     ">=": operator.ge,
     ">": operator.gt,
@@ -45,7 +56,7 @@ class Judge(SlowMetric):
     reads: ClassVar = ("output", "prompt")
     argument: ClassVar = "rubric"
     rubric: Paragraphs
-    """What to judge, and what each score or category means."""
+    """What to judge, and what each score or category means. `{{ name }}` is the test's variable of that name."""
     endpoint: Name = Field(DEFAULT_JUDGE, title="Judge endpoint")
     """The endpoint that serves the judge."""
     model: Name | None = None
@@ -65,7 +76,45 @@ class Judge(SlowMetric):
 
     @property
     def inputs(self) -> set[str]:
-        return super().inputs | ({"context"} if self.use_context else set())
+        return super().inputs | ({"context"} if self.use_context else set()) | (self.variables & _FIELDS)
+
+    @property
+    def variables(self) -> set[str]:
+        """Those that the rubric cannot do without."""
+        return rubric_template(self.rubric).variables if is_template(self.rubric) else set()
+
+    @property
+    def goes_by_shape(self) -> bool:
+        return not is_template(self.rubric)  # any cell may be blank
+
+    def pinned(self) -> Self:
+        """A rubric is checked here, where it is given, so that one in a stored run always opens."""
+        if "output" in self.variables:
+            raise BadInput("A rubric cannot hold {{ output }}. The judge is shown the output below it.")
+        return self
+
+    def require(self, test: Test, name: str) -> None:
+        if not is_template(self.rubric):
+            return
+        values = rubric_values(test)
+        if missing := self.variables - values.keys():
+            raise BadInput(
+                f"The rubric of {name!r} uses {min(missing)!r}, which test {test.id} lacks or leaves blank. It has: "
+                f"{', '.join(values)}. To show the judge the braces, put them in {{% raw %}}…{{% endraw %}}."
+            )
+        try:
+            self._rubric_for(test)
+        except BadRequest as error:
+            raise BadInput(f"Metric {name!r}, test {test.id}: {error}") from None
+
+    def taken_from(self, test: Test, name: str, aids: Aids) -> object:
+        try:
+            return self._rubric_for(test) if is_template(self.rubric) else None
+        except (BadInput, BadRequest):  # its result is an error
+            return None
+
+    def _rubric_for(self, test: Test) -> str:
+        return rubric_template(self.rubric).render(rubric_values(test)) if is_template(self.rubric) else self.rubric
 
     def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
         fields = self.model_dump(mode="json", exclude_defaults=True, exclude={"endpoint", "model"})
@@ -77,7 +126,7 @@ class Judge(SlowMetric):
         blocks = material(
             case, aids, expected=self.use_expected, context=self.use_context, system_prompt=self.use_system_prompt
         )
-        prompt = judge_prompt(self.rubric, blocks, f'"{key}": <{wanted}>')
+        prompt = judge_prompt(self._rubric_for(case.test), blocks, f'"{key}": <{wanted}>')
         reply = await self._call(Message("user", prompt), aids)
         paid.append(reply)
         return final_verdict(reply, key, (text for _, text in blocks))
