@@ -38,6 +38,22 @@ class Retrieval(Rule):
             ranks[source] = next(found, None)
         return ranks
 
+    def missed(self, case: Case, missing: list[str]) -> str:
+        """Both sides of the comparison, as a context path that gives no names looks like bad retrieval."""
+        if not case.reply.context:
+            return f"Missing {quoted(*missing)}."
+        items = case.reply.context[: self.k]
+        return f"Missing {quoted(*missing)}. Retrieved {quoted(*map(_shown, items))}.{self._advice(items, missing)}"
+
+    def _advice(self, items: list[str], missing: list[str]) -> str:
+        if self.match != "name":
+            return ""
+        if any(" " in source and holds(_plain(item), source, "word") for source in missing for item in items):
+            return " An item's text holds the source. To count that, set `match` to `passage`."
+        if all(len(_names(item)) == 1 and len(item.split()) > 2 for item in items):
+            return " These have no id or title. If the sources are ids, the context must hold them: $.sources[*]."
+        return ""
+
 
 class RecallAtK(Retrieval):
     """The expected sources are among the first k retrieved.
@@ -56,7 +72,7 @@ class RecallAtK(Retrieval):
         found = len(ranks) - len(missing)
         reason = f"{found} of {len(ranks)} in the first {self.k}." if case.reply.context else "Nothing was retrieved."
         value = found / len(ranks)
-        return Score(value >= self.threshold, value, f"{reason} Missing {quoted(*missing)}." if missing else reason)
+        return Score(value >= self.threshold, value, f"{reason} {self.missed(case, missing)}" if missing else reason)
 
     def summary(self) -> str:
         return f"{self.threshold:.0%} of the expected sources are among the first {self.k} retrieved."
@@ -76,10 +92,11 @@ class ReciprocalRank(Retrieval):
     """The lowest value that passes: 0.5 is second place."""
 
     def score(self, case: Case) -> Score:
-        rank = min(filter(None, self.ranks(case).values()), default=None)
+        ranks = self.ranks(case)
+        rank = min(filter(None, ranks.values()), default=None)
         if rank is None:
             reason = f"No expected source is in the first {self.k}." if case.reply.context else "Nothing was retrieved."
-            return Score(self.threshold == 0, 0.0, reason)
+            return Score(self.threshold == 0, 0.0, f"{reason} {self.missed(case, list(ranks))}")
         return Score(1 / rank >= self.threshold, 1 / rank, f"The first expected source has rank {rank}.")
 
     def summary(self) -> str:
@@ -88,6 +105,11 @@ class ReciprocalRank(Retrieval):
 
 def _plain(text: str) -> str:
     return " ".join(fold(text, ignore_case=True).split())
+
+
+def _shown(item: str) -> str:
+    """An object's shortest name is its id, as a rule."""
+    return min(filter(None, _names(item)), key=lambda name: (len(name), name)) if item.startswith("{") else item
 
 
 def _names(item: str) -> set[str]:
