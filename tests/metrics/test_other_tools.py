@@ -14,8 +14,7 @@ from tests.metrics.scoring import scored, scorer_of
     [
         ("Paris", "Paris", "Paris, France"),
         ("note: bring cash", "note: bring cash", "bring cash"),
-        ("cost", "cost", "price"),
-        ("python", "python", "java"),
+        ("equals:python", "python", "java"),
         ("not-equals:a", "ab", "a"),
         ("contains: algorithm", "algorithms", "Algorithms"),
         ("icontains:Ahoy", "AHOY there", "hello"),

@@ -1,15 +1,23 @@
-"""promptfoo's `__expected` assertions as a test's own checks."""
+"""promptfoo's assertions as a test's own checks. Each gives promptfoo's verdict, or is refused by name."""
 
-import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import orjson
 
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.definitions import define
+from branchmark.metrics.js_patterns import python_pattern
+from branchmark.metrics.judging import as_plain_rubric
 from branchmark.model.metric import MetricDef
 
-_RUN_CODE = {"javascript", "fn", "eval", "python", "ruby", "webhook"}
+Variables = Mapping[str, object]
+Counterpart = tuple[str, dict[str, object]]  # a kind, and its fields
+
+_RUN_CODE = {"javascript", "python", "ruby", "webhook"}
+_SHORT_FORMS = {"fn", "eval", "grade"}  # assertions only before a colon
 _JUDGED = {
     "llm-rubric": "Does the output meet this requirement?",
     "grade": "Does the output meet this requirement?",
@@ -17,91 +25,188 @@ _JUDGED = {
     "factuality": "Is the output free of any disagreement with this reference? It may say more, or less.",
     "model-graded-factuality": "Is the output free of any disagreement with this reference? It may say more, or less.",
 }
-SUPPORTED = (
-    *("equals", "contains", "icontains", "contains-any", "icontains-any", "contains-all", "icontains-all"),
-    *("starts-with", "regex", "is-json", "contains-json", "levenshtein", "latency", "cost", "word-count"),
-    *("is-refusal", *_JUDGED),
-)
+_LISTS = {"contains-any", "icontains-any", "contains-all", "icontains-all"}
+_SUPPORTED = {
+    *("equals", "contains", "icontains", "starts-with", "regex", "is-json", "contains-json", "levenshtein"),
+    *("latency", "cost", "word-count", "is-refusal", *_LISTS, *_JUDGED),
+}
 _UNSUPPORTED = re.compile(
     r"answer-relevance|bleu|classifier|(contains|is)-(html|sql|xml)|context-(faithfulness|recall|relevance)"
     r"|conversation-relevance|finish-reason|g-eval|gleu|guardrails|is-valid-[a-z-]+-call|max-score|meteor|moderation"
     r"|perplexity(-score)?|pi|rouge-[nls]|search-rubric|select-best|similar|skill-used|tool-call-f1|trace-[a-z-]+"
-    r"|trajectory|agent-rubric|assert-set|f-score"
+    r"|trajectory:[a-z-]+|agent-rubric|assert-set|f-score"
 )
-_ASSERTION = re.compile(r"(not-)?([a-z][a-z1-]*)(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
-_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_ASSERTION = re.compile(r"(not-)?((?:trajectory:)?[a-z][a-z1-]*)(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
+_ITEM = re.compile(r'[\s,]*+(?:"((?:\\["\\]|""|[^"])*+)"\s*+(?![^,])|([^",][^,]*+)|\Z)')
+VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
-def check_from_assertion(text: str, variables: Mapping[str, object] | None = None) -> MetricDef:
-    """As in promptfoo, text that names no assertion must equal the output. `variables` fill in `{{ name }}`."""
-    found = _ASSERTION.fullmatch(text.strip())
-    negated, name, threshold, value = found.groups("") if found else ("", "", "", "")
-    if name in _RUN_CODE and ":" in text:
+def check_from_assertion(text: str, variables: Variables | None = None) -> MetricDef:
+    """From an `__expected` cell. Text that names no assertion must equal the output."""
+    text = text.strip()
+    found = _ASSERTION.fullmatch(text)
+    negated, name, limit, rest = found.groups("") if found else ("", "", "", "")
+    is_known = name in _SUPPORTED or name in _RUN_CODE or name in _SHORT_FORMS or _UNSUPPORTED.fullmatch(name)
+    if not is_known or (name in _SHORT_FORMS and ":" not in text):
+        return _check("equals", text, None, variables or {})
+    value = _items(rest) if name in _LISTS else rest if name.endswith("-json") else rest.strip()
+    threshold = float(limit) if limit and name not in _JUDGED else 0 if name == "levenshtein" else None
+    try:
+        return _check(negated + name, value, threshold, variables or {})
+    except BadInput as error:
+        if text.isalpha():
+            raise BadInput(f"{error} To expect the word itself, write equals:{text}") from None
+        raise
+
+
+def check_from_entry(entry: Mapping[str, Any], variables: Variables) -> MetricDef:
+    """From an entry of `assert`, whose value may be of any type, and is not trimmed."""
+    kind, threshold = str(entry["type"]), entry.get("threshold")
+    _require_supported(kind.removeprefix("not-"))
+    if unread := sorted(entry.keys() - {"type", "value", "metric", "threshold"}):
+        raise BadInput(f"An assertion's `{unread[0]}` has no counterpart here.")
+    if threshold is not None and type(threshold) not in (int, float):
+        raise BadInput(f"The `threshold` of the assertion `{kind}` must be a number.")
+    if "value" not in entry and kind.endswith("equals"):
+        raise BadInput(f"The assertion `{kind}` needs a value.")
+    return _check(kind, entry.get("value"), threshold, variables)
+
+
+def _require_supported(name: str) -> None:
+    if name in _RUN_CODE or name in ("fn", "eval"):
         does = "calls a URL" if name == "webhook" else "runs code"
         raise BadInput(f"The assertion `{name}:` {does}, which a test file may not. Use a Python metric in its place.")
-    if _UNSUPPORTED.fullmatch(name) and (threshold or value or "-" in name):
-        raise BadInput(f"The assertion `{name}` has no counterpart here. Remove it, and give the test set a metric.")
-    # A bare word such as "cost" is an expected answer.
-    if name not in SUPPORTED or not (threshold or ":" in text or "-" in name):
-        negated, name, value = "", "equals", text
-    value = value.strip()
+    if name not in _SUPPORTED:
+        raise BadInput(
+            f"The assertion `{shorten(name, 60)}` has no counterpart here. Remove it, and give the test set a metric."
+        )
+
+
+def _check(kind: str, value: Any, threshold: float | None, variables: Variables) -> MetricDef:
+    name = kind.removeprefix("not-")
+    _require_supported(name)
+    value = [_filled(item, variables) for item in value] if isinstance(value, list) else _filled(value, variables)
+    counterpart, fields = _counterpart(name, value, threshold, negated=name != kind)
+    return define(f"check: {kind}", counterpart, **fields)
+
+
+def _filled(value: Any, variables: Variables) -> Any:
+    if not isinstance(value, str):
+        return value
     if value.startswith(("file://", "package:")):
-        raise BadInput(f"The assertion {shorten(text, 60)!r} reads a file, which a test file may not.")
-    kind, fields = _counterpart(name, _filled(value, variables or {}), threshold, bool(negated))
-    return define(f"check: {negated}{name}", kind, **fields)
-
-
-def _filled(value: str, variables: Mapping[str, object]) -> str:
-    unknown = [name for name in _VARIABLE.findall(value) if name not in variables]
-    if unknown or re.search(r"\{\{|\{%", _VARIABLE.sub("", value)):
+        raise BadInput(f"The assertion's value {shorten(value, 60)!r} reads a file, which a test file may not.")
+    unknown = [name for name in VARIABLE.findall(value) if name not in variables]
+    if unknown or re.search(r"\{[{%#]", VARIABLE.sub("", value)):
         problem = f"there is no column {unknown[0]!r}" if unknown else "only {{ column }} is filled in"
         raise BadInput(f"The assertion's value {shorten(value, 60)!r} is a template, and {problem}.")
-    return _VARIABLE.sub(lambda found: str(variables[found[1]]), value)
+    return VARIABLE.sub(lambda found: as_text(variables[found[1]]), value)
 
 
-def _counterpart(name: str, value: str, threshold: str, negated: bool) -> tuple[str, dict[str, object]]:
+def as_text(value: object) -> str:
+    """As JavaScript writes it."""
+    if isinstance(value, dict):
+        raise BadInput(f"{shorten(orjson.dumps(value).decode(), 60)} is an object, where promptfoo needs text.")
+    if isinstance(value, list):
+        return ",".join(map(as_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _counterpart(name: str, value: Any, threshold: float | None, negated: bool) -> Counterpart:
     if name == "is-refusal":
         return "refusal", {"negate": negated}
     if name in ("is-json", "contains-json"):
-        fields: dict[str, object] = {"where": "whole" if name == "is-json" else "anywhere", "negate": negated}
+        fields: dict[str, object] = {"where": "whole" if name == "is-json" else "object", "negate": negated}
         return ("json_schema", {**fields, "json_schema": _schema(value)}) if value else ("valid_json", fields)
+    if name == "equals" and isinstance(value, dict | list | None):
+        return "json_schema", {"json_schema": {"const": value}, "negate": negated}
+    if name == "equals" and value == "":
+        return "regex", {"pattern": r"\A\Z", "negate": negated}
     if negated and name in ("latency", "cost", "levenshtein", "word-count"):
         raise BadInput(f"The assertion `not-{name}` has no counterpart here.")
-    if name in ("latency", "cost", "levenshtein") and not threshold:
-        raise BadInput(f"The assertion `{name}` needs its limit in brackets, as in {name}(5).")
-    if name == "latency":
-        return "latency", {"max_seconds": float(threshold) / 1000}
-    if name == "cost":
-        return "cost", {"max_dollars": float(threshold)}
-    if not value:
-        raise BadInput(f"The assertion `{name}` needs a value after its colon.")
+    if name in ("latency", "cost"):
+        if threshold is None:
+            raise BadInput(f"The assertion `{name}` needs its limit in brackets, as in {name}(5), or as `threshold`.")
+        return name, {"max_seconds": threshold / 1000} if name == "latency" else {"max_dollars": threshold}
+    if value in (None, "", []):
+        raise BadInput(f"The assertion `{name}` needs a value.")
+    if name == "word-count":
+        return "length", {"unit": "words", **_word_limits(value)}
+    if name in _LISTS:
+        return _strings(name, value if isinstance(value, list) else _items(as_text(value)), negated)
+    if isinstance(value, dict | list):
+        raise BadInput(f"The value of the assertion `{name}` must be text.")
+    text = as_text(value)
     if name in _JUDGED:
-        rubric, passing = f"{_JUDGED[name]}\n\n{value}", "no" if negated else "yes"
+        if threshold is not None:
+            raise BadInput(f"The `threshold` of the assertion `{name}` has no counterpart: its judge says yes or no.")
+        rubric, passing = as_plain_rubric(f"{_JUDGED[name]}\n\n{text}"), "no" if negated else "yes"
         return "categorical_judge", {"rubric": rubric, "categories": ["yes", "no"], "passing": [passing]}
     if name == "regex":
-        return "regex", {"pattern": value, "negate": negated}
+        return "regex", {"pattern": python_pattern(text), "negate": negated}
     if name == "levenshtein":
-        return "similarity", {"reference": value, "max_edits": int(float(threshold)), "ignore_case": False}
-    if name == "word-count":
-        return "length", {"unit": "words", "at_least": value, "at_most": value}
+        edits = 5 if threshold is None else int(threshold)
+        return "similarity", {"reference": text, "max_edits": edits, "ignore_case": False, "verbatim": True}
+    return _strings(name, [text], negated)
+
+
+def _strings(name: str, items: list[Any], negated: bool) -> Counterpart:
+    strings = list(map(as_text, items))
+    if "" in strings:
+        raise BadInput(f"The assertion `{name}` has an empty item, which every output holds.")
     where = {"equals": "whole", "starts-with": "start"}.get(name, "anywhere")
-    strings = _listed(value) if name.endswith(("-any", "-all")) else [value]
-    fields = {"strings": strings, "ignore_case": name.startswith("i"), "where": where}
+    fields = {"strings": strings, "ignore_case": name.startswith("i"), "where": where, "verbatim": True}
     if name.endswith("-all"):
         return "contains_all", {**fields, "negate": negated}
     return "contains_none" if negated else "contains_any", fields
 
 
-def _schema(value: str) -> object:
-    """promptfoo takes YAML here."""
+def _word_limits(value: Any) -> dict[str, object]:
+    if isinstance(value, dict):
+        return {"at_least": value.get("min"), "at_most": value.get("max")}
+    return {"at_least": value, "at_most": value}
+
+
+def _schema(value: Any) -> object:
+    """promptfoo takes YAML here, and reads it as draft 7."""
+    from branchmark.metrics.schemas import knows_format
     from branchmark.yaml_text import read_yaml
 
-    # A few aliases can stand for gigabytes. Each needs an anchor.
-    if re.search(r"(?:^|[\s\[{,:?])&\S", value) and "*" in value:
-        raise BadInput("An assertion's schema cannot hold YAML aliases. Use $ref.")
-    return read_yaml(value.encode(), "The assertion's schema")
+    if isinstance(value, str):
+        # A few aliases can stand for gigabytes. Each needs an anchor.
+        if re.search(r"(?:^|[\s\[{,:?])&\S", value) and "*" in value:
+            raise BadInput("An assertion's schema cannot hold YAML aliases. Use $ref.")
+        value = read_yaml(value.encode(), "The assertion's schema")
+    if not isinstance(value, dict):
+        raise BadInput("An assertion's schema must be an object.")
+    parts = list(_objects(value))
+    for part in parts:
+        if part.get("nullable") is True:
+            raise BadInput('A schema\'s `nullable` has no counterpart here. Add "null" to its `type`.')
+        if isinstance(name := part.get("format"), str) and not knows_format(name):
+            raise BadInput(f"The schema's format `{shorten(name, 60)}` has no counterpart here.")
+    # The newest draft is closest, as promptfoo too reads the keywords beside a `$ref`, but it has lost these two.
+    is_older = any("dependencies" in part or isinstance(part.get("items"), list) for part in parts)
+    named = {key: part for key, part in value.items() if key != "$schema"}
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **named} if is_older else named
 
 
-def _listed(value: str) -> list[str]:
-    rows = csv.reader(value.splitlines(), skipinitialspace=True)
-    return [part.strip() for row in rows for part in row if part.strip()]
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _objects(part)
+
+
+def _items(text: str) -> list[str]:
+    """Divided by commas alone. In quotes, an item keeps its commas and the space around it."""
+    items, at = [], 0
+    while at < len(text):
+        found = _ITEM.match(text, at)
+        if found is None:
+            raise BadInput(f"The list {shorten(text, 60)!r} has a quote that does not end its item.")
+        if found.lastindex:
+            items.append(found[2].strip() if found[2] else re.sub(r'\\(["\\])|"(")', r"\1\2", found[1]))
+        at = found.end()
+    return items

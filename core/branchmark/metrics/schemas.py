@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
@@ -15,6 +15,7 @@ from referencing.jsonschema import specification_with
 from branchmark.formats import shorten
 from branchmark.metrics.base import MetricError
 from branchmark.metrics.patterns import QUICK_SECONDS, compile_pattern, search
+from branchmark.model.base import is_unicode
 
 SCHEMA_SECONDS = 5.0
 
@@ -90,6 +91,7 @@ def _bounded(dialect: Any) -> Any:
         "patternProperties": _pattern_properties,
         "additionalProperties": _additional_properties,
         "uniqueItems": _unique_items,
+        "format": _format,
     }
     extend: Callable[..., Any] = validators.extend
     return extend(dialect, {name: _timed(check) for name, check in (dialect.VALIDATORS | own).items()})
@@ -117,6 +119,32 @@ def _matches(pattern: str, text: str) -> bool:
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
     if isinstance(value, str) and not _matches(pattern, value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def knows_format(name: str) -> bool:
+    return _format_checker(name) is not None
+
+
+@lru_cache(maxsize=64)
+def _format_checker(name: str) -> Callable[[str], bool] | None:
+    """jsonschema's own need a library for each format, and take any text with an @ for an address."""
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.Draft202012Validator(
+            {"format": name},
+            validate_formats=True,
+            ignore_unknown_formats=False,
+            email_options=jsonschema_rs.EmailOptions(require_tld=True),
+        ).is_valid
+    except ValueError:
+        return None
+
+
+def _format(validator: Any, name: str, value: Any, schema: Any) -> Errors:
+    """A format that the standard lacks is only a note, as it says."""
+    if isinstance(value, str) and (check := _format_checker(name)) and not (is_unicode(value) and check(value)):
+        yield ValidationError(f"{value!r} is not a valid {name}")
 
 
 def _pattern_properties(validator: Any, patterns: dict[str, Any], value: Any, schema: Any) -> Errors:

@@ -1,5 +1,6 @@
-"""A test's own checks: metric definitions, and promptfoo's assertions."""
+"""A test's own checks, and what else promptfoo's tests hold that decides their verdicts."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -9,20 +10,37 @@ from pydantic import ValidationError
 
 from branchmark.errors import BadInput, explain
 from branchmark.metrics.definitions import check_definition
-from branchmark.metrics.promptfoo import SUPPORTED, check_from_assertion
+from branchmark.metrics.promptfoo import VARIABLE, as_text, check_from_assertion, check_from_entry
 from branchmark.model.metric import MetricDef
-from branchmark.testsets.cells import text, texts
+from branchmark.model.test import Test
+from branchmark.testsets.cells import shown
+from branchmark.testsets.columns import ColumnMap
 from branchmark.testsets.table import BadRow, Record
 
 _plain_assertion = lru_cache(maxsize=256)(check_from_assertion)
+
+_NOT_HONOURED = {
+    "threshold": "lets a test pass on some of its assertions, and here all must pass. Remove it",
+    "assertScoringFunction": "runs code, which a test file may not. Remove it",
+    "providerOutput": "is an output to score in place of a call. Rename it `output`, and use --output-column output",
+    "provider": "chooses an endpoint for one test, and a run has one for all. Remove it",
+    "providers": "chooses endpoints for one test, and a run has one for all. Remove it",
+    "prompts": "chooses prompts for one test, and a run has one template for all. Remove it",
+}
+_PROMPTFOO_KEYS = {"vars", "assert", "description", "metadata", "options", *_NOT_HONOURED}
+_HARMLESS_OPTIONS = {"disableVarExpansion", "disableConversationVar", "disableDefaultAsserts"}
+MAX_FILLED = 1_000_000  # characters that other variables may add to one
+_NESTED_VARIABLES = 5  # as deep as promptfoo fills them in
 
 
 def read_check(given: str | dict[str, Any], variables: Callable[[], Record]) -> MetricDef:
     try:
         if isinstance(given, dict) and ("kind" in given or "type" not in given):
             return _definition(orjson.dumps(given))
-        assertion = given if isinstance(given, str) else _as_text(given)
-        return check_from_assertion(assertion, variables()) if "{{" in assertion else _plain_assertion(assertion)
+        if isinstance(given, str):
+            return check_from_assertion(given, variables()) if "{{" in given else _plain_assertion(given)
+        encoded = orjson.dumps(given)
+        return check_from_entry(given, variables()) if b"{{" in encoded else _plain_entry(encoded)
     except ValidationError as error:
         raise BadRow(f"is refused: {explain(error)}") from None
     except BadInput as error:
@@ -37,13 +55,60 @@ def _definition(encoded: bytes) -> MetricDef:
     return check_definition(definition)
 
 
-def _as_text(given: dict[str, Any]) -> str:
-    """An entry of promptfoo's `assert`, as its CSV form has it."""
-    if unread := sorted(given.keys() - {"type", "value", "metric", "threshold"}):
-        raise BadInput(f"An assertion's `{unread[0]}` has no counterpart here.")
-    kind, value = text(given["type"]), given.get("value", "")
-    if kind.removeprefix("not-") not in SUPPORTED:  # as text, an unknown name would be taken for an expected answer
-        raise BadInput(f"The assertion `{kind}` runs code, or has no counterpart here.")
-    if isinstance(value, list) and kind.endswith(("-any", "-all")):
-        value = ",".join('"' + item.replace('"', '""') + '"' for item in texts(value))
-    return f"{kind}({given['threshold']}):{text(value)}" if "threshold" in given else f"{kind}:{text(value)}"
+@lru_cache(maxsize=256)
+def _plain_entry(encoded: bytes) -> MetricDef:
+    return check_from_entry(orjson.loads(encoded), {})
+
+
+def from_promptfoo(columns: ColumnMap) -> bool:
+    names = {*columns.fields.values(), *columns.variables}
+    return bool(columns.promptfoo) or "assert" in names or ("vars" in names and names <= _PROMPTFOO_KEYS)
+
+
+def settle_promptfoo(record: Record, test: Test) -> None:
+    """Refuses by name what promptfoo would act on, and fills in the variables that name others."""
+    variables = record.get("vars")
+    if isinstance(variables, dict) or isinstance(record.get("assert"), dict | list):  # in a CSV, any name is a variable
+        _refuse_settings(record)
+    for name, value in {**record, **test.vars}.items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and item.startswith(("file://", "package:")) and not name.startswith("__"):
+                raise BadRow(f"{shown(name)} reads {shown(item)}, and a test file may read nothing. Put the text there")
+    known = {**record, **test.vars}
+    for name in variables if isinstance(variables, dict) else test.vars:
+        if isinstance(value := test.vars.get(name), str) and "{{" in value:
+            test.vars[name] = _with_others(name, value, known)
+
+
+def _refuse_settings(record: Record) -> None:
+    for key, why in _NOT_HONOURED.items():
+        if record.get(key) is not None:
+            raise BadRow(f"promptfoo's `{key}` {why}")
+    options = given if isinstance(given := record.get("options"), dict) else {}
+    if unread := sorted(options.keys() - _HARMLESS_OPTIONS):
+        raise BadRow(f"promptfoo's `options.{unread[0]}` changes how a test is sent or scored. Remove it")
+    entries, variables = record.get("assert") or [], record.get("vars") or {}
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise BadRow('`assert` must be a list such as [{"type": "contains", "value": "Paris"}]')
+    if not isinstance(variables, dict):
+        raise BadRow(f"`vars` must be an object, but is {shown(variables)}")
+    for name, value in {} if options.get("disableVarExpansion") else variables.items():
+        if isinstance(value, list) and value and isinstance(value[0], str):
+            raise BadRow(
+                f"the variable {shown(name)} is a list, of whose items promptfoo makes a test each. Write those tests "
+                'out, or keep the list whole with "options": {"disableVarExpansion": true}'
+            )
+
+
+def _with_others(name: str, text: str, variables: Record) -> str:
+    def filled(found: re.Match[str]) -> str:
+        return as_text(variables[found[1]]) if found[1] in variables and found[1] != name else found[0]
+
+    try:
+        for _ in range(_NESTED_VARIABLES):
+            if sum(len(filled(found)) for found in VARIABLE.finditer(text)) > MAX_FILLED:
+                raise BadInput(f"it would hold more than {MAX_FILLED:,} characters")
+            text = VARIABLE.sub(filled, text)
+    except BadInput as error:
+        raise BadRow(f"the variable {shown(name)} cannot be filled in: {str(error).rstrip('.')}") from None
+    return text

@@ -30,8 +30,9 @@ class ValidJson(Rule):
 
     kind: ClassVar = "valid_json"
     title: ClassVar = "Valid JSON"
-    where: Literal["whole", "fenced", "anywhere"] = "whole"
-    """The whole output; the same, with a Markdown code fence allowed around it; or an object or array anywhere."""
+    where: Literal["whole", "fenced", "anywhere", "object"] = "whole"
+    """The whole output; the same, with a Markdown code fence allowed around it; an object or array anywhere; or an
+    object anywhere, even in an array."""
     negate: bool = False
     """Pass where it is not."""
 
@@ -41,9 +42,10 @@ class ValidJson(Rule):
 
     def _problem(self, case: Case) -> str | None:
         output, check = case.reply.output, self.checker(case)
-        if self.where == "anywhere":
-            problem: str | None = "It holds no JSON object or array."
-            for found in embedded_json(output):
+        if self.where in ("anywhere", "object"):
+            arrays = self.where == "anywhere"
+            problem: str | None = f"It holds no JSON object{' or array' * arrays}."
+            for found in embedded_json(output, arrays=arrays):
                 if (problem := check(found.value)) is None:
                     break
             return problem
@@ -60,14 +62,15 @@ class ValidJson(Rule):
         return lambda value: None
 
     def summary(self) -> str:
-        verb = ("holds", "holds no") if self.where == "anywhere" else ("is", "is not")
+        verb = ("holds", "holds no") if self.where in ("anywhere", "object") else ("is", "is not")
         return f"The output {verb[self.negate]} JSON."
 
 
 class JsonSchema(ValidJson):
     """The output is JSON that meets a JSON Schema.
 
-    Draft 2020-12, unless the schema names another. References must stay inside it, and `format` is not checked.
+    Draft 2020-12, unless the schema names another. References must stay inside it. The standard's formats, such as
+    `email` and `date-time`, are checked.
     """
 
     kind: ClassVar = "json_schema"
@@ -98,6 +101,8 @@ class JsonSchema(ValidJson):
         return check
 
     def summary(self) -> str:
+        if self.json_schema.keys() == {"const"} and self.where == "whole":
+            return f"{super().summary().removesuffix('.')} equal to {shorten(_written(self.json_schema['const']), 60)}."
         return super().summary().removesuffix(".") + " that meets a schema."
 
 
