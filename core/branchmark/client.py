@@ -55,7 +55,7 @@ class Server:
     def send(self, method: str, path: str, body: Any = None) -> Any:
         return self._json(method, path, content=to_json(body), headers={"Content-Type": "application/json"})
 
-    def upload(self, path: str, file: BinaryIO, **query: str) -> Any:
+    def upload(self, path: str, file: BinaryIO, **query: Any) -> Any:
         return self._json("POST", path, content=file, params=query)
 
     def download(self, path: str, file: BinaryIO, **query: Any) -> None:

@@ -14,8 +14,9 @@ from branchmark.store.tables.testsets import TestSet
 from branchmark.testsets.columns import SIMULATION
 from branchmark.testsets.decoding import CODE_PAGES
 from branchmark.testsets.drafts import Draft, Reading
+from branchmark.testsets.header import UnclearHeader
 from branchmark.testsets.limits import MAX_PROBLEMS
-from branchmark.testsets.sources import EXTENSIONS, TEXT_EXTENSIONS, extension
+from branchmark.testsets.sources import EXTENSIONS, TEXT_EXTENSIONS, WITH_HEADER, extension
 from branchmark.testsets.table import Upload
 from pages.widgets.links import go
 from pages.widgets.markup import show
@@ -27,6 +28,7 @@ MAIN_FIELDS = {"prompt": "Prompt", "expected": "Expected answer", "behavior": "B
 MORE_FIELDS = {
     "category": "Category",
     "holdout": "Held out",
+    "choices": "Options to choose from",
     "context": "Context",
     "sources": "Expected sources",
     "turns": "Scripted turns",
@@ -52,8 +54,12 @@ def import_form(actor: Actor, into: TestSet | None = None) -> bool:
             with st.spinner("Reading the file"):
                 state["sheets"] = list_sheets(file)
         options = _options(file, state, into)
-        mapping = state["mappings"].setdefault(options["sheet"], {})
+        table = f"{options['sheet']} {options.get('header_row')}"
+        mapping = state["mappings"].setdefault(table, {})
         preview = _preview(actor, file, state, options | {"mapping": dict(mapping)})
+        if isinstance(preview, UnclearHeader):
+            _ask_for_header(preview, f"header {uploaded.file_id}")
+            return True
         if isinstance(preview, BranchmarkError):
             show_error(preview)
             if mapping:
@@ -63,17 +69,17 @@ def import_form(actor: Actor, into: TestSet | None = None) -> bool:
             state["report"] = True  # the name box was drawn before this was known
             st.rerun()
         if not preview.is_report:
-            _mapping(preview.reading, mapping, key=f"{uploaded.file_id} {options['sheet']}")
+            _mapping(preview.reading, mapping, key=f"{uploaded.file_id} {table}")
         _outcome(actor, preview)
     return True
 
 
 def _options(file: Upload, state: dict[str, Any], into: TestSet | None) -> dict[str, Any]:
     key, stem = state["file"], PurePath(file.name).stem
-    options: dict[str, Any] = {"sheet": None}
+    options: dict[str, Any] = {"sheet": None, "keep_held_out": True}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if into:
-            modes = ["Add to the tests", "Replace the tests"]
+            modes = ["Add and update tests", "Replace the tests"]
             options["name"] = into.name
             options["append"] = st.selectbox("What to do", modes, key=f"mode {key}") == modes[0]
         elif state.get("report"):
@@ -83,6 +89,16 @@ def _options(file: Upload, state: dict[str, Any], into: TestSet | None) -> dict[
             options["name"] = None if name == stem else name
         if len(state["sheets"]) > 1:
             options["sheet"] = st.selectbox("Sheet", state["sheets"], None, key=f"sheet {key}", placeholder="Choose")
+        if extension(file) in WITH_HEADER:
+            options["header_row"] = st.number_input(
+                "Header row",
+                min_value=1,
+                value=None,
+                key=f"header {key}",
+                placeholder="Automatic",
+                help="The number of the row that names the columns. The rows above it are left out.",
+                width=170,
+            )
         options["holdout"] = st.number_input(
             "Hold out (%)",
             0,
@@ -105,6 +121,13 @@ def _options(file: Upload, state: dict[str, Any], into: TestSet | None) -> dict[
                 width=220,
             )
     return options
+
+
+def _ask_for_header(question: UnclearHeader, widget: str) -> None:
+    st.warning("Which row names the columns? The rows above it are left out.", icon=":material/help:")
+    for number, cells in question.rows.items():
+        label = f"**{question.unit.capitalize()} {number}:** {md(cells)}"
+        st.button(label, on_click=st.session_state.update, args=({widget: number},))
 
 
 def _preview(
@@ -132,10 +155,7 @@ def _mapping(reading: Reading, mapping: dict[str, str], key: str) -> None:
     mapped = reading.mapped
 
     def choose(field: str, widget: str) -> None:
-        column = st.session_state[widget]
-        for other in [other for other, taken in mapping.items() if column and taken == column]:
-            del mapping[other]
-        mapping[field] = column
+        mapping[field] = st.session_state[widget]
 
     def selector(field: str, label: str) -> None:
         is_open = field in mapped.choices or (field == "prompt" and not (mapped.has_input or mapped.templated))
@@ -176,7 +196,7 @@ def _mapping(reading: Reading, mapping: dict[str, str], key: str) -> None:
     if not (mapped.has_input or mapped.templated) and reading.columns:
         st.warning(
             "Choose the column that holds the prompt, or **(none)** if a prompt template will use the columns. "
-            "The file's first row must name its columns.",
+            "If these are not the names of your columns, give the **Header row** above.",
             icon=":material/help:",
         )
 
@@ -220,9 +240,13 @@ def _summary(preview: ImportPreview, draft: Draft) -> str:
     if current is None:
         fate = ":green-badge[New]"
     elif not preview.changes(draft):
-        fate = f":gray-badge[The same as version {current.number}]"
+        fate = f":gray-badge[No change: the same as version {current.number}]"
     elif preview.append:
-        fate = f":blue-badge[Version {number} adds {count(len(draft.staged) - current.tests, 'test')}]"
+        changes = (("adds", len(draft.staged) - current.tests), ("updates", draft.updated))
+        what = " and ".join(f"{verb} {count(tests, 'test')}" for verb, tests in changes if tests)
+        fate = f":blue-badge[Version {number} {what}]"
+    elif draft.kept:
+        fate = f":orange-badge[Version {number} replaces the {count(current.tests - draft.kept, 'test')} not held out]"
     else:
         held = f", {current.held_out:,} of them held out" if current.held_out else ""
         fate = f":orange-badge[Version {number} replaces its {count(current.tests, 'test')}{held}]"

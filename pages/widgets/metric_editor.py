@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from branchmark.access.actor import Actor
-from branchmark.actions.metrics import MetricUse, delete_metric, metric_uses, save_metric
+from branchmark.actions.metrics import MetricUse, delete_metric, metric_uses, save_metric, sets_out_of_scope
 from branchmark.errors import BadInput
 from branchmark.metrics.definitions import define
 from branchmark.metrics.describe import SCOPE_NAMES, about, settings_of
@@ -62,6 +62,10 @@ def metric_editor(actor: Actor, stored: StoredMetric | None) -> None:
                 help="Shown and compared, but no part of a verdict.",
                 key=f"{key}.report",
             )
+
+        if row and scope != start.scope and (losing := sets_out_of_scope(actor, row.id, scope)):
+            names = md(used_by(MetricUse(test_sets=losing)))
+            st.warning(f"Once saved, it no longer scores the tests of {names}.", icon=":material/warning:")
 
         def defined() -> MetricDef:
             for setting in settings_of(kind):

@@ -12,6 +12,7 @@ from branchmark.actions.metrics import list_metrics
 from branchmark.actions.testsets import TestSetInfo, delete_test_set, edit_test_set, export_tests, hold_out, set_metrics
 from branchmark.formats import NOTHING, count
 from branchmark.metrics.describe import describe
+from branchmark.model.test import TYPE_NAMES
 from branchmark.testsets.writing import Format
 from pages.widgets.dialogs import confirm
 from pages.widgets.links import go, link
@@ -27,10 +28,16 @@ READY_UP_TO = 2_000  # tests; a larger file is made only when asked for
 def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
     stored = list_metrics(actor, info.test_set.type)
     definitions = {metric.name: metric.definition for metric in stored}
+    kind = TYPE_NAMES[info.test_set.type]
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Test set metrics", anchor=False)
         st.caption("They score every test of this set, in place of the metrics of each test's behavior.")
+        for name in info.idle_metrics:
+            st.warning(
+                f"**{md(name)}** is not in force: it was changed, and no longer scores {kind} tests.",
+                icon=":material/warning:",
+            )
         chosen = st.multiselect(
             "Metrics",
             list(dict.fromkeys([*info.metrics, *definitions])),
@@ -43,8 +50,9 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
         for name in chosen:
             if name in definitions:
                 st.markdown(f"**{md(name)}** &nbsp;:gray[{md(describe(definitions[name]))}]")
+        is_saved = chosen == info.metrics and not info.idle_metrics
         with st.container(horizontal=True, vertical_alignment="center"):
-            save = st.button("Save metrics", type="primary", disabled=chosen == info.metrics)
+            save = st.button("Save metrics", type="primary", disabled=is_saved or not actor.can_edit)
             link("metrics", "Define a metric", symbol="straighten")
         if save:
             with explained():
@@ -75,8 +83,6 @@ def export_menu(actor: Actor, info: TestSetInfo) -> None:
         version = info.version
         chosen = st.radio("Format", list(FORMAT_NAMES), format_func=FORMAT_NAMES.__getitem__, horizontal=True)
         holdout = bool(version.held_out) and st.checkbox(f"With the {count(version.held_out, 'held-out test')}")
-        if version.held_out and not holdout:
-            st.caption("Include them if you will edit the file and upload it in place of these tests.")
         if version.tests > READY_UP_TO and not st.button("Prepare the file", type="primary"):
             return
         out = io.BytesIO()
@@ -112,7 +118,7 @@ def _rename(actor: Actor, info: TestSetInfo) -> None:
 def _hold_out(actor: Actor, info: TestSetInfo) -> None:
     st.markdown("Held-out tests get a score of their own, which shows whether tuning on the others carries over.")
     percent = st.number_input("Hold out (%)", 0, 99, round(info.test_set.holdout_percent) or 20, step=5)
-    st.caption("The choice follows from each test's input, and replaces any that you marked yourself.")
+    st.caption("The choice follows from each test's input. Raising the share releases no test, and 0 releases all.")
     if st.button("Hold out", type="primary"):
         with explained(), st.spinner("Saving"):
             version = hold_out(actor, info.test_set.id, percent)

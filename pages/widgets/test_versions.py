@@ -109,6 +109,6 @@ def _field(test: Test, field: str) -> str:
 
 
 def _restore(actor: Actor, info: TestSetInfo, number: int, verb: str) -> None:
-    text = f"The tests of version {number} become the set's current tests. No version is lost."
+    text = f"The tests of version {number} become the current ones, and held-out tests stay so. No version is lost."
     act = partial(restore_version, actor, info.test_set.id, number)
     confirm(f"{verb} this version?", text, verb, act, f"The set has the tests of version {number}.")

@@ -183,3 +183,54 @@ def test_a_garak_report_gives_a_set_for_each_probe(actor):
     assert [one.changed for one in report("ho")] == [True, False]
     assert get_test_set(actor, decode.test_set.id).metrics == ["contains"]
     assert list_tests(actor, decode.test_set.id)[0][0].key != test.key
+
+
+def test_one_column_may_fill_two_fields(read):
+    [test] = read(
+        "text,category\nq,Billing\n", mapping={"prompt": "text", "expected": "category", "category": "category"}
+    )
+    assert (test.expected, test.category, test.vars) == (("Billing",), "Billing", {})
+    [test] = read("text\nq\n", mapping={"prompt": "text", "id": "text", "expected": "text"})
+    assert (test.prompt, test.id, test.expected) == ("q", "q", ("q",))
+
+
+@pytest.mark.parametrize(
+    ("choices", "target", "expected"),
+    [
+        (["Lima", "Quito"], "B", "B"),
+        (["Lima", "Quito"], ["A", "B"], "A, B"),
+        (["Lima", "Quito"], "A, B", "A, B"),
+        (["Lima", "Quito"], "Quito", "Quito"),
+        ({"text": ["Lima", "Quito"], "label": ["1", "2"]}, "2", "B"),
+        ("['Lima', 'Quito']", "B", "B"),
+    ],
+)
+def test_options_go_in_the_prompt_once(read, export, choices, target, expected):
+    record = {"input": "Which city?", "choices": choices, "target": target}
+    content = f'input,choices,target\nWhich city?,"{choices}",B\n' if isinstance(choices, str) else [record]
+    [test] = read(content, name="set")
+    assert (test.prompt, test.expected) == ("Which city?\n\nA) Lima\nB) Quito", (expected,))
+    assert read(export("set", "csv")) == [test]
+    assert read([record | {"input": test.prompt}])[0].prompt == test.prompt
+    assert read([record], keep=["choices"])[0].prompt == "Which city?"
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ({"choices": ["Lima", "Quito"], "target": 1}, "counted from 0 or from 1"),
+        ({"choices": "['Lima' 'Quito']", "target": "A"}, "must be a list of 2 to 26 options"),
+        ({"target": "a", "files": {"a.txt": "a"}}, "sets up a sandbox"),
+        ({"assert": {"type": "is-json"}}, "must be a list of checks"),
+        ({"history": '[{"role": "user", "content": "Hi"'}, "must be a list of messages"),
+        ({"__providerOutput": "a"}, "--output-column"),
+    ],
+)
+def test_a_column_that_cannot_be_honoured_is_refused(read, refusal, record, message):
+    assert message in refusal([{"input": "q", **record}])
+    assert read([{"input": "q", **record}], keep=record)[0].vars == record
+
+
+def test_a_column_that_only_shares_a_fields_name_is_a_variable(read):
+    record = {"history": "[1990] Founded", "checks": ["polite"], "choices": [{"index": 0}], "setup": "x"}
+    assert read([{"prompt": "q", **record}])[0].vars == record

@@ -84,7 +84,7 @@ def test_an_unquoted_json_cell_is_kept_whole_or_refused_by_line(read, refusal):
 def test_nan_is_null_and_long_numbers_keep_their_digits(read):
     [test] = read('{"prompt": 42, "expected": NaN, "x": NaN, "y": [Infinity], "z": 123456789012345678901234}', "jsonl")
     assert (test.prompt, test.expected) == ("42", ())
-    assert test.vars == {"x": None, "y": [None], "z": "123456789012345678901234"}
+    assert test.vars == {"x": None, "y": ["Infinity"], "z": "123456789012345678901234"}
 
 
 def test_the_same_prompt_twice_is_two_tests_and_a_blank_answer_is_none(read):

@@ -5,6 +5,8 @@ import json
 from playwright.sync_api import expect
 
 from branchmark.actions import testsets
+from branchmark.actions.links import create_link
+from branchmark.actions.metrics import list_metrics, save_metric
 from branchmark.model.test import Simulation
 from tests.support.dashboard import open_page, settle
 from tests.support.reading import follow, table, words
@@ -37,6 +39,11 @@ def test_upload_edit_compare_export_and_delete_in_the_browser(actor, dashboard, 
     page.get_by_placeholder("garak", exact=True).fill("May")
     page.keyboard.press("Enter")
     expect(page.get_by_text("May dan.Wild", exact=True)).to_be_visible()
+
+    upload(page, "titled.csv", b"Bot tests,May\nQuestion,Reply\nWhy?,So\n")
+    page.get_by_role("button", name="Line 2: Question | Reply").click()
+    expect(page.get_by_role("button", name="Import 1 test")).to_be_enabled()
+    expect(page.get_by_label("Header row", exact=True)).to_have_value("2")
 
     upload(page, "polish.csv", "prompt\nGdzie jest Łódź?\n".encode("cp1250"))
     expect(page.get_by_text("cp1250 (Central Europe): Łódź?")).to_be_visible()
@@ -148,3 +155,34 @@ def test_a_sets_metrics_are_saved(actor, app, read):
     at.multiselect[0].select("contains").run()
     labelled(at.button, "Save metrics").click().run()
     assert testsets.get_test_set(actor, "set").metrics == ["contains"]
+
+
+def test_a_metric_that_no_longer_fits_a_set_is_not_shown_as_in_force(actor, app, read):
+    read(["q"], name="faq")
+    testsets.set_metrics(actor, "faq", ["contains"])
+    metric = next(row for row in list_metrics(actor) if row.name == "contains")
+    editor = app("metrics", metric=metric.id)
+    editor.session_state[f"metric.{metric.id}.scope"] = "multi_turn"
+    assert "no longer scores the tests of faq" in editor.run().warning[0].value
+    save_metric(actor, metric.definition.model_copy(update={"scope": "multi_turn"}), ref=metric.id)
+    at = app("test_set", set="faq", tab="Metrics")
+    assert "is not in force" in at.warning[0].value
+    assert at.multiselect[0].value == testsets.get_test_set(actor, "faq").metrics == []
+
+
+def test_the_command_imports_on_the_server_with_all_its_options(actor, dashboard, cli, tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_bytes("Title,May,Kim\nAsk,answer,id\nCafé?,a,1\n".encode("cp1252"))
+    (tmp_path / "more.txt").write_text("".join(f"Question {number}\n" for number in range(20)))
+    monkeypatch.setenv("BRANCHMARK_HOME", str(tmp_path / "laptop"))
+    monkeypatch.setenv("BRANCHMARK_SERVER", dashboard.url)
+    monkeypatch.setenv("BRANCHMARK_KEY", create_link(actor, "CI", "editor").key)
+    options = ["--name", "faq", "--map", "prompt=Ask", "--keep", "answer", "--encoding", "cp1252", "--header-row", 2]
+    assert cli("tests", "import", "t.csv", *options).stdout == "faq: 1 Single-Turn test, version 1\n"
+    assert "(unchanged)" in cli("tests", "import", "t.csv", *options).stdout
+    assert "has no sheets" in cli("tests", "import", "t.csv", "--sheet", "One", status=2).stderr
+    added = cli("tests", "import", "more.txt", "--name", "faq", "--append", "--holdout", 50, "--json")
+    [record] = json.loads(added.stdout)
+    assert (record["tests"], record["changed"]) == (21, True) and record["held_out"]
+    first = testsets.get_test(actor, "faq", "1")
+    assert (first.prompt, first.vars) == ("Café?", {"answer": "a"})
+    assert not (tmp_path / "laptop").exists()

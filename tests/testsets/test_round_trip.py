@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from branchmark.actions.testsets import Upload, import_tests
 from branchmark.errors import BadInput
 from branchmark.metrics.promptfoo import check_from_assertion
+from branchmark.model.base import new_id
 from branchmark.model.chat import Message
 from branchmark.model.test import Simulation, Test
 from branchmark.testsets.writing import FORMATS, write_table
@@ -59,7 +60,7 @@ sets = st.lists(single | templated, min_size=1, max_size=4) | st.lists(scripted 
 @settings(max_examples=60)
 @given(sets)
 def test_export_and_import_again_gives_the_same_tests(actor, read, export, tests):
-    name = tests[0].type
+    name = new_id()
     stored = read(tests, name=name)
     assert [Test(**{f: getattr(t, f) for f in Test.__slots__ if f != "id"}) for t in stored] == tests
     for format in FORMATS:

@@ -128,7 +128,7 @@ def test_a_stale_edit_or_preview_is_refused(actor, read):
         testsets.save_test(actor, "set", Test(prompt="c"), replaces=test)
     with pytest.raises(Conflict):
         confirm_import(actor, preview)
-    assert [test.prompt for test in read(["a"], name="set", append=True)] == ["b", "a"]
+    assert [test.prompt for test in read(["c"], name="set", append=True)] == ["b", "c"]
 
 
 def test_diff_and_restore(actor):

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.metrics import checked_description
-from branchmark.store.named import all_named, find, free_name, record_edit
+from branchmark.store.named import all_named, find, folded, free_name, record_edit
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 
@@ -53,6 +53,7 @@ def save_behavior(
         )
         session.add(row)
         if name != before:
+            _remember_name(session, row, before)
             _rename_in_tests(session, actor, before, name)
     return row
 
@@ -61,6 +62,13 @@ def delete_behavior(actor: Actor, ref: str) -> None:
     """Tests keep it as their label, but get no default metrics from it."""
     with actor.write() as session:
         session.delete(find(session, Behavior, actor.workspace, ref))
+
+
+def _remember_name(session: Session, renamed: Behavior, before: str) -> None:
+    """So that a file which still has the old name does not bring it back. A name leads to its last bearer."""
+    for behavior in all_named(session, Behavior, renamed.workspace_id):
+        others = [name for name in behavior.former_names if folded(name) != folded(before)]
+        behavior.former_names = [*others, before] if behavior.id == renamed.id else others
 
 
 def _rename_in_tests(session: Session, actor: Actor, before: str, after: str) -> None:

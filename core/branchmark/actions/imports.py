@@ -1,6 +1,6 @@
 """Importing tests, and previewing an import."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any, TypedDict, Unpack
@@ -9,17 +9,22 @@ from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.errors import BadInput, Conflict, Forbidden
+from branchmark.formats import count
 from branchmark.metrics.resolve import ensure_behaviors
+from branchmark.model.columns import SavedColumns
 from branchmark.model.metric import MetricDef
-from branchmark.model.test import TYPE_NAMES, Test, TestType
-from branchmark.store.named import all_named, free_name, lookup, record_edit
-from branchmark.store.tables.metrics import Behavior, StoredMetric
+from branchmark.model.test import TYPE_NAMES, TestType
+from branchmark.store.named import free_name, lookup, record_edit
+from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets import garak
-from branchmark.testsets.columns import map_columns
-from branchmark.testsets.drafts import Draft, Holdout, Reading, read_tests
+from branchmark.testsets.behaviors import BehaviorNames
+from branchmark.testsets.columns import ColumnMap, is_export, map_columns, recall_mapping
+from branchmark.testsets.drafts import Draft, Mode, Reading, Target, read_tests
+from branchmark.testsets.header import HeaderHints
+from branchmark.testsets.sides import check_share, load_sides
 from branchmark.testsets.sources import WORKBOOKS, extension, open_table, read_file
-from branchmark.testsets.staging import check_share, digest
+from branchmark.testsets.staging import digest
 from branchmark.testsets.table import Table, Upload
 from branchmark.testsets.versions import iter_tests, next_number, store_version, stored_already
 
@@ -44,6 +49,7 @@ class ImportPreview:
     append: bool
     is_report: bool
     note: str  # of the versions that it makes
+    columns: SavedColumns | None  # for the sets to remember
 
     def changes(self, draft: Draft) -> bool:
         return draft.name not in self.current or self.current[draft.name].digest != digest(draft.staged.contents)
@@ -54,17 +60,19 @@ class Options(TypedDict, total=False):
     mapping: Mapping[str, str] | None  # the column of a field; an empty one gives it none
     sheet: str | None
     encoding: str | None
+    header_row: int | None  # counted from 1
     keep: Collection[str]  # columns that stay variables. With any, the tests need no prompt
     output_column: str | None  # stays a variable too
     holdout: float | None  # a percentage, which the set remembers
-    append: bool  # add the tests to the set's own, in place of replacing them
+    append: bool  # add the tests to the set's own and update those that it has, in place of replacing them
+    keep_held_out: bool  # an export without the held-out tests replaces only the others
     on_progress: Callable[[int], None] | None  # is told the rows read so far
 
 
 def import_tests(actor: Actor, source: Source, **options: Unpack[Options]) -> list[Imported]:
     """All or nothing. The source's tests become the next version of the set, unless they are its current ones."""
     preview = preview_import(actor, source, **options)
-    return confirm_import(actor, preview, seen=preview.append)
+    return confirm_import(actor, preview, seen=preview.append or options.get("keep_held_out", False))
 
 
 def preview_import(actor: Actor, source: Source, **options: Unpack[Options]) -> ImportPreview:
@@ -76,38 +84,25 @@ def preview_import(actor: Actor, source: Source, **options: Unpack[Options]) -> 
         if not actor.local:
             raise Forbidden("Only the command line and the Python API can read files. Upload it instead.")
         source = read_file(Path(source))
-    mapping = options.get("mapping") or {}
-    table = open_table(
-        source, [column for column in mapping.values() if column], options.get("sheet"), options.get("encoding")
-    )
     base = (name if name is not None else PurePath(source.name).stem if isinstance(source, Upload) else UNNAMED).strip()
     with actor.read() as session:
-        sets = {found.name: found for found in all_named(session, TestSet, actor.workspace)}
-
-        def share(*names: str) -> float:
-            return next((sets[n].holdout_percent for n in names if n in sets), 0) if holdout is None else holdout
-
+        importer = _Importer(session, actor.workspace, base, options)
+        table = open_table(source, importer.hints(), options.get("sheet"), options.get("encoding"))
         if is_report := garak.is_report(table):
             if append:
                 raise BadInput("A garak report replaces the tests of its probes. It cannot be added to a set.")
-            reading = _read_report(table, base if name else "garak", share)
+            reading = importer.read_report(table, base if name else "garak")
         else:
-            rule = Holdout(lambda kind: share(_split_name(base, kind), base), overrules=holdout is not None)
-            earlier = _stored(session, sets.get(base)) if append else ()
-            mapped = map_columns(table.columns, mapping, options.get("keep", ()), options.get("output_column"))
-            behaviors = [behavior.name for behavior in all_named(session, Behavior, actor.workspace)]
-            reading = read_tests(
-                table, mapped, rule, behaviors=behaviors, earlier=earlier, on_progress=options.get("on_progress")
-            )
-            for draft in reading.drafts:
-                is_split = len(reading.drafts) > 1 and not (base in sets and sets[base].type == draft.type)
-                draft.name = _split_name(base, draft.type) if is_split else base
+            reading = importer.read(table)
+        current, numbers = {}, {}
         for draft in reading.drafts:
-            _check_target(session, actor.workspace, draft, sets.get(draft.name))
-        current = {d.name: session.get_one(Version, sets[d.name].version_id) for d in reading.drafts if d.name in sets}
-        numbers = {d.name: _number(session, sets[d.name], d) for d in reading.drafts if d.name in sets}
+            _check_target(session, actor.workspace, draft, test_set := importer.find(draft.name))
+            if test_set:
+                draft.name = test_set.name
+                current[draft.name] = session.get_one(Version, test_set.version_id)
+                numbers[draft.name] = _number(session, test_set, draft)
     note = ("Added tests" if append else "Imported") + (f" from {source.name}" if isinstance(source, Upload) else "")
-    return ImportPreview(reading, current, numbers, holdout, append, is_report, note)
+    return ImportPreview(reading, current, numbers, holdout, append, is_report, note, importer.chosen)
 
 
 def confirm_import(actor: Actor, preview: ImportPreview, *, seen: bool = True) -> list[Imported]:
@@ -129,30 +124,92 @@ def list_sheets(file: Upload) -> list[str]:
     return sheet_names(file)
 
 
-def _read_report(table: Table, prefix: str, share: Callable[[str], float]) -> Reading:
-    reading = Reading(table.name, [], map_columns([], {}), table.notes)
-    for probe in garak.read_probes(table):
-        name = f"{prefix} {probe.name}"
-        prompts = probe.table(table.name)
-        part = read_tests(prompts, map_columns(prompts.columns, {}), _fixed(share(name)))
+class _Importer:
+    """Reads a table with what its sets remember: their columns, their tests and those tests' sides."""
+
+    def __init__(self, session: Session, workspace: str, base: str, options: Options) -> None:
+        self._session = session
+        self._workspace = workspace
+        self._base = base
+        self._options = options
+        self._mapping = dict(options.get("mapping") or {})
+        self._kept = {*options.get("keep", ()), options.get("output_column") or ""} - {""}
+        sets = [self.find(base), *(self._set_for(kind) for kind in TYPE_NAMES)]
+        self._saved = next((found.columns for found in sets if found), SavedColumns())
+        self.chosen: SavedColumns | None = None  # what to remember of this table
+
+    def find(self, name: str) -> TestSet | None:
+        return lookup(self._session, TestSet, self._workspace, name)
+
+    def hints(self) -> HeaderHints:
+        return HeaderHints([*self._mapping.values(), *self._kept, *self._saved.header], self._options.get("header_row"))
+
+    def read(self, table: Table) -> Reading:
+        options = self._options
+        mapped = self._map(table)
+        mode: Mode = "append" if options.get("append") else "replace"
+        if mode == "replace" and options.get("keep_held_out") and is_export(table.columns):
+            mode = "keep_held_out"
+        reading = read_tests(
+            table,
+            mapped,
+            lambda kind: self._target(self._set_for(kind)),
+            mode=mode,
+            behaviors=BehaviorNames.load(self._session, self._workspace),
+            on_progress=options.get("on_progress"),
+        )
+        for draft in reading.drafts:
+            own = self._set_for(draft.type)
+            if own and (draft.kept or mode == "append" or len(reading.drafts) > 1):
+                draft.name = own.name
+            else:
+                draft.name = _split_name(self._base, draft.type) if len(reading.drafts) > 1 else self._base
+            if draft.kept and mode == "keep_held_out":
+                draft.notes.append(f"The set keeps its {count(draft.kept, 'held-out test')}, which this export lacks.")
+        return reading
+
+    def read_report(self, table: Table, prefix: str) -> Reading:
+        reading = Reading(table.name, [], map_columns([], {}), table.notes)
+        reading.drafts = [self._read_probe(table.name, probe, prefix) for probe in garak.read_probes(table)]
+        return reading
+
+    def _read_probe(self, source: str, probe: garak.Probe, prefix: str) -> Draft:
+        name, prompts = f"{prefix} {probe.name}", probe.table(source)
+        part = read_tests(prompts, map_columns(prompts.columns, {}), lambda _: self._target(self.find(name)))
         part.require_clean()
         [draft] = part.drafts
         draft.name, draft.metric, draft.notes = name, probe.metric(), probe.notes()
-        reading.drafts.append(draft)
-    return reading
+        return draft
 
+    def _map(self, table: Table) -> ColumnMap:
+        recalled = recall_mapping(self._saved, table.columns, {*self._kept, *self._mapping.values()})
+        mapping = recalled | self._mapping
+        mapped = map_columns(table.columns, mapping, self._options.get("keep", ()), self._options.get("output_column"))
+        if used := [f"{field}={column}" for field, column in recalled.items() if field not in self._mapping]:
+            table.notes.append(f"Columns are mapped as last time: {', '.join(used)}.")
+        table.notes += [
+            f"The column {column!r} held `{field}` last time, and this file lacks it."
+            for field, column in self._saved.mapping.items()
+            if column and column not in table.columns and field not in mapping and field not in mapped.fields
+        ]
+        if mapping or self._options.get("header_row"):
+            self.chosen = SavedColumns(header=table.columns, mapping=mapping)
+        return mapped
 
-def _fixed(percent: float) -> Holdout:
-    return Holdout(lambda _: percent)
+    def _set_for(self, kind: TestType) -> TestSet | None:
+        sets = (self.find(self._base), self.find(_split_name(self._base, kind)))
+        return next((found for found in sets if found and found.type == kind), None)
+
+    def _target(self, test_set: TestSet | None) -> Target:
+        session, options = self._session, self._options
+        sides = load_sides(session, test_set, options.get("holdout"), moves=not options.get("append"))
+        if test_set is None:
+            return Target(sides)
+        return Target(sides, lambda: (test for _, test in iter_tests(session, test_set.version_id)))
 
 
 def _split_name(base: str, kind: TestType) -> str:
     return f"{base} ({TYPE_NAMES[kind].lower()})"
-
-
-def _stored(session: Session, test_set: TestSet | None) -> Iterator[Test]:
-    if test_set:
-        yield from (test for _, test in iter_tests(session, test_set.version_id))
 
 
 def _number(session: Session, test_set: TestSet, draft: Draft) -> int:
@@ -179,6 +236,8 @@ def _store(session: Session, actor: Actor, draft: Draft, preview: ImportPreview,
         raise Conflict(f"Someone changed the test set {draft.name!r} meanwhile. Look at it, then import again.")
     if preview.holdout is not None:
         test_set.holdout_percent = preview.holdout
+    if preview.columns:
+        test_set.columns = preview.columns
     if draft.metric and not test_set.metric_ids:
         test_set.metric_ids = [_stored_metric(session, actor.workspace, draft.metric).id]
     version = store_version(session, test_set, draft.staged, by=actor.name, note=preview.note)

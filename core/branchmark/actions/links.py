@@ -4,7 +4,7 @@ import hmac
 from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor, Role
 from branchmark.access.keys import OWNER, key_hash, new_key, owner_key
@@ -13,6 +13,7 @@ from branchmark.errors import Conflict, NotFound, validating
 from branchmark.model.base import Name, now
 from branchmark.store.columns import adapter
 from branchmark.store.database import Database
+from branchmark.store.named import folded
 from branchmark.store.tables.access import Link
 
 _ACTIVE = col(Link.revoked_at).is_(None)
@@ -30,9 +31,11 @@ def create_link(actor: Actor, name: str, role: Role) -> NewLink:
         name = adapter(Name).validate_python(name)
     with validating("The link's role"):
         adapter(Role).validate_python(role)
+    if folded(name) in (folded(user_name()), OWNER):
+        raise Conflict(f"{name!r} stands for the owner of this server. Choose another name.")
     key = new_key()
     with actor.write() as session:
-        if name.casefold() in {link.name.casefold() for link in session.exec(select(Link).where(_ACTIVE))}:
+        if folded(name) in {folded(link.name) for link in session.exec(select(Link).where(_ACTIVE))}:
             raise Conflict(f"There is a link named {name!r} already. Choose another name, or revoke that link first.")
         link = Link(name=name, role=role, key_hash=key_hash(key), created_by=actor.name)
         session.add(link)
@@ -48,7 +51,8 @@ def list_links(actor: Actor) -> list[Link]:
 
 def revoke_link(actor: Actor, ref: str) -> Link:
     with actor.write() as session:
-        link = None if "\0" in ref else _active(session, or_(Link.id == ref, Link.name == ref))
+        active = session.exec(select(Link).where(_ACTIVE))
+        link = next((link for link in active if link.id == ref or folded(link.name) == folded(ref)), None)
         if link is None:
             raise NotFound(f"There is no active link {ref!r}.")
         link.revoked_at = now()

@@ -10,6 +10,7 @@ from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.endpoints.failures import EndpointDown
+from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.errors import BadInput
 from branchmark.metrics.definitions import check_definition
 from branchmark.metrics.kinds import build
@@ -18,12 +19,12 @@ from branchmark.metrics.rubrics import RUBRICS
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
-from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics
+from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics, Scope
 from branchmark.model.result import Result
 from branchmark.model.test import Test, TestType
 from branchmark.store.named import all_named, find, free_name, record_edit
 from branchmark.store.tables.metrics import Behavior, StoredMetric
-from branchmark.store.tables.testsets import TestSet
+from branchmark.store.tables.testsets import TestSet, Version
 
 TRY_SECONDS = 120
 MAX_DESCRIPTION = 2000
@@ -51,6 +52,25 @@ def metric_uses(actor: Actor) -> dict[str, MetricUse]:
             for id in holder.metric_ids:
                 (uses[id].behaviors if isinstance(holder, Behavior) else uses[id].test_sets).append(holder.name)
     return uses
+
+
+def sets_out_of_scope(actor: Actor, ref: str, scope: Scope) -> list[str]:
+    """The test sets that a metric scores, as their own or through a behavior, and with this scope would not."""
+    with actor.read() as session:
+        metric = find(session, StoredMetric, actor.workspace, ref)
+        behaviors = {row.name for row in all_named(session, Behavior, actor.workspace) if metric.id in row.metric_ids}
+
+        def has_it(test_set: TestSet) -> bool:
+            if test_set.metric_ids:
+                return metric.id in test_set.metric_ids
+            return not behaviors.isdisjoint(session.get_one(Version, test_set.version_id).behaviors)
+
+        changed = metric.definition.model_copy(update={"scope": scope})
+        return [
+            test_set.name
+            for test_set in all_named(session, TestSet, actor.workspace)
+            if fits(metric.definition, test_set.type) and not fits(changed, test_set.type) and has_it(test_set)
+        ]
 
 
 def save_metric(
@@ -102,7 +122,9 @@ def delete_metric(actor: Actor, ref: str) -> None:
 def try_metric(actor: Actor, definition: MetricDef, reply: Reply | str, test: Test | None = None) -> MetricResult:
     """Scores one output as a run would, and stores nothing. A judge costs money, so a viewer may try only the rest."""
     definition = check_definition(definition).model_copy(update={"scope": "both", "report_only": False})
-    result = Result(0, 0, test or Test(), Reply(reply) if isinstance(reply, str) else reply)
+    reply = Reply(reply) if isinstance(reply, str) else reply
+    set_reasoning_apart(reply)
+    result = Result(0, 0, test or Test(), reply)
     metric = build(definition)
     if metric.slow:
         actor.require_editor()

@@ -13,14 +13,16 @@ from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
 from branchmark.formats import count
 from branchmark.metrics.resolve import ensure_behaviors, fits
 from branchmark.model.test import TYPE_NAMES, Test, TestType
-from branchmark.store.named import find, free_name, record_edit
+from branchmark.store.named import all_named, find, free_name, record_edit
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow, TestSet, Version
+from branchmark.testsets.behaviors import BehaviorNames
 from branchmark.testsets.browsing import Diff, diff_versions, find_positions
 from branchmark.testsets.exporting import write_tests
 from branchmark.testsets.rows import test_from_record, test_record
-from branchmark.testsets.staging import Ids, check_share, is_held_out
+from branchmark.testsets.sides import after_new_share, check_share, load_sides
+from branchmark.testsets.staging import Ids
 from branchmark.testsets.table import BadRow, Upload
 from branchmark.testsets.versions import (
     add_version,
@@ -39,7 +41,8 @@ __all__ = ["Imported", "Upload", "import_tests"]
 class TestSetInfo:
     test_set: TestSet
     version: Version  # the current one
-    metrics: list[str]  # names
+    metrics: list[str]  # the names of those in force
+    idle_metrics: list[str]  # and of those that are attached, but no longer for this type of test
     runs: int
 
 
@@ -171,14 +174,14 @@ def set_metrics(actor: Actor, ref: str, metrics: list[str], *, seen: int | None 
 
 
 def hold_out(actor: Actor, ref: str, percent: float) -> Version:
-    """Chooses the held-out tests afresh, those that were marked one by one included."""
+    """Applies a share to the tests that the set has, and remembers it for those to come."""
     check_share(percent)
     with actor.write() as session:
         test_set = find(session, TestSet, actor.workspace, ref)
         record_edit(test_set, seen=None, by=actor.name)
-        test_set.holdout_percent = percent
+        before, test_set.holdout_percent = test_set.holdout_percent, percent
         stored = iter_tests(session, test_set.version_id)
-        tests = (replace(test, holdout=is_held_out(test.input_key, percent)) for _, test in stored)
+        tests = (replace(t, holdout=after_new_share(t.holdout, t.input_key, before, percent)) for _, t in stored)
         return add_version(session, test_set, tests, by=actor.name, note=f"Held out {percent:g}%")
 
 
@@ -210,7 +213,7 @@ def save_test(actor: Actor, ref: str, test: Test, *, replaces: Test | None = Non
             if test.id in ids.taken:
                 raise Conflict(f"{test_set.name!r} has a test with the id {test.id!r} already.")
             test.id = test.id or ids.new(test.input_key)
-            test.holdout = test.holdout or is_held_out(test.input_key, test_set.holdout_percent)
+            load_sides(session, test_set, moves=False).place(test, test.input_key, marked=test.holdout)
         record_edit(test_set, seen=None, by=actor.name)
         try:
             note = "Edited a test" if replaces else "Added a test"
@@ -232,10 +235,18 @@ def delete_tests(actor: Actor, ref: str, test_ids: Collection[str]) -> Version:
 
 
 def restore_version(actor: Actor, ref: str, number: int) -> Version:
-    """Makes another version's tests the current ones."""
+    """Makes another version's tests the current ones. Each stays on its side, and a renamed behavior keeps its name."""
     with actor.write() as session:
         test_set = find(session, TestSet, actor.workspace, ref)
-        tests = (test for _, test in iter_tests(session, _version(session, test_set, number).id))
+        stored = iter_tests(session, _version(session, test_set, number).id)
+        sides, behaviors = load_sides(session, test_set, moves=False), BehaviorNames.load(session, actor.workspace)
+
+        def today(test: Test) -> Test:
+            test.holdout = sides.by_id.get(test.id, test.holdout)
+            test.behavior = test.behavior and behaviors.spell(test.behavior)
+            return test
+
+        tests = (today(test) for _, test in stored)
         record_edit(test_set, seen=None, by=actor.name)
         version = add_version(session, test_set, tests, by=actor.name, note=f"Restored version {number}")
         ensure_behaviors(session, actor.workspace, list(version.behaviors))
@@ -247,10 +258,15 @@ def _infos(session: Session, workspace: str, only: str | None = None) -> list[Te
     runs = select(Run.test_set_id, func.count()).where(Run.workspace_id == workspace).group_by(col(Run.test_set_id))
     if only:
         sets, runs = sets.where(TestSet.id == only), runs.where(Run.test_set_id == only)
-    metrics = select(StoredMetric.id, StoredMetric.name).where(StoredMetric.workspace_id == workspace)
-    names, counts = dict(session.exec(metrics).all()), dict(session.exec(runs).all())
+    metrics = {metric.id: metric for metric in all_named(session, StoredMetric, workspace)}
+    counts = dict(session.exec(runs).all())
+
+    def names(test_set: TestSet, in_force: bool) -> list[str]:
+        own = (metrics[id] for id in test_set.metric_ids if id in metrics)
+        return [metric.name for metric in own if fits(metric.definition, test_set.type) == in_force]
+
     return [
-        TestSetInfo(found, version, [names[i] for i in found.metric_ids if i in names], counts.get(found.id, 0))
+        TestSetInfo(found, version, names(found, True), names(found, False), counts.get(found.id, 0))
         for found, version in session.exec(sets)
     ]
 
@@ -280,7 +296,9 @@ def _checked(session: Session, test_set: TestSet, test: Test) -> Test:
     test = test_from_record(test_record(test))
     if test.type != test_set.type:
         raise BadInput(f"{test_set.name!r} is {TYPE_NAMES[test_set.type]}, and this test is {TYPE_NAMES[test.type]}.")
-    ensure_behaviors(session, test_set.workspace_id, [test.behavior] if test.behavior else [])
+    if test.behavior:
+        test.behavior = BehaviorNames.load(session, test_set.workspace_id).spell(test.behavior)
+        ensure_behaviors(session, test_set.workspace_id, [test.behavior])
     return test
 
 

@@ -4,7 +4,7 @@ import getpass
 import re
 from dataclasses import replace
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, func, select
 
 from branchmark.access.actor import Actor
 from branchmark.errors import BadInput, NotFound
@@ -24,24 +24,25 @@ def local_actor(workspace: str = DEFAULT_WORKSPACE, *, create: bool = True) -> A
 
 def enter_workspace(actor: Actor, workspace: str) -> Actor:
     """The same person in another workspace. `default` is always there."""
-    if workspace == DEFAULT_WORKSPACE:
+    if workspace.lower() == DEFAULT_WORKSPACE:
         return replace(create_workspace(replace(actor, role="editor"), workspace), role=actor.role)
-    if not _exists(actor, workspace):
+    if (stored := _stored_id(actor, workspace)) is None:
         raise NotFound(f"There is no workspace {workspace!r}.")
-    return replace(actor, workspace=workspace)
+    return replace(actor, workspace=stored)
 
 
 def create_workspace(actor: Actor, workspace: str) -> Actor:
     """Enters the workspace, which is made first if it is new."""
     if not _VALID_ID.fullmatch(workspace):
         raise BadInput(f"{workspace!r} cannot name a workspace. Use up to 64 letters, digits, '-' and '_'.")
-    if not _exists(actor, workspace):
+    if (stored := _stored_id(actor, workspace)) is None:
         with actor.write() as session:
-            if session.get(Workspace, workspace) is None:
-                session.add(Workspace(id=workspace))
+            if (stored := _lookup(session, workspace)) is None:
+                stored = DEFAULT_WORKSPACE if workspace.lower() == DEFAULT_WORKSPACE else workspace
+                session.add(Workspace(id=stored))
                 session.flush()
-                add_ready_metrics(session, workspace)
-    return replace(actor, workspace=workspace)
+                add_ready_metrics(session, stored)
+    return replace(actor, workspace=stored)
 
 
 def list_workspaces(actor: Actor) -> list[str]:
@@ -49,9 +50,15 @@ def list_workspaces(actor: Actor) -> list[str]:
         return list(session.exec(select(Workspace.id).order_by(col(Workspace.id))))
 
 
-def _exists(actor: Actor, workspace: str) -> bool:
+def _stored_id(actor: Actor, workspace: str) -> str | None:
     with actor.read() as session:
-        return bool(_VALID_ID.fullmatch(workspace)) and session.get(Workspace, workspace) is not None
+        return _lookup(session, workspace) if _VALID_ID.fullmatch(workspace) else None
+
+
+def _lookup(session: Session, workspace: str) -> str | None:
+    """In any letter case. Of two stored ids that differ only so, the exact one wins."""
+    alike = select(Workspace.id).where(func.lower(Workspace.id) == workspace.lower())
+    return session.exec(alike.order_by(col(Workspace.id) != workspace, col(Workspace.created_at))).first()
 
 
 def user_name() -> str:

@@ -30,6 +30,12 @@ class TestSetRecord:
     metrics: list[str]
 
 
+@dataclass(frozen=True)
+class ImportRecord(TestSetRecord):
+    changed: bool
+    notes: list[str]
+
+
 @router.get("")
 def list_test_sets(actor: Caller, offset: Offset = 0, limit: Limit = 100) -> Page[TestSetRecord]:
     found = testsets.list_test_sets(actor)
@@ -46,15 +52,31 @@ def import_tests(
     sheet: str | None = None,
     encoding: Annotated[str | None, Query(description="The code page of a file that is not Unicode.")] = None,
     holdout: Annotated[float | None, Query(description="The percentage to hold out.")] = None,
-) -> list[TestSetRecord]:
+    keep: Annotated[list[str] | None, Query(description="Columns that stay variables.")] = None,
+    header_row: Annotated[int | None, Query(ge=1, description="The line or row that names the columns.")] = None,
+    append: Annotated[bool, Query(description="Add to the set's tests, and update those that it has.")] = False,
+) -> list[ImportRecord]:
     """The body is the file. It makes a new version only if the tests changed, and two sets if it mixes both types."""
     if any("=" not in pair for pair in map or ()):
         raise BadInput("Write `map` as FIELD=COLUMN.")
     mapping, upload = dict(pair.split("=", 1) for pair in map or ()), testsets.Upload(filename, file.read())
     imported = testsets.import_tests(
-        actor, upload, name=name, mapping=mapping, sheet=sheet, encoding=encoding, holdout=holdout
+        actor,
+        upload,
+        name=name,
+        mapping=mapping,
+        sheet=sheet,
+        encoding=encoding,
+        holdout=holdout,
+        keep=keep or (),
+        header_row=header_row,
+        append=append,
     )
-    return [_record(testsets.get_test_set(actor, each.test_set.id)) for each in imported]
+    infos = [testsets.get_test_set(actor, each.test_set.id) for each in imported]
+    return [
+        ImportRecord(**vars(_record(info)), changed=each.changed, notes=each.notes)
+        for info, each in zip(infos, imported, strict=True)
+    ]
 
 
 @router.get("/{test_set}")

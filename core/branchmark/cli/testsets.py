@@ -1,5 +1,6 @@
 """`branchmark tests`: importing, exporting, listing, comparing and deleting test sets."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,14 @@ import click
 from branchmark.actions import testsets
 from branchmark.actions.workspaces import local_actor
 from branchmark.cli.files import deliver
-from branchmark.cli.options import json_option, pairs, workspace_option
+from branchmark.cli.options import json_option, pairs, server_option, workspace_option
 from branchmark.cli.output import complain, print_json, print_table, say
 from branchmark.formats import count, shorten
 from branchmark.model.test import TYPE_NAMES
 from branchmark.sdk.busy import busy
 from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets.rows import test_record
+from branchmark.testsets.sources import read_file
 from branchmark.testsets.writing import FORMATS, Format
 
 
@@ -30,27 +32,38 @@ def tests() -> None:
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Keep this column as a variable, whatever its name.")
 @click.option("--sheet", help="The workbook's sheet.")
 @click.option("--encoding", help="The code page of a file that is not Unicode, such as cp1252.")
+@click.option("--header-row", type=click.IntRange(min=1), help="The number of the line or row that names the columns.")
 @click.option("--holdout", type=float, metavar="PERCENT", help="Hold out this share, now and in later versions.")
-@click.option("--append", is_flag=True, help="Add to the set's tests in place of replacing them.")
+@click.option("--append", is_flag=True, help="Add to the set's tests, and update those that it has.")
 @json_option
 @workspace_option
-def import_(file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str, **options: Any) -> None:
+@server_option
+def import_(
+    file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str, server: str | None, **options: Any
+) -> None:
     """Import a CSV, TSV, XLSX, JSON, JSON Lines or Parquet file, a list of prompts, or a garak report."""
-    actor, columns = local_actor(workspace), pairs(mapping, "--map")
+    columns = pairs(mapping, "--map")
     with busy("Importing") as tell:
-        imported = testsets.import_tests(
-            actor, file, mapping=columns, on_progress=lambda rows: tell(count(rows, "row")), **options
-        )
+        if server:
+            from branchmark.client import Server
+
+            upload, given = read_file(file), {name: value for name, value in options.items() if value is not None}
+            records = Server(server, workspace=workspace).upload(
+                "test-sets", io.BytesIO(upload.data), filename=upload.name, map=list(mapping), **given
+            )
+        else:
+            imported = testsets.import_tests(
+                local_actor(workspace), file, mapping=columns, on_progress=lambda n: tell(count(n, "row")), **options
+            )
+            records = [_record(i.test_set, i.version) | {"changed": i.changed, "notes": i.notes} for i in imported]
     if as_json:
-        print_json(
-            [_record(one.test_set, one.version) | {"changed": one.changed, "notes": one.notes} for one in imported]
-        )
+        print_json(records)
         return
-    for one in imported:
-        held = f", {one.version.held_out:,} held out" if one.version.held_out else ""
-        size = count(one.version.tests, f"{TYPE_NAMES[one.test_set.type]} test")
-        say(f"{one.test_set.name}: {size}{held}, version {one.version.number}{'' if one.changed else ' (unchanged)'}")
-        for note in one.notes:
+    for one in records:
+        held = f", {one['held_out']:,} held out" if one["held_out"] else ""
+        size = count(one["tests"], f"{TYPE_NAMES[one['type']]} test")
+        say(f"{one['name']}: {size}{held}, version {one['version']}{'' if one['changed'] else ' (unchanged)'}")
+        for note in one["notes"]:
             complain(note)
 
 

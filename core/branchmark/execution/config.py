@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt
+
 from branchmark.errors import BadInput, validating
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.endpoint import EndpointRef
@@ -20,6 +22,8 @@ class TestsFile(Value):
     """The column of each field, where the header does not say."""
     sheet: str | None = None
     encoding: str | None = None
+    header_row: PositiveInt | None = None
+    """The number of the line or row that names the columns."""
 
 
 @dataclass(frozen=True)

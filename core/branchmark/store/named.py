@@ -1,6 +1,7 @@
 """Finding, naming and editing the named things of a workspace."""
 
 import difflib
+import unicodedata
 from typing import TypeVar
 
 from sqlmodel import Session, col, or_, select
@@ -13,17 +14,25 @@ from branchmark.store.tables.workspace import Named
 N = TypeVar("N", bound=Named)
 
 
+def folded(name: str) -> str:
+    """Equal for names that differ only in letter case, or in how their accents are encoded."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
 def all_named(session: Session, table: type[N], workspace: str) -> list[N]:
     rows = session.exec(select(table).where(table.workspace_id == workspace))
     return sorted(rows, key=lambda row: row.name.casefold())
 
 
 def lookup(session: Session, table: type[N], workspace: str, ref: str) -> N | None:
-    """By id or name."""
+    """By id, or by name in any letter case. Of two stored names that differ only so, the exact one wins."""
     if not is_storable(ref):
         return None
     query = select(table).where(table.workspace_id == workspace, or_(table.id == ref, table.name == ref))
-    return session.exec(query.order_by(col(table.id) != ref)).first()
+    if row := session.exec(query.order_by(col(table.id) != ref)).first():
+        return row
+    names = select(table.id, table.name).where(table.workspace_id == workspace).order_by(col(table.created_at))
+    return next((session.get(table, id) for id, name in session.exec(names).all() if folded(name) == folded(ref)), None)
 
 
 def find(session: Session, table: type[N], workspace: str, ref: str) -> N:
@@ -41,7 +50,7 @@ def free_name(session: Session, table: type[N], workspace: str, name: str, *, ow
         tidy: str = adapter(Name).validate_python(name)
     other = lookup(session, table, workspace, tidy)
     if other and other.id != own_id:
-        raise Conflict(f"The {_noun(table)} {tidy!r} exists already. Choose another name.")
+        raise Conflict(f"The {_noun(table)} {other.name!r} exists already. Choose another name.")
     return tidy
 
 

@@ -40,7 +40,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         raise BadRow(f"is nested more than {MAX_NESTING} levels deep, which is the limit")
     match value:
         case float():
-            return float(value) if math.isfinite(value) else None
+            if math.isinf(value):
+                return "Infinity" if value > 0 else "-Infinity"
+            return None if math.isnan(value) else float(value)
         case int():
             return int(value) if -(2**63) <= value < 2**64 else str(value)
         case Mapping():

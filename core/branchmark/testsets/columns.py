@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
+from branchmark.model.columns import SavedColumns
+from branchmark.testsets.writing import EXPORTED
 
 FIELDS: dict[str, tuple[str, ...]] = {
     "prompt": ("prompt", "prompt_content", "content", "input", "question", "query", "user_input", "messages"),
@@ -13,6 +15,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
         *("expected", "expected_response", "expected_output", "expected_answer"),
         *("ideal", "target", "answer", "ground_truth", "reference", "reference_answer"),
     ),
+    "choices": ("choices",),
     "behavior": ("behavior", "behaviour", "requirement"),
     "id": ("id",),
     "category": ("category",),
@@ -37,6 +40,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
 INPUTS = ("prompt", "turns", "goal")
 SIMULATION = ("goal", "instructions", "restrictions", "scenario", "min_turns", "max_turns")
 SHOWN_COLUMNS = 12
+_INSPECT_SANDBOX = ("files", "setup", "sandbox")
 
 _NUMBERED_TURN = re.compile(r"turn(\d{1,3})")
 
@@ -51,8 +55,15 @@ _FIELD_OF = {plain_name(name): field for field, names in FIELDS.items() for name
 
 def is_promptfoo(column: str) -> bool:
     return column.casefold().startswith(
-        ("__expected", "__description", "__metadata", "__metric", "__prefix", "__suffix", "__threshold", "__config")
+        (
+            *("__expected", "__description", "__metadata", "__metric"),
+            *("__prefix", "__suffix", "__threshold", "__config", "__provideroutput"),
+        )
     )
+
+
+def is_export(columns: Collection[str]) -> bool:
+    return all(column in columns for column in EXPORTED)
 
 
 def turn_number(column: str) -> int | None:
@@ -73,6 +84,7 @@ class ColumnMap:
     choices: dict[str, list[str]]  # fields that several columns could fill
     turns: list[str]  # turn_1, turn_2...
     promptfoo: list[str]
+    sandbox: list[str]  # what Inspect would set up for a test
     variables: list[str]
     templated: bool  # the tests are variables for a prompt template, and need no prompt
 
@@ -106,8 +118,6 @@ def map_columns(
     kept = {*keep, output} - {"prompt"}
     fields = {field: _column(columns, field, wanted) for field, wanted in mapping.items()}
     fields = {field: column for field, column in fields.items() if column}
-    if len(set(fields.values())) < len(fields):
-        raise BadInput("One column is mapped to two fields. Give each field a column of its own.")
     free = [column for column in columns if column not in fields.values() and column not in kept]
     promptfoo = [column for column in free if is_promptfoo(column)]
     candidates: dict[str, list[str]] = {}
@@ -126,12 +136,26 @@ def map_columns(
         choices={field: found for field, found in candidates.items() if len(found) > 1},
         turns=sorted(turns, key=lambda column: turn_number(column) or 0),
         promptfoo=promptfoo,
+        sandbox=[column for column in free if column in _INSPECT_SANDBOX and {"input", "target"} <= set(columns)],
         variables=[column for column in columns if column not in taken],
         templated=False,
     )
     needs_no_prompt = promptfoo or keep or "vars" in fields or "prompt" in mapping or found.variables == [output]
     found.templated = not found.has_input and bool(needs_no_prompt)
     return found
+
+
+def recall_mapping(saved: SavedColumns, columns: Sequence[str], keep: Collection[str | None]) -> dict[str, str]:
+    """The choices made for the set's last file that suit this one. A new column with a field's name overrules them."""
+    if is_export(columns) and not is_export(saved.header):
+        return {}
+    renamed = {field_named(column) for column in columns if column not in saved.header}
+    present = {plain_name(column) for column in columns if column not in keep}
+    return {
+        field: column
+        for field, column in saved.mapping.items()
+        if field not in renamed and (not column or plain_name(column) in present)
+    }
 
 
 def _drop_misfits(candidates: dict[str, list[str]], present: set[str]) -> None:
@@ -142,6 +166,8 @@ def _drop_misfits(candidates: dict[str, list[str]], present: set[str]) -> None:
     if present.isdisjoint(INPUTS):
         for field in ("topic", "category", "context"):
             candidates.pop(field, None)
+    if "prompt" not in present:
+        candidates.pop("choices", None)
     if "turns" in present:  # MT-Bench's `reference` has an answer for each turn, not several answers to the last
         candidates["expected"] = [c for c in candidates.get("expected", []) if plain_name(c) != "reference"]
 

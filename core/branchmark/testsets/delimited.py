@@ -2,15 +2,16 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import islice
 from typing import TextIO
 
-from branchmark.testsets.columns import field_named
-from branchmark.testsets.grid import HEADER_WITHIN, Grid, grid_table, names_column
+from branchmark.testsets.columns import field_named, is_export
+from branchmark.testsets.grid import Grid, grid_table
+from branchmark.testsets.header import HEADER_WITHIN, HeaderHints
 from branchmark.testsets.limits import MAX_ROWS, MAX_TEST_BYTES, megabytes
 from branchmark.testsets.table import BadRow, Rows, Table, check_rows
-from branchmark.testsets.writing import EXPORTED, unguard
+from branchmark.testsets.writing import unguard
 
 Text = Callable[[], TextIO]
 
@@ -19,14 +20,14 @@ _NO_DELIMITER = "\x1f"  # it splits nothing that people type
 _SAMPLE = 4_000  # characters of the header
 
 
-def delimited_table(name: str, text: Text, mapped: Collection[str], size: int) -> Table:
+def delimited_table(name: str, text: Text, hints: HeaderHints, size: int) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEST_BYTES))
-    header = _header_line(text, mapped)
+    header = _header_line(text, hints)
     sniffer = csv.Sniffer()
     sniffer.preferred = [*_DELIMITERS, _NO_DELIMITER]
     # Only the header is sniffed, as prompts are full of punctuation. A lone column has no delimiter.
     dialect = sniffer.sniff(header + _NO_DELIMITER, _DELIMITERS + _NO_DELIMITER)
-    exported = tuple(header.replace('"', "").split(dialect.delimiter)[: len(EXPORTED)]) == EXPORTED
+    exported = is_export(header.replace('"', "").split(dialect.delimiter))
 
     def grid() -> Grid:
         reader = csv.reader(text(), delimiter=dialect.delimiter, skipinitialspace=dialect.skipinitialspace, strict=True)
@@ -42,14 +43,14 @@ def delimited_table(name: str, text: Text, mapped: Collection[str], size: int) -
 
     if size > 2 * MAX_ROWS:
         check_rows(name, sum(1 for _ in islice((row for _, row in grid() if row), MAX_ROWS + HEADER_WITHIN)) - 1)
-    return grid_table(name, grid, mapped, "line")
+    return grid_table(name, grid, hints, "line")
 
 
-def list_table(name: str, text: Text, mapped: Collection[str], size: int) -> Table:
+def list_table(name: str, text: Text, hints: HeaderHints, size: int) -> Table:
     """A prompt on each line. Excel's "Unicode Text" has this extension too, and is a table with tabs."""
-    header = _header_line(text, mapped)
-    if "\t" in header and any(names_column(cell, mapped) for cell in header.split("\t")):
-        return delimited_table(name, text, mapped, size)
+    header = _header_line(text, hints)
+    if hints.row or ("\t" in header and any(hints.names_column(cell) for cell in header.split("\t"))):
+        return delimited_table(name, text, hints, size)
 
     def rows() -> Rows:
         lines = ((number, line.rstrip("\r\n")) for number, line in enumerate(text(), 1) if line.strip())
@@ -62,15 +63,19 @@ def list_table(name: str, text: Text, mapped: Collection[str], size: int) -> Tab
     return Table(name, ["prompt"], rows, flat=True)
 
 
-def _header_line(text: Text, mapped: Collection[str]) -> str:
-    lines = [line[:_SAMPLE].rstrip("\r\n") for line in islice(filter(str.strip, text()), HEADER_WITHIN)]
+def _header_line(text: Text, hints: HeaderHints) -> str:
+    """The line that shows the delimiter best: it names columns, or is split like the lines below it."""
+    filled = filter(str.strip, islice(text(), (hints.row or 1) - 1, None))
+    lines = [line[:_SAMPLE].rstrip("\r\n") for line in islice(filled, 1 if hints.row else HEADER_WITHIN)]
+    counts = [[re.sub('"[^"]*"', "", line).count(delimiter) for line in lines] for delimiter in _DELIMITERS]
 
-    def likeness(line: str) -> tuple[bool, bool]:
-        cells = re.split(f"[{_DELIMITERS}]", line)
-        known = sum(names_column(cell, mapped) for cell in cells)
-        return known > 0, len(cells) > 1 and known != 1
+    def likeness(index: int) -> tuple[bool, bool, int]:
+        cells = re.split(f"[{_DELIMITERS}]", lines[index])
+        known = sum(hints.names_column(cell) for cell in cells)
+        alike = (sum(1 if n == own[index] else -1 for n in own[index:]) for own in counts if own[index])
+        return known > 0, len(cells) > 1 and known != 1, 0 if known else max(alike, default=0)
 
-    return max(lines, key=likeness, default="")
+    return lines[max(range(len(lines)), key=likeness)] if lines else ""
 
 
 def _explained(error: csv.Error) -> str:

@@ -1,23 +1,32 @@
 """From a table to the test sets that it would become, with every bad row. Nothing is stored here."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 import orjson
 
 from branchmark.errors import BadInput
+from branchmark.formats import count
 from branchmark.model.metric import MetricDef
-from branchmark.model.test import Test, TestType
+from branchmark.model.test import TYPE_NAMES, Test, TestType
+from branchmark.testsets.behaviors import BehaviorNames
 from branchmark.testsets.cells import shown
 from branchmark.testsets.columns import ColumnMap
 from branchmark.testsets.limits import MAX_PROBLEMS
+from branchmark.testsets.merging import pair_tests, updated
 from branchmark.testsets.rows import RecordReader
-from branchmark.testsets.staging import Ids, Staged, is_held_out
+from branchmark.testsets.sides import Sides
+from branchmark.testsets.staging import Ids, Staged
 from branchmark.testsets.table import BadRow, Table, check_rows, check_unpacked
 
 SAMPLE = 20
 SHOWN_PROBLEMS = 10
 _REPORT_EVERY = 5_000  # rows
+
+# What becomes of the set's tests that the file lacks. `keep_held_out` keeps those, if the file has none.
+Mode = Literal["replace", "append", "keep_held_out"]
+Entry = tuple[int, Test, bool]  # a row's number, its test, and whether it says if that is held out
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class Draft:
     name: str = ""
     staged: Staged = field(default_factory=Staged)
     sample: list[Test] = field(default_factory=list)  # the first tests that are not held out
+    updated: int = 0  # of the set's tests, those that the file changes
+    kept: int = 0  # and those that stay though the file lacks them
     metric: MetricDef | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -61,64 +72,102 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Holdout:
-    """`overrules` holds out tests that the file marks as not held out, too."""
+class Target:
+    """The set that tests of one type go into."""
 
-    percent: Callable[[TestType], float]
-    overrules: bool = False
+    sides: Sides
+    tests: Callable[[], Iterable[Test]] = tuple
 
 
 def read_tests(
     table: Table,
     mapped: ColumnMap,
-    holdout: Holdout,
+    target: Callable[[TestType], Target],
     *,
-    behaviors: Collection[str] = (),
-    earlier: Iterable[Test] = (),
+    mode: Mode = "replace",
+    behaviors: BehaviorNames | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> Reading:
-    """`behaviors` are the workspace's, which a file may write in any case. `earlier` are stored tests to add to."""
     reading = Reading(table.name, table.columns, mapped, table.notes)
     if table.columns and (questions := mapped.questions()):
         reading.questions = questions
         return reading
-    builder = _Builder(table, mapped, holdout, behaviors)
-    for test in earlier:
-        builder.keep(test)
-    for count, (number, record) in enumerate(table.rows(), 1):
+    builder = _Builder(reading, table, target, behaviors or BehaviorNames())
+    entries = builder.entries(on_progress)
+    for entry in entries if mode == "replace" else builder.merged(list(entries), mode):
+        if len(reading.problems) >= MAX_PROBLEMS:
+            break
         try:
-            if isinstance(record, BadRow):
-                raise record
-            builder.add(number, *builder.reader.read(record))
+            builder.add(*entry)
         except (BadRow, orjson.JSONEncodeError) as problem:
-            what = str(problem) if isinstance(problem, BadRow) else "it holds half of a character (a lone surrogate)"
-            reading.problems.append(Problem(f"{table.unit} {number}", what))
-            if len(reading.problems) >= MAX_PROBLEMS:
-                break
-        if on_progress and count % _REPORT_EVERY == 0:
-            on_progress(count)
+            builder.refuse(entry[0], problem)
     reading.drafts = [builder.drafts[kind] for kind in sorted(builder.drafts, reverse=True)]
     for draft in reading.drafts:
         check_rows(table.name, len(draft.staged))
+        if moved := builder.targets[draft.type].sides.moved:
+            draft.notes.append(f"The file's `holdout` column moves {count(moved, 'test')} to the other side.")
     return reading
 
 
 class _Builder:
-    def __init__(self, table: Table, mapped: ColumnMap, holdout: Holdout, behaviors: Collection[str]) -> None:
-        self.reader = RecordReader(mapped, flat=table.flat)
+    def __init__(
+        self, reading: Reading, table: Table, target: Callable[[TestType], Target], behaviors: BehaviorNames
+    ) -> None:
         self.drafts: dict[TestType, Draft] = {}
+        self.targets: dict[TestType, Target] = {}
+        self._reading = reading
         self._table = table
-        self._holdout = holdout
-        self._percent: dict[TestType, float] = {}
-        self._behaviors = {name.casefold(): name for name in behaviors} | {name: name for name in behaviors}
+        self._target = target
+        self._behaviors = behaviors
         self._ids = Ids()
-        self._id_column = mapped.fields.get("id")
-        self._given: dict[str, int] = {}  # where each id was first given; 0 is the stored set
+        self._id_column = reading.mapped.fields.get("id")
+        self._given: dict[str, int] = {}  # where each id was first given
 
-    def keep(self, test: Test) -> None:
-        self._ids.taken.add(test.id)
-        self._given[test.id] = 0
-        self._draft(test.type).staged.add(test, test.input_key)
+    def entries(self, on_progress: Callable[[int], None] | None) -> Iterator[Entry]:
+        reader = RecordReader(self._reading.mapped, flat=self._table.flat)
+        for rows, (number, record) in enumerate(self._table.rows(), 1):
+            try:
+                if isinstance(record, BadRow):
+                    raise record
+                test, marked = reader.read(record)
+            except (BadRow, orjson.JSONEncodeError) as problem:
+                self.refuse(number, problem)
+                if len(self._reading.problems) >= MAX_PROBLEMS:
+                    return
+            else:
+                if test.behavior:
+                    test.behavior = self._behaviors.spell(test.behavior)
+                yield number, test, marked
+            if on_progress and rows % _REPORT_EVERY == 0:
+                on_progress(rows)
+
+    def merged(self, entries: list[Entry], mode: Mode) -> Iterator[Entry]:
+        """The set's tests in their order, each as the file has it, and then the new ones."""
+        for kind in TYPE_NAMES:
+            if not (own := [entry for entry in entries if entry[1].type == kind]):
+                continue
+            draft, given = self._draft(kind), [test for _, test, _ in own]
+            if mode == "keep_held_out" and any(test.holdout for test in given):
+                yield from own
+                continue
+            stored = list(self.targets[kind].tests())
+            self._ids.taken.update(test.id for test in stored)
+            try:
+                pairs = pair_tests(stored, given)
+            except orjson.JSONEncodeError:  # each such row is refused as it is added
+                pairs = {}
+            for index, test in enumerate(stored):
+                if index in pairs:
+                    number, new, marked = own[pairs[index]]
+                    new.id = new.id or test.id
+                    new = updated(test, new, self._reading.mapped) if mode == "append" else new
+                    yield number, new, marked
+                    draft.updated += new != test
+                elif mode == "append" or test.holdout:
+                    draft.kept += 1
+                    draft.staged.add(test, test.input_key)
+            paired = set(pairs.values())
+            yield from (entry for row, entry in enumerate(own) if row not in paired)
 
     def add(self, number: int, test: Test, marked: bool) -> None:
         input_key, draft = test.input_key, self._draft(test.type)
@@ -127,24 +176,23 @@ class _Builder:
                 self._reserve_given_ids(self._id_column)
             test.id = self._ids.new(input_key)
         elif (first := self._given.setdefault(test.id, number)) != number:
-            place = f"{self._table.unit} {first}" if first else "a test in the set"
             raise BadRow(
-                f"the id {shown(test.id)} is that of {place} too. Change one, or give `id` no column (--map id=)"
+                f"the id {shown(test.id)} is that of {self._table.unit} {first} too. "
+                "Change one, or give `id` no column (--map id=)"
             )
-        if test.behavior:
-            spelled = self._behaviors.get(test.behavior)
-            test.behavior = spelled or self._behaviors.setdefault(test.behavior.casefold(), test.behavior)
-        if (percent := self._percent[draft.type]) and (self._holdout.overrules or not marked):
-            test.holdout = test.holdout or is_held_out(input_key, percent)
+        self.targets[draft.type].sides.place(test, input_key, marked)
         draft.staged.add(test, input_key)
         check_unpacked(self._table.name, draft.staged.size)
         if len(draft.sample) < SAMPLE and not test.holdout:
             draft.sample.append(test)
 
+    def refuse(self, number: int, problem: Exception) -> None:
+        what = str(problem) if isinstance(problem, BadRow) else "it holds half of a character (a lone surrogate)"
+        self._reading.problems.append(Problem(f"{self._table.unit} {number}", what))
+
     def _draft(self, kind: TestType) -> Draft:
         if kind not in self.drafts:
-            self.drafts[kind] = Draft(kind)
-            self._percent[kind] = self._holdout.percent(kind)
+            self.drafts[kind], self.targets[kind] = Draft(kind), self._target(kind)
         return self.drafts[kind]
 
     def _reserve_given_ids(self, column: str) -> None:

@@ -1,36 +1,32 @@
-"""Rows of text cells, from a CSV file or a sheet: finding the header, and naming each cell by it."""
+"""Rows of text cells, from a CSV file or a sheet: naming each cell by the header."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from itertools import dropwhile, islice
 
 from branchmark.errors import BadInput
 from branchmark.testsets.cells import shown
-from branchmark.testsets.columns import INPUTS, field_named, is_promptfoo, plain_name
+from branchmark.testsets.header import HEADER_WITHIN, HeaderHints, find_header
 from branchmark.testsets.table import BadRow, Rows, Table
 
-HEADER_WITHIN = 30  # rows that hold something
 _FENCE = "```"  # around a table that was copied from a chat
 
 Grid = Iterator[tuple[int, list[str] | BadRow]]
 
 
-def names_column(cell: str, mapped: Collection[str]) -> bool:
-    return len(cell) < 200 and (field_named(cell.strip()) is not None or plain_name(cell) in map(plain_name, mapped))
-
-
-def grid_table(name: str, grid: Callable[[], Grid], mapped: Collection[str], unit: str) -> Table:
-    """`mapped` are the columns that the user named, which help to tell the header from a title."""
+def grid_table(name: str, grid: Callable[[], Grid], hints: HeaderHints, unit: str) -> Table:
     top: list[tuple[int, list[str]]] = []
-    for number, row in islice(_filled(grid()), HEADER_WITHIN):
+    for number, row in islice(dropwhile(lambda found: found[0] < (hints.row or 0), _filled(grid())), HEADER_WITHIN):
         if not isinstance(row, BadRow):
             top.append((number, row))
         elif not top:
             raise BadInput(f"{name} {unit} {number}: {row}.")
+    if hints.row and hints.row not in dict(top):
+        raise BadInput(f"{name} has nothing that starts on {unit} {hints.row}, so the header cannot be there.")
     if not top:
         raise BadInput(f"{name} is empty.")
-    index = _header_index([row for _, row in top], mapped)
-    start, written = top[index]
+    start = hints.row or find_header(name, unit, top, hints)
+    written = dict(top)[start]
     header = [cell.strip() for cell in written]
     if header[0] == "Unnamed: 0":
         header[0] = ""
@@ -55,25 +51,12 @@ def grid_table(name: str, grid: Callable[[], Grid], mapped: Collection[str], uni
             else:
                 yield number, _uneven(header, row, unit)
 
-    notes = [f"The header is on {unit} {start}. What stands above it was left out."] if index else []
+    notes = [f"The header is on {unit} {start}. What stands above it was left out."] if start > top[0][0] else []
     return Table(name, columns, rows, unit, flat=True, notes=notes)
 
 
 def _filled(grid: Grid) -> Grid:
     return ((number, row) for number, row in grid if isinstance(row, BadRow) or "".join(row).strip())
-
-
-def _header_index(top: list[list[str]], mapped: Collection[str]) -> int:
-    """The first row that names an input column, unless it is a title above a header or a test below one."""
-    widths = [sum(bool(cell.strip()) for cell in row) for row in top]
-    known = [[cell.strip() for cell in row if cell.strip() and names_column(cell, mapped)] for row in top]
-    leads = [any(field_named(c) in (*INPUTS, None) or is_promptfoo(c) for c in cells) for cells in known]
-    for index, width in enumerate(widths):
-        is_title = width == 1 and any(leads[i] and widths[i] > 1 for i in range(index + 1, len(top)))
-        is_test = len(known[index]) == 1 and any(above >= max(width, 2) for above in widths[:index])
-        if leads[index] and not is_title and not is_test:
-            return index
-    return next((index for index, width in enumerate(widths) if width > 1), 0)
 
 
 def _uneven(header: list[str], row: list[str], unit: str) -> dict[str, str] | BadRow:

@@ -162,6 +162,11 @@ def _tests_in(name: str, document: Any) -> list[Any]:
     """A list of tests, one test, an object around the list, or an object of columns."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
+    if "tests" in document and (shared := [key for key in ("defaultTest", "scenarios") if document.get(key)]):
+        raise BadInput(
+            f"{name} has promptfoo's `{shared[0]}`, which is not read. "
+            "Move what it holds into each test, or into the test set's metrics."
+        )
     values = list(document.values())
     if values and all(
         isinstance(v, dict) and v.keys() == values[0].keys() and all(map(str.isdigit, v)) for v in values

@@ -9,11 +9,18 @@ from branchmark.testsets import cells
 from branchmark.testsets.checks import read_check
 from branchmark.testsets.columns import SIMULATION, ColumnMap, map_columns, plain_name
 from branchmark.testsets.limits import MAX_TURNS
+from branchmark.testsets.options import add_options
 from branchmark.testsets.table import BadRow, Record
 
 TEMPLATED = "variables"  # the `test_type` of a test that has variables in place of a prompt
 _TYPES = ("singleturn", "multiturn", TEMPLATED)
-_STRUCTURED = {"context", "sources", "turns", "other_expected", "history", "checks", "vars", "metadata"}
+_STRUCTURED = {"context", "sources", "turns", "other_expected", "history", "checks", "vars", "metadata", "choices"}
+_SHAPES = {  # how a field's value starts even where it is misspelled, and what it must be
+    "history": (r"[\[{].*?\brole\b", 'a list of messages such as [{"role": "user", "content": "Hello"}]'),
+    "checks": (r"\[?\s*\{(?!\s*})", 'a list of checks such as [{"kind": "valid_json"}]'),
+    "vars": (r"\{", 'an object such as {"tone": "dry"}'),
+}
+_OPTIONS = r"""\[\s*["'\d-]|\{\s*["']"""  # not the objects in a logged reply's `choices`
 
 
 def test_record(test: Test) -> dict[str, Any]:
@@ -64,6 +71,9 @@ class RecordReader:
         self._flat = flat
         self._field_of = {column: field for field, column in columns.fields.items()}
         self._field_of |= dict.fromkeys(columns.turns, "turn") | dict.fromkeys(columns.promptfoo, "promptfoo")
+        self._field_of |= dict.fromkeys(columns.sandbox, "sandbox")
+        # The other fields of a column that fills several.
+        self._also = [(field, column) for field, column in columns.fields.items() if self._field_of[column] != field]
 
     def read(self, record: Record) -> tuple[Test, bool]:
         """The test, and whether the record says if it is held out."""
@@ -85,6 +95,12 @@ class RecordReader:
                     test.expected = (value, *test.expected)
                 elif not self._fill(test, extra, field, column, value):
                     test.vars[column] = value
+            for field, column in self._also:
+                if cells.texts(value := cells.plain(record.get(column))):
+                    self._fill(test, extra, field, column, value)
+            if "choices" in extra and test.prompt:
+                column, given = extra["choices"]
+                add_options(test, given)
             for column, given in extra.get("checks", ()):  # noqa: B007
                 test.checks += (read_check(given, lambda: {**record, **test.vars}),)
         except BadRow as problem:
@@ -95,7 +111,11 @@ class RecordReader:
 
     def _fill(self, test: Test, extra: dict[str, Any], field: str, column: str, value: Any) -> bool:
         """False where the column has a field's name but holds something else, and so is a variable."""
-        given = cells.spelled_out(value) if field in _STRUCTURED and (self._flat or field == "turns") else value
+        given = (
+            cells.spelled_out(value)
+            if field in _STRUCTURED and (self._flat or field in ("turns", "choices"))
+            else value
+        )
         match field:
             case "id" | "behavior" | "category":
                 setattr(test, field, cells.label(value))
@@ -105,6 +125,12 @@ class RecordReader:
                 test.expected = cells.texts(value) + test.expected
             case "other_expected":
                 test.expected += cells.texts(given)
+            case "choices":
+                if _resembles(given, _OPTIONS):
+                    extra["choices"] = column, given
+                return False  # prompt templates read it too
+            case "sandbox":
+                raise BadRow(f"sets up a sandbox in Inspect, and Branchmark has none. Remove it, or --keep {column}")
             case "holdout":
                 test.holdout = extra["holdout"] = cells.flag(value)
             case "context":
@@ -134,6 +160,8 @@ class RecordReader:
                 test.vars |= given
             case "metadata" if isinstance(given, dict):
                 test.metadata |= given
+            case "history" | "checks" | "vars" if _resembles(given, _SHAPES[field][0]):
+                raise BadRow(f"must be {_SHAPES[field][1]}, but is {cells.shown(value)}. Mend it, or --keep {column}")
             case _:
                 return False
         return True
@@ -170,6 +198,11 @@ class RecordReader:
             raise BadRow("a Multi-Turn test cannot have a `history`")
         if len(test.turns) > MAX_TURNS:
             raise BadRow(f"it has {len(test.turns):,} turns. The limit is {MAX_TURNS}")
+
+
+def _resembles(given: Any, pattern: str) -> bool:
+    """Whether it is meant as a field's list or object. As a variable it would leave the test without a word."""
+    return re.match(pattern, cells.text(given).lstrip(), re.DOTALL) is not None
 
 
 def _fill_prompt(test: Test, extra: dict[str, Any], value: Any) -> None:
@@ -218,5 +251,9 @@ def _fill_promptfoo(test: Test, extra: dict[str, Any], column: str, value: Any) 
         test.metadata[key[:-2]] = [item.strip().replace("\\,", ",") for item in items]
     elif name in ("__metadata", "__description", "__metric"):
         test.metadata[key or name[2:]] = value
+    elif name == "__provideroutput":
+        raise BadRow(
+            "holds outputs to score in place of a call. Rename it `output`, and run with --output-column output"
+        )
     else:
         raise BadRow("changes how promptfoo sends or scores a test, which Branchmark would not do. Remove the column")

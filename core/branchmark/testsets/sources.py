@@ -1,18 +1,20 @@
 """Opening a file, a DataFrame or Python values as a table."""
 
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import Any
 
 from branchmark.errors import BadInput
 from branchmark.testsets.decoding import decoded
 from branchmark.testsets.delimited import delimited_table, list_table
+from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.limits import MAX_FILE_BYTES, megabytes
 from branchmark.testsets.records import frame_table, json_table, parquet_table, values_table
 from branchmark.testsets.table import Table, Upload
 
 WORKBOOKS = ("xlsx", "xlsm")
+WITH_HEADER = ("csv", "tsv", "txt", *WORKBOOKS)
 TEXT_EXTENSIONS = ("csv", "tsv", "json", "jsonl", "ndjson", "txt")
 EXTENSIONS = (*TEXT_EXTENSIONS, *WORKBOOKS, "parquet")
 
@@ -30,7 +32,7 @@ def extension(file: Upload) -> str:
 
 
 def open_table(
-    source: Upload | Iterable[Any], mapped: Collection[str], sheet: str | None = None, encoding: str | None = None
+    source: Upload | Iterable[Any], hints: HeaderHints, sheet: str | None = None, encoding: str | None = None
 ) -> Table:
     if not isinstance(source, Upload):
         pandas = sys.modules.get("pandas")
@@ -41,10 +43,12 @@ def open_table(
     _check_size(name, size)
     if kind not in EXTENSIONS:
         raise BadInput(f"{name} is of no format that Branchmark reads. Save it as .{', .'.join(EXTENSIONS)}.")
+    if hints.row and kind not in WITH_HEADER:
+        raise BadInput(f"{name} has no header row: only a CSV file or a workbook does.")
     if kind in WORKBOOKS:
         from branchmark.testsets.workbook import workbook_table
 
-        return workbook_table(source, sheet, mapped)
+        return workbook_table(source, sheet, hints)
     if sheet is not None:
         raise BadInput(f"{name} has no sheets: only a workbook does.")
     if kind == "parquet":
@@ -52,7 +56,7 @@ def open_table(
     text = decoded(source, encoding)
     if kind in ("json", "jsonl", "ndjson"):
         return json_table(name, text, size)
-    return (list_table if kind == "txt" else delimited_table)(name, text, mapped, size)
+    return (list_table if kind == "txt" else delimited_table)(name, text, hints, size)
 
 
 def _check_size(name: str, size: int) -> None:

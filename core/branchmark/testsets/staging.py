@@ -15,7 +15,6 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-from branchmark.errors import BadInput
 from branchmark.model.base import fingerprint, new_id
 from branchmark.model.test import Test
 from branchmark.testsets.limits import MAX_TEST_BYTES, MEGABYTE, megabytes
@@ -26,16 +25,6 @@ _values = attrgetter(*_FIELDS)
 _BATCH_BYTES = 4 * MEGABYTE
 
 
-def check_share(percent: float) -> None:
-    if not 0 <= percent < 100:
-        raise BadInput("The share to hold out must be at least 0 and below 100 percent.")
-
-
-def is_held_out(input_key: int, percent: float) -> bool:
-    """By the input alone: a test stays on its side in every version, and a larger share keeps a smaller one's tests."""
-    return percent > 0 and fingerprint("holdout", input_key) % 1_000_000 < percent * 10_000
-
-
 class Ids:
     """A test without an id gets a hash of its input, and the number of that input's occurrence."""
 
@@ -43,8 +32,12 @@ class Ids:
         self.taken = set(taken)
         self._repeated: dict[str, int] = {}
 
+    @staticmethod
+    def stem(input_key: int) -> str:
+        return f"{input_key & 0xFFFFFFFFFFFF:012x}"
+
     def new(self, input_key: int) -> str:
-        stem = f"{input_key & 0xFFFFFFFFFFFF:012x}"
+        stem = self.stem(input_key)
         number = self._repeated.get(stem, 1)
         while (test_id := f"{stem}-{number}") in self.taken:
             number = self._repeated[stem] = number + 1

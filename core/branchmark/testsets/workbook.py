@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import time
 from decimal import Decimal
@@ -18,7 +18,8 @@ from openpyxl.workbook import Workbook
 from branchmark.errors import BadInput
 from branchmark.testsets.cells import plain
 from branchmark.testsets.columns import listed
-from branchmark.testsets.grid import HEADER_WITHIN, Grid, grid_table, names_column
+from branchmark.testsets.grid import Grid, grid_table
+from branchmark.testsets.header import HEADER_WITHIN, HeaderHints
 from branchmark.testsets.limits import MAX_COLUMNS, MEGABYTE
 from branchmark.testsets.table import BadRow, Table, Upload, check_rows, check_unpacked
 
@@ -30,15 +31,15 @@ def sheet_names(file: Upload) -> list[str]:
     return [sheet.title for sheet in _open(file).worksheets]
 
 
-def workbook_table(file: Upload, sheet: str | None, mapped: Collection[str]) -> Table:
+def workbook_table(file: Upload, sheet: str | None, hints: HeaderHints) -> Table:
     book = _open(file)
     titles = [found.title for found in book.worksheets]
     if sheet is None:
-        sheet = _only_sheet(file.name, book, mapped)
+        sheet = _only_sheet(file.name, book, hints)
     elif sheet not in titles:
         raise BadInput(f"{file.name} has no sheet {sheet!r}. Its sheets are {listed(titles)}.")
     merged = _merged_down(file.name, book[sheet])
-    table = grid_table(file.name, lambda: _spread(_grid(file.name, book[sheet]), merged, mapped), mapped, "row")
+    table = grid_table(file.name, lambda: _spread(_grid(file.name, book[sheet]), merged, hints), hints, "row")
     if len(titles) > 1:
         table.notes.insert(0, f"Read the sheet {sheet!r}.")
     return table
@@ -53,7 +54,7 @@ def _open(file: Upload) -> Workbook:
         return load_workbook(io.BytesIO(file.data), read_only=True, data_only=calculated, keep_links=False)
 
 
-def _only_sheet(name: str, book: Workbook, mapped: Collection[str]) -> str:
+def _only_sheet(name: str, book: Workbook, hints: HeaderHints) -> str:
     """The one visible sheet that holds anything or, of several, the one that has a header of tests."""
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if len(visible) == 1:
@@ -65,7 +66,7 @@ def _only_sheet(name: str, book: Workbook, mapped: Collection[str]) -> str:
     filled = [title for title, top in tops.items() if top]
     if not filled:
         raise BadInput(f"{name} is empty.")
-    likely = [title for title in filled if any(names_column(cell, mapped) for cell in tops[title])] or filled
+    likely = [title for title in filled if any(hints.names_column(cell) for cell in tops[title])] or filled
     if len(likely) > 1:
         raise BadInput(f"{name} has the sheets {listed(likely, 'and')}. Choose one (--sheet NAME).")
     return str(likely[0])
@@ -98,7 +99,7 @@ def _merged_down(name: str, sheet: Any) -> dict[int, dict[int, int]]:
     return merged
 
 
-def _spread(grid: Grid, merged: dict[int, dict[int, int]], mapped: Collection[str]) -> Grid:
+def _spread(grid: Grid, merged: dict[int, dict[int, int]], hints: HeaderHints) -> Grid:
     """A cell that is merged over several rows holds its text in the first, and means it for all."""
     above: dict[int, tuple[int, str]] = {}
     for number, row in grid:
@@ -108,7 +109,7 @@ def _spread(grid: Grid, merged: dict[int, dict[int, int]], mapped: Collection[st
                 row += [""] * (index + 1 - len(row))
                 row[index] = text
             for index, last in merged.get(number, {}).items():
-                if index < len(row) and not names_column(row[index], mapped):
+                if index < len(row) and not hints.names_column(row[index]):
                     above[index] = last, row[index]
         yield number, row
 

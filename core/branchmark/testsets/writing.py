@@ -15,7 +15,7 @@ from branchmark.errors import BadInput
 
 Format = Literal["csv", "xlsx", "jsonl"]
 FORMATS: tuple[Format, ...] = ("jsonl", "csv", "xlsx")
-EXPORTED = ("id", "prompt", "expected", "behavior", "holdout")  # a CSV that starts so is taken for one of ours
+EXPORTED = ("id", "prompt", "expected", "behavior", "holdout")  # a CSV that has these is taken for one of ours
 
 EXCEL_CELL = 32_767
 EXCEL_ROWS = 1_048_576

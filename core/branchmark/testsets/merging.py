@@ -1,0 +1,75 @@
+"""Adding a file's tests to a set: those that it has are updated in place, and never doubled."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from branchmark.model.base import fingerprint
+from branchmark.model.test import Test
+from branchmark.testsets.columns import ColumnMap
+from branchmark.testsets.staging import Ids
+
+_OPTIONAL = ("expected", "behavior", "category", "context", "sources", "checks")
+
+
+def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:
+    """For each stored test that the file holds too, its index there.
+
+    A row with an id is the test of that id. Any other is the test with the same input, variables and context; else the
+    only one with that input; else the one whose input it was before an edit.
+    """
+    pairs: dict[int, int] = {}
+
+    def pair(own: Callable[[int], Hashable], theirs: Callable[[int], Hashable]) -> None:
+        """By equal keys, in order. A row whose key is None pairs with nothing."""
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for index in range(len(stored)):
+            if index not in pairs:
+                waiting[own(index)].append(index)
+        taken = set(pairs.values())
+        for row in range(len(given)):
+            if row not in taken and (key := theirs(row)) is not None and waiting.get(key):
+                pairs[waiting[key].popleft()] = row
+
+    pair(lambda index: stored[index].id, lambda row: given[row].id or None)
+    if len(pairs) in (len(stored), len(given)):
+        return pairs
+    old, new = [test.input_key for test in stored], [test.input_key for test in given]
+    old_counts, new_counts = Counter(old), Counter(new)
+
+    def is_free(row: int) -> bool:
+        """Two ids that people gave are two tests, but a file may bring ids for tests that had none."""
+        return not given[row].id or new[row] in unnamed
+
+    unnamed = {key for key, test in zip(old, stored, strict=True) if test.id.startswith(Ids.stem(key))}
+    pair(
+        lambda index: (old[index], _details(stored[index])),
+        lambda row: (new[row], _details(given[row])) if is_free(row) else None,
+    )
+    pair(
+        lambda index: old[index],
+        lambda row: new[row] if is_free(row) and old_counts[new[row]] == new_counts[new[row]] == 1 else None,
+    )
+    pair(
+        lambda index: not stored[index].id.startswith(Ids.stem(old[index])) and stored[index].id.rpartition("-")[0],
+        lambda row: None if given[row].id else Ids.stem(new[row]),
+    )
+    return pairs
+
+
+def updated(stored: Test, given: Test, columns: ColumnMap) -> Test:
+    """What the file has no column for stays as it is."""
+    kept = {name: getattr(stored, name) for name in _unfilled(given, columns)}
+    if given.text == stored.text:
+        kept["history"] = given.history or stored.history
+    variables, metadata = stored.vars | given.vars, stored.metadata | given.metadata
+    return replace(given, vars=variables, metadata=metadata, **kept)
+
+
+def _unfilled(test: Test, columns: ColumnMap) -> Iterator[str]:
+    filled = {*columns.fields, *(["checks"] if columns.promptfoo else [])}
+    return (name for name in _OPTIONAL if name not in filled and not getattr(test, name))
+
+
+def _details(test: Test) -> int:
+    return fingerprint(test.vars, test.context)
