@@ -8,8 +8,10 @@ import streamlit as st
 
 from branchmark.access.actor import Actor
 from branchmark.actions import launch, runs
+from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import RunDetail
-from branchmark.model.run import ACTIVE, RESUMABLE, SCORED
+from branchmark.execution.next_step import Action, NextStep
+from branchmark.model.run import ACTIVE, SCORED
 from branchmark.store.tables.runs import Run
 from pages.widgets import run_dialogs
 from pages.widgets.choice import menu
@@ -21,21 +23,23 @@ from pages.widgets.markup import row
 from pages.widgets.register import register_dialog
 from pages.widgets.shell import explained, notify
 from pages.widgets.sweep import sweep_drawer
+from pages.widgets.text import md
 from pages.widgets.tracked import plan_drawer
 
-# By label and icon. An entry is False where it would only lead to a refusal.
+# By label and icon; `play_arrow` marks the main one. An entry is False where it would only lead to a refusal.
 Choices = dict[tuple[str, str], Callable[[], object] | bool]
 
 
 def run_actions(actor: Actor, detail: RunDetail) -> None:
     run = detail.run
     exports = run.kind == "evaluation" and run.done > 0
+    step = next_step_for(actor, run) if actor.can_edit else None
     first, last, more = (
         {named: act for named, act in choices.items() if callable(act)}
         for choices in (
-            _in_row(actor, detail),
+            _in_row(actor, detail, step),
             {("Export", "download"): exports and partial(export_dialog, actor, run)},
-            _in_menu(actor, detail),
+            _in_menu(actor, detail, step),
         )
     )
     buttons = row(
@@ -47,24 +51,33 @@ def run_actions(actor: Actor, detail: RunDetail) -> None:
     with explained():
         actions = {label: act for (label, _), act in (first | last | more).items()}
         with_buttons(buttons, key="run-actions", actions=actions)
+    if step and step.why:
+        st.caption(md(step.why))
 
 
-def _in_row(actor: Actor, detail: RunDetail) -> Choices:
+def _in_row(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:
     run, snapshot = detail.run, detail.snapshot
     edits, active = actor.can_edit, run.status in ACTIVE
     register = {("Register", "verified"): edits and run.status in SCORED and partial(register_dialog, actor, run)}
     if snapshot is None:
         return {("Edit settings", "edit"): edits and partial(plan_drawer, actor, run), **register}
     executes = edits and snapshot.function is None  # a Python function lives in its author's process
-    resumes = edits and run.status in RESUMABLE and run.source != "replicate" and (executes or snapshot.rescored)
+    resumes = step is not None and step.can_resume and (executes or snapshot.rescored)
     resume = "Retry errors" if run.status in ("partial", "failed") else "Resume"
-    return {
+    main = step.action if step else None
+
+    def icon(action: Action, usual: str) -> str:
+        return "play_arrow" if action == main else usual
+
+    choices: Choices = {
         ("Cancel", "stop"): edits and active and not run.stop_requested and partial(_do, launch.cancel, actor, run),
-        (resume, "play_arrow"): resumes and partial(_do, launch.resume, actor, run),
-        ("Re-run", "replay"): executes and not active and partial(rerun_drawer, actor, run),
-        ("Edit settings", "edit"): edits and partial(execute_drawer, actor, parent=run.id),
+        (resume, icon("resume", "refresh")): resumes and partial(_do, launch.resume, actor, run),
+        ("Re-score", "play_arrow"): main == "rescore" and partial(rescore_drawer, actor, run),
+        ("Re-run", icon("rerun", "replay")): executes and not active and partial(rerun_drawer, actor, run),
+        ("Edit settings", icon("edit", "edit")): edits and partial(execute_drawer, actor, parent=run.id),
         **register,
     }
+    return dict(sorted(choices.items(), key=lambda choice: choice[0][1] != "play_arrow"))
 
 
 def _views(actor: Actor, run: Run) -> Iterator[h.Element]:
@@ -75,16 +88,16 @@ def _views(actor: Actor, run: Run) -> Iterator[h.Element]:
             yield anchor("review", "Review", symbol="rate_review", look="button", run=run.id)
 
 
-def _in_menu(actor: Actor, detail: RunDetail) -> Choices:
+def _in_menu(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:
     run, snapshot = detail.run, detail.snapshot
     edits, ended = actor.can_edit, run.status not in ACTIVE
-    has_outputs = snapshot is not None and ended and run.done > 0
+    rescores = snapshot is not None and ended and run.done > 0 and not (step and step.action == "rescore")
     calls = bool(snapshot and snapshot.endpoint)
     archive = ("Unarchive", "unarchive") if run.archived else ("Archive", "archive")
     delete = partial(run_dialogs.delete_dialog, actor, [run.id], [run], leave=True)
     return {
         ("Sweep", "tune"): edits and calls and partial(sweep_drawer, actor, run),
-        ("Re-score", "rule"): edits and has_outputs and partial(rescore_drawer, actor, run),
+        ("Re-score", "rule"): edits and rescores and partial(rescore_drawer, actor, run),
         ("Duplicate", "content_copy"): edits and run.status in SCORED and partial(_duplicate, actor, run),
         ("Download config", "download"): snapshot is not None and partial(run_dialogs.config_dialog, actor, run),
         ("Name and tags", "sell"): edits and partial(run_dialogs.rename_dialog, actor, run),
