@@ -62,10 +62,11 @@ def pace(per_second: float) -> str:
     return f"{per_second:,.1f}/s" if per_second >= 1 else f"{per_second * 60:.1f}/min"
 
 
-def money(dollars: float | None) -> str:
+def money(dollars: float | None, *, at_most: bool = False) -> str:
     if dollars is None:
         return NOTHING
-    return f"${Decimal(f'{dollars:.2g}'):f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+    amount = f"${Decimal(f'{dollars:.2g}'):f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+    return f"at most {amount}" if at_most else amount
 
 
 def count(n: int, noun: str, plural: str = "") -> str:

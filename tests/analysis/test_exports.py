@@ -50,7 +50,7 @@ def test_every_format_holds_the_same_results(actor, cli, tmp_path):
     assert header == list(rows[0])
     assert [(row[0], row[header.index("output")]) for row in cells] == [("007", "hi"), ("b", "=1+0"), ("c", "")]
     suite = ElementTree.fromstring(cli("results", "run", "--format", "junit").stdout).find("testsuite")
-    assert [[child.tag for child in case] for case in suite] == [[], ["failure"], ["error"]]
+    assert [[child.tag for child in case] for case in suite.iter("testcase")] == [[], ["failure"], ["error"]]
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv", "junit"])

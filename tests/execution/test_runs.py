@@ -177,7 +177,7 @@ def test_a_rescore_calls_nothing_and_can_take_another_runs_metrics(actor, endpoi
     first = evaluate(actor, endpoint, echo_tests(4), tags=["main"])
     endpoint.bodies = []
     strict = launch.execute(actor, launch.rescore(actor, first.id, RunSpec(metrics=["exact_match"]), runner="local"))
-    assert (*counts(strict), strict.source, strict.tags) == ("partial", 0, 3, 1, "rescore", ["main"])
+    assert (*counts(strict), strict.source, strict.tags) == ("partial", 0, 3, 1, "rescore", [])
     assert (strict.edge.levers, strict.edge.comparable) == (["metric"], False)
     again = launch.execute(actor, launch.rescore(actor, strict.id, like=first.id, runner="local"))
     assert counts(launch.execute(actor, launch.resume(actor, again.id, runner="local"))) == counts(first)

@@ -50,7 +50,8 @@ def test_custom_else_the_sets_else_the_behaviors_and_levels_never_merge(actor):
 def test_only_metrics_of_the_sets_type_count(actor):
     save_metric(actor, define("goal", "goal_achievement"))
     assert "goal" not in [row.name for row in list_metrics(actor, "single_turn")]
-    assert names(resolve(actor, of_set=["goal"])) == ("behavior", [])
+    with pytest.raises(BadInput, match="not for Single-Turn tests"):
+        resolve(actor, of_set=["goal"])
     assert names(resolve(actor, of_set=["goal"], test_type="multi_turn")) == ("test_set", ["goal"])
     with pytest.raises(BadInput, match="not for Single-Turn tests"):
         resolve(actor, ["goal"])

@@ -60,7 +60,7 @@ def test_outside_forecasting_other_data_is_comparable():
         (side([1, 1], sample={"size": 2}), "selection of tests differs", True),
         (side([1, 1], filter={"contains": "refund"}), "selection of tests differs", True),
         (side({7: 1}), "share no test", False),
-        (side([1, 1], scoring=2), "metrics differ for 2 shared tests", False),
+        (side([1, 1], scoring=2), "differ for 2 shared tests", False),
         (side([1, 1], score_by="contains"), "graded metric", False),
         (side([None, None]), "Errors left no shared test", False),
         (side(None), "no score", False),

@@ -1,6 +1,5 @@
 """Comparing two runs. `parent` may be any run; without one it is the child's own, or else the production baseline."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -8,18 +7,18 @@ from typing import Any, Literal, NamedTuple
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
+from branchmark.actions.rescoring import NO_CALLER, Caller, finished_rescore, start_rescore
 from branchmark.analysis.breakdown import Breakdown, Moved, break_down, moved_tests
-from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, existing_rescore
+from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
 from branchmark.analysis.exports import result_record
 from branchmark.errors import BadInput
 from branchmark.lineage.settings import Change
 from branchmark.model.result import Result
-from branchmark.model.spec import RunSpec
 from branchmark.runs.edges import baseline_revision, changes_between
 from branchmark.runs.find import find_run
 from branchmark.runs.results import results_of
 from branchmark.store.database import Database
-from branchmark.store.tables.runs import Run, Runner
+from branchmark.store.tables.runs import Run
 
 Movement = Literal["fixed", "broken"]
 
@@ -65,8 +64,24 @@ def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
     return _broken_down(pair) if pair else Breakdown()
 
 
-def compare_fully(actor: Actor, parent: str | None, child: str, *, shared_only: bool = False) -> FullComparison:
+def compare_fully(
+    actor: Actor,
+    parent: str | None,
+    child: str,
+    *,
+    shared_only: bool = False,
+    rescore: bool = False,
+    caller: Caller = NO_CALLER,
+) -> FullComparison:
+    """It first re-scores a run that an older version of a metric scored, or with `rescore` the parent."""
     comparison = compare_runs(actor, parent, child, shared_only=shared_only)
+    if comparison.way_out == "rescore":
+        with actor.read() as session:
+            before, after = _runs_of(session, actor, comparison)
+            outdated = outdated_run(session, before, after)
+        if rescore or (outdated and actor.role == "editor"):
+            again = finished_rescore(actor, *(outdated or (before, after)), archived=bool(outdated), caller=caller)
+            comparison = compare_runs(actor, (before if outdated else again).id, after.id, shared_only=shared_only)
     return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)))
 
 
@@ -100,26 +115,18 @@ def changed_settings(actor: Actor, comparison: Comparison) -> list[Change]:
         return changes_between(session, *_runs_of(session, actor, comparison), comparison.parent.revision)
 
 
-def rescore_to_compare(actor: Actor, parent: str | None, child: str, *, runner: Runner = "server") -> Run:
-    """The parent's stored outputs under the child's metrics: an earlier re-score that fits, or else a queued one."""
+def rescore_to_compare(actor: Actor, parent: str | None, child: str) -> Run:
+    """Queues the parent's stored outputs under the child's metrics, unless an earlier re-score fits.
+
+    Where the runs differ only by their metrics' versions, it is the older one's outputs, and comparing the same two
+    runs again then uses the re-score.
+    """
     with actor.read() as session:
         before, after, _ = _runs(session, actor.workspace, parent, child)
-        if compare(session, before, after, shared_only=False).way_out != "rescore":
+        outdated = outdated_run(session, before, after)
+        if not outdated and compare(session, before, after, shared_only=False).way_out != "rescore":
             raise BadInput("Re-scoring would not help: the runs do not share tests that they score differently.")
-        if found := existing_rescore(session, before, after):
-            return found
-    from branchmark.actions import launch  # it brings the HTTP client, which reading a run does not need
-
-    # The parent may hold tests that the child lacks, and that its metrics cannot score.
-    return launch.rescore(actor, before.id, RunSpec(skip_unscorable=True), runner=runner, like=after.id)
-
-
-def rescore_here(actor: Actor, parent: str, child: str, on_progress: Callable[[Run], None] | None = None) -> Run:
-    """As `rescore_to_compare`, but executed in this process."""
-    from branchmark.actions import launch
-
-    run = rescore_to_compare(actor, parent, child, runner="local")
-    return launch.execute(actor, run, on_progress) if run.status == "queued" and run.runner == "local" else run
+    return start_rescore(actor, *(outdated or (before, after)), archived=bool(outdated))
 
 
 def usual_baselines(actor: Actor, ref: str) -> list[tuple[str, Run]]:
@@ -144,6 +151,7 @@ def _runs_of(session: Session, actor: Actor, found: Comparison) -> tuple[Run, Ru
 def _pair(actor: Actor, parent: str | None, child: str) -> _Pair:
     with actor.read() as session:
         before, after, revision = _runs(session, actor.workspace, parent, child)
+        before, after = scored_alike(session, before, after)
         return _Pair(actor.db, before.id, after.id, revision, (before.stamp, after.stamp))
 
 

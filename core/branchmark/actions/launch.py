@@ -17,11 +17,13 @@ from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.base import new_id
+from branchmark.model.gate import GateRules
 from branchmark.model.run import RESTARTED, RESUMABLE, Source
 from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.runs import liveness
 from branchmark.runs.ending import Stop, finish, keep_errors, reopen, retry_errors
-from branchmark.runs.find import find_evaluation
+from branchmark.runs.find import find_evaluation, find_run
+from branchmark.runs.renew import renew_metrics
 from branchmark.runs.summarize import summarize
 from branchmark.store.tables.runs import Evaluation, Run, Runner
 
@@ -62,6 +64,12 @@ def preview(actor: Actor, spec: RunSpec, *, source: Source = "clone", code: Code
     )
 
 
+def baseline_id(actor: Actor, ref: str, tests: str | None, *, gated: bool) -> str:
+    """What `ref` means as the parent or baseline of a run of these tests."""
+    with actor.read() as session:
+        return find_run(session, actor.workspace, ref, tests=tests, gated=gated).id
+
+
 def whole_spec(actor: Actor, spec: RunSpec) -> RunSpec:
     """With what it inherits from its parent."""
     with actor.read() as session:
@@ -80,7 +88,7 @@ def launch(
 ) -> Run:
     """Queues a run. With `runner="local"` this process must then `execute` or `abandon` it.
 
-    `version_id` keeps it to the tests that the caller has just imported. `lineage` may give `plan_id`.
+    `version_id` keeps it to the tests that the caller has just imported. `lineage` may give `plan_id` or `gate`.
     """
     return launch_all(actor, [spec], runner=runner, source=source, code=code, version_id=version_id, **lineage)[0]
 
@@ -93,14 +101,18 @@ def launch_all(
     source: Source,
     code: Code = NO_CODE,
     version_id: str | None = None,
+    gate: GateRules | None = None,
     **lineage: Any,
 ) -> list[Run]:
-    """All of them, or none."""
+    """All of them, or none. A run with a `gate` counts as having failed it until it passes."""
     actor.require_editor()
     with actor.read() as session:
         ready = [_prepare(session, actor, spec, source, code, runner, version_id) for spec in specs]
     for prepared, _ in ready:
         require_runnable(prepared)
+        if gate:
+            gate.require_chosen_tests(prepared.snapshot)
+            lineage["gate_failed"] = True
     ids, about = [new_id() for _ in specs], {"runner": runner, "created_by": actor.name, "step_id": actor.step_id}
     with liveness.claiming(actor.db, ids if runner == "local" else []), actor.write() as session:
         return [
@@ -124,6 +136,7 @@ def rescore(
     runner: Runner = "server",
     code: Code = NO_CODE,
     like: str | None = None,
+    archived: bool = False,
 ) -> Run:
     """A child that scores the original's stored outputs. `like` names a run whose metrics it takes, as they were."""
     fields: dict[str, Any] = {"parent": ref}
@@ -131,10 +144,13 @@ def rescore(
         with actor.read() as session:
             other = session.get_one(Evaluation, find_evaluation(session, actor.workspace, like).id)
         fields |= whole_metrics(other.snapshot.metrics) | {"helpers": other.spec.helpers}
-    return launch(actor, changes.model_copy(update=fields), runner=runner, source="rescore", code=code)
+    spec = changes.model_copy(update=fields)
+    return launch(actor, spec, runner=runner, source="rescore", code=code, archived=archived)
 
 
-def resume(actor: Actor, ref: str, *, runner: Runner = "server", code: Code = NO_CODE) -> Run:
+def resume(
+    actor: Actor, ref: str, *, runner: Runner = "server", code: Code = NO_CODE, gate: GateRules | None = None
+) -> Run:
     """Queues what is missing or failed, in place and from the snapshot."""
     actor.require_editor()
     liveness.reap(actor.db, actor.workspace)
@@ -142,11 +158,14 @@ def resume(actor: Actor, ref: str, *, runner: Runner = "server", code: Code = NO
         run = _resumable(session, actor, ref)
         snapshot = session.get_one(Evaluation, run.id).snapshot
         _require_code(snapshot, code)
+        if gate:
+            gate.require_chosen_tests(snapshot)
         executor.access_to(session, actor.db, snapshot, local=_is_local(actor, runner))
     with liveness.claiming(actor.db, [run.id] if runner == "local" else []), actor.write() as session:
         run = _resumable(session, actor, run.id)
         retry_errors(session, run)
-        run.runner, run.restarts = runner, 0
+        renew_metrics(session, run, code.metrics)
+        run.runner, run.restarts, run.gate_failed = runner, 0, run.gate_failed or gate is not None
         reopen(session, run)
         return run
 

@@ -13,6 +13,7 @@ from sqlmodel import Session, col, select
 from branchmark.access.actor import Actor
 from branchmark.errors import BadInput, Conflict, Forbidden
 from branchmark.metrics.resolve import ensure_behaviors
+from branchmark.metrics.versions import older_kinds
 from branchmark.model.base import is_storable, new_id
 from branchmark.model.endpoint import EndpointConfig, EndpointRef
 from branchmark.model.run import ACTIVE
@@ -23,6 +24,7 @@ from branchmark.runs.edges import refresh_edges
 from branchmark.runs.ending import Stop, finish
 from branchmark.runs.find import find_run
 from branchmark.runs.liveness import reap
+from branchmark.runs.renew import replace_metrics
 from branchmark.runs.results import PAGE, load_positions, merge_rows, result_row
 from branchmark.runs.summarize import summarize
 from branchmark.store.named import free_name, lookup
@@ -73,6 +75,7 @@ def receive_run(actor: Actor, file: BinaryIO, *, mirrored: bool = False) -> Run:
                 attach(session, run, parent, header.source or "manual")
             if run.status == "succeeded" or run.source == "replicate":
                 return run
+            _follow_resume(session, run, header)
         merge_rows(session, rows)
         stop = Stop("cancelled" if header.status == "cancelled" else "interrupted", header.reason)
         finish(session, run, summarize(session, run), stop)
@@ -107,16 +110,26 @@ def _require_same(session: Session, actor: Actor, run: Run, header: Header, stag
         raise Conflict("Another run, of other tests, is stored under this id.")
 
 
+def _follow_resume(session: Session, run: Run, header: Header) -> None:
+    """Resuming may have scored all of the run's outputs again, with newer versions of its metrics."""
+    here, sent = session.get_one(Evaluation, run.id).snapshot.metrics, header.snapshot.metrics
+    if older_kinds(sent, here):
+        raise Conflict(f"{run.name!r} has been resumed here with newer metrics than those of the run that was sent.")
+    if older_kinds(here, sent):
+        replace_metrics(session, run, sent.model_copy(update={"ids": here.ids}))
+    run.gate_failed = header.gate_failed
+
+
 def _follow_server(session: Session, run: Run, header: Header, tests: TestSetRef) -> None:
     stored = session.get_one(Evaluation, run.id)
     stored.snapshot = stored.snapshot.model_copy(update={"test_set": tests})
-    run.name, run.tags = header.name, header.spec.tags
+    run.name, run.tags, run.gate_failed = header.name, header.spec.tags, header.gate_failed
     run.test_set_id, run.test_set, run.version_id, run.version = tests.id, tests.name, tests.version_id, tests.version
     refresh_edges(session, run)
 
 
 def _version(session: Session, actor: Actor, header: Header, staged: Staged, mirrored: bool) -> TestSetRef:
-    """The newest version that holds these very tests, or else a new one.
+    """The newest version that holds these very tests, or else a new one. The set's current version stays.
 
     The set is found by its id, which outlasts renaming and deleting, and only then by its name.
     """
@@ -132,7 +145,9 @@ def _version(session: Session, actor: Actor, header: Header, staged: Staged, mir
         deleted = mirrored and test_set is None  # on the server, where the name may now be another set's
         test_set = test_set or _set_named(session, actor.workspace, given, new_id() if deleted else given.name)
         note = f"Uploaded with {header.name}"
-        version = holding_them(test_set.id) or store_version(session, test_set, staged, by=actor.name, note=note)
+        version = holding_them(test_set.id) or store_version(
+            session, test_set, staged, by=actor.name, note=note, current=not test_set.version_id
+        )
         ensure_behaviors(session, actor.workspace, version.behaviors)
         if deleted:
             version.test_set_id = given.id
@@ -166,6 +181,8 @@ def _add(session: Session, actor: Actor, bundle: Bundle, tests: TestSetRef, pare
         id=header.id,
         workspace_id=actor.workspace,
         name=header.name,
+        archived=header.archived,
+        gate_failed=header.gate_failed,
         created_by=actor.name,
         tests=bundle.selection_tests,
         total=bundle.selection_tests * snapshot.repeats,

@@ -9,9 +9,10 @@ from sqlmodel import Session, col, select
 from branchmark.analysis.sentence import sentence
 from branchmark.errors import BadInput
 from branchmark.lineage.paired import pair
+from branchmark.metrics.versions import differ_only_by_version, same_metrics
 from branchmark.model.base import Value
 from branchmark.model.edge import Edge
-from branchmark.model.run import ACTIVE, Kind, Status
+from branchmark.model.run import ACTIVE, SCORED, Kind, Status
 from branchmark.runs.edges import edge_between
 from branchmark.runs.results import load_vector
 from branchmark.stats import Z, mean_of
@@ -31,6 +32,7 @@ class Compared(Value):
     revision: int
     status: Status
     score: float | None
+    cut_off: int = 0
     test_set_id: str | None
     metric: str | None
     metrics: dict[str, float] = {}
@@ -98,17 +100,35 @@ def default_baseline(session: Session, run: Run) -> Run:
     raise BadInput(f"{run.name!r} has no parent, and nothing like it is in production. Name a run to compare it with.")
 
 
-def existing_rescore(session: Session, parent: Run, child: Run) -> Run | None:
-    """A re-score of the parent that compares with the child, or is about to, so that no judge is paid twice."""
-    rescores = select(Run).where(Run.parent_id == parent.id, Run.source == "rescore", Run.id != child.id)
-    for run in session.exec(rescores.order_by(col(Run.created_at).desc())):
-        if run.status in ACTIVE:
-            own, wanted = (session.get_one(Evaluation, side.id).snapshot.metrics for side in (run, child))
-            if (own.definitions, own.score_by) == (wanted.definitions, wanted.score_by):
-                return run
-        elif edge_between(session, run, child, shared_only=True).comparable:
+def existing_rescore(session: Session, original: Run, like: Run) -> Run | None:
+    """A re-score of the original with the other run's metrics, finished or about to be, so no judge is paid twice."""
+    rescores = select(Run, Evaluation).join(Evaluation).where(Run.parent_id == original.id, Run.source == "rescore")
+    rescores = rescores.where(Run.id != like.id, col(Run.status).in_([*ACTIVE, *SCORED]))
+    wanted = session.get_one(Evaluation, like.id).snapshot
+    for run, evaluation in session.exec(rescores.order_by(col(Run.status) != "succeeded", col(Run.created_at).desc())):
+        # The original may have been resumed since, and have outputs that the re-score never saw.
+        if same_metrics(evaluation.snapshot, wanted) and run.created_at >= (original.started_at or run.created_at):
             return run
     return None
+
+
+def outdated_run(session: Session, parent: Run, child: Run) -> tuple[Run, Run] | None:
+    """The older and the newer of two scored evaluations whose metrics differ only by their versions."""
+    if parent.kind == child.kind == "evaluation" and parent.status in SCORED and child.status in SCORED:
+        snapshots = {run.id: session.get_one(Evaluation, run.id).snapshot for run in (parent, child)}
+        for older, newer in ((parent, child), (child, parent)):
+            if differ_only_by_version(snapshots[older.id], snapshots[newer.id]):
+                return older, newer
+    return None
+
+
+def scored_alike(session: Session, parent: Run, child: Run) -> tuple[Run, Run]:
+    """The two runs, with an outdated one's finished re-score in its place."""
+    if outdated := outdated_run(session, parent, child):
+        rescore = existing_rescore(session, *outdated)
+        if rescore and rescore.status in SCORED:
+            return (rescore, child) if outdated[0] is parent else (parent, rescore)
+    return parent, child
 
 
 def tests_to_settle(differences: Mapping[float, int]) -> int | None:
@@ -141,6 +161,7 @@ def _compared(session: Session, run: Run, revision: int) -> Compared:
         revision=revision,
         status=run.status,
         score=then.score,
+        cut_off=run.cut_off,
         test_set_id=run.test_set_id,
         metric=then.metric,
         metrics=metrics,

@@ -1,13 +1,15 @@
 """The CI gate. Whatever cannot be shown to hold fails."""
 
 import math
+from dataclasses import dataclass
 
 from sqlmodel import Session
 
 from branchmark import formats
+from branchmark.analysis.compare import scored_alike
+from branchmark.analysis.regression import Regression, regression
 from branchmark.analysis.sentence import sentence
 from branchmark.errors import BadInput
-from branchmark.model.edge import Edge
 from branchmark.model.gate import Check, GateReport, GateRules
 from branchmark.model.run import SCORED, Summary
 from branchmark.runs.edges import baseline_revision, edge_between
@@ -18,35 +20,44 @@ from branchmark.store.tables.runs import Evaluation, Run
 SHOWN_BEHAVIORS = 10
 
 
-def judge(session: Session, run: Run, rules: GateRules) -> GateReport:
+@dataclass(frozen=True)
+class Baseline:
+    run: Run
+    revision: int
+    # The two runs as they are compared. Either may be a re-score, with the other's metrics.
+    before: Run
+    after: Run
+
+
+def require_rules(session: Session, run: Run, rules: GateRules) -> None:
+    """Refuses rules that would be ignored for this run, or could not fail."""
+    if run.kind == "tracked":
+        rules.require_tracked()
+    else:
+        rules.require_fractions()
+        rules.require_chosen_tests(session.get_one(Evaluation, run.id).snapshot)
+
+
+def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str) -> GateReport:
+    """Where there is no `baseline`, it is the reason."""
     evaluation = session.get(Evaluation, run.id)
     summary = (evaluation and evaluation.summary) or Summary()
-    if evaluation:
-        rules.require_fractions()
-    checks = [finished(run)]
-    baseline = edge = None
+    checks, about = [finished(run)], {}
     if evaluation:
         checks.append(_few_errors(session, run, summary, rules.max_errors))
     if checks[0].passed:
         if rules.min_score is not None:
             checks.append(_min_score(run, rules.min_score))
         checks += [_must_pass(summary, behavior) for behavior in dict.fromkeys(rules.must_pass)]
-        if rules.no_regression:
-            try:
-                baseline, revision = _baseline(session, run, rules.against)
-            except BadInput as error:
-                checks.append(Check(rule="No regression", passed=False, detail="No baseline.", cause=str(error)))
-            else:
-                edge = edge_between(session, baseline, run, revision=revision)
-                checks.append(_no_regression(run, baseline, edge, rules))
-    return GateReport(
-        run_id=run.id,
-        run=run.name,
-        passed=all(check.passed for check in checks),
-        checks=checks,
-        baseline_id=baseline and baseline.id,
-        edge=edge,
-    )
+        if rules.no_regression and isinstance(baseline, Baseline):
+            found = _regression(session, baseline, rules)
+            checks.append(_no_regression(run, baseline, found, rules))
+            rescore_id = None if baseline.before.id == baseline.run.id else baseline.before.id
+            about = {"baseline_id": baseline.run.id, "rescore_id": rescore_id, "edge": found.edge}
+        elif rules.no_regression:
+            checks.append(Check(rule="No regression", passed=False, detail="No baseline.", cause=str(baseline)))
+    passed = all(check.passed for check in checks)
+    return GateReport.model_validate({"run_id": run.id, "run": run.name, "passed": passed, "checks": checks, **about})
 
 
 def finished(run: Run) -> Check:
@@ -56,6 +67,7 @@ def finished(run: Run) -> Check:
     if run.score is None:
         return Check(rule="Finished", passed=False, detail="It ended without a score.")
     tests = f" on {formats.count(run.tests, 'test')}" if run.kind == "evaluation" else ""
+    tests += f", with {formats.count(run.cut_off, 'answer')} cut off" if run.cut_off else ""
     return Check(rule="Finished", passed=True, detail=f"It scored {formats.score(run.score, run.kind)}{tests}.")
 
 
@@ -92,24 +104,47 @@ def _must_pass(summary: Summary, behavior: str) -> Check:
     return Check(rule="Must pass", subject=behavior, passed=tally.passed == total, detail=detail)
 
 
-def _baseline(session: Session, run: Run, against: str | None) -> tuple[Run, int]:
-    if against is None and run.parent_id is None:
+def find_baseline(session: Session, run: Run, against: str | None) -> Baseline:
+    if against is not None:
+        baseline = find_run(session, run.workspace_id, against, tests=run.test_set_id, gated=True)
+    elif run.parent_id is None:
         lack = "The run's parent was deleted." if run.parent_deleted else "The run has no parent."
         raise BadInput(f"{lack} Give it one with --parent, or name a baseline with --against.")
-    baseline = find_run(session, run.workspace_id, run.parent_id or "" if against is None else against)
+    else:
+        attempt, baseline = run, session.get_one(Run, run.parent_id)
+        # Another try at a run that failed its gate is held against that run's baseline, or it would pass by retrying.
+        while attempt.source in ("rerun", "rescore", "replicate") and baseline.gate_failed and baseline.parent_id:
+            attempt, baseline = baseline, session.get_one(Run, baseline.parent_id)
     revision = baseline_revision(session, baseline, run, against)
     if (baseline.id, revision) == (run.id, run.revision):
         raise BadInput(f"{against!r} is this run itself. Name another.")
-    return baseline, revision
+    return Baseline(baseline, revision, *scored_alike(session, baseline, run))
 
 
-def _no_regression(run: Run, baseline: Run, edge: Edge, rules: GateRules) -> Check:
+def _regression(session: Session, baseline: Baseline, rules: GateRules) -> Regression:
+    if baseline.before.kind == baseline.after.kind == "evaluation":
+        return regression(session, baseline.run, baseline.before, baseline.after, allow_dropped=rules.allow_dropped)
+    return Regression(edge_between(session, baseline.before, baseline.after, revision=baseline.revision))
+
+
+def _no_regression(run: Run, baseline: Baseline, outcome: Regression, rules: GateRules) -> Check:
     def check(passed: bool, detail: str, cause: str = "") -> Check:
-        return Check(rule="No regression against", subject=baseline.name, passed=passed, detail=detail, cause=cause)
+        return Check(rule="No regression against", subject=baseline.run.name, passed=passed, detail=detail, cause=cause)
 
+    edge = outcome.edge
     if not edge.comparable or edge.delta is None:
-        return check(False, "The runs are not comparable.", edge.reason or f"The baseline is {baseline.status}.")
-    found = sentence(edge, run.kind) + (" That is against an earlier revision." if edge.parent_changed else "")
+        reason = edge.reason or f"The baseline is {baseline.run.status}."
+        hint = " --rescore scores the baseline's outputs with this run's metrics." if "metric" in edge.levers else ""
+        can_help = hint and run.kind == "evaluation" and not (rules.rescore or edge.outdated or edge.unscored)
+        return check(False, "The runs are not comparable." + (hint if can_help else ""), reason)
+    notes = {
+        "That is against an earlier revision.": edge.parent_changed,
+        "The baseline's outputs were scored again, with this run's metrics.": baseline.before.id != baseline.run.id,
+        f"Paired by id: {formats.count(outcome.edited, 'edited test')}.": outcome.edited,
+        f"Counted as broken: {formats.count(outcome.dropped, 'test')} dropped or held out since the baseline, "
+        "which --allow-dropped allows.": outcome.dropped,
+    }
+    found = " ".join([sentence(edge, run.kind), *(note for note, holds in notes.items() if holds)])
     if edge.incomplete > rules.max_errors:
         return check(False, f"{found} Retry the errors of both runs.")
     if edge.delta >= 0:

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from sqlalchemy import func, select
 from sqlmodel import Session, col
 
+from branchmark import formats
 from branchmark.formats import shorten
 from branchmark.model.gate import Check
 from branchmark.model.result import Result
@@ -27,37 +28,47 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\u
 def write_junit(session: Session, run: Run, out: BinaryIO, checks: Sequence[Check], *, holdout: bool = False) -> None:
     """One suite for the checks, if there are any, and one with a case for each result."""
     judged = col(ResultRow.verdict).is_not(None)
-    query = select(col(ResultRow.verdict), func.count()).where(col(ResultRow.run_id) == run.id, judged)
-    rows = session.connection().execute(
-        (query if holdout else query.where(~col(ResultRow.holdout))).group_by(col(ResultRow.verdict))
+    query = select(col(ResultRow.verdict), func.count(), func.sum(ResultRow.latency))
+    query = query.where(col(ResultRow.run_id) == run.id, judged)
+    rows = (
+        session.connection()
+        .execute((query if holdout else query.where(~col(ResultRow.holdout))).group_by(col(ResultRow.verdict)))
+        .all()
     )
-    verdicts = Counter({str(verdict): count for verdict, count in rows})
+    verdicts = Counter({str(verdict): count for verdict, count, _ in rows})
+    seconds = sum(waited or 0 for _, _, waited in rows)
+    about = {"score": formats.score(run.score, run.kind), "cut off": f"{run.cut_off:,}"}
     outcomes: Counter[str] = Counter("pass" if check.passed else "fail" for check in checks)
     results = iter_results(session, run, holdout=holdout, where=judged)
     suite = run.test_set or run.name
 
     def lines() -> Iterator[str]:
         yield '<?xml version="1.0" encoding="UTF-8"?>'
-        yield f"<testsuites {_totals(run.name, verdicts + outcomes)}>"
-        yield from _suite("gate", outcomes, map(_check_case, checks))
-        yield from _suite(suite, verdicts, (_result_case(suite, result) for result in results))
+        yield f"<testsuites {_totals(run.name, verdicts + outcomes, seconds)}>"
+        yield from _suite("gate", outcomes, 0, {}, map(_check_case, checks))
+        yield from _suite(suite, verdicts, seconds, about, (_result_case(suite, result) for result in results))
         yield "</testsuites>"
 
     out.writelines(f"{line}\n".encode() for line in lines())
 
 
-def _suite(name: str, verdicts: Mapping[str, int], cases: Iterable[str]) -> Iterator[str]:
+def _suite(
+    name: str, verdicts: Mapping[str, int], seconds: float, properties: Mapping[str, str], cases: Iterable[str]
+) -> Iterator[str]:
     if verdicts:
-        yield f'  <testsuite {_totals(name, verdicts)} skipped="0">'
+        yield f'  <testsuite {_totals(name, verdicts, seconds)} skipped="0">'
+        if properties:
+            listed = "".join(f'<property name="{key}" value="{_xml(value)}"/>' for key, value in properties.items())
+            yield f"    <properties>{listed}</properties>"
         yield from cases
         yield "  </testsuite>"
 
 
-def _totals(name: str, verdicts: Mapping[str, int]) -> str:
+def _totals(name: str, verdicts: Mapping[str, int], seconds: float) -> str:
     counts = (
         f'tests="{sum(verdicts.values())}" failures="{verdicts.get("fail", 0)}" errors="{verdicts.get("error", 0)}"'
     )
-    return f'name="{_xml(name)}" {counts}'
+    return f'name="{_xml(name)}" {counts} time="{seconds:.3f}"'
 
 
 def _check_case(check: Check) -> str:
@@ -81,7 +92,7 @@ def _result_case(suite: str, result: Result) -> str:
         *causes,
         f"Prompt: {test.text}",
         *(f"Expected: {answer}" for answer in test.expected),
-        *([f"Output: {reply.output}"] if reply else []),
+        *([f"Output{' (cut off)' if reply.cut_off else ''}: {reply.output}"] if reply else []),
     ]
     body = "\n\n".join(text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "…" for text in texts)
     return _case(group, name, seconds, _problem("failure" if result.verdict == "fail" else "error", causes[0], body))

@@ -29,6 +29,7 @@ class GateQuery(GateRules):
 def compare_runs(
     actor: Caller, child: str, parent: Baseline = None, shared_only: bool = False
 ) -> compare.FullComparison:
+    """A run that an older version of a metric scored is first scored again."""
     return compare.compare_fully(actor, parent, child, shared_only=shared_only)
 
 

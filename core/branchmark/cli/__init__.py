@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from branchmark.cli.output import complain
+from branchmark.cli.repeats import refuse_repeats
 from branchmark.errors import BadInput, BranchmarkError
 from branchmark.model.base import is_unicode
 
@@ -59,6 +60,12 @@ class Commands(click.Group):
         module, name = COMMANDS[cmd_name].split(":")
         command: click.Command = getattr(importlib.import_module(f"branchmark.cli.{module}"), name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        refuse_repeats(self, ctx, args)
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

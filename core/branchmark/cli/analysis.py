@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from branchmark.errors import BadInput
 from branchmark.model.gate import GateRules
 from branchmark.sdk import analysis
 from branchmark.sdk.busy import busy
-from branchmark.sdk.reader import open_reader, run_gate
+from branchmark.sdk.reader import open_reader, write_reports
 from branchmark.store.tables.reviews import ReviewVerdict
 
 SHOWN_ROWS = 20
@@ -70,7 +69,7 @@ def compare(
     """
     if len(runs) > 2:
         raise BadInput("Give one run or two.")
-    with nullcontext() if rescore else busy("Comparing"):  # a re-score shows its own progress
+    with busy("Comparing"):
         found = analysis.compare(*runs, shared_only=shared_only, rescore=rescore, show=show, limit=limit, **where)
     if as_json:
         print_json(found)
@@ -83,7 +82,10 @@ def compare(
 
 
 def _print_comparison(found: FullComparison) -> None:
-    sides = (f"{run.name} ({formats.score(run.score, found.kind)})" for run in (found.parent, found.child))
+    sides = (
+        f"{run.name} ({formats.score(run.score, found.kind)}{f', {run.cut_off:,} cut off' if run.cut_off else ''})"
+        for run in (found.parent, found.child)
+    )
     say(f"{' → '.join(sides)}: {found.label}")
     say(found.sentence)
     if found.tests_to_settle:
@@ -120,7 +122,9 @@ def _print_comparison(found: FullComparison) -> None:
 def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Hold a finished run against a CI gate. The exit status is 1 if it fails."""
     with busy("Checking"):
-        report = run_gate(open_reader(**where), run, gate.rules or GateRules(), gate.junit, gate.markdown)
+        reader, rules = open_reader(**where), gate.rules or GateRules()
+        report = reader.gate(run, rules)
+        write_reports(reader, report, rules, gate.junit, gate.markdown)
     print_report(report)
     if as_json:
         print_json(report)

@@ -21,11 +21,12 @@ from branchmark.execution.config import Config, TestsFile, is_file, looks_like_f
 from branchmark.execution.executor import CTRL_C
 from branchmark.execution.inherit import MERGED, OWN
 from branchmark.execution.queueing import SCORING_FIELDS
+from branchmark.model.gate import GateReport, GateRules
 from branchmark.model.run import RESUMABLE, Source
 from branchmark.runs.ending import Stop
 from branchmark.runs.record import run_record
 from branchmark.sdk.progress import describe_run
-from branchmark.sdk.workplace import Workplace
+from branchmark.sdk.workplace import Workplace, set_name
 from branchmark.store.tables.runs import Run, Runner
 
 TERMINATED = "Its process was told to end."
@@ -90,8 +91,8 @@ def rescore(config: Path | None, **options: Any) -> None:
 def resume(ref: str, queue: bool, gate: GateOptions, server: str | None, workspace: str, as_json: bool) -> None:
     """Finish RUN in place, and retry its errors. Stored results are not paid for again."""
     place = Workplace(workspace, server)
-    gate = pin_baseline(place, gate)
-    finish_command(place, place.resume(ref, runner=runner_for(place, queue, gate)), gate, as_json)
+    runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate)
+    finish_command(place, place.resume(ref, runner=runner, gate=gate.rules), gate, as_json)
 
 
 @click.command()
@@ -137,7 +138,7 @@ def sweep(
         if ended and ended[-1].reason in (CTRL_C, TERMINATED):
             ended.append(launch.cancel(place.actor, child.id))
         else:
-            ended.append(child if queue else _execute(place, child))
+            ended.append(child if queue else _execute(place, child)[0])
         if not as_json:
             _describe(place, ended[-1])
     if as_json:
@@ -158,9 +159,9 @@ def _launch(
     **flags: Any,
 ) -> NoReturn:
     fields = spec_fields(flags, config.fields)
-    place = Workplace(workspace, server)
-    runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate)
-    run = place.launch(fields, config.tests, source=source, runner=runner)
+    place = Workplace(workspace, server, create=not fields.get("parent"))
+    runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate, set_name(fields, config.tests))
+    run = place.launch(fields, config.tests, source=source, runner=runner, gate=gate.rules)
     if config.path and run.parent_id:
         _tell_inherited(place, run, fields, config.path)
     finish_command(place, run, gate, as_json)
@@ -181,32 +182,31 @@ def runner_for(place: Workplace, queue: bool, gate: GateOptions) -> Runner:
     return "server" if queue else "local"
 
 
-def pin_baseline(place: Workplace, gate: GateOptions) -> GateOptions:
+def pin_baseline(place: Workplace, gate: GateOptions, tests: str | None = None) -> GateOptions:
     """Finds the baseline before the new run exists, which would otherwise be `latest` itself."""
     if not (gate.rules and gate.rules.against):
         return gate
-    baseline = get_run(place.actor, place.find(gate.rules.against)).run
+    baseline = get_run(place.actor, place.find(place.baseline(gate.rules.against, tests, gated=True))).run
     return replace(gate, rules=gate.rules.model_copy(update={"against": baseline.id}))
 
 
 def finish_command(place: Workplace, run: Run, gate: GateOptions, as_json: bool) -> NoReturn:
-    if run.runner == "local":
-        run = _execute(place, run)
+    run, report = _execute(place, run, gate.rules) if run.runner == "local" else (run, None)
     if as_json:
         print_json(run_record(run))
         if run.reason:
             complain(run.reason)
     else:
         _describe(place, run)
-    sys.exit(0 if run.status == "queued" or apply_gate(place.actor, run, gate) else 1)
+    sys.exit(0 if run.status == "queued" or apply_gate(place.actor, run, report, gate) else 1)
 
 
-def _execute(place: Workplace, run: Run) -> Run:
+def _execute(place: Workplace, run: Run, gate: GateRules | None = None) -> tuple[Run, GateReport | None]:
     """A CI runner ends a job with SIGTERM, which then stores what the run has, as Ctrl-C does."""
     signals: list[int] = []
     before = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     try:
-        return place.execute(run, stop=lambda: Stop("interrupted", TERMINATED) if signals else None)
+        return place.execute(run, stop=lambda: Stop("interrupted", TERMINATED) if signals else None, gate=gate)
     finally:
         signal.signal(signal.SIGTERM, before)
 

@@ -38,6 +38,8 @@ _OPTIONS = (
     click.option("--against", metavar="RUN", help="The baseline of --no-regression, in place of the parent."),
     click.option("--tolerance", type=_number, metavar="DELTA", help="How far the score may fall, 0.02 or 2%."),
     click.option("--allow-noise", is_flag=True, help="A fall fails only if its whole interval is below zero."),
+    click.option("--allow-dropped", is_flag=True, help="Tests that the baseline passed may be missing."),
+    click.option("--rescore", is_flag=True, help="Where the metrics differ, re-score the baseline with the run's."),
     click.option("--max-errors", type=int, metavar="N", help="Gate: the errors that are allowed.  [default: 0]"),
     click.option("--junit", type=_FILE, help="Write the checks and results as JUnit XML."),
     click.option("--markdown", type=_FILE, help="Write a summary for a pull request."),
@@ -62,14 +64,16 @@ def gate_options(command: Callable[..., None], *, evaluation: bool = True) -> Ca
     return with_gate
 
 
-def apply_gate(actor: Actor, run: Run, gate: GateOptions) -> bool:
+def apply_gate(actor: Actor, run: Run, report: GateReport | None, gate: GateOptions) -> bool:
     """Whether the command may exit with 0."""
     if gate == GateOptions():
         return run.status == "succeeded"
-    from branchmark.sdk.reader import LocalReader, run_gate
+    from branchmark.sdk.reader import LocalReader, write_reports
 
-    with busy("Checking"):
-        report = run_gate(LocalReader(actor), run.id, gate.rules or GateRules(), gate.junit, gate.markdown)
+    reader, rules = LocalReader(actor), gate.rules or GateRules()
+    with busy("Writing the reports"):
+        report = reader.gate(run.id, rules) if report is None else report
+        write_reports(reader, report, rules, gate.junit, gate.markdown)
     print_report(report)
     return report.passed
 

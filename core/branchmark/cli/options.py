@@ -18,7 +18,11 @@ server_option = click.option(
 
 def pairs(given: tuple[str, ...], option: str) -> dict[str, str]:
     """The values of a repeated KEY=VALUE option."""
+    values: dict[str, str] = {}
     for pair in given:
-        if "=" not in pair[1:]:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
             raise BadInput(f"{option} {pair}: write it as KEY=VALUE.")
-    return dict(pair.split("=", 1) for pair in given)
+        if values.setdefault(key, value) != value:
+            raise BadInput(f"{option} gives {key} twice. Give it once.")
+    return values

@@ -143,5 +143,6 @@ def _report(run: RunRecord, as_json: bool, text: str) -> None:
 
 def _row(run: RunRecord) -> tuple[object, ...]:
     delta = formats.delta(run.edge.delta, run.kind) if run.edge and run.edge.delta is not None else ""
-    about = (formats.score(run.score, run.kind), run.errors or "", delta, ", ".join(run.tags))
+    score = formats.score(run.score, run.kind) + (f" ({run.cut_off:,} cut off)" if run.cut_off else "")
+    about = (score, run.errors or "", delta, ", ".join(run.tags))
     return run.id, formats.shorten(run.name, 50), run.status, *about, f"{run.created_at:%Y-%m-%d %H:%M}"

@@ -10,13 +10,14 @@ from typing import Any
 from sqlmodel import Session
 
 from branchmark.endpoints.function import describe_function
-from branchmark.endpoints.lookup import check_request, endpoint_ref, judge_ref
+from branchmark.endpoints.lookup import body_variables, check_request, endpoint_ref, judge_ref, refuse_secrets
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
 from branchmark.execution.selection import Placed, Selected, narrow, select_by_shape, select_tests
 from branchmark.formats import count, shorten
 from branchmark.metrics.resolve import helper_names, resolve_metrics
 from branchmark.metrics.scoring import Scorer
+from branchmark.metrics.versions import current_versions
 from branchmark.model.base import fingerprint
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import ResolvedMetrics
@@ -55,6 +56,7 @@ def prepare(
     """For an `agent`, it takes only the tests that are not hidden from it."""
     if not spec.tests:
         raise BadInput("Say which tests to run: a test set's name, or a file.")
+    refuse_secrets(spec.params, spec.settings)
     test_set = find(session, TestSet, workspace, spec.tests)
     version = session.get(Version, version_id or test_set.version_id)
     if version is None or version.test_set_id != test_set.id:
@@ -195,11 +197,29 @@ def _select(
         narrowed = " after the filter and sample" if spec.sample or spec.filter.model_fields_set else ""
         held = ", other than held-out ones" if selected.held_out else ""
         raise BadInput(f"{snapshot.test_set.name!r} has no tests to run{narrowed}{held}.")
+    # A re-score that leaves tests out takes another run's metrics, and that run may have the tests that they are for.
+    borrowed = snapshot.rescored and spec.skip_unscorable
+    if selected.positions and snapshot.metrics.source != "behavior" and not borrowed:
+        version = session.get_one(Version, snapshot.test_set.version_id)
+        every = range(version.tests) if snapshot.rescored else among
+        _refuse_idle_metrics(snapshot, selected, scorer, partial(tests_at, session, version.id, every))
+    kinds = {definition.kind for definition in snapshot.metrics.definitions} | selected.check_kinds
+    metrics = snapshot.metrics.model_copy(update={"versions": current_versions(kinds)})
     changes = {
         "metrics_source": snapshot.metrics.source,
         "helpers": {k: v for k, v in spec.helpers.items() if k in helpers},
     }
-    return Prepared(spec.model_copy(update=changes), snapshot.model_copy(update={"helpers": helpers}), selected)
+    snapshot = snapshot.model_copy(update={"helpers": helpers, "metrics": metrics})
+    return Prepared(spec.model_copy(update=changes), snapshot, selected)
+
+
+def _refuse_idle_metrics(snapshot: Snapshot, selected: Selected, scorer: Scorer, tests: Callable[[], Placed]) -> None:
+    """A metric that applies to no test would be ignored. It may apply to tests that a filter or sample leaves out."""
+    used = {name for group in selected.scored_by for name in group.metrics}
+    for name in (definition.name for definition in snapshot.metrics.definitions if definition.name not in used):
+        if all(scorer.why_not(name, test) for _, test in tests()):
+            why = next(scorer.why_not(name, test) for _, test in tests())
+            raise BadInput(f"A metric applies to no test: {why}. Remove it, or check the tests' columns.")
 
 
 def _read_selection(
@@ -229,9 +249,12 @@ def _selection_key(snapshot: Snapshot) -> int:
     return fingerprint(choice, snapshot.output_column, snapshot.sends_vars, sorted(_needed_variables(snapshot)))
 
 
-def _needed_variables(snapshot: Snapshot) -> set[str]:
+def _needed_variables(snapshot: Snapshot) -> dict[str, str]:
+    """With the template that uses each."""
     template = None if snapshot.output_column else snapshot.prompt_template
-    return compile_prompt(template).variables - {"prompt"} if template else set()
+    in_prompt = compile_prompt(template).variables - {"prompt"} if template else ()
+    in_body = body_variables(snapshot.endpoint.config) if snapshot.endpoint else ()
+    return dict.fromkeys(in_body, "The endpoint's body template") | dict.fromkeys(in_prompt, "The prompt template")
 
 
 def _input_check(snapshot: Snapshot) -> Callable[[Test], None]:
@@ -243,9 +266,9 @@ def _input_check(snapshot: Snapshot) -> Callable[[Test], None]:
     def check(test: Test) -> None:
         if test.simulation and not snapshot.simulated_user:
             raise BadInput(f"Test {test.id} needs a model to play the user. Choose a simulated user.")
-        if needed and (missing := needed - test.vars.keys()):
+        if needed and (missing := min(needed.keys() - test.vars.keys(), default=None)):
             has = ", ".join(["prompt", *test.vars])
-            raise BadInput(f"The prompt template uses {min(missing)!r}, which test {test.id} lacks. It has: {has}.")
+            raise BadInput(f"{needed[missing]} uses {missing!r}, which test {test.id} lacks. It has: {has}.")
         if not (sends_vars or test.prompt or test.turns or test.simulation):
             example = "{{ " + next(iter(test.vars), "question") + " }}"
             raise BadInput(f"Test {test.id} has variables but no prompt. Give a prompt template, such as {example}.")

@@ -1,5 +1,6 @@
 """From a run spec with a parent to a queued run."""
 
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import bindparam
@@ -14,7 +15,7 @@ from branchmark.lineage.settings import Change
 from branchmark.model.run import ACTIVE, Source
 from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot
 from branchmark.runs.create import add_evaluation, copy_rows, free_run_name
-from branchmark.runs.find import find_evaluation
+from branchmark.runs.find import find_evaluation, tags_still_held
 from branchmark.runs.results import load_positions
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import Version
@@ -28,7 +29,7 @@ def with_parent(session: Session, workspace: str, given: RunSpec) -> tuple[RunSp
     """The whole spec, and its parent."""
     if not given.parent:
         return inherit(given, None), None
-    parent = find_evaluation(session, workspace, given.parent)
+    parent = find_evaluation(session, workspace, given.parent, tests=given.tests)
     past = session.get_one(Evaluation, parent.id)
     spec = inherit(given, as_of_today(session, past.spec, past.snapshot))
     return spec.model_copy(update={"parent": parent.id}), parent
@@ -47,8 +48,8 @@ def prepare_child(
     spec, parent = with_parent(session, workspace, given)
     if parent:
         past = session.get_one(Evaluation, parent.id).snapshot
-        if source in ("rerun", "rescore") and "tags" not in given.model_fields_set:
-            spec = spec.model_copy(update={"tags": parent.tags})
+        if source == "rerun" and "tags" not in given.model_fields_set:
+            spec = spec.model_copy(update={"tags": tags_still_held(session, parent)})
         if source == "rescore":
             if parent.status in ACTIVE:
                 raise BadInput(f"{parent.name!r} is {parent.status}. Re-score it when it has ended.")
@@ -61,7 +62,10 @@ def prepare_child(
                 "Run its child from Python, or choose an endpoint."
             )
     prepared = prepare(session, workspace, spec, code, version_id, agent=agent)
-    return with_hidden_tests(session, workspace, prepared) if agent else prepared, parent
+    prepared = with_hidden_tests(session, workspace, prepared) if agent else prepared
+    if (spec.filter, spec.sample) != (given.filter, given.sample):
+        prepared = replace(prepared, snapshot=prepared.snapshot.model_copy(update={"narrowed_by_parent": True}))
+    return prepared, parent
 
 
 def add_queued(
@@ -72,6 +76,8 @@ def add_queued(
         raise BadInput(f"The test set {snapshot.test_set.name!r} has just been deleted.")
     parent = session.get(Run, parent.id) if parent else None  # one deleted meanwhile leaves a root
     tests = len(selected.positions) - selected.held_out
+    if parent and parent.gate_failed and source in ("rerun", "rescore"):  # another try, which has passed no gate yet
+        fields["gate_failed"] = True
     run = add_evaluation(
         session,
         spec,

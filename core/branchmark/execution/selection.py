@@ -38,6 +38,7 @@ class Selected:
     held_out: int = 0
     calls: int = 0  # to the endpoint for one repeat, at most
     scored_by: list[ScoredBy] = field(default_factory=list)
+    check_kinds: set[str] = field(default_factory=set)  # of the tests' own checks
     unscorable: int = 0  # these are not among the positions
     unscorable_examples: list[Unscorable] = field(default_factory=list)
 
@@ -56,10 +57,13 @@ def select_tests(tests: Placed, scorer: Scorer, check: Check, alike: Callable[[i
                 selected.unscorable_examples.append(Unscorable(test.id, text, scorer.unscorable(test) or ""))
             continue
         check(test)
+        scorer.require_variables(test)
         selected.positions.append(position)
         selected.held_out += test.holdout * weight
         selected.calls += test.calls * weight
         counts[names] += weight
+        if test.checks:
+            selected.check_kinds.update(own.kind for own in test.checks)
         if test.behavior:
             behaviors[names].add(test.behavior)
     selected.scored_by = [ScoredBy(names, count, sorted(behaviors[names])) for names, count in counts.most_common()]

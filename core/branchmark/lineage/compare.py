@@ -12,6 +12,7 @@ from branchmark.lineage.direction import direction_of
 from branchmark.lineage.levers import Executed, evaluation_changes, label_of, levers_of, tracked_changes
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, tone_of
 from branchmark.lineage.settings import Change, value_text
+from branchmark.metrics.versions import differ_only_by_version, older_kinds, same_metrics
 from branchmark.model.edge import Edge
 from branchmark.model.experiment import Experiment
 from branchmark.model.scores import Vector
@@ -58,6 +59,8 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
         return _edge(changes, reason="The runs share no test: ids, inputs, expected answers or checks differ.", **sizes)
     scorings = zip(pairs.both(before.scorings, after.scorings), pairs.both(before.scored, after.scored), strict=True)
     unlike = sum(old != new and all(scored) for (old, new), scored in scorings)
+    if unlike and (reason := _version_mismatch(parent.snapshot, child.snapshot)):
+        return _edge(changes, reason=reason, outdated=True, **sizes)
     if reason := _scoring_mismatch(parent, child, unlike):
         return _edge(changes, reason=reason, **sizes)
     delta = paired_delta(Counter(pairs.outcomes(before, after)))
@@ -94,9 +97,19 @@ def _design_mismatch(parent: Snapshot, child: Snapshot, changes: list[Change]) -
     return None
 
 
+def _version_mismatch(parent: Snapshot, child: Snapshot) -> str | None:
+    for which, older, newer in (("The parent", parent, child), ("This run", child, parent)):
+        if differ_only_by_version(older, newer):
+            kinds = ", ".join(older_kinds(older.metrics, newer.metrics))
+            return f"{which} was scored by an older version of {kinds}. Comparing them scores its outputs again."
+    return None
+
+
 def _scoring_mismatch(parent: Side, child: Side, unlike: int) -> str | None:
     if (parent.snapshot.metrics.score_by is None) != (child.snapshot.metrics.score_by is None):
         return "One score is a pass rate, and the other the mean of a graded metric."
+    if unlike and same_metrics(parent.snapshot, child.snapshot):
+        return f"The metrics that apply, or the variables that they read, differ for {count(unlike, 'shared test')}."
     return f"The metrics differ for {count(unlike, 'shared test')}." if unlike else None
 
 

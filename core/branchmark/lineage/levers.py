@@ -73,6 +73,7 @@ def _answerer(run: Executed) -> list[Setting]:
     if function:
         settings.append(Setting("function", function.name))
         settings.append(Setting("function source", function.source_hash, if_both=True))
+        settings.append(Setting("function values", function.values_hash, if_both=True))
     return settings
 
 
@@ -124,10 +125,11 @@ def _scoring(run: Executed) -> list[Setting]:
         identity = sorted(canonical(bodies.get(name)) for name in names)
         return Setting(setting, " + ".join(sorted(names)) or None, identity, if_both)
 
-    user = snapshot.simulated_user
+    user, kinds = snapshot.simulated_user, sorted({definition.kind for definition in resolved.definitions})
     return [
         named("metric", list(bodies)),
         named("scored by", [resolved.score_by] if resolved.score_by else []),
+        *(Setting(f"metric version of {kind}", resolved.version_of(kind), if_both=True) for kind in kinds),
         *(Setting(f"metric {name}", body, if_both=True) for name, body in bodies.items()),
         *(named(f"metrics of {behavior}", names, if_both=True) for behavior, names in resolved.by_behavior.items()),
         Setting("simulated user", user and user.model_dump()),

@@ -55,8 +55,7 @@ class Case:
     @property
     def said(self) -> list[str]:
         """Every answer of a conversation, for what must not be said in any turn."""
-        answers = [message.content for message in self.reply.transcript if message.role == "assistant"]
-        return answers or [self.reply.output]
+        return self.reply.said
 
 
 @dataclass(slots=True)
@@ -75,6 +74,8 @@ class Metric(Value):
 
     kind: ClassVar[str]
     title: ClassVar[str]
+    # Raise it when the kind's verdicts change. Version 1 is that of the runs that recorded none.
+    version: ClassVar[int] = 2
     needs: ClassVar[tuple[str, ...]] = ()  # of the test: "expected" or "sources"
     reads: ClassVar[tuple[str, ...]] = ("output",)  # of the reply, and "prompt" or "triggers" of the test
     graded: ClassVar[bool] = False  # gives values between 0 and 1
@@ -138,6 +139,13 @@ class SlowMetric(Metric):
 
     def prepare(self, name: str, aids: Aids) -> object:
         """Finds what it will call. BadInput where that is missing."""
+        return None
+
+    def require(self, test: Test, name: str) -> None:
+        """BadInput where the test lacks a variable that it cannot do without."""
+
+    def taken_from(self, test: Test, name: str, aids: Aids) -> object:
+        """What it reads of the test's variables, if anything. Tests are scored alike only where that is equal."""
         return None
 
     async def score(self, case: Case, name: str, aids: Aids, paid: list[Reply]) -> Score:

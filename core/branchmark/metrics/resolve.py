@@ -34,7 +34,8 @@ def resolve_metrics(
     def fitting(ids: Iterable[str]) -> list[StoredMetric]:
         return [stored[id] for id in ids if id in stored and fits(stored[id].definition, test_type)]
 
-    source = source or ("custom" if custom else "test_set" if fitting(set_metric_ids) else "behavior")
+    attached = [stored[id] for id in set_metric_ids if id in stored]
+    source = source or ("custom" if custom else "test_set" if attached else "behavior")
     by_behavior: dict[str, list[str]] = {}
     chosen: Sequence[StoredMetric | MetricDef]
     if source == "custom":
@@ -42,7 +43,7 @@ def resolve_metrics(
         if not chosen:
             raise BadInput("Custom Metrics has no metric yet. Add one, or choose another metrics source.")
     elif source == "test_set":
-        chosen = fitting(set_metric_ids)
+        chosen = attached
         if not chosen:
             raise BadInput("The test set has no metrics. Give it some, or choose another metrics source.")
     else:
@@ -105,7 +106,7 @@ def _distinct(given: list[MetricDef], test_type: TestType) -> list[MetricDef]:
     for original in given:
         definition = check_definition(original)
         if not fits(definition, test_type):
-            raise BadInput(f"Metric {definition.name!r} is not for {TYPE_NAMES[test_type]} tests.")
+            raise BadInput(f"Metric {definition.name!r} is not for {TYPE_NAMES[test_type]} tests. Remove it.")
         if kept.get(definition.name, definition) != definition:
             if original.name != original.kind:
                 raise BadInput(f"Two different metrics are called {definition.name!r}. Rename one.")

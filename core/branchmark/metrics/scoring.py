@@ -26,7 +26,7 @@ LONG_OUTPUT = 50_000  # characters, from which scoring leaves the event loop
 MAX_REASON = 10_000
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Entry:
     definition: MetricDef
     name: str
@@ -68,6 +68,11 @@ class Scorer:
             if isinstance(entry.metric, SlowMetric):
                 entry.metric.prepare(entry.name, self._aids)
 
+    def require_variables(self, test: Test) -> None:
+        for entry in self._applying(test) if self.is_slow else ():
+            if isinstance(entry.metric, SlowMetric):
+                entry.metric.require(test, entry.name)
+
     def names(self, test: Test) -> tuple[str, ...]:
         """Of the metrics that apply, or none where those would give no verdict or no score."""
         applying = self._applying(test)
@@ -89,6 +94,11 @@ class Scorer:
             return "it has no behavior, and neither the run nor the test set has metrics"
         return f"its behavior {test.behavior!r} has no metrics for {TYPE_NAMES[test.type]} tests"
 
+    def why_not(self, name: str, test: Test) -> str | None:
+        """Why the run's metric of this name does not apply to the test. None where it does."""
+        entry = next(entry for entry in self._all if entry.name == name)
+        return None if entry in self._applying(test) else _why_not(entry, test)
+
     def scoring_key(self, test: Test) -> int:
         """Equal where two tests are scored alike. Names, order and report-only metrics play no part."""
         return self._key(test, self._applying(test))
@@ -102,10 +112,14 @@ class Scorer:
             result.error = result.error or "There is no output to score."
             return
         case, metrics = Case(test, reply), []
+        unanswered = (not reply.output or reply.output.isspace()) and _is_no_answer(reply, applying)
         for entry in applying:
             report_only = entry.definition.report_only
             try:
-                score = _at_once(entry.rule, case) or await self._wait_for(entry, case, result)
+                if unanswered and entry.key:
+                    score = Score.of(False, "The answer is empty." + (" It was cut off." if reply.cut_off else ""))
+                else:
+                    score = _at_once(entry.rule, case) or await self._wait_for(entry, case, result)
                 metrics.append(MetricResult(entry.name, score.passed, score.value, score.reason, None, report_only))
             except EndpointDown:
                 raise
@@ -136,10 +150,7 @@ class Scorer:
             score = await entry.metric.score(case, entry.name, self._aids, paid)
         finally:
             for reply in paid:
-                result.judge_input_tokens += reply.input_tokens or 0
-                result.judge_output_tokens += reply.output_tokens or 0
-                if reply.cost is not None:
-                    result.judge_cost = (result.judge_cost or 0) + reply.cost
+                result.add_judge_usage(reply)
         return Score(score.passed, score.value, _storable(score.reason))
 
     def _entry(self, definition: MetricDef, name: str) -> _Entry:
@@ -147,7 +158,7 @@ class Scorer:
         is_score = name == self._score_by
         key = 0
         if is_score or not definition.report_only:
-            key = fingerprint(metric.kind, metric.identity(self._helpers), is_score)
+            key = fingerprint(metric.kind, metric.version, metric.identity(self._helpers), is_score)
         if name != definition.name:
             definition = definition.model_copy(update={"name": name})
         return _Entry(definition, name, metric, metric.score if isinstance(metric, Rule) else None, key)
@@ -178,7 +189,15 @@ class Scorer:
             key = fingerprint(sorted(set(parts[1:]) - {0}), self._user if test.simulation else None)
             if not test.checks:  # each test may have its own, and memory must stay flat
                 self._keys[parts] = key
-        return key
+        if not self.is_slow:
+            return key
+        taken = [
+            fingerprint(entry.key, found)
+            for entry in applying
+            if entry.key and isinstance(entry.metric, SlowMetric)
+            if (found := entry.metric.taken_from(test, entry.name, self._aids))
+        ]
+        return fingerprint(key, sorted(taken)) if taken else key
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -187,6 +206,13 @@ def unused_name(name: str, taken: set[str]) -> str:
         number += 1
         free = f"{name} ({number})"
     return free
+
+
+def _is_no_answer(empty: Reply, applying: list[_Entry]) -> bool:
+    """Tool calls and a marked refusal are answers. So are retrieved passages, where no metric looks for a text."""
+    if empty.tool_calls or empty.refused:
+        return False
+    return not empty.context or any(entry.key and "output" in entry.metric.inputs for entry in applying)
 
 
 def _at_once(rule: Callable[[Case], Score] | None, case: Case) -> Score | None:

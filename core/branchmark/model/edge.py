@@ -18,6 +18,8 @@ class Edge(Value):
     """Why the runs are not comparable."""
     unscored: bool = False
     """The reason is only that one of the runs has no score."""
+    outdated: bool = False
+    """The reason is only that one of the runs was scored by an older version of a metric kind."""
     delta: float | None = None
     interval: Interval | None = None
     tone: Tone = "neutral"

@@ -7,6 +7,9 @@ from pydantic import Field, model_validator
 from branchmark.errors import BadInput
 from branchmark.model.base import Value
 from branchmark.model.edge import Edge
+from branchmark.model.spec import Snapshot
+
+_FOR_EVALUATIONS = ("allow_noise", "allow_dropped", "rescore")
 
 
 class GateRules(Value):
@@ -23,13 +26,32 @@ class GateRules(Value):
     """How far the score may fall."""
     allow_noise: bool = False
     """A fall fails only if its whole interval is below zero."""
+    allow_dropped: bool = False
+    """Tests that the baseline passed may be missing. Otherwise each counts as broken."""
+    rescore: bool = False
+    """Where the metrics differ, the baseline's stored outputs are scored with the run's."""
     max_errors: int = Field(0, ge=0)
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
-        if not self.no_regression and (self.against is not None or self.tolerance or self.allow_noise):
-            raise ValueError("against, tolerance and allow-noise have no effect without no-regression")
+        if not self.no_regression and (option := self._given("against", "tolerance", *_FOR_EVALUATIONS)):
+            raise ValueError(f"{option} has no effect without no-regression")
         return self
+
+    def _given(self, *names: str) -> str | None:
+        given = (name for name in names if getattr(self, name) != GateRules.model_fields[name].default)
+        return next((name.replace("_", "-") for name in given), None)
+
+    def require_tracked(self) -> None:
+        if option := self._given(*_FOR_EVALUATIONS, "max_errors"):
+            raise BadInput(f"{option} has no effect on a tracked run, which has a score but no tests or interval.")
+
+    def require_chosen_tests(self, snapshot: Snapshot) -> None:
+        if snapshot.narrowed_by_parent and self._given("min_score", "must_pass", "no_regression"):
+            raise BadInput(
+                "The gate would hold for only a part of the tests, as the run takes a filter or sample from its "
+                "parent. Run it with --all-tests, or give that filter or sample again."
+            )
 
     def require_fractions(self) -> None:
         """For an evaluation. A tolerance of 2, meant as points, would let every regression through."""
@@ -63,6 +85,8 @@ class GateReport(Value):
     passed: bool
     checks: list[Check]
     baseline_id: str | None = None
+    rescore_id: str | None = None
+    """The run that scored the baseline's outputs again, where that was needed."""
     edge: Edge | None = None
     """The change from the baseline, where the gate asked for it."""
 

@@ -43,6 +43,12 @@ class ResolvedMetrics(Value):
     """The graded metric whose mean is the run's score, in place of the pass rate."""
     ids: dict[str, str] = {}
     """The id of each stored metric by name, so that a child finds it after a rename."""
+    versions: dict[str, int] = {}
+    """The version of each kind that scored the run, those of the tests' own checks included."""
+
+    def version_of(self, kind: str) -> int | None:
+        """None where the run did not use the kind."""
+        return self.versions.get(kind) if self.versions else 1
 
 
 @dataclass(slots=True)

@@ -43,6 +43,8 @@ class Usage(Value):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    at_most: bool = False
+    """Some input was cached, and was priced as if it were not."""
 
 
 class Summary(Value):

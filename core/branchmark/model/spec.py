@@ -152,6 +152,8 @@ class Snapshot(Value):
     """The endpoints of the judges and the simulated user, by the name that those use."""
     filter: TestFilter = Field(default_factory=TestFilter)
     sample: Sample | None = None
+    narrowed_by_parent: bool = False
+    """The filter or the sample was inherited, and not asked for."""
     repeats: int = 1
     concurrency: int = DEFAULT_CONCURRENCY
 

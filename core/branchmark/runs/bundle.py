@@ -3,11 +3,12 @@
 import gzip
 import zlib
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Any, BinaryIO, Literal
 
-from pydantic import AwareDatetime, Field, StringConstraints
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 from sqlmodel import Session
 
 from branchmark.errors import BadInput, validating
@@ -19,6 +20,7 @@ from branchmark.model.spec import MAX_CONCURRENCY, MAX_REPEATS, RunSpec, Snapsho
 from branchmark.model.test import Test
 from branchmark.runs.results import iter_results, load_positions
 from branchmark.store.columns import adapter
+from branchmark.store.released import snapshot_of_schema_0001
 from branchmark.store.tables.runs import Evaluation, Run
 from branchmark.store.tables.testsets import Version
 from branchmark.testsets.versions import iter_tests
@@ -30,11 +32,13 @@ _INT64 = range(2**63)
 
 
 class Header(Value):
-    format: Literal[1]
+    format: Literal[2]
     id: Annotated[str, StringConstraints(pattern=ID_PATTERN)]
     name: Name
     status: Literal["succeeded", "partial", "failed", "cancelled", "interrupted"]
     reason: str | None
+    archived: bool = False
+    gate_failed: bool = False
     parent_id: Name | None
     source: Literal["plan", "clone", "replicate", "rerun", "rescore", "manual"] | None
     started_at: AwareDatetime | None
@@ -45,6 +49,14 @@ class Header(Value):
     """In the test set's version. The run executed those at `positions`."""
     positions: list[int] = Field(min_length=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: Any) -> Any:
+        with suppress(KeyError, TypeError):  # the fields' own checks then say what is wrong
+            if given["format"] == 1:
+                return given | {"format": 2, "snapshot": snapshot_of_schema_0001(given["snapshot"])}
+        return given
+
 
 def write_bundle(session: Session, run: Run, out: BinaryIO) -> None:
     if run.kind != "evaluation" or run.status in ACTIVE:
@@ -52,9 +64,9 @@ def write_bundle(session: Session, run: Run, out: BinaryIO) -> None:
         raise BadInput(f"{run.name!r} is {what}. Only an evaluation that has ended can go to another machine.")
     stored = session.get_one(Evaluation, run.id)
     version = session.get_one(Version, run.version_id)
-    about = ("id", "name", "status", "reason", "parent_id", "source", "started_at", "finished_at")
+    about = (Header.model_fields.keys() & Run.model_fields.keys()) - {"tests"}
     header = Header(
-        format=1,
+        format=2,
         spec=stored.spec.model_copy(update={"tags": run.tags}),
         snapshot=stored.snapshot,
         tests=version.tests,
@@ -125,7 +137,7 @@ class Bundle:
 
 
 def _is_sound(result: Result) -> bool:
-    reply = result.reply
+    reply = result.reply or result.fragment
     shares = [result.score, *(metric.value for metric in result.metrics)]
     amounts = [result.judge_cost, *((reply.latency, reply.first_token, reply.cost) if reply else ())]
     counts = [result.judge_input_tokens, result.judge_output_tokens]
@@ -135,7 +147,7 @@ def _is_sound(result: Result) -> bool:
         and all(amount is None or 0 <= amount < MAX_AMOUNT for amount in amounts)
         and all(0 <= count < 2**32 for count in counts)
         and result.scoring in _INT64
-        and (reply is not None or result.verdict in ("error", None))
+        and (result.reply is not None or result.verdict in ("error", None))
     )
 
 

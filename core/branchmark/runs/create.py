@@ -15,9 +15,10 @@ from branchmark.runs.edges import refresh_edges
 from branchmark.store.bulk import table_of
 from branchmark.store.tables.runs import Evaluation, ResultRow, Revision, Run, Selection
 
-# What a copy does not take over: it has lineage of its own, and counts in no cost.
+# What a copy does not take over: it has lineage of its own, counts in no cost, and is no tag's latest run.
 _NOT_COPIED = {
-    *("id", "name", "key", "archived", "created_by", "created_at", "cost", "runner", "stop_requested", "restarts"),
+    *("id", "name", "key", "tags", "archived", "created_by", "created_at", "cost", "cost_at_most"),
+    *("runner", "stop_requested", "restarts"),
     *("parent_id", "parent_revision", "parent_deleted", "source", "hypothesis", "edge"),
     *("plan_id", "backfilled", "step_id", "sweep_id"),
 }

@@ -9,6 +9,7 @@ from branchmark.model.base import now
 from branchmark.model.metric import verdict_of
 from branchmark.model.run import ACTIVE, DIED, RESTARTED, SCORED, Status
 from branchmark.runs.edges import refresh_edges
+from branchmark.runs.renew import renew_metrics
 from branchmark.runs.summarize import Outcome, summarize
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run, Selection
@@ -52,6 +53,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     scored = run.status in SCORED
     run.score, run.holdout_score = (own.mean, held_out.mean) if scored else (None, None)
     run.latency, run.cost = summary.latency.get("p50"), None if run.source == "replicate" else summary.usage.cost
+    run.cost_at_most = summary.usage.at_most
     run.finished_at, run.stop_requested, run.alive_until = now(), False, None
     session.get_one(Evaluation, run.id).summary = summary if scored else summary.model_copy(update={"interval": None})
     _store_scores(session, run, outcome if scored else None)
@@ -61,6 +63,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
 
 def reopen(session: Session, run: Run) -> None:
     """Takes back what `finish` stored, as the run is about to get more results."""
+    renew_metrics(session, run)
     rows = select(col(ResultRow.holdout), col(ResultRow.verdict), func.count()).where(col(ResultRow.run_id) == run.id)
     rows = rows.where(col(ResultRow.verdict).is_not(None)).group_by(col(ResultRow.holdout), col(ResultRow.verdict))
     counts = {(holdout, verdict): count for holdout, verdict, count in session.connection().execute(rows)}

@@ -7,14 +7,20 @@ from sqlmodel import Session, col, or_, select
 
 from branchmark.errors import BadInput, NotFound
 from branchmark.model.base import is_storable
+from branchmark.store.named import lookup
 from branchmark.store.tables.runs import Run
+from branchmark.store.tables.testsets import TestSet
 from branchmark.store.tables.tracking import Registration
 
 SHOWN_CANDIDATES = 5
 
 
-def find_run(session: Session, workspace: str, ref: str) -> Run:
-    """`ref` is an id, `latest`, `latest:TAG`, `production`, `production:MODEL`, a unique name or a log key."""
+def find_run(session: Session, workspace: str, ref: str, *, tests: str | None = None, gated: bool = False) -> Run:
+    """`ref` is an id, `latest`, `latest:TAG`, `production`, `production:MODEL`, a unique name or a log key.
+
+    `latest:TAG` skips runs that failed their gate, and those of other sets than `tests`. `gated` asks for a gate's
+    baseline, for which `latest` too skips runs that failed their gate, and copies.
+    """
     if not is_storable(ref):
         raise NotFound(f"Workspace {workspace!r} has no run {ref!r}.")
     run = session.get(Run, ref)
@@ -22,7 +28,7 @@ def find_run(session: Session, workspace: str, ref: str) -> Run:
         return run
     word, _, detail = ref.partition(":")
     if word == "latest":
-        return _latest(session, workspace, detail)
+        return _latest(session, workspace, detail, tests, gated)
     if word == "production":
         return _production(session, workspace, detail)
     newest_first = select(Run).where(Run.workspace_id == workspace).order_by(col(Run.created_at).desc())
@@ -36,8 +42,8 @@ def find_run(session: Session, workspace: str, ref: str) -> Run:
     raise NotFound(f"Workspace {workspace!r} has no run {ref!r}.")
 
 
-def find_evaluation(session: Session, workspace: str, ref: str) -> Run:
-    run = find_run(session, workspace, ref)
+def find_evaluation(session: Session, workspace: str, ref: str, *, tests: str | None = None) -> Run:
+    run = find_run(session, workspace, ref, tests=tests)
     if run.kind != "evaluation":
         raise BadInput(f"{run.name!r} is a tracked experiment: it was trained elsewhere, and is not executed here.")
     return run
@@ -49,12 +55,29 @@ def has_tag(tag: str) -> ColumnElement[bool]:
     return or_(*(func.replace(stored, before + quoted, "") != stored for before in "[,"))
 
 
-def _latest(session: Session, workspace: str, tag: str) -> Run:
+def tags_still_held(session: Session, run: Run) -> list[str]:
+    """Without those that a later run of the set has taken over, which a re-run of this one must not take back."""
+    later = select(Run.id).where(Run.workspace_id == run.workspace_id, Run.created_at > run.created_at)
+    later = later.where(Run.test_set_id == run.test_set_id, ~col(Run.archived), ~col(Run.gate_failed))
+    later = later.where(col(Run.source).is_distinct_from("rerun")).limit(1)
+    return [tag for tag in run.tags if not session.exec(later.where(has_tag(tag))).first()]
+
+
+def _latest(session: Session, workspace: str, tag: str, tests: str | None, gated: bool) -> Run:
     query = select(Run).where(Run.workspace_id == workspace, ~col(Run.archived))
-    run = session.exec((query.where(has_tag(tag)) if tag else query).order_by(col(Run.created_at).desc()).limit(1))
-    if found := run.first():
+    query, wanted = query.order_by(col(Run.created_at).desc()).limit(1), "no run"
+    if tag:
+        query, wanted = query.where(has_tag(tag)), f"{wanted} with the tag {tag!r}"
+    elif gated:
+        query = query.where(col(Run.source).is_distinct_from("replicate"))
+    if tag and tests:
+        test_set = lookup(session, TestSet, workspace, tests)
+        query = query.where(Run.test_set_id == (test_set.id if test_set else ""))
+        wanted += f" on the test set {test_set.name if test_set else tests!r}"
+    if found := session.exec(query.where(~col(Run.gate_failed)) if tag or gated else query).first():
         return found
-    raise NotFound(f"Workspace {workspace!r} has no run" + (f" with the tag {tag!r}." if tag else " yet."))
+    but = ", other than those that failed their gate" if session.exec(query).first() else "" if tag else " yet"
+    raise NotFound(f"Workspace {workspace!r} has {wanted}{but}.")
 
 
 def _production(session: Session, workspace: str, model: str) -> Run:

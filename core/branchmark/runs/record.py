@@ -53,6 +53,7 @@ class RunRecord:
     holdout_score: float | None
     latency: float | None
     cost: float | None
+    cost_at_most: bool
     created_by: str
     created_at: datetime
     finished_at: datetime | None

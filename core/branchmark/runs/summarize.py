@@ -16,7 +16,7 @@ from sqlmodel import Session, col
 from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, Parts, Vector
 from branchmark.runs.gathering import Gathering
-from branchmark.runs.results import with_tests
+from branchmark.runs.results import any_has, with_tests
 from branchmark.stats import percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -123,7 +123,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
-        **_measures(session, and_(col(ResultRow.run_id) == run.id, *where), parts.measures["latency"].values),
+        **_measures(session, run, where, parts.measures["latency"].values),
     )
     return Outcome(whole, held_out.tally(), unscored, summary, vector, parts)
 
@@ -136,13 +136,17 @@ def _verdict_rows(session: Session, run: Run, where: Sequence[ColumnElement[bool
     return chain.from_iterable(session.connection().execute(query.execution_options(yield_per=5000)).partitions())
 
 
-def _measures(session: Session, own: ColumnElement[bool], latencies: Sequence[float]) -> dict[str, Any]:
+def _measures(
+    session: Session, run: Run, where: Sequence[ColumnElement[bool]], latencies: Sequence[float]
+) -> dict[str, Any]:
     connection, selected = session.connection(), ~col(ResultRow.holdout)
+    own = and_(col(ResultRow.run_id) == run.id, *where)
 
-    def usage(input_tokens: Any, output_tokens: Any, cost: Any) -> Usage:
+    def usage(input_tokens: Any, output_tokens: Any, cost: Any, bounded: str) -> Usage:
         sums = select(func.sum(input_tokens), func.sum(output_tokens), func.sum(cost)).where(own)
         taken, given, paid = connection.execute(sums).one()
-        return Usage(input_tokens=int(taken or 0), output_tokens=int(given or 0), cost=paid)
+        at_most = paid is not None and any_has(session, run.id, bounded)
+        return Usage(input_tokens=int(taken or 0), output_tokens=int(given or 0), cost=paid, at_most=at_most)
 
     first_token: Any = col(ResultRow.first_token)
     first_tokens = sorted(connection.scalars(select(first_token).where(own, selected, first_token.is_not(None))))
@@ -151,8 +155,10 @@ def _measures(session: Session, own: ColumnElement[bool], latencies: Sequence[fl
     return {
         "latency": {"mean": _mean(latencies), **spread} if latencies else {},
         "first_token": percentile(first_tokens, 0.5) if first_tokens else None,
-        "usage": usage(ResultRow.input_tokens, ResultRow.output_tokens, ResultRow.cost),
-        "judge_usage": usage(ResultRow.judge_input_tokens, ResultRow.judge_output_tokens, ResultRow.judge_cost),
+        "usage": usage(ResultRow.input_tokens, ResultRow.output_tokens, ResultRow.cost, "cost_at_most"),
+        "judge_usage": usage(
+            ResultRow.judge_input_tokens, ResultRow.judge_output_tokens, ResultRow.judge_cost, "judge_cost_at_most"
+        ),
         "cut_off": connection.scalar(select(func.count()).where(own, selected, col(ResultRow.cut_off))),
         "models": sorted(map(str, connection.scalars(models)))[:MAX_MODELS],
     }

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, get_args
 
-from branchmark.access.actor import Actor
 from branchmark.actions.compare import FullComparison, Movement
 from branchmark.actions.exports import ExportFormat, format_of
 from branchmark.actions.follow import Followed, Trouble, Troubled
@@ -17,12 +16,13 @@ from branchmark.actions.reviews import ReviewChange, Reviews
 from branchmark.analysis.helped import Helped
 from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
-from branchmark.sdk.reader import LocalReader, open_reader, run_gate, whole_file
+from branchmark.sdk.reader import LocalReader, open_reader, whole_file, write_reports
 from branchmark.store.database import open_database
 from branchmark.store.tables.reviews import ReviewVerdict
 
 if TYPE_CHECKING:
     from branchmark.sdk.server_reader import ServerReader
+    from branchmark.sdk.workplace import Workplace
 
 
 class HasId(Protocol):
@@ -61,6 +61,8 @@ def compare(
         raise BadInput(f"show={show!r}: choose 'broken' or 'fixed'.")
     parent, child = (None, first) if second is None else (_ref(first), second)
     reader = _reader(child, **where)
+    if place := _with_functions(child):
+        place.rescore_baseline(parent, _ref(child), rescore=rescore)
     found = reader.compare(parent, _ref(child), shared_only=shared_only, rescore=rescore)
     return found.model_copy(update={"tests": reader.changed_tests(found, show, limit)}) if show else found
 
@@ -74,6 +76,8 @@ def gate(
     against: RunRef | None = None,
     tolerance: float = 0,
     allow_noise: bool = False,
+    allow_dropped: bool = False,
+    rescore: bool = False,
     max_errors: int = 0,
     junit: File | None = None,
     markdown: File | None = None,
@@ -88,10 +92,16 @@ def gate(
             against=None if against is None else _ref(against),
             tolerance=tolerance,
             allow_noise=allow_noise,
+            allow_dropped=allow_dropped,
+            rescore=rescore,
             max_errors=max_errors,
         )
-    files = (Path(file) if file else None for file in (junit, markdown))
-    return run_gate(_reader(run, **where), _ref(run), rules, *files)
+    if no_regression and (place := _with_functions(run)):
+        place.rescore_baseline(rules.against, _ref(run), rescore=rescore)
+    reader = _reader(run, **where)
+    report = reader.gate(_ref(run), rules)
+    write_reports(reader, report, rules, *(Path(file) if file else None for file in (junit, markdown)))
+    return report
 
 
 def export(
@@ -147,10 +157,17 @@ def _ref(run: RunRef) -> str:
     return ref
 
 
+def _with_functions(run: RunRef) -> "Workplace | None":
+    """Where an evaluated run was executed, if Python metrics scored it. Only there can they score another run."""
+    place: Workplace | None = getattr(run, "_place", None)
+    return place if place and place.functions else None
+
+
 def _reader(
     run: RunRef | None, workspace: str | None = None, server: str | None = None, key: str | None = None
 ) -> "LocalReader | ServerReader":
-    own: Actor | None = getattr(run, "_actor", None)  # an evaluated run knows where its data is
+    place: Workplace | None = getattr(run, "_place", None)  # an evaluated run knows where its data is
+    own = place and place.actor
     if own and not (workspace or server or os.environ.get("BRANCHMARK_SERVER")):
         return LocalReader(own)
     return open_reader(workspace or (own.workspace if own else None), server, key)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from branchmark.access.actor import Actor
 from branchmark.actions import runs
 from branchmark.actions.results import all_results
 from branchmark.analysis.exports import result_record
@@ -37,7 +36,7 @@ class Evaluated(RunRecord):
     """A run, as it was when it ended or was fetched."""
 
     summary: Summary | None
-    _actor: Actor = field(compare=False)
+    _place: Workplace = field(compare=False)
 
     @property
     def interval(self) -> Interval | None:
@@ -49,7 +48,7 @@ class Evaluated(RunRecord):
 
         rows = [
             result_record(result) | {f"metric:{metric.name}": metric.value for metric in result.metrics}
-            for result in all_results(self._actor, self.id, holdout=holdout)
+            for result in all_results(self._place.actor, self.id, holdout=holdout)
         ]
         return pd.DataFrame(rows, columns=None if rows else list(result_record(Result(0, 0, Test()))))
 
@@ -76,7 +75,7 @@ def evaluate(
     `metrics` takes names, definitions and functions. The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
-    place = Workplace(workspace, server, key)
+    place = Workplace(workspace, server, key, create=parent is None)
     fields, functions = _with_metrics(spec, metrics)
     for name in fields.keys() & {"params", "settings"}:
         fields[name] = _plain(fields[name])
@@ -126,7 +125,7 @@ def resume(
 def get_run(run: Any, *, workspace: str | None = None, server: str | None = None, key: str | None = None) -> Evaluated:
     """By id, name, `latest`, `latest:TAG` or `production`."""
     place = Workplace(workspace, server, key)
-    return _evaluated(place.actor, place.find(_ref(run)))
+    return _evaluated(place, place.find(_ref(run)))
 
 
 def _ref(run: Any) -> str:
@@ -158,12 +157,12 @@ def _plain(value: Any) -> Any:
 
 
 def _executed(place: Workplace, run: Run, code: Code) -> Evaluated:
-    run = place.execute(run, code)
+    run, _ = place.execute(run, code)
     if run.reason == CTRL_C:  # a loop around this call must end too
         raise KeyboardInterrupt(f"The results so far are stored. branchmark.resume({run.id!r}, ...) finishes the run.")
-    return _evaluated(place.actor, run.id)
+    return _evaluated(place, run.id)
 
 
-def _evaluated(actor: Actor, ref: str) -> Evaluated:
-    detail = runs.get_run(actor, ref)
-    return Evaluated(**vars(run_record(detail.run)), summary=detail.summary, _actor=actor)
+def _evaluated(place: Workplace, ref: str) -> Evaluated:
+    detail = runs.get_run(place.actor, ref)
+    return Evaluated(**vars(run_record(detail.run)), summary=detail.summary, _place=place)

@@ -19,6 +19,8 @@ from branchmark.model.spec import Snapshot
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Run
 
+_FOLLOWED = ("id", "name", "tags", "status", "version", "done", "errors", "gate_failed")
+
 
 class Mirror:
     """It lives in the home folder, so results that could not be uploaded are not lost."""
@@ -34,6 +36,10 @@ class Mirror:
         """Before anything is paid for that the server would not take."""
         self.server.get("uploads")
 
+    def find_baseline(self, ref: str, tests: str | None, gated: bool) -> str:
+        """The id of the server's run, as `latest` means it for a run of these tests."""
+        return str(self.server.get(f"runs/{segment(ref)}", tests=tests, gated=gated)["id"])
+
     def fetch_run(self, ref: str, *, with_parent: bool = False) -> str:
         """The id of the server's run, which is now here too. Failing that, of one that was never uploaded."""
         try:
@@ -42,11 +48,12 @@ class Mirror:
             if (run := _find(self.actor, ref)) and run.id == ref:
                 return ref
             raise
-        wanted = {name: theirs[name] for name in ("id", "name", "tags", "status", "version", "done", "errors")}
+        wanted = {name: theirs[name] for name in _FOLLOWED}
         wanted["test_set_id"] = theirs["snapshot"] and theirs["snapshot"]["test_set"]["id"]
         if with_parent and theirs["parent_id"]:
             with suppress(BadInput):  # one that is tracked or running gives no delta
-                wanted["parent_id"] = self.fetch_run(theirs["parent_id"])
+                # Another try at a run that failed its gate is held against that run's baseline.
+                wanted["parent_id"] = self.fetch_run(theirs["parent_id"], with_parent=theirs["gate_failed"])
         here = _find(self.actor, theirs["id"])
         if here is None or any(getattr(here, name) != value for name, value in wanted.items()):
             with TemporaryFile() as file:

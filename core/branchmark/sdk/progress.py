@@ -20,6 +20,7 @@ def describe_run(run: RunRecord, interval: Interval | None) -> list[str]:
     """A few lines for a terminal or a notebook."""
     lines = [f"{run.name} ({run.id}): {run.status}" + (f". {run.reason}" if run.reason else "")]
     counts = f"{run.passed:,} passed, {run.failed:,} failed, {formats.count(run.errors, 'error')}"
+    counts += f", {run.cut_off:,} cut off" if run.cut_off else ""
     if run.score is not None:
         spread = f", 95% interval {formats.rate_interval(interval)}" if interval else ""
         lines.append(f"Score {formats.score(run.score, run.kind)}{spread}" + (f": {counts}" if run.planned else ""))

@@ -27,13 +27,7 @@ class LocalReader:
     actor: Actor
 
     def compare(self, parent: str | None, child: str, *, shared_only: bool, rescore: bool) -> FullComparison:
-        if rescore and (first := compare.compare_runs(self.actor, parent, child)).way_out == "rescore":
-            from branchmark.sdk.progress import showing_progress
-
-            child = first.child.id  # `latest` is about to mean the re-score
-            with showing_progress() as report:
-                parent = compare.rescore_here(self.actor, first.parent.id, child, report).id
-        return compare.compare_fully(self.actor, parent, child, shared_only=shared_only)
+        return compare.compare_fully(self.actor, parent, child, shared_only=shared_only, rescore=rescore)
 
     def changed_tests(self, found: FullComparison, show: Movement, limit: int) -> list[dict[str, Any]]:
         return [test.record() for test in compare.changed_tests(self.actor, found, show, limit=limit)[0]]
@@ -72,17 +66,15 @@ def open_reader(workspace: str | None, server: str | None, key: str | None = Non
     return LocalReader(local_actor(workspace, create=False))
 
 
-def run_gate(
-    reader: "LocalReader | ServerReader", ref: str, rules: GateRules, junit: Path | None, markdown: Path | None
-) -> GateReport:
-    found = reader.gate(ref, rules)
+def write_reports(
+    reader: "LocalReader | ServerReader", found: GateReport, rules: GateRules, junit: Path | None, markdown: Path | None
+) -> None:
     if junit:
         with whole_file(junit) as out:
             reader.report(found, rules, "junit", out)
     if markdown:
         with whole_file(markdown) as out:
             reader.report(found, rules, "markdown", out)
-    return found
 
 
 @contextmanager

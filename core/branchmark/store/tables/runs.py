@@ -93,6 +93,7 @@ class Run(Table, table=True):
     done_at_start: int = 0  # what a resumed run had already, which is no part of its pace
     latency: float | None = None  # the median, in seconds
     cost: float | None = None  # without judges; None for a copy
+    cost_at_most: bool = False
     runner: Runner | None = typed(String, default=None)
     stop_requested: bool = False
     restarts: int = 0  # after its process died

@@ -16,6 +16,10 @@ down_revision = "0001"
 def upgrade() -> None:
     _add_column("run", "gate_failed", sa.Boolean(), sa.false())
     _add_column("run", "cut_off", sa.Integer(), sa.text("0"))
+    _add_column("run", "cost_at_most", sa.Boolean(), sa.false())
+    _add_column("version", "from_run", sa.Boolean(), sa.false())
+    _add_column("test_set", "columns", sa.Text(), "{}")
+    _add_column("behavior", "former_names", sa.Text(), "[]")
     _count_cut_off_answers()
     _rewrite("evaluation", "run_id", "snapshot", snapshot_of_schema_0001)
     # A ready metric that nobody edited takes the new default. Any other keeps the setting that its author saw.

@@ -1,0 +1,86 @@
+"""The delta that a gate goes by. Unlike an edge's, it also counts the tests that were edited or dropped."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlmodel import Session, col, select
+
+from branchmark.lineage.paired import Outcome, pair, paired_delta
+from branchmark.metrics.versions import same_metrics
+from branchmark.model.edge import Edge
+from branchmark.model.scores import NONE_PASS, Vector
+from branchmark.runs.edges import edge_between
+from branchmark.runs.results import load_vector
+from branchmark.store.tables.runs import Evaluation, Run
+from branchmark.store.tables.testsets import TestRow
+
+FEW = 500  # tests that are worth asking for by position
+
+
+@dataclass(frozen=True)
+class Regression:
+    edge: Edge
+    edited: int = 0
+    dropped: int = 0  # that count as broken
+
+
+class _Entry(NamedTuple):
+    """One test of a run."""
+
+    id: str
+    content: int
+    scoring: int
+    scores: tuple[int, int, float]  # as in `Scores`
+    may_have_passed: bool
+
+
+def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_dropped: bool) -> Regression:
+    """`scored` is the baseline, or its re-score. A test that the re-score left out keeps the baseline's verdict."""
+    edge = edge_between(session, scored, run)
+    if not (edge.dropped or (edge.comparable and scored.tests < baseline.tests)):
+        return Regression(edge)
+    original, before, after = (load_vector(session, side.id) or Vector() for side in (baseline, scored, run))
+    pairs = pair(before, after)
+    if pairs and not (edge.comparable or edge.incomplete):
+        return Regression(edge)
+    shared = {before.positions[index] for index in pairs.old}
+    olds = {old.id: old for vector in (original, before) for old in _entries(session, baseline, vector, shared)}
+    news = {new.id: new for new in _entries(session, run, after, {after.positions[index] for index in pairs.new})}
+    edited = [(old, news[old.id]) for old in olds.values() if old.id in news]
+    then, now = (session.get_one(Evaluation, side.id).snapshot for side in (scored, run))
+    if any(old.scoring != new.scoring for old, new in edited) and not same_metrics(then, now):
+        return Regression(Edge(levers=edge.levers, label=edge.label, reason="The metrics differ for edited tests."))
+    gone = [] if allow_dropped else [old for old in olds.values() if old.may_have_passed and old.id not in news]
+    if gone and now.sample:  # new tests push old ones out of a sample, and those are still in the set
+        kept = set(session.exec(select(TestRow.content).where(TestRow.version_id == run.version_id)))
+        gone = [old for old in gone if old.content not in kept]
+    outcomes = Counter(pairs.outcomes(before, after))
+    outcomes.update(_edited(old, new) for old, new in edited)
+    outcomes.update((*old.scores, 1, 0, 0.0) for old in gone)
+    if not outcomes:
+        return Regression(edge)
+    unshared = {"new": len(news) - len(edited), "dropped": len(olds) - len(edited) - len(gone)}
+    whole = paired_delta(outcomes).model_copy(update={"levers": edge.levers, "label": edge.label, **unshared})
+    return Regression(whole, len(edited), len(gone))
+
+
+def _edited(old: _Entry, new: _Entry) -> Outcome:
+    """It can count as broken, but never as fixed: the edit may be all that made it pass."""
+    (old_scored, _, old_sum), (scored, errors, total) = old.scores, new.scores
+    return *old.scores, scored, errors, min(total, scored * old_sum / old_scored) if old_scored else total
+
+
+def _entries(session: Session, run: Run, vector: Vector, without: set[int]) -> Iterator[_Entry]:
+    index_of = {position: index for index, position in enumerate(vector.positions) if position not in without}
+    for position, test_id, content in _tests(session, run, list(index_of)):
+        if (at := index_of.get(position)) is not None:
+            scores = vector.scored[at], vector.errors[at], vector.sums[at]
+            may_have_passed = vector.passing[at] > NONE_PASS or vector.errors[at] > 0
+            yield _Entry(test_id, content, vector.scorings[at], scores, may_have_passed)
+
+
+def _tests(session: Session, run: Run, positions: Sequence[int]) -> Sequence[tuple[int, str, int]]:
+    query = select(TestRow.position, TestRow.test_id, TestRow.content).where(TestRow.version_id == run.version_id)
+    return session.exec(query.where(col(TestRow.position).in_(positions)) if len(positions) <= FEW else query).all()
