@@ -6,7 +6,7 @@ from typing import Any
 from branchmark.errors import BadInput
 from branchmark.model.test import Simulation, Test
 from branchmark.testsets import cells
-from branchmark.testsets.checks import read_check
+from branchmark.testsets.checks import from_promptfoo, read_check, settle_promptfoo
 from branchmark.testsets.columns import SIMULATION, ColumnMap, map_columns, plain_name
 from branchmark.testsets.limits import MAX_TURNS
 from branchmark.testsets.options import add_options
@@ -14,7 +14,7 @@ from branchmark.testsets.table import BadRow, Record
 
 TEMPLATED = "variables"  # the `test_type` of a test that has variables in place of a prompt
 _TYPES = ("singleturn", "multiturn", TEMPLATED)
-_STRUCTURED = {"context", "sources", "turns", "other_expected", "history", "checks", "vars", "metadata", "choices"}
+_STRUCTURED = {"context", "sources", "other_expected", "history", "checks", "vars", "metadata"}
 _SHAPES = {  # how a field's value starts even where it is misspelled, and what it must be
     "history": (r"[\[{].*?\brole\b", 'a list of messages such as [{"role": "user", "content": "Hello"}]'),
     "checks": (r"\[?\s*\{(?!\s*})", 'a list of checks such as [{"kind": "valid_json"}]'),
@@ -69,6 +69,7 @@ class RecordReader:
     def __init__(self, columns: ColumnMap, *, flat: bool) -> None:
         self._columns = columns
         self._flat = flat
+        self._from_promptfoo = from_promptfoo(columns)
         self._field_of = {column: field for field, column in columns.fields.items()}
         self._field_of |= dict.fromkeys(columns.turns, "turn") | dict.fromkeys(columns.promptfoo, "promptfoo")
         self._field_of |= dict.fromkeys(columns.sandbox, "sandbox")
@@ -101,21 +102,23 @@ class RecordReader:
             if "choices" in extra and test.prompt:
                 column, given = extra["choices"]
                 add_options(test, given)
-            for column, given in extra.get("checks", ()):  # noqa: B007
-                test.checks += (read_check(given, lambda: {**record, **test.vars}),)
         except BadRow as problem:
-            raise BadRow(f"{cells.shown(column)} {problem}") from None
+            raise _in_column(column, problem) from None
+        if self._from_promptfoo:
+            settle_promptfoo(record, test)
+        for column, given in extra.get("checks", ()):
+            try:
+                test.checks += (read_check(given, lambda: {**record, **test.vars}),)
+            except BadRow as problem:
+                raise _in_column(column, problem) from None
         if extra or not test.prompt:
             self._settle(test, extra)
         return test, "holdout" in extra
 
     def _fill(self, test: Test, extra: dict[str, Any], field: str, column: str, value: Any) -> bool:
         """False where the column has a field's name but holds something else, and so is a variable."""
-        given = (
-            cells.spelled_out(value)
-            if field in _STRUCTURED and (self._flat or field in ("turns", "choices"))
-            else value
-        )
+        may_be_spelled = field in ("turns", "choices") or (self._flat and field in _STRUCTURED)
+        given = cells.spelled_out(value) if may_be_spelled else value
         match field:
             case "id" | "behavior" | "category":
                 setattr(test, field, cells.label(value))
@@ -198,6 +201,10 @@ class RecordReader:
             raise BadRow("a Multi-Turn test cannot have a `history`")
         if len(test.turns) > MAX_TURNS:
             raise BadRow(f"it has {len(test.turns):,} turns. The limit is {MAX_TURNS}")
+
+
+def _in_column(column: str, problem: BadRow) -> BadRow:
+    return BadRow(f"{cells.shown(column)} {problem}")
 
 
 def _resembles(given: Any, pattern: str) -> bool:
