@@ -107,12 +107,17 @@ def _reviewed_score(session: Session, run: Run, overturned: list[tuple[Review, R
 
 
 def _agreement(session: Session, run: Run, judged: list[tuple[Review, Row[Any]]]) -> list[Agreement]:
-    """Judges first. A metric that could not be completed neither agrees nor disagrees."""
+    """Judges first. A metric that could not be completed neither agrees nor disagrees.
+
+    Nor does one that passed a result which the reviewer failed, where another metric failed it too: the review is of
+    the whole result, so it may be about that other fault.
+    """
     definitions = session.get_one(Evaluation, run.id).snapshot.metrics.definitions
     seen: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
     for review, row in judged:
+        explained = review.verdict == "fail" and row.verdict == "fail"
         for metric in row.metrics:
-            if metric.passed is not None:
+            if metric.passed is not None and not (metric.passed and explained):
                 seen[metric.name][metric.passed, review.verdict] += 1
     judges = {definition.name for definition in definitions if helper_names([definition])}
     rows = []
