@@ -100,3 +100,9 @@ def test_workers_and_the_command_line_go_through_pgbouncer_in_session_mode(
     endpoint.latency = 0
     assert launch.execute(team, launch.resume(team, run.id, runner="local")).passed == 40
     team.db.engine.dispose()
+
+
+@pytest.mark.parametrize("pgbouncer_url", ["transaction"], indirect=True)
+def test_a_pooler_in_transaction_mode_is_refused(pgbouncer_url, cli, monkeypatch):
+    monkeypatch.setenv("BRANCHMARK_DATABASE_URL", pgbouncer_url)
+    assert "Use session mode" in cli("runs", status=1).stderr

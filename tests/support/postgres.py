@@ -104,14 +104,14 @@ def postgres_url(postgres):
 
 
 @pytest.fixture
-def pgbouncer_url(postgres, postgres_url):
-    """A fresh database behind a PgBouncer in session mode."""
+def pgbouncer_url(postgres, postgres_url, request):
+    """A fresh database behind a PgBouncer in session mode, or in the mode of an indirect parameter."""
     program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin") or missing("PgBouncer")
     port, settings = free_port(), postgres.folder / "pgbouncer.ini"
     settings.write_text(
         f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-        "auth_type = any\npool_mode = session\ndefault_pool_size = 100\n"
+        f"auth_type = any\npool_mode = {getattr(request, 'param', 'session')}\ndefault_pool_size = 100\n"
     )
 
     def listening():

@@ -48,6 +48,8 @@ class Database:
         self.is_sqlite = url is None
         self.silent_write_seconds: float = SILENT_WRITE_SECONDS
         with _explained(), not_suspended():
+            if url:
+                _require_own_sessions(self.engine)
             ensure_schema(self.engine, home, self._begin_writing)
 
     @contextmanager
@@ -129,6 +131,19 @@ def _postgres_engine(url: str) -> Engine:
         connection.commit()
 
     return engine
+
+
+def _require_own_sessions(engine: Engine) -> None:
+    """Where two connections share a session, both can take one advisory lock, and a run would be paid for twice."""
+    with engine.connect() as first, engine.connect() as second:
+        sessions = set()
+        for connection in (first, second, first):
+            sessions.add(connection.exec_driver_sql("SELECT pg_backend_pid()").scalar())
+            connection.rollback()
+        if len(sessions) == 2:
+            return
+    engine.dispose()
+    raise StorageError("The database is behind a pooler in transaction mode. Use session mode, or connect directly.")
 
 
 @contextmanager
