@@ -23,9 +23,10 @@ AUTHS = {
 }
 AUTH_NAMES = {"header": "Header name", "query": "Parameter name", "body": "Field name", "basic": "User name"}
 PATHS = {
-    "context": ("Retrieved context", "$.sources[*].text"),
+    "context": ("Retrieved context", "$.sources[*]"),
     "tool_calls": ("Tool calls", "$.tool_calls"),
     "input_tokens": ("Input tokens", "$.usage.input"),
+    "cached_tokens": ("Cached input tokens", "$.usage.cached"),
     "output_tokens": ("Output tokens", "$.usage.output"),
     "conversation_id": ("Conversation id", "$.session_id"),
     "model": ("Model name", "$.model"),
@@ -99,7 +100,7 @@ class Fields:
                     "Statuses that are answers",
                     ", ".join(map(str, self._stored.get("answer_statuses", []))),
                     placeholder="Such as 400, 422",
-                    help="Such a reply is scored as a refusal, not counted as an error. A content filter may send 400.",
+                    help="With which your application's own guard refuses a prompt. Such a reply counts as a refusal.",
                     **self._as("answer_statuses"),
                 )
             with st.expander("Limits and prices"):
@@ -161,11 +162,14 @@ class Fields:
             self._number("Tokens a minute", "tokens_per_minute", 1, "No limit")
         with third:
             self._number("Calls at once", "max_concurrency", 1, "No limit")
-        first, second = st.columns(2)
+        st.caption("Prices are dollars for a million tokens.")
+        first, second, third = st.columns(3)
         with first:
-            self._number("Dollars for a million input tokens", "input_price", 0.0, "Unknown")
+            self._number("Input price", "input_price", 0.0, "Unknown")
         with second:
-            self._number("Dollars for a million output tokens", "output_price", 0.0, "Unknown")
+            self._number("Cached input price", "cached_input_price", 0.0, "Unknown")
+        with third:
+            self._number("Output price", "output_price", 0.0, "Unknown")
 
     def _network(self, templated: bool) -> None:
         first, second = st.columns(2)

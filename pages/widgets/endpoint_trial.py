@@ -6,13 +6,18 @@ from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.trial import Trial
 from branchmark.formats import duration, money
 from branchmark.model.chat import Reply
+from pages.widgets.endpoint_fields import PATHS
 from pages.widgets.markup import show
 from pages.widgets.text import block, md
 
 
 def trial_view(trial: Trial) -> None:
     if trial.reply and trial.reply.refused and (trial.status or 0) >= 400:
-        st.warning(f"It answered {trial.status}, which you count as an answer.", icon=":material/warning:")
+        st.warning(f"It answered {trial.status}, which counts as a refusal.", icon=":material/warning:")
+    elif trial.unmatched:
+        paths = "".join(f"\n- {PATHS[name][0]}: {md(path)}" for name, path in trial.unmatched.items())
+        said = "Connected, but these paths matched nothing. Check them against the raw reply, or try another prompt."
+        st.warning(f"{said}\n{paths}", icon=":material/warning:")
     elif trial.reply:
         st.success(f"Connected. It answered in {duration(trial.reply.latency)}.", icon=":material/check_circle:")
     else:
@@ -44,8 +49,9 @@ def _mapped(reply: Reply) -> None:
     facts = {
         "Model": reply.model,
         "Input tokens": reply.input_tokens,
+        "Of those, cached": reply.cached_tokens or None,
         "Output tokens": reply.output_tokens,
-        "Cost": None if reply.cost is None else money(reply.cost),
+        "Cost": None if reply.cost is None else money(reply.cost, at_most=reply.cost_at_most),
         "First token": None if reply.first_token is None else duration(reply.first_token),
         "Conversation id": reply.conversation_id,
         "Marked as": "cut off" if reply.cut_off else "a refusal" if reply.refused else None,

@@ -55,7 +55,7 @@ def result_view(result: Result, *, look: str = "stack") -> None:
 
 
 def _parts(result: Result, texts: _Texts) -> Iterator[h.Node]:
-    test, reply = result.test, result.reply
+    test, reply = result.test, result.reply or result.fragment
     yield _badges(result)
     if result.error and not any(metric.error for metric in result.metrics):
         yield texts.part("Error", result.error)
@@ -63,7 +63,7 @@ def _parts(result: Result, texts: _Texts) -> Iterator[h.Node]:
         if text := getattr(test.simulation, name):
             yield texts.part(name.capitalize(), text)
     if reply and reply.transcript:
-        yield _chat("Conversation", reply.transcript, texts)
+        yield _chat("Conversation" if result.reply else "The conversation until it broke off", reply.transcript, texts)
     else:
         yield from _exchange(test, reply, texts)
     if reply and reply.tool_calls:
@@ -120,7 +120,7 @@ def _metric(metric: MetricResult) -> h.Element:
 
 
 def _background(test: Test, reply: Reply | None, texts: _Texts) -> Iterator[h.Node]:
-    variables = [f"{name}: {value}" for name, value in test.vars.items() if not reply or value != reply.output]
+    variables = [f"{name}: {value}" for name, value in test.vars.items() if not reply or value not in reply.said]
     parts = {
         "Reasoning": [reply.reasoning] if reply and reply.reasoning else [],
         "Retrieved context": reply.context if reply else [],
@@ -138,7 +138,7 @@ def _background(test: Test, reply: Reply | None, texts: _Texts) -> Iterator[h.No
 
 
 def _facts(result: Result) -> list[str]:
-    reply = result.reply or Reply("")
+    reply = result.reply or result.fragment or Reply("")
     judged = result.judge_input_tokens + result.judge_output_tokens
     facts = [
         f"Test {result.test.id}",
@@ -147,7 +147,8 @@ def _facts(result: Result) -> list[str]:
         reply.latency is not None and duration(reply.latency),
         reply.first_token is not None and f"first token after {duration(reply.first_token)}",
         reply.input_tokens is not None and f"{count(reply.input_tokens, 'token')} in, {reply.output_tokens or 0:,} out",
-        reply.cost is not None and money(reply.cost),
+        reply.cached_tokens and f"{reply.cached_tokens:,} cached",
+        reply.cost is not None and money(reply.cost, at_most=reply.cost_at_most),
         judged and f"judges: {count(judged, 'token')}",
     ]
     return [str(fact) for fact in facts if fact]

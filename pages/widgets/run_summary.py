@@ -114,7 +114,7 @@ def _usage(who: str, usage: Usage) -> Figure | None:
     tokens = usage.input_tokens + usage.output_tokens
     notes = [f"{count(usage.input_tokens, 'token')} in", f"{count(usage.output_tokens, 'token')} out"]
     if usage.cost is not None:
-        return Figure(f"{who} cost", money(usage.cost), notes)
+        return Figure(f"{who} cost", money(usage.cost, at_most=usage.at_most), notes)
     return Figure(f"{who} tokens", f"{tokens:,}", notes) if tokens else None
 
 

@@ -54,7 +54,8 @@ def _sweep_form(actor: Actor, run: Run) -> None:
         at_most = "up to " if spec.simulated_user else ""
         st.markdown(f"**{count(len(specs), 'run')} · {at_most}{count(calls, 'call')}** to the endpoint")
         if run.cost and run.status == "succeeded":
-            st.caption(md(f"The parent cost {money(run.cost)}. At that price: about {money(run.cost * len(specs))}."))
+            one = money(run.cost, at_most=run.cost_at_most)
+            st.caption(md(f"The parent cost {one}. At that price: about {money(run.cost * len(specs))}."))
         rows = {
             each.spec.name or "": count(each.calls, "call") + ("" if each.changes else " · the same as the parent")
             for each in previews

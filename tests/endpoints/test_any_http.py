@@ -1,12 +1,14 @@
 """Any HTTP API, through a body template and JSONPath."""
 
+from contextlib import nullcontext
+
 import pytest
 from aiohttp import web
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from branchmark.endpoints.failures import CallError
-from branchmark.endpoints.lookup import check_config, check_request
+from branchmark.endpoints.lookup import body_variables, check_config, check_request
 from branchmark.errors import BadInput
 from branchmark.model.chat import Message, Request, ToolCall
 from branchmark.model.endpoint import EndpointConfig
@@ -173,6 +175,8 @@ def test_a_configuration_that_cannot_work_is_refused(changes, message):
         ({"model": "m"}, r"no \{\{ model"),
         ({"system_prompt": "s"}, "system prompt would not be sent"),
         ({"tools": [{"name": "t"}]}, "tools would not be sent"),
+        ({"stream": True}, "Stream setting would not be sent"),
+        ({"params": {"q": "fixed"}}, "'q' cannot be a parameter"),
         ({"multi_turn": True}, "cannot hold a conversation"),
     ],
 )
@@ -181,3 +185,23 @@ def test_a_setting_that_would_be_dropped_is_refused(asked, message):
     check_request(config(), **plain)
     with pytest.raises(BadInput, match=message):
         check_request(config(), **plain | asked)
+
+
+@pytest.mark.parametrize(
+    ("place", "sent"),
+    [
+        ("{{ params.top_k }}", True),
+        ("{{ params['top_k'] }}", True),
+        ("{{ params }}", True),
+        ("{{ params.seed }}", False),
+    ],
+)
+def test_a_parameter_needs_its_own_place_in_a_body_that_names_some(place, sent):
+    endpoint = config(body={"q": "{{ input }}", "options": [place]})
+    with nullcontext() if sent else pytest.raises(BadInput, match=r"no \{\{ params.top_k"):
+        check_request(endpoint, model=None, stream=False, tools=[], params={"top_k": 3}, multi_turn=False)
+
+
+def test_the_variables_that_a_body_needs_are_known():
+    body = {"q": "{{ input }} {{ user }}", "of": ["{{ vars['the plan'] }}", "{{ vars['a b'] | d }}{{ tone | d }}"]}
+    assert body_variables(config(body=body)) == {"user", "the plan"}

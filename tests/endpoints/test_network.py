@@ -200,6 +200,23 @@ def test_the_machines_proxy_is_used_for_other_hosts_only(endpoint, raw_server, m
     assert b64("ann:pass") in seen[0]
 
 
+@pytest.mark.parametrize(
+    ("exempt", "proxied"), [("", True), ("127.0.0.0/8", False), ("10.0.0.0/8", True), ("*", False)]
+)
+def test_all_proxy_and_ranges_of_addresses_are_honoured(endpoint, raw_server, monkeypatch, exempt, proxied):
+    monkeypatch.setattr(connections, "_LOOPBACK", ())
+    monkeypatch.delenv("http_proxy", raising=False)
+    monkeypatch.setenv("all_proxy", raw_server(replying([], completion("proxied"))))
+    monkeypatch.setenv("no_proxy", exempt)
+    assert (call(endpoint.url).output == "proxied") == proxied
+
+
+def test_a_missing_file_of_certificates_leaves_the_others_trusted(raw_server, company, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "gone.pem"))
+    url = raw_server(replying([], completion("private")), tls=company[0])
+    assert call(url, ca_certificates=company[1]).output == "private"
+
+
 def test_headers_keep_their_spelling(raw_server):
     call(raw_server(replying(seen := [], completion("a"))), secret="key", headers={"X-myApp": "1", "Accept": "a/b"})
     assert all(f"\n{name}: " in seen[0] for name in ("X-myApp", "Authorization", "Content-Length"))

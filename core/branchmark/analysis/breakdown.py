@@ -46,6 +46,8 @@ class Shift(Value):
 class Measure(Value):
     before: float | None = None
     after: float | None = None
+    at_most: tuple[bool, bool] = (False, False)
+    """Whether each is only an upper bound, as a cost is where cached input has no price."""
 
 
 class Breakdown(Value):
@@ -114,6 +116,9 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
     old_values, new_values = was.rates | was.values, now.rates | now.values
     graded = {old: new.name for old, new in alike.items() if build(new).graded}
     old_measures, new_measures = _measures(was, pairs.old), _measures(now, pairs.new)
+    measures = {name: Measure(before=old, after=new_measures[name]) for name, old in old_measures.items()}
+    bounds = (parent.cost_at_most, child.cost_at_most)
+    measures["cost"] = measures["cost"].model_copy(update={"at_most": bounds})
     total = _shift("All shared tests", whole)
     return Breakdown(
         total=total,
@@ -122,7 +127,7 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
         categories=_worst_first(_shift(name, own) for name, own in categories.items() if name),
         metrics=_worst_first(rates),
         means=_worst_first(metric_shift(new, old_values.get(old), new_values.get(new)) for old, new in graded.items()),
-        measures={name: Measure(before=old, after=new_measures[name]) for name, old in old_measures.items()},
+        measures=measures,
     )
 
 

@@ -22,7 +22,7 @@ _NO_REPLY = Reply("")
 
 
 def result_record(result: Result, review: Review | None = None) -> dict[str, Any]:
-    test, reply = result.test, result.reply or _NO_REPLY
+    test, reply = result.test, result.reply or result.fragment or _NO_REPLY
     return {
         "test_id": test.id,
         "repeat": result.repeat,
@@ -51,6 +51,9 @@ def result_record(result: Result, review: Review | None = None) -> dict[str, Any
         "retrieved": reply.context,
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "transcript": [asdict(message) for message in reply.transcript],
+        "cached_tokens": reply.cached_tokens,
+        "cost_at_most": reply.cost_at_most,
+        "judge_cost_at_most": result.judge_cost_at_most,
         "metrics": [{name: getattr(metric, name) for name in metric.__slots__} for metric in result.metrics],
         "vars": test.vars,
     }

@@ -22,7 +22,7 @@ from branchmark.store.tables.runs import Run
 
 _SHARED = ("id", "name", "status", "archived", "parent_id", "source")
 _OF_GAINS = (*_SHARED, "edge", "hypothesis")
-_OF_FIELDS = (*_SHARED, "score", "group_key", "vars_key", "version", "tests", "done", "cost", "latency")
+_OF_FIELDS = (*_SHARED, "score", "group_key", "vars_key", "version", "tests", "done", "cost", "cost_at_most", "latency")
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Point:
     latency: float | None  # the median, in seconds
     on_cost_front: bool
     on_latency_front: bool
+    cost_at_most: bool
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,16 @@ def fields_of(session: Session, workspace: str, task: Task) -> list[Field]:
         cheap = pareto_front({name: (cost, runs[name].score) for name, cost in costs.items()})
         quick = pareto_front({run.id: (run.latency, run.score) for run in members if run.latency is not None})
         points = [
-            Point(run.id, run.name, run.score, costs.get(run.id), run.latency, run.id in cheap, run.id in quick)
+            Point(
+                run.id,
+                run.name,
+                run.score,
+                costs.get(run.id),
+                run.latency,
+                run.id in cheap,
+                run.id in quick,
+                run.cost_at_most,
+            )
             for run in members
         ]
         fields.append(Field(members[-1].version, members[-1].tests, points))

@@ -57,6 +57,10 @@ def measure_lines(measures: Mapping[str, "Measure"]) -> Iterator[tuple[str, str,
     for name, measure in measures.items():
         (label, written), old, new = _MEASURES[name], measure.before, measure.after
         if old is not None or new is not None:
-            change = f"{formats.points(round(new / old - 1, 6))}%" if old and new is not None else ""
-            before, after = (formats.NOTHING if value is None else written(value) for value in (old, new))
+            known = not any(measure.at_most)
+            change = f"{formats.points(round(new / old - 1, 6))}%" if known and old and new is not None else ""
+            before, after = (
+                formats.NOTHING if value is None else f"at most {written(value)}" if bound else written(value)
+                for value, bound in zip((old, new), measure.at_most, strict=True)
+            )
             yield label, before, after, change

@@ -143,8 +143,7 @@ class Slots:
             seats = {seat.number: seat for seat in session.exec(select(Seat).where(Seat.key == self._key))}
             own = seats.pop(number, None) or Seat(key=self._key, number=number)
             for seat in list(seats.values()):
-                if (lock := self._lock(seat.number)).acquire():
-                    lock.release()
+                if self._lock(seat.number).is_abandoned():
                     session.delete(seats.pop(seat.number))
             wants = {seat.number: seat.wanted for seat in seats.values()}
             share = fair_shares(self._cap, wants | {number: wanted})[number] if any(wants.values()) else self._cap
@@ -156,7 +155,7 @@ class Slots:
         return allowed
 
     def _lock(self, number: int) -> Lock:
-        return Lock(self._db, f"seat {self._key} {number}")
+        return Lock(self._db, f"seat {self._key} {number}", leased=True)
 
 
 class Limits:

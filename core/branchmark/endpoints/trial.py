@@ -1,7 +1,7 @@
 """Testing a connection: one call, with all that went and came."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
@@ -25,6 +25,7 @@ class Trial:
     raw: str = ""
     reply: Reply | None = None
     error: str | None = None
+    unmatched: dict[str, str] = field(default_factory=dict)  # the response paths that found nothing, by name
 
 
 async def try_once(
@@ -41,6 +42,7 @@ async def try_once(
         request = Request([Message("user", prompt)], vars=variables, stream=stream)
         prepared = exchange.prepare(with_conversation(request, config))
         trial.reply = await exchange.send(prepared, wire)
+        trial.unmatched = {name: getattr(config.response, name) for name in trial.reply.unmatched}
     except (CallError, EndpointDown) as error:
         trial.error = hide(str(error))
     finally:

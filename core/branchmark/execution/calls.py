@@ -14,6 +14,7 @@ from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.execution.answers import Answers
 from branchmark.execution.preflight import Code
 from branchmark.execution.recorder import Recorder
+from branchmark.execution.unmatched import Unmatched
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.base import fingerprint
 from branchmark.model.endpoint import EndpointRef
@@ -46,7 +47,7 @@ class Calls(Thread):
         snapshot: Snapshot,
         access: Mapping[str | None, Access],
         code: Code,
-        pending: list[Iterator[Result]] | Iterator[Result],
+        pending: list[Iterator[Result]],
         concurrency: int,
         recorder: Recorder,
     ) -> None:
@@ -56,7 +57,7 @@ class Calls(Thread):
         self._pending, self._concurrency, self._recorder = pending, concurrency, recorder
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
-        self._halted = False
+        self._guard = recorder.guard
         self.failure: BaseException | None = None
         self.ended = Event()  # after Ctrl-C in `join`, a thread passes for ended while it still runs
 
@@ -66,7 +67,7 @@ class Calls(Thread):
 
     def halt(self) -> None:
         """From any thread. Calls in flight are dropped."""
-        self._halted = True
+        self._guard.stopped = True
         if self._task:
             with suppress(RuntimeError):  # the loop has closed
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
@@ -78,7 +79,7 @@ class Calls(Thread):
         except BaseExceptionGroup as failures:
             self.failure = failures.exceptions[0]
         except BaseException as failure:
-            self.failure = None if self._halted and isinstance(failure, asyncio.CancelledError) else failure
+            self.failure = None if self._guard.stopped and isinstance(failure, asyncio.CancelledError) else failure
         finally:
             self.ended.set()
 
@@ -106,31 +107,33 @@ class Calls(Thread):
                 system_prompt=snapshot.system_prompt,
                 prompt_template=snapshot.prompt_template,
             )
-            for stage in self._pending if isinstance(self._pending, list) else [self._pending]:
-                async with asyncio.TaskGroup() as lanes:
-                    for _ in range(self._concurrency):
-                        lanes.create_task(self._lane(stage, answers, scorer))
+            unmatched = Unmatched(self._db, self._recorder.run_id, snapshot.endpoint)
+            for stage in self._pending:
+                for results in (stage, unmatched.release()):
+                    async with asyncio.TaskGroup() as lanes:
+                        work = (self._lane(results, answers, unmatched, scorer) for _ in range(self._concurrency))
+                        self._guard.watch([lanes.create_task(lane) for lane in work])
 
-    async def _lane(self, stage: Iterator[Result], answers: Answers, scorer: Scorer) -> None:
+    async def _lane(self, stage: Iterator[Result], answers: Answers, unmatched: Unmatched, scorer: Scorer) -> None:
         recorder = self._recorder
         for result in stage:
             while recorder.behind:
                 await asyncio.sleep(PAUSE_SECONDS)
-            if self._halted:
+            if not self._guard.may_go_on():
                 return
             try:
                 if result.reply is None:
-                    result.error = None
                     result.reply = await answers.reply_to(result)
+                    result.error = None
                     if scorer.is_slow:  # the output is paid for: keep it, even if its scoring is cut short
                         recorder.add(result)
+                set_reasoning_apart(result.reply)  # a column's output, or a stored one, came through no client
+                if not unmatched.holds(result):
+                    await scorer.score(result)
             except CallError as error:
                 result.verdict, result.error, result.scoring = "error", str(error), scorer.scoring_key(result.test)
-            else:
-                set_reasoning_apart(result.reply)  # a column's output, or a stored one, came through no client
-                try:
-                    await scorer.score(result)
-                except BaseException:
+            except BaseException:
+                if result.reply or result.fragment:
                     recorder.add(result)
-                    raise
+                raise
             recorder.add(result)

@@ -38,9 +38,9 @@ def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
     )
 
 
-def store_rows(session: Session, rows: Iterable[tuple[Any, ...]]) -> None:
-    """A row that has its verdict is never replaced, so a test has one result a repeat whoever writes."""
-    insert_rows(session, ResultRow, rows, replace_where="result.verdict IS NULL")
+def store_rows(session: Session, rows: Iterable[tuple[Any, ...]]) -> int:
+    """Returns how many it stored. A row with a verdict is never replaced, so whoever writes, a repeat has one."""
+    return insert_rows(session, ResultRow, rows, replace_where="result.verdict IS NULL")
 
 
 def merge_rows(session: Session, rows: Iterable[tuple[Any, ...]]) -> None:
