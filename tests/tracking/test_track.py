@@ -145,3 +145,11 @@ def test_the_examples_train_a_tree_and_carry_out_a_plan(actor, cli, monkeypatch)
     assert {"three groups", "tumours"} < {node.name for node in tree.nodes if node.group_best}
     planned = get_run(actor, "latest").run
     assert (planned.source, planned.edge.label, planned.edge.tone) == ("plan", "−28 features · C: 1.0 → 0.01", "worse")
+
+
+def test_settings_logged_before_the_training_are_stored_at_once(actor):
+    with track("long", metric="mae", git=False) as run:
+        run.log(params={"depth": 9}, data="churn")
+        stored = get_run(actor, run.id)
+    assert (stored.run.status, stored.experiment.settings.parameters) == ("running", {"depth": 9})
+    assert get_run(actor, run.id).run.revision == 1

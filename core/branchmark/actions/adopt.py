@@ -183,7 +183,7 @@ def _notes(done: Adopted, asked: Adoption, models: list[RegisteredModel]) -> lis
         done.kept and f"{count(done.kept, 'run')} adopted earlier had no {score}, and stayed unchanged.",
         done.unclear
         and f"{count(done.unclear, 'run')} logged a chosen metric for several datasets but for no model, so MLflow did "
-        "not keep which value is which. It was left out.",
+        "not keep which value is which. That metric was left out.",
         not (asked.direction or usual_direction(asked.metric))
         and f"The direction of {asked.metric} is not known, so its runs are not ranked. Adopt again with a direction.",
         unknown and f"These aliases stand for no stage: {', '.join(unknown)}.",

@@ -88,7 +88,7 @@ def track(
         started = now()
         run.id = recorder.send(run.entry)["id"]
         recorder.keep_alive(run.id, lambda: run.entry)
-        run.on_planned = lambda: _report(recorder, run.entry)
+        run.on_settings = lambda: _report(recorder, run.entry)
         ending: dict[str, Any] = {"status": "succeeded"}
         try:
             yield run

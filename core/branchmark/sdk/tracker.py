@@ -22,7 +22,7 @@ class Tracker:
     def __init__(self, entry: Logged, planned: Experiment | None = None, changes: TrackedChanges | None = None) -> None:
         self.id = ""
         self.entry = entry
-        self.on_planned: Callable[[], object] = lambda: None
+        self.on_settings: Callable[[], object] = lambda: None
         self._planned, self._changes = planned, changes or TrackedChanges()
         self._params: dict[str, Any] = {}
         self._stated: dict[str, Any] = entry.settings.model_dump(exclude_unset=True)
@@ -40,7 +40,6 @@ class Tracker:
             }
             if taken:
                 self.log(params=taken)
-                self.on_planned()
         return dict(self._params)
 
     def setting(self, name: str, default: Any = None) -> Any:
@@ -52,7 +51,6 @@ class Tracker:
         if not planned or (default is not None and planned == _read(self.entry, name)):
             return default
         self.log(**{name: planned})
-        self.on_planned()
         return planned[0] if name == "algorithm" and isinstance(default, str) and len(planned) == 1 else planned
 
     def configure(self, model: M) -> M:
@@ -96,9 +94,13 @@ class Tracker:
         for name, value in (("score", score), ("holdout_score", holdout_score)):
             if value is not None:
                 fields[name] = _number(value, name)
+        before = self.entry.settings, self.entry.metric
         self.change(**fields)
         self._stated, self._from_model = stated, from_model
         self._params |= params or {}
+        # Training may follow, and the process may not outlive it.
+        if score is None and (self.entry.settings, self.entry.metric) != before:
+            self.on_settings()
 
     def change(self, **fields: Any) -> None:
         with validating(self.entry.name or self.entry.key):
