@@ -6,10 +6,11 @@ from typing import Any
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
-from branchmark.endpoints.function import describe_function
+from branchmark.endpoints.function import is_same_function
 from branchmark.errors import BadInput
 from branchmark.execution import executor
 from branchmark.execution.inherit import whole_metrics
+from branchmark.execution.next_step import require_worth_resuming
 from branchmark.execution.preflight import NO_CODE, Code, Prepared, require_runnable
 from branchmark.execution.queueing import add_queued, prepare_child, with_parent
 from branchmark.execution.selection import ScoredBy, Unscorable
@@ -23,7 +24,7 @@ from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.runs import liveness
 from branchmark.runs.ending import Stop, finish, keep_errors, reopen, retry_errors
 from branchmark.runs.find import find_evaluation, find_run
-from branchmark.runs.renew import renew_metrics
+from branchmark.runs.renew import add_commit, renew_metrics
 from branchmark.runs.summarize import summarize
 from branchmark.store.tables.runs import Evaluation, Run, Runner
 
@@ -149,9 +150,15 @@ def rescore(
 
 
 def resume(
-    actor: Actor, ref: str, *, runner: Runner = "server", code: Code = NO_CODE, gate: GateRules | None = None
+    actor: Actor,
+    ref: str,
+    *,
+    runner: Runner = "server",
+    code: Code = NO_CODE,
+    gate: GateRules | None = None,
+    commit: str | None = None,
 ) -> Run:
-    """Queues what is missing or failed, in place and from the snapshot."""
+    """Queues what is missing or failed, in place and from the snapshot. `commit` is today's, where it is known."""
     actor.require_editor()
     liveness.reap(actor.db, actor.workspace)
     with actor.read() as session:
@@ -161,10 +168,12 @@ def resume(
         if gate:
             gate.require_chosen_tests(snapshot)
         executor.access_to(session, actor.db, snapshot, local=_is_local(actor, runner))
+        require_worth_resuming(session, run)
     with liveness.claiming(actor.db, [run.id] if runner == "local" else []), actor.write() as session:
         run = _resumable(session, actor, run.id)
         retry_errors(session, run)
         renew_metrics(session, run, code.metrics)
+        add_commit(session, run, commit)
         run.runner, run.restarts, run.gate_failed = runner, 0, run.gate_failed or gate is not None
         reopen(session, run)
         return run
@@ -213,12 +222,12 @@ def _resumable(session: Session, actor: Actor, ref: str) -> Run:
 def _require_code(snapshot: Snapshot, code: Code) -> None:
     """A run is finished with the code that it began with, or its results would mix two versions."""
     needed = None if snapshot.rescored else snapshot.function
-    if needed != (describe_function(code.endpoint) if code.endpoint else None):
+    if not is_same_function(needed, code.endpoint):
         if needed is None:
             raise BadInput("This run calls no Python function, so it cannot be resumed with one.")
         raise BadInput(
             f"This run calls the Python function {needed.name}(). Resume it from Python with that function, "
-            "unchanged: branchmark.resume(run, function)."
+            "unchanged and with the same values: branchmark.resume(run, function)."
         )
     Scorer(
         snapshot.metrics, snapshot.helpers, simulated_user=snapshot.simulated_user, functions=code.metrics

@@ -17,14 +17,14 @@ from branchmark.metrics.versions import older_kinds
 from branchmark.model.base import is_storable, new_id
 from branchmark.model.endpoint import EndpointConfig, EndpointRef
 from branchmark.model.run import ACTIVE
-from branchmark.model.spec import RunSpec, Snapshot, TestSetRef
+from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot, TestSetRef
 from branchmark.runs.bundle import ID_PATTERN, Bundle, Header, write_bundle
 from branchmark.runs.create import add_evaluation, attach
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.ending import Stop, finish
 from branchmark.runs.find import find_run
 from branchmark.runs.liveness import reap
-from branchmark.runs.renew import replace_metrics
+from branchmark.runs.renew import add_commit, replace_metrics
 from branchmark.runs.results import PAGE, load_positions, merge_rows, result_row
 from branchmark.runs.summarize import summarize
 from branchmark.store.named import free_name, lookup
@@ -117,6 +117,8 @@ def _follow_resume(session: Session, run: Run, header: Header) -> None:
         raise Conflict(f"{run.name!r} has been resumed here with newer metrics than those of the run that was sent.")
     if older_kinds(here, sent):
         replace_metrics(session, run, sent.model_copy(update={"ids": here.ids}))
+    for commit in str(header.snapshot.settings.get(GIT_COMMIT, "")).split(", "):
+        add_commit(session, run, commit)
     run.gate_failed = header.gate_failed
 
 

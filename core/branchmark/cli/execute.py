@@ -11,6 +11,7 @@ import click
 
 from branchmark import formats
 from branchmark.actions import launch
+from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import json_option, pairs, server_option, workspace_option
@@ -22,7 +23,7 @@ from branchmark.execution.executor import CTRL_C
 from branchmark.execution.inherit import MERGED, OWN
 from branchmark.execution.queueing import SCORING_FIELDS
 from branchmark.model.gate import GateReport, GateRules
-from branchmark.model.run import RESUMABLE, Source
+from branchmark.model.run import Source
 from branchmark.runs.ending import Stop
 from branchmark.runs.record import run_record
 from branchmark.sdk.progress import describe_run
@@ -45,6 +46,7 @@ def _ending_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--parent", metavar="RUN", help="Inherit whatever is not given from this run, and compare with it.")
 @click.option("--map", "mapping", multiple=True, metavar="FIELD=COLUMN", help="The column of a field in the file.")
 @click.option("--sheet", help="The workbook's sheet.")
+@click.option("--header-row", type=click.IntRange(min=1), help="The number of the line or row that names the columns.")
 @click.option("--encoding", help="The code page of a file that is not Unicode, such as cp1252.")
 @answer_options
 @scoring_options
@@ -56,9 +58,9 @@ def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **opti
         given = replace(given, tests=TestsFile(file=Path(tests)))
     elif tests:
         given = replace(given, fields=given.fields | {"tests": tests}, tests=None)
-    reading = {name: value for name in ("sheet", "encoding") if (value := options.pop(name))}
+    reading = {name: value for name in ("sheet", "header_row", "encoding") if (value := options.pop(name))}
     if (mapping or reading) and not given.tests:
-        raise BadInput(f"--{next(iter(reading), 'map')} goes with a file of tests.")
+        raise BadInput(f"--{next(iter(reading), 'map').replace('_', '-')} goes with a file of tests.")
     if given.tests:
         columns = given.tests.map | pairs(mapping, "--map")
         given = replace(given, tests=given.tests.model_copy(update={"map": columns, **reading}))
@@ -215,9 +217,10 @@ def _describe(place: Workplace, run: Run) -> None:
     summary = get_run(place.actor, run.id).summary
     for line in describe_run(run_record(run), summary.interval if summary else None):
         say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
-    if run.status in RESUMABLE:
+    if step := next_step_for(place.actor, run):
         where = f" --workspace {place.actor.workspace}" if place.actor.workspace != "default" else ""
         where += f" --server {place.mirror.server.url}" if place.mirror else ""
-        say(f"To finish it and retry its errors: branchmark resume {run.id}{where}")
+        for line in step.advice(run.id, where):
+            say(" ".join(line.split()))
     if place.mirror:
         say(place.mirror.server.run_url(run.id))

@@ -13,7 +13,7 @@ from branchmark.metrics.rubrics import RUBRICS
 from branchmark.metrics.scoring import unused_name
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
 from branchmark.model.test import TYPE_NAMES, TestType
-from branchmark.store.named import all_named
+from branchmark.store.named import all_named, folded, lookup
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 
 
@@ -47,10 +47,8 @@ def resolve_metrics(
         if not chosen:
             raise BadInput("The test set has no metrics. Give it some, or choose another metrics source.")
     else:
-        used = set(behaviors)
-        rows = {
-            row.name: fitting(row.metric_ids) for row in all_named(session, Behavior, workspace) if row.name in used
-        }
+        found = {name: lookup(session, Behavior, workspace, name) for name in sorted(behaviors, key=str.casefold)}
+        rows = {name: fitting(row.metric_ids) for name, row in found.items() if row}
         by_behavior = {name: [metric.name for metric in metrics] for name, metrics in rows.items() if metrics}
         chosen = [metric for metrics in rows.values() for metric in metrics]
 
@@ -79,8 +77,9 @@ def helper_names(definitions: Iterable[MetricDef]) -> set[str]:
 
 def ensure_behaviors(session: Session, workspace: str, names: Iterable[str]) -> None:
     """Adds the behaviors that imported tests name for the first time."""
-    known = session.exec(select(Behavior.name).where(Behavior.workspace_id == workspace))
-    session.add_all(Behavior(workspace_id=workspace, name=name) for name in sorted(set(names).difference(known)))
+    known = set(map(folded, session.exec(select(Behavior.name).where(Behavior.workspace_id == workspace))))
+    new = {folded(name): name for name in sorted(names) if folded(name) not in known}
+    session.add_all(Behavior(workspace_id=workspace, name=name) for name in new.values())
     session.flush()
 
 

@@ -11,6 +11,7 @@ from branchmark.model.edge import Edge
 from branchmark.model.experiment import Experiment
 from branchmark.model.run import SCORED
 from branchmark.runs.results import load_vector
+from branchmark.store.model_names import stored_model_name
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 from branchmark.store.tables.tracking import Registration
 
@@ -73,7 +74,8 @@ def baseline_revision(session: Session, baseline: Run, child: Run, ref: str | No
     live = select(Registration.run_revision).where(
         Registration.run_id == baseline.id, Registration.stage == "production"
     )
-    live = live.where(Registration.model == model) if word == "production" and model else live
+    if word == "production" and model:
+        live = live.where(Registration.model == stored_model_name(session, baseline.workspace_id, model))
     return session.exec(live.order_by(col(Registration.run_revision).desc())).first() or baseline.revision
 
 

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, or_, select
 
 from branchmark.errors import BadInput, NotFound
 from branchmark.model.base import is_storable
+from branchmark.store.model_names import stored_model_name
 from branchmark.store.named import lookup
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestSet
@@ -81,6 +82,7 @@ def _latest(session: Session, workspace: str, tag: str, tests: str | None, gated
 
 
 def _production(session: Session, workspace: str, model: str) -> Run:
+    model = stored_model_name(session, workspace, model) if model else model
     query = select(Registration).where(Registration.workspace_id == workspace, Registration.stage == "production")
     live = session.exec(query.where(Registration.model == model) if model else query).all()
     runs = {entry.run_id for entry in live if entry.run_id}

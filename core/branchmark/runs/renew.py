@@ -1,4 +1,4 @@
-"""A run that an older version of a metric began is finished with today's, on all of its outputs alike."""
+"""Keeping a resumed run's snapshot true, where a metric's version or the user's commit has changed since it began."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from branchmark.metrics.definitions import check_definition
 from branchmark.metrics.python import function_metric
 from branchmark.metrics.versions import current_versions, former_values, is_outdated
 from branchmark.model.metric import MetricDef, ResolvedMetrics
+from branchmark.model.spec import GIT_COMMIT
 from branchmark.runs.results import load_positions
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
@@ -17,6 +18,7 @@ from branchmark.testsets.versions import tests_at
 
 
 def renew_metrics(session: Session, run: Run, functions: Mapping[str, Callable[..., Any]] = {}) -> None:
+    """A run that an older version of a metric began is finished with today's, on all of its outputs alike."""
     stored = session.get_one(Evaluation, run.id)
     metrics, spec = stored.snapshot.metrics, stored.spec
     if not is_outdated(metrics):
@@ -39,6 +41,15 @@ def renew_metrics(session: Session, run: Run, functions: Mapping[str, Callable[.
     kinds = {check.kind for _, test in tests for check in test.checks} | {each.kind for each in definitions}
     changes = {"definitions": definitions, "versions": current_versions(kinds)}
     replace_metrics(session, run, metrics.model_copy(update=changes))
+
+
+def add_commit(session: Session, run: Run, commit: str | None) -> None:
+    """The run then names each commit that its outputs came from, as in `3f2a9c1d07, 91c4e0b2aa`."""
+    stored = session.get_one(Evaluation, run.id)
+    before = None if stored.snapshot.rescored else stored.snapshot.settings.get(GIT_COMMIT)
+    if commit and before and commit not in str(before).split(", "):
+        settings = stored.snapshot.settings | {GIT_COMMIT: f"{before}, {commit}"}
+        stored.snapshot = stored.snapshot.model_copy(update={"settings": settings})
 
 
 def replace_metrics(session: Session, run: Run, metrics: ResolvedMetrics) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from branchmark.access.actor import Actor
 from branchmark.actions.catalog import Catalog, mirror_catalog, mirror_number
 from branchmark.actions.runs import get_run
-from branchmark.actions.testsets import Upload
+from branchmark.actions.testsets import Upload, import_tests
 from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import create_workspace, local_actor
 from branchmark.client import Server, segment
@@ -17,6 +17,7 @@ from branchmark.execution.executor import CTRL_C, endpoints_called
 from branchmark.model.base import fingerprint
 from branchmark.model.spec import Snapshot
 from branchmark.store.database import Database
+from branchmark.store.named import folded
 from branchmark.store.tables.runs import Run
 
 _FOLLOWED = ("id", "name", "tags", "status", "version", "done", "errors", "gate_failed")
@@ -66,6 +67,13 @@ class Mirror:
         with TemporaryFile() as file:
             self.server.download(f"test-sets/{segment(name)}/export", file, format="jsonl", holdout=True)
             return Upload("tests.jsonl", file.read())
+
+    def fetch_sides(self, name: str) -> None:
+        """Brings a set's tests here if it holds any out, so that a file's tests keep the sides that they have."""
+        for entry in self._catalog.test_sets.values():
+            holds_out = folded(entry.name) == folded(name) and (entry.has_held_out or entry.holdout_percent)
+            if holds_out and (tests := self.fetch_tests(entry.name)).data:
+                import_tests(self.actor, tests, name=entry.name)
 
     def renumber(self, version_id: str) -> None:
         mirror_number(self.actor, self._catalog, version_id)

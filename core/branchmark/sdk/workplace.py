@@ -129,7 +129,7 @@ class Workplace:
         then = stored.snapshot.settings.get(GIT_COMMIT) if stored.snapshot and not stored.snapshot.rescored else None
         today = git_commit() if then else None
         with busy("Preparing"):
-            run = launch.resume(self.actor, stored.run.id, runner=runner, code=code, gate=gate)
+            run = launch.resume(self.actor, stored.run.id, runner=runner, code=code, gate=gate, commit=today)
         if today and today != then:
             log.warning(
                 "The run began at the commit %s, and this is %s. If your application changed, re-run it.",
@@ -199,6 +199,9 @@ class Workplace:
         if isinstance(tests, TestsFile):
             options = {"mapping": tests.map, **tests.model_dump(exclude={"file", "map"})}
             tests = tests.file
+        if self.mirror:
+            with busy(FETCHING):
+                self.mirror.fetch_sides(options["name"] or tests.stem)
         with busy("Importing the tests"):
             imported = import_tests(self.actor, tests, keep=keep, output_column=whole.output_column, **options)
         for note in (note for each in imported for note in each.notes):
