@@ -13,7 +13,8 @@ from branchmark.endpoints.function import describe_function, is_same_function
 from branchmark.model.endpoint import FunctionRef
 
 IMPORTS = (
-    "import collections, dataclasses, functools, heapq, operator, os, re, threading, time, types, numpy, pydantic\n"
+    "import collections, dataclasses, enum, functools, heapq, operator, os, re, threading, time, types\n"
+    "import numpy, pydantic\n"
 )
 CLASS = "class C:\n  def __init__(self): {}\n  def __call__(self, o): {}\n"
 
@@ -50,6 +51,14 @@ SETTINGS = [
     "N = types.ModuleType('program.config'); N.n = X\ndef f(o): return N.n",
     "@dataclasses.dataclass(slots=True)\nclass D:\n  n: int\nN = D(X)\ndef f(o): return dataclasses.asdict(N)",
     "class D(pydantic.BaseModel):\n  n: int\nN = D(n=X)\ndef f(o): return N.model_dump()",
+    "class D(pydantic.BaseModel):\n  n: int = pydantic.Field(gt=X)\ndef f(o): return D.model_validate_json(o)",
+    "class D(pydantic.BaseModel):\n  @pydantic.model_validator(mode='after')\n  def v(self): return X\n"
+    "def f(o): return D.model_validate_json(o)",
+    "class D(enum.Enum):\n  a = X\ndef f(o): return D(o)",
+    "@dataclasses.dataclass\nclass D:\n  n: int\nN = [D(0)] * 1000 + [D(X)]\ndef f(o): return N",
+    "N = {*range(1000), -X}\ndef f(o): return N",
+    "import pandas\nN = pandas.DataFrame({'a': ['X'], 'b': [[0.5]]})\ndef f(o): return N",
+    "class P:\n  __class__ = property(lambda self: 1 / 0)\nN, p = X, P()\ndef f(o): return p.m(N)",
     "class D:\n  n = X\ndef f(o): return D.n",
     "class D:\n  def __init__(self): self.n = X\ndef f(o): return D().n",
     "def h(): return X\ndef f(o): return h()",

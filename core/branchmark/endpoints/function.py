@@ -108,7 +108,7 @@ class FunctionClient:
 
 def describe_function(fn: Callable[..., Any]) -> FunctionRef:
     """Stored runs are resumed by `source_hash`, so how it is made must never change."""
-    from branchmark.model.captured import values_hash
+    from branchmark.model.captured.walk import values_hash
 
     given, bound = fn, []
     while isinstance(fn, partial):

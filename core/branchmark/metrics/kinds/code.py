@@ -129,7 +129,7 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
 
 def _variables_of(fn: Callable[..., Any]) -> set[str]:
     """The test's variables that it names: as parameters or, where it is handed them all, in its own strings."""
-    from branchmark.model.effects import effects_of
+    from branchmark.model.captured.effects import effects_of
 
     names = [given.name for given in _parameters(fn)]
     own = set(names if "output" in names else names[1:]) - ARGUMENTS.keys()

@@ -1,0 +1,1 @@
+"""What a Python function closes over, reads and calls."""
