@@ -15,6 +15,7 @@ from branchmark.actions.testsets import get_test, hold_out, import_tests
 from branchmark.actions.workspaces import local_actor
 from branchmark.mcp import execute
 from branchmark.mcp.server import create_server
+from tests.storage.test_released import LENIENT, answering, released  # noqa: F401
 from tests.support.dashboard import wait_for
 from tests.support.endpoint import completion
 from tests.support.runs import evaluate, run_outputs, run_spec
@@ -132,10 +133,10 @@ def test_an_earlier_run_shows_only_the_tests_that_are_not_held_out_now(actor):
     assert not any(get_test(actor, "tests", result["test_id"]).holdout for result in failures["results"])
 
 
-def launched(actor, changes, then=None):
+def launched(actor, changes, then=None, parent="base"):
     async def talk(call):
         token = {"step_token": (await call("begin_step", title="Try"))["step_token"]}
-        plan = await call("run_experiment", action="plan", **token, parent_experiment_id="base", changes=changes)
+        plan = await call("run_experiment", action="plan", **token, parent_experiment_id=parent, changes=changes)
         run = await call("run_experiment", action="launch", **token, plan_id=plan["plan_id"], wait_seconds=30)
         return run, then and await then(call, token, run)
 
@@ -154,10 +155,10 @@ def test_an_agents_run_has_a_held_out_score_only_if_every_held_out_test_can_run(
 def test_for_an_agent_a_run_has_ended_while_its_held_out_tests_still_run(actor, endpoint, monkeypatch):
     rows = [{"prompt": "kept", "expected": "kept", "holdout": True}, {"prompt": "open", "expected": "open"}]
     evaluate(actor, endpoint, rows, name="base")
-    released = threading.Event()
+    may_answer = threading.Event()
 
     async def slow_when_held_out(body):
-        while body["messages"][-1]["content"] == "kept" and not released.is_set():
+        while body["messages"][-1]["content"] == "kept" and not may_answer.is_set():
             await asyncio.sleep(0.01)
         return "kept open"
 
@@ -171,6 +172,16 @@ def test_for_an_agent_a_run_has_ended_while_its_held_out_tests_still_run(actor, 
         )
         assert get_run(actor, run["id"]).run.status == "running"
     finally:
-        released.set()
+        may_answer.set()
     assert (run["status"], run["score"], run["planned"], "ended already" in refusal) == ("succeeded", 1, 1, True)
     wait_for(lambda: get_run(actor, run["id"]).run.holdout_score == 1, "the held-out score")
+
+
+def test_an_agent_gets_a_delta_against_a_run_that_an_older_metric_scored(released, in_process):  # noqa: F811
+    actor = released(LENIENT)
+    answering(actor, "0", "2", "4", "6")
+    run, tree = launched(
+        actor, {"tests": "tests", "output_column": "output"}, lambda call, *_: call("read_tree"), "add"
+    )
+    assert (run["against_parent"]["fixed"], run["against_parent"]["shared"]) == (1, 3)
+    assert tree["nodes"][0]["against_parent"] == run["against_parent"]

@@ -14,14 +14,17 @@ from pydantic import Field
 
 from branchmark.access.actor import Actor
 from branchmark.actions import launch, plans, runs, sessions, tracking
+from branchmark.actions.rescoring import start_rescore
 from branchmark.errors import BadInput, BranchmarkError
 from branchmark.lineage.levers import label_of
 from branchmark.mcp import execute, views
 from branchmark.mcp.views import View
+from branchmark.metrics.versions import differ_only_by_version
 from branchmark.model.base import new_id
 from branchmark.model.logged import Logged
-from branchmark.model.run import ACTIVE, RESTARTED, Kind
+from branchmark.model.run import ACTIVE, RESTARTED, SCORED, Kind
 from branchmark.model.spec import Hypothesis
+from branchmark.store.tables.runs import Run
 
 POLL_SECONDS = 0.1
 INSTRUCTIONS = """\
@@ -140,7 +143,23 @@ def _launch(actor: Actor, plan_id: str, step_token: str, wait_seconds: float) ->
         }
     run = plans.launch_plan(actor, plan_id)
     execute.start(actor.workspace, run.id)
-    return _status(actor, run.id, wait_seconds)
+    deadline = time.monotonic() + wait_seconds
+    if rescore := _rescore_outdated_parent(actor, run):
+        _status(actor, rescore.id, wait_seconds)
+    return _status(actor, run.id, deadline - time.monotonic())
+
+
+def _rescore_outdated_parent(actor: Actor, run: Run) -> Run | None:
+    """Without it, the child of a run that an older version of a metric scored would have no delta."""
+    if not run.parent_id:
+        return None
+    parent, own = runs.get_run(actor, run.parent_id), runs.get_run(actor, run.id).snapshot
+    if parent.run.status in SCORED and parent.snapshot and own and differ_only_by_version(parent.snapshot, own):
+        with suppress(BadInput):  # the refusal may be about a held-out test
+            rescore = start_rescore(actor, parent.run, run, archived=True)
+            execute.start(actor.workspace, rescore.id)
+            return rescore
+    return None
 
 
 def _cancel(actor: Actor, session_id: str, ref: str, wait_seconds: float) -> View:

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from branchmark.lineage.compare import Side, compare_evaluations
 from branchmark.lineage.groups import evaluation_group, sent_variables
 from branchmark.lineage.levers import COPY
+from branchmark.model.edge import Edge
 from branchmark.model.run import RESTARTED, Summary, Usage
 from branchmark.model.tree import Tree
 from branchmark.runs.hidden import HiddenTests, hidden_tests
@@ -44,10 +45,8 @@ class AgentView:
         if run.kind == "evaluation":
             fields |= self._count(run).fields
             parent = self._session.get(Run, run.parent_id) if run.parent_id else None
-            if parent and parent.kind == "evaluation" and (self._count(parent).side or self._count(run).side):
-                edge = compare_evaluations(self._side(parent), self._side(run))
-                copy = run.edge and run.edge.label == COPY
-                fields["edge"] = edge.model_copy(update={"label": COPY}) if copy else edge
+            if parent and parent.kind == "evaluation" and run.edge:
+                fields["edge"] = self._edge(parent, run, run.edge)
         return Run(**fields)
 
     def summary(self, run: Run) -> Summary | None:
@@ -59,7 +58,7 @@ class AgentView:
     def tree(self) -> Tree:
         evaluations = select(Run).where(Run.workspace_id == self._workspace, Run.kind == "evaluation")
         runs = self._session.exec(evaluations).all()
-        affected = {run.id for run in runs if self._positions(run)}
+        affected = {run.id for run in runs if self._positions(run) or (run.edge and run.edge.outdated)}
         seen = [self.run(run) for run in runs if run.id in affected or run.parent_id in affected]
         tree = tree_with(self._session, self._workspace, seen)
         return replace(tree, nodes=[replace(node, holdout_score=None) for node in tree.nodes])
@@ -68,6 +67,18 @@ class AgentView:
         """The condition that a result's row is of a visible test."""
         hidden = sorted(self._positions(run))
         return col(ResultRow.position).not_in(bindparam(None, hidden, expanding=True, literal_execute=True))
+
+    def _edge(self, parent: Run, run: Run, stored: Edge) -> Edge:
+        """An agent has no other comparison, so an outdated parent's re-score stands in for it."""
+        edge = stored
+        if self._count(parent).side or self._count(run).side:
+            edge = compare_evaluations(self._side(parent), self._side(run))
+        if edge.outdated:
+            rescores = select(Run).where(Run.parent_id == parent.id, Run.source == "rescore", Run.id != run.id)
+            sides = map(self._side, self._session.exec(rescores.order_by(col(Run.created_at).desc())).all())
+            edges = (compare_evaluations(side, self._side(run)) for side in sides)
+            edge = next((one for one in edges if one.comparable), edge)
+        return edge.model_copy(update={"label": COPY}) if stored.label == COPY else edge
 
     def _positions(self, run: Run) -> frozenset[int]:
         return self._hidden.positions(self._session, run.version_id) if run.version_id else frozenset()
@@ -93,7 +104,7 @@ class AgentView:
         tests = sum(position not in hidden for position in load_positions(self._session, run.id))
         total = tests * stored.snapshot.repeats
         fields: dict[str, Any] = {"tests": tests, "total": total, "planned": total, "done": total, "done_at_start": 0}
-        fields |= {"cost": None, "finished_at": None}
+        fields |= {"cost": None, "cost_at_most": False, "finished_at": None}
         if run.status == "succeeded" and tests == run.tests and stored.summary and len(stored.summary.models) < 2:
             return _Count(fields, stored.summary)
         verdicts = self._verdicts(run)
