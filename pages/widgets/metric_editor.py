@@ -65,7 +65,11 @@ def metric_editor(actor: Actor, stored: StoredMetric | None) -> None:
 
         if row and scope != start.scope and (losing := sets_out_of_scope(actor, row.id, scope)):
             names = md(used_by(MetricUse(test_sets=losing)))
-            st.warning(f"Once saved, it no longer scores the tests of {names}.", icon=":material/warning:")
+            st.warning(
+                f"Once saved, it no longer scores the tests of {names}. A set that has it as its own metric "
+                "cannot be executed until it is taken off.",
+                icon=":material/warning:",
+            )
 
         def defined() -> MetricDef:
             for setting in settings_of(kind):

@@ -35,7 +35,8 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
         st.caption("They score every test of this set, in place of the metrics of each test's behavior.")
         for name in info.idle_metrics:
             st.warning(
-                f"**{md(name)}** is not in force: it was changed, and no longer scores {kind} tests.",
+                f"**{md(name)}** is not in force: it no longer scores {kind} tests, so runs of this set are refused. "
+                "Save the metrics below to take it off, or change the metric back.",
                 icon=":material/warning:",
             )
         chosen = st.multiselect(
@@ -64,7 +65,8 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
         if not info.version.behaviors:
             st.caption("No test of this set names a behavior.")
             return
-        st.caption("Overruled by the test set's metrics." if info.metrics else "In use, as the set has no metrics.")
+        has_own = info.metrics or info.idle_metrics
+        st.caption("Overruled by the test set's metrics." if has_own else "In use, as the set has no metrics.")
         names = {metric.id: metric.name for metric in stored}
         own = {b.name: ", ".join(names[i] for i in b.metric_ids if i in names) for b in list_behaviors(actor)}
         rows = [

@@ -221,7 +221,7 @@ def test_options_go_in_the_prompt_once(read, export, choices, target, expected):
         ({"choices": ["Lima", "Quito"], "target": 1}, "counted from 0 or from 1"),
         ({"choices": "['Lima' 'Quito']", "target": "A"}, "must be a list of 2 to 26 options"),
         ({"target": "a", "files": {"a.txt": "a"}}, "sets up a sandbox"),
-        ({"assert": {"type": "is-json"}}, "must be a list of checks"),
+        ({"checks": {"kind": "valid_json"}}, "must be a list of checks"),
         ({"history": '[{"role": "user", "content": "Hi"'}, "must be a list of messages"),
         ({"__providerOutput": "a"}, "--output-column"),
     ],

@@ -36,6 +36,7 @@ def test_a_title_as_wide_as_the_header_is_a_question(read, refusal, workbook):
     for answer in ({"header_row": 2}, {"mapping": {"expected": "Reply"}}, {"mapping": {"prompt": "Question"}}):
         assert [test.prompt for test in read(book, "xlsx", **answer)] == ["q", "r"]
     assert len(read(workbook(Tests=[title, [], *table]), "xlsx")) == 2
+    assert len(read("# Exported today\n# By Kim\nprompt\nq\n")) == 1
     assert len(read("Bot tests,May\nprompt,expected\nq,a\n")) == 1
 
 

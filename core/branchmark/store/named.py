@@ -15,8 +15,8 @@ N = TypeVar("N", bound=Named)
 
 
 def folded(name: str) -> str:
-    """Equal for names that differ only in letter case, or in how their accents are encoded."""
-    return unicodedata.normalize("NFD", name).casefold()
+    """Equal for names that differ only in letter case, or in how their letters are encoded."""
+    return unicodedata.normalize("NFKD", name).casefold()
 
 
 def all_named(session: Session, table: type[N], workspace: str) -> list[N]:

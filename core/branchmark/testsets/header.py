@@ -60,9 +60,9 @@ def find_header(name: str, unit: str, top: list[tuple[int, list[str]]], hints: H
     if named is None:
         wide = [row for row in rows if len(row.cells) > 1] or rows
         return next((row for row in wide if row.spans), wide[0]).number
-    if not above or (named.only_fields and len(named.cells) > 1):
+    if not above or (named.only_fields and len(named.cells) > 1) or named.cells == ["prompt"]:
         return named.number
-    if (len(above) == 1) + named.set_apart + named.only_fields >= 2:
+    if (len(above) == 1) + named.set_apart + named.only_fields >= 2:  # any one of these signs can be chance
         return named.number
     if len(above) > 1 and len(named.cells) > 2 and not named.set_apart:  # no title fills several wide rows
         return above[0].number
