@@ -1,7 +1,7 @@
 """Adding a file's tests to a set: those that it has are updated in place, and never doubled."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from branchmark.model.base import fingerprint
@@ -20,38 +20,43 @@ def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:
     """
     pairs: dict[int, int] = {}
 
-    def pair(own: Callable[[int], Hashable], theirs: Callable[[int], Hashable]) -> None:
-        """By equal keys, in order. A row whose key is None pairs with nothing."""
+    def pair(among: Iterable[int], own: Callable[[int], Hashable], theirs: Callable[[int], Hashable]) -> None:
+        """Stored tests and rows that are still unpaired, by equal keys and in order. A key of None pairs with none."""
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-        for index in range(len(stored)):
+        for index in among:
             if index not in pairs:
                 waiting[own(index)].append(index)
         taken = set(pairs.values())
-        for row in range(len(given)):
+        for row in range(len(given)) if waiting else ():
             if row not in taken and (key := theirs(row)) is not None and waiting.get(key):
                 pairs[waiting[key].popleft()] = row
 
-    pair(lambda index: stored[index].id, lambda row: given[row].id or None)
+    ids = {test.id for test in given}
+    pair((i for i, test in enumerate(stored) if test.id in ids), lambda i: stored[i].id, lambda row: given[row].id)
     if len(pairs) in (len(stored), len(given)):
         return pairs
     old, new = [test.input_key for test in stored], [test.input_key for test in given]
     old_counts, new_counts = Counter(old), Counter(new)
+    same_input = [index for index, key in enumerate(old) if key in new_counts]
+    unnamed = {old[index] for index in same_input if stored[index].id.startswith(Ids.stem(old[index]))}
 
     def is_free(row: int) -> bool:
         """Two ids that people gave are two tests, but a file may bring ids for tests that had none."""
         return not given[row].id or new[row] in unnamed
 
-    unnamed = {key for key, test in zip(old, stored, strict=True) if test.id.startswith(Ids.stem(key))}
     pair(
+        same_input,
         lambda index: (old[index], _details(stored[index])),
         lambda row: (new[row], _details(given[row])) if is_free(row) else None,
     )
     pair(
+        same_input,
         lambda index: old[index],
         lambda row: new[row] if is_free(row) and old_counts[new[row]] == new_counts[new[row]] == 1 else None,
     )
     pair(
-        lambda index: not stored[index].id.startswith(Ids.stem(old[index])) and stored[index].id.rpartition("-")[0],
+        (index for index, key in enumerate(old) if not stored[index].id.startswith(Ids.stem(key))),
+        lambda index: stored[index].id.rpartition("-")[0],
         lambda row: None if given[row].id else Ids.stem(new[row]),
     )
     return pairs
