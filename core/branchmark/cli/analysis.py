@@ -202,7 +202,7 @@ def helped(task: str | None, as_json: bool, **where: Any) -> None:
         best = sorted((p for p in field.points if p.on_cost_front or p.on_latency_front), key=lambda p: -p.score)
         lines = [
             (
-                *(p.run, formats.percent(p.score), formats.money(p.cost and p.cost * 1000)),
+                *(p.run, formats.percent(p.score), formats.money(p.cost and p.cost * 1000, at_most=p.cost_at_most)),
                 formats.duration(p.latency),
                 " and ".join(["cost"] * p.on_cost_front + ["latency"] * p.on_latency_front),
             )
