@@ -1,6 +1,7 @@
 """Shared links: making and revoking them, and finding out whom a key belongs to."""
 
 import hmac
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement
@@ -49,15 +50,29 @@ def list_links(actor: Actor) -> list[Link]:
         return list(session.exec(select(Link).order_by(col(Link.created_at).desc())))
 
 
-def revoke_link(actor: Actor, ref: str) -> Link:
+def revoke_link(actor: Actor, ref: str, *, alone: bool = False) -> Link:
+    """Unless `alone`, also the links that were made with it: its holder has seen their keys."""
     with actor.write() as session:
-        active = session.exec(select(Link).where(_ACTIVE))
+        every = session.exec(select(Link)).all()
+        active = (link for link in every if link.revoked_at is None)
         link = next((link for link in active if link.id == ref or folded(link.name) == folded(ref)), None)
         if link is None:
             raise NotFound(f"There is no active link {ref!r}.")
-        link.revoked_at = now()
-        link.revoked_by = actor.name
+        for revoked in [link, *([] if alone else made_with(link, every))]:
+            revoked.revoked_at, revoked.revoked_by = now(), actor.name
     return link
+
+
+def made_with(link: Link, every: Sequence[Link]) -> list[Link]:
+    """The active links that its holder made, that their holders made, and so on. A name may have been used before."""
+    makers = [link]
+    for other in sorted(every, key=lambda other: other.created_at):
+        if any(
+            maker.name == other.created_by and maker.created_at < other.created_at <= (maker.revoked_at or now())
+            for maker in makers
+        ):
+            makers.append(other)
+    return [made for made in makers[1:] if made.revoked_at is None]
 
 
 def link_of_key(db: Database, key: str) -> str | None:
