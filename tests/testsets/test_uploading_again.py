@@ -121,3 +121,18 @@ def test_a_renamed_behavior_does_not_come_back(actor, read):
     assert [behavior.name for behavior in list_behaviors(actor)] == ["Harm"]
     save_behavior(actor, "Saftey", [])
     assert read(content, name="set")[0].behavior == "Saftey"
+
+
+def test_a_run_for_the_server_reads_its_file_as_the_server_would(actor, dashboard, cli, tmp_path, monkeypatch):
+    def file(wording):
+        lines = "".join(f"{number},Question {number}{wording},a,a,Tnoe\n" for number in range(30))
+        return f"id,Ask,expected,output,behavior\n{lines}".encode()
+
+    testsets.import_tests(actor, testsets.Upload("t.csv", file("")), mapping={"prompt": "Ask"}, holdout=40)
+    save_behavior(actor, "Tone", [], ref="Tnoe")
+    (tmp_path / "t.csv").write_bytes(file("?"))
+    monkeypatch.setenv("BRANCHMARK_HOME", str(tmp_path / "job"))
+    cli("run", "t.csv", "--output-column", "output", "--metric", "contains", "--server", dashboard.link())
+    diff = testsets.diff_test_set(actor, "t", 2, 3, holdout=True)
+    assert [change.fields for change in diff.changes] == [["prompt"]] * 30
+    assert testsets.get_test_set(actor, "t").version.number == 2
