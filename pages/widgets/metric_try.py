@@ -20,6 +20,7 @@ from pages.widgets.badges import verdict_badge
 from pages.widgets.markup import show
 from pages.widgets.metric_form import lines
 from pages.widgets.shell import explained
+from pages.widgets.text import md
 
 TEXTS = {
     "prompt": ("Prompt", ""),
@@ -36,14 +37,19 @@ NUMBERS = {"latency": "Seconds it took", "cost": "Dollars it cost", "tokens": "O
 def try_box(actor: Actor, kind: type[Metric], defined: Callable[[], MetricDef]) -> None:
     """`defined` gives the form's present state, or raises BadInput."""
     try:
-        inputs = build(defined()).inputs
+        metric = build(defined())
+        inputs, named = metric.inputs, sorted(getattr(metric, "variables", ()))
     except BadInput:
-        inputs = {*kind.needs, *kind.reads}
+        inputs, named = {*kind.needs, *kind.reads}, []
     st.markdown("**Try it on this output**")
     texts = {
         name: st.text_area(label, placeholder=hint, height=140 if name == "output" else 68, key=f"try.{name}")
         for name, (label, hint) in TEXTS.items()
         if name in inputs
+    }
+    variables = {
+        name: texts[name] if name in texts else st.text_input(f"Variable {md(name)}", key=f"try.variable.{name}")
+        for name in named
     }
     numbers = {
         name: st.number_input(label, 0.0, format="%g", key=f"try.{name}")
@@ -53,7 +59,7 @@ def try_box(actor: Actor, kind: type[Metric], defined: Callable[[], MetricDef]) 
     if st.button("Try it", icon=":material/play_arrow:", disabled=kind.slow and not actor.can_edit):
         with explained():
             with st.spinner("Scoring"):
-                result = try_metric(actor, defined(), _reply(texts, numbers), _test(texts))
+                result = try_metric(actor, defined(), _reply(texts, numbers), _test(texts, variables))
             _show(result, kind.graded)
 
 
@@ -69,11 +75,12 @@ def _reply(texts: dict[str, str], numbers: dict[str, float]) -> Reply:
     )
 
 
-def _test(texts: dict[str, str]) -> Test:
+def _test(texts: dict[str, str], variables: dict[str, str]) -> Test:
     return Test(
         prompt=texts.get("prompt", ""),
         expected=(texts.get("expected", ""),),
         sources=tuple(lines(texts.get("sources", ""))),
+        vars=variables,
         metadata={"triggers": lines(texts.get("triggers", ""))},
     )
 

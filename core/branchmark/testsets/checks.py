@@ -61,20 +61,21 @@ def _plain_entry(encoded: bytes) -> MetricDef:
 
 
 def from_promptfoo(columns: ColumnMap) -> bool:
-    names = {*columns.fields.values(), *columns.variables}
-    return bool(columns.promptfoo) or "assert" in names or ("vars" in names and names <= _PROMPTFOO_KEYS)
+    fields = set(columns.fields.values())
+    has_only_its_keys = "vars" in fields and {*fields, *columns.variables} <= _PROMPTFOO_KEYS
+    return bool(columns.promptfoo) or "assert" in fields or has_only_its_keys
 
 
 def settle_promptfoo(record: Record, test: Test) -> None:
     """Refuses by name what promptfoo would act on, and fills in the variables that name others."""
     variables = record.get("vars")
-    if isinstance(variables, dict) or isinstance(record.get("assert"), dict | list):  # in a CSV, any name is a variable
+    if isinstance(variables, dict) or isinstance(record.get("assert"), list):  # in a CSV, any name is a variable
         _refuse_settings(record)
-    for name, value in {**record, **test.vars}.items():
+    known = {**record, **test.vars}
+    for name, value in known.items():
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str) and item.startswith(("file://", "package:")) and not name.startswith("__"):
                 raise BadRow(f"{shown(name)} reads {shown(item)}, and a test file may read nothing. Put the text there")
-    known = {**record, **test.vars}
     for name in variables if isinstance(variables, dict) else test.vars:
         if isinstance(value := test.vars.get(name), str) and "{{" in value:
             test.vars[name] = _with_others(name, value, known)
@@ -87,9 +88,7 @@ def _refuse_settings(record: Record) -> None:
     options = given if isinstance(given := record.get("options"), dict) else {}
     if unread := sorted(options.keys() - _HARMLESS_OPTIONS):
         raise BadRow(f"promptfoo's `options.{unread[0]}` changes how a test is sent or scored. Remove it")
-    entries, variables = record.get("assert") or [], record.get("vars") or {}
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise BadRow('`assert` must be a list such as [{"type": "contains", "value": "Paris"}]')
+    variables = record.get("vars") or {}
     if not isinstance(variables, dict):
         raise BadRow(f"`vars` must be an object, but is {shown(variables)}")
     for name, value in {} if options.get("disableVarExpansion") else variables.items():

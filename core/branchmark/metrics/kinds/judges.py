@@ -41,7 +41,6 @@ from branchmark.model.test import Test
 DEFAULT_JUDGE = "judge"
 DEFAULT_PARAMS: dict[str, Any] = {"temperature": 0}
 
-_FIELDS = {"prompt", "expected"}  # of a test, that the form to try a metric has a box for
 _OPERATORS = {
     ">=": operator.ge,
     ">": operator.gt,
@@ -76,7 +75,7 @@ class Judge(SlowMetric):
 
     @property
     def inputs(self) -> set[str]:
-        return super().inputs | ({"context"} if self.use_context else set()) | (self.variables & _FIELDS)
+        return super().inputs | ({"context"} if self.use_context else set())
 
     @property
     def variables(self) -> set[str]:
