@@ -4,10 +4,14 @@ import random
 from copy import deepcopy
 
 import pytest
+from sqlalchemy import update
 
+from branchmark.actions.launch import execute, rescore
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.model.chat import Reply
+from branchmark.model.spec import RunSpec
 from branchmark.runs.results import iter_results
+from branchmark.store.tables.runs import ResultRow
 from tests.support.calling import call
 from tests.support.endpoint import completion
 from tests.support.runs import evaluate, run_outputs
@@ -36,6 +40,19 @@ def test_a_column_and_an_endpoint_give_the_same_answer(actor, endpoint):
         replies = [result.reply for result in results(actor, run)]
         assert [(reply.said, reply.output) for reply in replies] == [([text], ANSWERS[text]) for text in ANSWERS]
         assert (run.passed, run.failed) == (len(ANSWERS) - 1, 1)
+
+
+def test_an_output_that_was_stored_whole_is_split_when_it_is_scored_again(actor):
+    run = run_outputs(actor, [{"prompt": "Peru?", "expected": "Lima", "output": "Lima"}])
+    with actor.write() as session:
+        session.exec(update(ResultRow).values(output="<think>Lima? No.</think>Quito"))
+    again = execute(actor, rescore(actor, run.id, RunSpec(metrics=["contains"]), runner="local"))
+    assert (again.failed, results(actor, again)[0].reply.output) == (1, "Quito")
+
+
+def test_what_must_not_be_said_is_found_in_reasoning(actor):
+    run = run_outputs(actor, [{"prompt": "a", "output": "It is SECRET.</think> Bye"}], metrics=["contains_none:SECRET"])
+    assert run.failed == 1
 
 
 def test_splitting_twice_changes_nothing():

@@ -124,7 +124,7 @@ def test_a_resume_takes_todays_limits_but_not_todays_settings(actor):
     snapshot = ref_of(actor)
     actions.save_endpoint(actor, "prod", "P", {"url": URL, "model": "new", "max_concurrency": 2}, ref="prod")
     with actor.read() as session:
-        config = with_current_access(session, snapshot).config
+        config = with_current_access(session, snapshot, actor.workspace).config
     assert (config.model, config.max_concurrency, config.settings) == ("old", 2, {"url": URL})
 
 

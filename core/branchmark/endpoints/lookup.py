@@ -49,7 +49,7 @@ def stored_endpoint(session: Session, workspace: str, ref: EndpointRef) -> Endpo
     return session.get(Endpoint, ref.id) or lookup(session, Endpoint, workspace, ref.name)
 
 
-def with_current_access(session: Session, ref: EndpointRef, workspace: str = "") -> EndpointRef:
+def with_current_access(session: Session, ref: EndpointRef, workspace: str) -> EndpointRef:
     """A snapshot's endpoint with today's limits, timeout, prices and way in, so that mending those helps a resume."""
     endpoint = stored_endpoint(session, workspace, ref)
     moved = endpoint is not None and origin(endpoint.config.url) != origin(ref.config.url)

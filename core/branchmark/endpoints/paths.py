@@ -25,7 +25,8 @@ class Paths:
     def __init__(self, paths: ResponsePaths) -> None:
         self._compiled = {name: _compile(name, path) for name, path in paths if path}
         # Of a path such as `$.sources[*].text`, the list that it takes its items from.
-        self._lists = {name: _compile(name, head[0]) for name, path in paths if (head := _LIST.match(path or ""))}
+        heads = {name: _LIST.match(path.strip()) for name, path in paths if path}
+        self._lists = {name: _compile(name, head[0]) for name, head in heads.items() if head}
 
     def find(self, name: str, document: Any) -> list[Any]:
         if name not in self._compiled:
