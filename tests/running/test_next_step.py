@@ -1,5 +1,7 @@
 """After a mend, the main button and the closing hint lead to what will work."""
 
+import re
+
 import pytest
 from aiohttp import web
 
@@ -53,6 +55,18 @@ def test_a_mended_endpoint_leads_to_a_rerun(app, actor, shop, endpoint, wrong):
     assert buttons(at)[0] == "Re-run" and not {"Resume", "Retry errors"} & set(buttons(at))
     assert "has changed since this run" in words(at)
     assert again(actor, run).passed == 4
+
+
+def test_the_command_line_points_to_what_will_work_and_pays_for_nothing_else(actor, shop, endpoint, cli):
+    config = {"url": endpoint.url, "preset": "http", "body": {"q": "{{ input }}"}, "model": None}
+    endpoint.answer = lambda body: {"text": body["q"]}
+    edit(actor, **config, response={"output": "$.txet"})
+    hint = cli("run", "parcels", "--endpoint", "bot", "--metric", "contains", status=1).stdout
+    edit(actor, **config, response={"output": "$.text"})
+    paid = len(endpoint.bodies)
+    command = re.search(r"branchmark (rerun \w+)", cli("resume", "latest", status=2).stderr)[1]
+    assert len(endpoint.bodies) == paid and command in hint
+    cli(*command.split())
 
 
 def test_resume_stays_where_the_old_settings_gave_answers(actor, shop, endpoint):

@@ -80,13 +80,12 @@ def _way_on(session: Session, run: Run, past: Evaluation) -> NextStep:
     return NextStep("resume", unanswered=endpoint if failing and not outputs else None)
 
 
-def _counts(session: Session, run: Run) -> tuple[int, int, int]:
+def _counts(session: Session, run: Run) -> list[int]:
     """Results with an output, those without, and outputs without a score."""
     answered = col(ResultRow.output).is_not(None)
     kinds = (answered, ~answered, answered & col(ResultRow.score).is_(None))
     query = select(*(func.count().filter(kind) for kind in kinds)).where(col(ResultRow.run_id) == run.id)
-    outputs, unanswered, unscored = session.connection().execute(query).one()
-    return outputs, unanswered, unscored
+    return list(session.connection().execute(query).one())
 
 
 def _out_of_reach(session: Session, run: Run, ref: EndpointRef) -> NextStep | None:
