@@ -51,21 +51,26 @@ def new_link(actor: Actor) -> None:
                 )
 
 
-def revoke(actor: Actor, shared: Link) -> None:
-    text = f"**{md(shared.name)}** is signed out at once, and the key stops working. What they made stays."
+def revoke(actor: Actor, shared: Link, made: list[Link], *, alone: bool) -> None:
+    text = f"**{md(shared.name)}** is signed out at once, and the key stops working. Their work stays."
+    if names := ", ".join(f"**{md(other.name)}**" for other in made):
+        fate = "stay valid" if alone else "are revoked too"
+        text += f"\n\nThe links made with it, whose keys they may have kept, {fate}: {names}."
     if shared.name == actor.name:
         text += "\n\n:orange[This link has your name. If you came by it, you will be signed out.]"
-    act = partial(links.revoke_link, actor, shared.id)
+    act = partial(links.revoke_link, actor, shared.id, alone=alone)
     confirm("Revoke this link?", text, "Revoke link", act, f"Revoked the link of {shared.name}.")
 
 
-def link_row(actor: Actor, shared: Link) -> None:
+def link_row(actor: Actor, shared: Link, passed_on: list[Link]) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         badge = f":{'violet' if shared.role == 'editor' else 'gray'}-badge[{shared.role.title()}]"
         made = f"made by {md(shared.created_by)}, {when(shared.created_at)}"
         st.markdown(f"**{md(shared.name)}** &nbsp;{badge}&nbsp; :gray[:small[{made}]]", width="stretch")
+        if passed_on and st.button("Revoke alone", key=f"revoke alone {shared.id}", type="tertiary"):
+            revoke(actor, shared, passed_on, alone=True)
         if st.button("Revoke", key=f"revoke {shared.id}", type="tertiary", icon=":material/link_off:"):
-            revoke(actor, shared)
+            revoke(actor, shared, passed_on, alone=False)
 
 
 def links_section(actor: Actor) -> None:
@@ -84,7 +89,7 @@ def links_section(actor: Actor) -> None:
     offset = pager(len(active), key="links page", size=LINKS_A_PAGE)
     with rows:
         for shared in active[offset : offset + LINKS_A_PAGE]:
-            link_row(actor, shared)
+            link_row(actor, shared, links.made_with(shared, found))
     revoked = [
         {"Name": x.name, "Role": x.role.title(), "Revoked by": x.revoked_by, "Revoked": when(x.revoked_at)}
         for x in found

@@ -52,7 +52,8 @@ def serve(**options: Any) -> None:
 @click.option("--name", help="Make a link for this person or program.")
 @click.option("--role", type=click.Choice(["viewer", "editor"]), default="viewer", show_default=True)
 @click.option("--list", "listing", is_flag=True, help="List the links.")
-@click.option("--revoke", metavar="NAME", help="Revoke a link, and end its open connections.")
+@click.option("--revoke", metavar="NAME", help="Revoke a link and those made with it, and end their connections.")
+@click.option("--alone", is_flag=True, help="With --revoke: keep the links that were made with it.")
 @click.option("--owner", is_flag=True, help="Print the owner's link.")
 @_public_url_option
 @workspace_option
@@ -62,6 +63,7 @@ def link(
     role: Role,
     listing: bool,
     revoke: str | None,
+    alone: bool,
     owner: bool,
     public_url: str | None,
     workspace: str,
@@ -70,17 +72,22 @@ def link(
     """Make, list or revoke shared links. A link opens on --workspace, and is good for all workspaces."""
     if [name is not None, listing, revoke is not None, owner].count(True) != 1:
         raise BadInput("Give one of --name NAME, --list, --revoke NAME and --owner.")
+    if alone and revoke is None:
+        raise BadInput("--alone goes with --revoke.")
     if public_url:
         check_public_url(public_url)
     actor = local_actor(workspace)
     if listing:
         _list(actor, as_json)
     elif revoke is not None:
-        revoked = links.revoke_link(actor, revoke)
+        before = links.list_links(actor)
+        revoked = links.revoke_link(actor, revoke, alone=alone)
         if as_json:
             print_json(revoked.model_dump(exclude={"key_hash"}))
         else:
             say(f"Revoked the link {revoked.name!r}.")
+        if made := ", ".join(repr(other.name) for other in links.made_with(revoked, before)):
+            complain(f"{'Still valid' if alone else 'Also revoked'}, of the links made with it: {made}.")
     else:
         key = owner_key(actor.db.home) if name is None else links.create_link(actor, name, role).key
         url = link_url(public_url or last_address(actor.db.home), key, workspace)

@@ -10,9 +10,10 @@ import click
 
 from branchmark.access.actor import Actor
 from branchmark.actions import storage
+from branchmark.actions.links import list_links
 from branchmark.actions.workspaces import list_workspaces, user_name
 from branchmark.cli.options import json_option, workspace_option
-from branchmark.cli.output import print_json, say
+from branchmark.cli.output import complain, print_json, say
 from branchmark.errors import BadInput
 from branchmark.formats import count
 from branchmark.sdk.busy import busy
@@ -57,6 +58,9 @@ def restore(file: Path, replace: bool, workspace: str, as_json: bool) -> None:
         copied = storage.restore(_owner(workspace), file, overwrite=replace, on_progress=on_progress)
     before = f" What was here before is in {copied.replaced}." if copied.replaced else ""
     _report(copied, as_json, f"Restored {_contents(copied)}.{before}")
+    valid = [repr(link.name) for link in list_links(_owner(workspace)) if link.revoked_at is None]
+    if valid and not copied.replaced:
+        complain(f"These links are valid, as they were at the backup: {', '.join(valid)}. Revoke any that have ended.")
 
 
 @click.group()
