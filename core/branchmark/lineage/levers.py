@@ -14,6 +14,7 @@ from branchmark.model.spec import GIT_COMMIT, Lever, Snapshot
 
 NO_CHANGE = "no settings changed"
 COPY = "copy"
+_VALUES = "values_hash"  # of a Python metric. Older runs recorded none, so it is a setting of its own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +131,7 @@ def _scoring(run: Executed) -> list[Setting]:
         named("metric", list(bodies)),
         named("scored by", [resolved.score_by] if resolved.score_by else []),
         *(Setting(f"metric version of {kind}", resolved.version_of(kind), if_both=True) for kind in kinds),
+        *(Setting(f"values of {d.name}", d.config.get(_VALUES), if_both=True) for d in resolved.definitions),
         *(Setting(f"metric {name}", body, if_both=True) for name, body in bodies.items()),
         *(named(f"metrics of {behavior}", names, if_both=True) for behavior, names in resolved.by_behavior.items()),
         Setting("simulated user", user and user.model_dump()),
@@ -141,7 +143,8 @@ def _scoring(run: Executed) -> list[Setting]:
 
 
 def _body(definition: MetricDef) -> dict[str, Any]:
-    return {**definition.config, **definition.model_dump(include={"kind", "scope", "report_only"})}
+    config = {field: value for field, value in definition.config.items() if field != _VALUES}
+    return {**config, **definition.model_dump(include={"kind", "scope", "report_only"})}
 
 
 def _parameters(run: Experiment) -> list[Setting]:

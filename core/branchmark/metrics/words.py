@@ -36,7 +36,9 @@ _SAME_NUMBER = re.compile(
 )
 # After "A", "I" or "no", a word that shows it to be an answer, and no article, pronoun or "no problem"
 _RUNS_ON = re.compile(
-    r" (?!(?:is|was|and|or|but|because|since|as|for|with|it|we|you|they|there|i)\b)[^\W_]", re.IGNORECASE
+    r" (?!(?:is|was|and|or|but|because|since|as|if|for|with|to|in|on|at|from|the|this|that|it|we|you|they|there|i)\b)"
+    r"[^\W_]",
+    re.IGNORECASE,
 )
 _LETTER_BEFORE = re.compile(r"[^\W\d_]['./&-]\Z")
 _LETTER_AFTER = re.compile(r"['./&-][^\W\d_]|\+")
