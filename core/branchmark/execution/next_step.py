@@ -23,7 +23,8 @@ Action = Literal["resume", "rerun", "rescore", "edit", "python"]
 class NextStep:
     action: Action
     why: str = ""  # that is not to resume
-    can_resume: bool = True  # False where it would be refused, or would only pay for the same errors again
+    can_resume: bool = True  # False where it would be refused, or would only give the same errors again
+    harmless: bool = False  # such a resume calls nothing, so a script may go ahead with it
     unanswered: EndpointRef | None = None  # an endpoint that failed every call, and has not been mended
 
     def advice(self, run_id: str, options: str = "") -> list[str]:
@@ -52,7 +53,7 @@ def next_step(session: Session, run: Run) -> NextStep | None:
 
 
 def require_worth_resuming(session: Session, run: Run) -> None:
-    if (step := next_step(session, run)) and not step.can_resume:
+    if (step := next_step(session, run)) and not (step.can_resume or step.harmless):
         raise BadInput(" ".join(step.advice(run.id)))
 
 
@@ -76,7 +77,7 @@ def _way_on(session: Session, run: Run, past: Evaluation) -> NextStep:
         why = f"Its column has {lacking} Upload the tests with those cells filled in."
         if snapshot.endpoint or snapshot.function:
             why = f"The run that it re-scores had {lacking} Retrying that run and re-scoring it takes the fewest calls."
-        return NextStep("rerun", why, can_resume=unscored > 0 or run.done < run.planned)
+        return NextStep("rerun", why, can_resume=unscored > 0 or run.done < run.planned, harmless=True)
     return NextStep("resume", unanswered=endpoint if failing and not outputs else None)
 
 
