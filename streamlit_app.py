@@ -4,6 +4,7 @@ import os
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
+import pandas  # noqa: F401 - two sessions that import it at once can each see it half loaded
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Mount
@@ -11,8 +12,7 @@ from starlette.routing import Mount
 from branchmark.server.guard import Guard
 from branchmark.server.lifespan import LazyApi, running
 from branchmark.server.site import PUBLIC_URL_VARIABLE, Site
-from pages.widgets import frame, warm_up
-from pages.widgets.documents import document_routes
+from pages.widgets import frame
 
 
 def main() -> None:
@@ -29,14 +29,13 @@ def site() -> Site:
 
 
 def lifespan(_: st.App) -> AbstractAsyncContextManager[Any]:
-    warm_up.start(site().workspace)
     return running(site())
 
 
 # A callable, as with a script a deep link into pages/ would skip this file after a restart.
 app: st.App = st.App(
     main,
-    routes=[Mount("/api", LazyApi()), *document_routes()],
+    routes=[Mount("/api", LazyApi())],
     middleware=[Middleware(Guard, site=site)],
     lifespan=lifespan,
     on_script_error=frame.show_failure,

@@ -34,6 +34,7 @@ def edit(row: Behavior | None) -> None:
         list(metrics),
         [id for id in row.metric_ids if id in metrics] if row else [],
         format_func=lambda id: metrics[id].name,
+        key=f"behavior metrics {row and row.id}",
         help="They score its tests, unless the test set or the run has metrics of its own.",
     )
     for id in chosen:

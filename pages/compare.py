@@ -15,7 +15,7 @@ actor = current_actor()
 header("Compare", "Did the change help, and where?")
 parent, child = choose_runs(actor)
 comparison = compare_runs(actor, parent.id, child.id, shared_only=st.query_params.get("shared") == "1")
-answer = list(headline(comparison, child))
+answer = list(headline(comparison, parent, child))
 
 if comparison.comparable and comparison.kind == "evaluation":
     top = st.empty()
@@ -23,17 +23,19 @@ if comparison.comparable and comparison.kind == "evaluation":
         show(card(answer))  # the sentence does not wait for the results to be read
     with st.spinner("Reading the results…"):
         breakdown = breakdown_of(actor, comparison)
-    tab, tabs = url_tabs("Breakdown", "Broken tests", "Fixed tests", "Settings")
     with top:
-        show(card(answer, insights(breakdown)), tabs)
-    if tab == "Breakdown":
-        breakdown_view(breakdown)
-    elif tab == "Settings":
-        show(changes_table(changed_settings(actor, comparison)))
-    else:
-        changed_view(actor, comparison, breakdown, "broken" if tab == "Broken tests" else "fixed")
+        show(card(answer, insights(breakdown)))
+    tab, place = url_tabs("Breakdown", "Broken tests", "Fixed tests", "Settings")
+    with place:
+        if tab == "Breakdown":
+            breakdown_view(breakdown)
+        elif tab == "Settings":
+            show(changes_table(changed_settings(actor, comparison)))
+        else:
+            changed_view(actor, comparison, breakdown, "broken" if tab == "Broken tests" else "fixed")
 else:
     show(card(answer))
     ways_out(actor, comparison)
-    settings = parent.kind == child.kind and (h.h3["Settings"], changes_table(changed_settings(actor, comparison)))
-    show(secondary_metrics(comparison), settings)
+    secondary_metrics(comparison)
+    if parent.kind == child.kind:
+        show(h.h3["Settings"], changes_table(changed_settings(actor, comparison)))

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from branchmark.actions.runs import RunFilter, run_choice, run_choices
-from pages.widgets.choice import labelled, run_label, url_menu
+from pages.widgets.choice import run_label, url_select
 from pages.widgets.execute_form import execute_page
 from pages.widgets.markup import show
-from pages.widgets.shell import beside, current_actor, empty, heading
+from pages.widgets.shell import current_actor, empty, heading, title_row
 
 OFFERED_RUNS = 100  # an older one is found by typing its whole name
 
@@ -24,6 +24,11 @@ recent = run_choices(actor, OFFERED_RUNS, RunFilter(kind="evaluation"))
 offered = [*recent, *filter(None, [parent])]
 labels = {run.id: run_label(run.name, run.score, run.kind) for run in offered}
 current, more = parent.id if parent else None, len(recent) == OFFERED_RUNS
-start = url_menu("Start from", "parent", labels, current, resets=["tests"], none="No parent: a new root", typed=more)
-show(beside(title, bool(labels) and labelled("Start from", start)))
+with title_row():
+    show(title)
+    if labels:
+        root = "No parent: a new root"
+        url_select(
+            "Start from", "parent", labels, current, resets=["tests"], none=root, typed=more, labelled=True, width=330
+        )
 execute_page(actor, tests=st.query_params.get("tests"), parent=current)

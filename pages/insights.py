@@ -3,10 +3,11 @@
 import streamlit as st
 
 from branchmark.actions.helped import fields_of, gains_of, list_tasks
-from pages.widgets.choice import as_options, asked, labelled, url_menu, url_tabs
+from pages.widgets.choice import asked, url_select, url_tabs
 from pages.widgets.helped import fronts_view, gains_view, troubled_view
 from pages.widgets.markup import show
-from pages.widgets.shell import beside, current_actor, empty, heading
+from pages.widgets.select import as_options
+from pages.widgets.shell import current_actor, empty, heading, title_row
 
 actor = current_actor()
 tasks = {task.name: task for task in list_tasks(actor)}
@@ -20,14 +21,19 @@ if not tasks:
     )
     st.stop()
 task = tasks[asked("task", tasks) or next(iter(tasks))]
-tab, tabs = url_tabs("Changes", "Cost and latency", "Never passed", "Flipping")
-choice = url_menu("Test set or task", "task", as_options(tasks), task.name, resets=["field"])
-show(beside(title, labelled("Test set or task", choice)), task.kind == "evaluation" and tabs)
-if tab == "Changes" or task.kind == "tracked":
-    with st.spinner("Reading the runs…"):
-        gains = gains_of(actor, task)
-    gains_view(gains)
-elif tab == "Cost and latency":
-    fronts_view(fields_of(actor, task))
+with title_row():
+    show(title)
+    url_select("Test set or task", "task", as_options(tasks), task.name, resets=["field"], labelled=True, width=330)
+if task.kind == "evaluation":
+    tab, place = url_tabs("Changes", "Cost and latency", "Never passed", "Flipping")
 else:
-    troubled_view(actor, task.name, "flipping" if tab == "Flipping" else "never_passed")
+    tab, place = "Changes", st.container()
+with place:
+    if tab == "Changes":
+        with st.spinner("Reading the runs…"):
+            gains = gains_of(actor, task)
+        gains_view(gains)
+    elif tab == "Cost and latency":
+        fronts_view(fields_of(actor, task))
+    else:
+        troubled_view(actor, task.name, "flipping" if tab == "Flipping" else "never_passed")

@@ -1,6 +1,5 @@
 """Overview: the Experiments lens."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import htpy as h
@@ -12,10 +11,10 @@ from branchmark.model.tree import Node
 from pages.widgets import shell
 from pages.widgets.badges import stage_badge, status_badge
 from pages.widgets.charts import charts
-from pages.widgets.choice import url_menu
-from pages.widgets.figures import Figure, delta_figure, errors_note, figure_cards, held_out_note
-from pages.widgets.links import anchor
-from pages.widgets.markup import card, joined, meter, note, row, show, tinted
+from pages.widgets.choice import url_select
+from pages.widgets.figures import Figure, cut_off_note, delta_figure, errors_note, figure_cards, held_out_note
+from pages.widgets.links import anchor, link
+from pages.widgets.markup import card, joined, meter, note, show, tinted
 from pages.widgets.text import when
 from pages.widgets.tree_history import history_chart
 
@@ -27,7 +26,7 @@ def on_tree(node: Node) -> h.Element:
 
 
 def run_figure(label: str, node: Node) -> Figure:
-    about = joined([when(node.created_at), held_out_note(node), errors_note(node)])
+    about = joined([when(node.created_at), held_out_note(node), errors_note(node), cut_off_note(node)])
     return Figure(label, formats.score(node.score, node.kind), [about], [on_tree(node)])
 
 
@@ -42,11 +41,11 @@ def against_production(lens: Lens) -> Figure:
     return replace(figure, notes=[*figure.notes, production], links=links)
 
 
-def experiments(lens: Lens) -> Iterator[h.Node]:
+def experiments(lens: Lens) -> None:
     no_best = Figure("Best so far", formats.NOTHING, ["It takes two runs that can be ranked against each other."])
     best = run_figure("Best so far", lens.best) if lens.best else no_best
-    yield figure_cards([run_figure("Latest", lens.runs[-1]), against_production(lens), best])
-    yield charts(history_chart(lens))
+    show(figure_cards([run_figure("Latest", lens.runs[-1]), against_production(lens), best]))
+    charts(history_chart(lens))
 
 
 def running(seen: Overview) -> None:
@@ -64,18 +63,18 @@ def running(seen: Overview) -> None:
 actor = shell.current_actor()
 with st.spinner("Reading the runs…"):
     found = overview(actor, st.query_params.get("question"))
-show(
-    shell.heading("Overview", f"{formats.count(found.total, 'run')} in the workspace {actor.workspace}."),
-    row(
-        h.h3["Experiments"],
-        bool(found.lens) and url_menu("Question", "question", found.questions, found.question),
-        h.span(".rest"),
-        anchor("runs", "Open the tree", symbol="account_tree", view="tree"),
-    ),
-)
+shell.header("Overview", f"{formats.count(found.total, 'run')} in the workspace {actor.workspace}.")
+with st.container(horizontal=True, vertical_alignment="center"):
+    show(h.h3["Experiments"], width="content")
+    if found.lens:
+        url_select("Question", "question", found.questions, found.question, width=360)
+    st.space("stretch")
+    link("runs", "Open the tree", symbol="account_tree", view="tree")
 if found.active:
     st.fragment(running, run_every=2)(found)
-if not found.lens:
+if found.lens:
+    experiments(found.lens)
+else:
     shell.empty(
         "No scores yet",
         "Execute a test set, or log an experiment from a training script.",
@@ -85,8 +84,4 @@ outside = [
     h.p[stage_badge("production"), " ", h.b[model.model], f" version {model.version} has no experiment."]
     for model in found.production_without_experiment
 ]
-show(
-    experiments(found.lens) if found.lens else None,
-    outside,
-    bool(found.lens) and not found.active and note("Nothing is running."),
-)
+show(outside, bool(found.lens) and not found.active and note("Nothing is running."))

@@ -17,11 +17,12 @@ from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
 from branchmark.yaml_text import read_yaml
 from pages.widgets.badges import hypothesis_line, status_badge
-from pages.widgets.choice import distinct, run_label
+from pages.widgets.choice import run_label, url_switch
 from pages.widgets.dialogs import DRAWER_WIDTH, confirm
 from pages.widgets.links import anchor, back, go
 from pages.widgets.markup import note, row, show, tinted
 from pages.widgets.paging import pager
+from pages.widgets.select import as_options, select
 from pages.widgets.shell import current_actor, empty, explained, header
 from pages.widgets.text import block, md, when
 from pages.widgets.tracked_plan import about_fields, tracked_plan_form
@@ -39,8 +40,10 @@ def new_plan(actor: Actor) -> None:
     if not recent:
         empty("A plan changes a run, and there is none yet", "Execute a test set or track an experiment first.")
         return
-    labels = distinct({run.id: run_label(run.name, run.score, run.kind) for run in recent.values()})
-    parent = recent[st.selectbox("Parent", list(labels), format_func=labels.__getitem__)]
+    labels = {run.id: run_label(run.name, run.score, run.kind) for run in recent.values()}
+    if (chosen := select("Parent", labels, next(iter(labels)), key="plan.parent")) is None:
+        return
+    parent = recent[chosen]
     if parent.kind == "tracked":
         tracked_plan_form(actor, parent, "plan")
     else:
@@ -158,15 +161,7 @@ else:
         if st.button("New plan", type="primary", icon=":material/add:", disabled=not actor.can_edit):
             new_plan(actor)
     with st.container(horizontal=True, vertical_alignment="center"):
-        state = st.segmented_control(
-            "Show",
-            ["All", *STATES],
-            default="All",
-            required=True,
-            label_visibility="collapsed",
-            key="state",
-            bind="query-params",
-        )
+        state = url_switch("Show", "state", as_options(["All", *STATES]), "All")
         st.space("stretch")
         tip = "Gives runs that name a plan, and have no lineage, that plan's parent and hypothesis."
         backfill = st.button("Backfill lineage", type="tertiary", help=tip, disabled=not actor.can_edit)

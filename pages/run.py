@@ -52,20 +52,22 @@ if detail.snapshot is None:
         watch_status(actor, run)
     st.stop()
 
-tab, tabs = url_tabs("Results", "Breakdown", "Endpoint health", "Settings", resets=["result"])
 with st.container():
     if active:
         live_progress(actor, run)
-    elif run.status != "succeeded":
-        trouble(run)
-    show(not active and outcome(actor, detail), tabs)
-if tab == "Results":
-    results_list(actor, detail)
-elif tab == "Breakdown":
-    breakdown(detail)
-elif tab == "Endpoint health":
-    live_health(actor, run.id) if active else health(actor, detail)
-else:
-    run_settings(detail.snapshot)
+    else:
+        if run.status != "succeeded":
+            trouble(run)
+        show(outcome(actor, detail))
+tab, place = url_tabs("Results", "Breakdown", "Endpoint health", "Settings", resets=["result"])
+with place:
+    if tab == "Results":
+        results_list(actor, detail)
+    elif tab == "Breakdown":
+        breakdown(detail)
+    elif tab == "Endpoint health":
+        live_health(actor, run.id) if active else health(actor, detail)
+    else:
+        run_settings(detail.snapshot)
 if run.status in RESUMABLE:
     watch_status(actor, run)

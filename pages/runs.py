@@ -9,7 +9,7 @@ from pages.widgets.markup import show
 from pages.widgets.run_filters import filters_button, list_filters, tree_filters
 from pages.widgets.run_list import run_list, watch
 from pages.widgets.run_welcome import welcome
-from pages.widgets.shell import beside, current_actor, header, heading
+from pages.widgets.shell import current_actor, header, title_row
 from pages.widgets.tree import tree_view
 
 VIEWS = {"list": "List", "tree": "Tree"}
@@ -23,9 +23,13 @@ if not list_runs(actor, everything, limit=1)[1]:
     watch(actor, everything, 0, [], 0)
 else:
     view = asked("view", VIEWS) or "tree"
-    title = heading("Runs", any(sample_port(info.config.url) for info in list_endpoints(actor)) and STAND_IN)
-    execute = actor.can_edit and anchor("execute", "Execute", symbol="play_arrow", look="button main")
-    show(beside(title, view == "tree" and filters_button(), url_switch("View", "view", VIEWS, view), execute))
+    with title_row():
+        header("Runs", any(sample_port(info.config.url) for info in list_endpoints(actor)) and STAND_IN)
+        if view == "tree":
+            filters_button()
+        url_switch("View", "view", VIEWS, "tree")
+        if actor.can_edit:
+            show(anchor("execute", "Execute", symbol="play_arrow", look="button main"), width="content")
     if view == "list":
         run_list(actor, list_filters(actor))
     else:

@@ -30,13 +30,14 @@ if execute:
 
 if st.session_state.pop(JUST_IMPORTED, False):
     st.query_params.pop("tab", None)
-tab, tabs = url_tabs("Tests", "Metrics", "Versions", *(["Upload"] if actor.can_edit else []), resets=["test"])
-show(facts(info), tabs)
-if tab == "Tests":
-    tests_tab(actor, info)
-elif tab == "Metrics":
-    metrics_tab(actor, info)
-elif tab == "Versions":
-    versions_tab(actor, info)
-else:
-    import_form(actor, into=info.test_set)
+show(facts(info))
+tab, place = url_tabs("Tests", "Metrics", "Versions", *(["Upload"] if actor.can_edit else []), resets=["test"])
+with place:
+    if tab == "Tests":
+        tests_tab(actor, info)
+    elif tab == "Metrics":
+        metrics_tab(actor, info)
+    elif tab == "Versions":
+        versions_tab(actor, info)
+    else:
+        import_form(actor, into=info.test_set)

@@ -13,11 +13,6 @@ def asset(name: str) -> str:
     return (FOLDER / "assets" / name).read_text("utf-8")
 
 
-def page_script() -> str:
-    """What runs on every page. Its files share one scope."""
-    return "\n".join(path.read_text("utf-8") for path in sorted((FOLDER / "assets" / "page").glob("*.js")))
-
-
 def component(name: str) -> Any:
     """Its markup shares the page's style sheet."""
     return st.components.v2.component(f"branchmark_{name}", js=asset(f"components/{name}.js"), isolate_styles=False)

@@ -8,7 +8,7 @@ from pages.widgets.markup import Colour, badge, tinted
 
 Look = tuple[Colour, str]
 
-_STATUSES: dict[str, Look] = {
+STATUS_LOOKS: dict[str, Look] = {
     "queued": ("gray", "schedule"),
     "running": ("blue", "progress_activity"),
     "succeeded": ("green", "check_circle"),
@@ -32,7 +32,7 @@ _VERDICTS: dict[str | None, Look] = {
 
 
 def status_badge(status: str, more: str = "") -> h.Element:
-    return badge(status.capitalize() + more, *_STATUSES[status])
+    return badge(status.capitalize() + more, *STATUS_LOOKS[status])
 
 
 def verdict_badge(verdict: str | None) -> h.Element:

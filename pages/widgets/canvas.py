@@ -8,7 +8,7 @@ import orjson
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
-from branchmark.server.document import package_folder
+from branchmark.server.headers import package_folder
 from pages.widgets.assets import component
 from pages.widgets.canvas_cards import HEIGHT, SCALE, WIDTH
 from pages.widgets.canvas_edges import CURVE, LEVEL, Arrow, arrow_edges

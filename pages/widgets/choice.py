@@ -1,30 +1,21 @@
-"""Choices that live in the URL: searches, and tabs, switches and menus, which are links."""
+"""Streamlit's widgets, with their value in the URL: searches, tabs, switches and selects.
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+Each shows what the URL says, and writes a new choice there. `bind="query-params"` would write a label in place of an
+id, carry the value on to the next page, and let no link change it.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
-from urllib.parse import quote
 
-import htpy as h
 import streamlit as st
-from markupsafe import Markup, escape
+from streamlit.delta_generator import DeltaGenerator
 
 from branchmark import formats
-from pages.widgets.links import here
-from pages.widgets.markup import icon, tinted
+from pages.widgets.links import set_query
+from pages.widgets.select import controlled_select
+from pages.widgets.text import md
 
-SEARCH_FROM = 12  # options
-
-
-def distinct(labels: Mapping[str, str]) -> dict[str, str]:
-    """Labels that are the same get their id."""
-    times = Counter(labels.values())
-    return {option: f"{text} · {option}" if times[text] > 1 else text for option, text in labels.items()}
-
-
-def as_options(names: Iterable[str]) -> dict[str, str]:
-    """Each is its own label."""
-    return {name: name for name in names}
+FILTER_WIDTH = 190
 
 
 def run_label(name: str, score: float | None, kind: str) -> str:
@@ -37,77 +28,90 @@ def asked(name: str, options: Collection[str]) -> str | None:
 
 
 def search_box(label: str, name: str, placeholder: str = "", *, width: int | Literal["stretch"] = "stretch") -> str:
-    look: dict[str, Any] = {"placeholder": placeholder or label, "label_visibility": "collapsed", "width": width}
-    return str(st.text_input(label, type="search", key=name, bind="query-params", **look))
+    text, key = st.query_params.get(name, ""), f"url.{name}"
+    if stale := st.session_state.get(key) != text:  # otherwise a live page would wipe what is being typed
+        st.session_state[key] = text
+    st.text_input(
+        label,
+        "" if stale else text,
+        type="search",
+        key=key,
+        on_change=lambda: set_query(**{name: st.session_state[key]}),
+        placeholder=placeholder or label,
+        label_visibility="collapsed",
+        width=width,
+    )
+    return text
 
 
-def url_tabs(*names: str, resets: Sequence[str] = ()) -> tuple[str, h.Element]:
-    """The open tab's name, and the row of tabs. Choosing one drops the query parameters in `resets`."""
-    opened, dropped = asked("tab", names) or names[0], dict.fromkeys(resets)
-    tabs = [_entry(here(tab=name, **dropped), name, chosen=name == opened) for name in names]
-    return opened, h.nav(".tabs", aria_label="Tabs")[tabs]
+def url_tabs(*names: str, resets: Sequence[str] = ()) -> tuple[str, DeltaGenerator]:
+    """The open tab's name, and its container. Choosing one drops the query parameters in `resets`."""
+    opened = asked("tab", names) or names[0]
+    return opened, st.tabs(names, **_showing("tab", opened, resets))[names.index(opened)]
 
 
 def url_switch(
-    label: str, name: str, options: Mapping[str, str], current: str | None, *, optional: bool = False
-) -> h.Element:
-    """A few options side by side. Where it is `optional`, a second click takes the choice back."""
-    entries = [
-        _entry(here(**{name: None if optional and value == current else value}), text, chosen=value == current)
-        for value, text in options.items()
-    ]
-    return h.nav(".switch", aria_label=label)[entries]
+    label: str, name: str, options: Mapping[str, str], start: str | None = None, *, resets: Sequence[str] = ()
+) -> str | None:
+    """A few options side by side. Without a `start`, a second click takes the choice back."""
+    chosen = asked(name, options) or start
+    st.segmented_control(
+        label,
+        list(options),
+        required=start is not None,
+        format_func=lambda value: md(options[value]),
+        label_visibility="collapsed",
+        **_showing(name, chosen, resets),
+    )
+    return chosen
 
 
-def url_toggle(label: str, name: str) -> tuple[bool, h.Element]:
-    value = asked(name, ["true"])
-    return bool(value), url_switch(label, name, {"true": label}, value, optional=True)
+def url_toggle(label: str, name: str) -> bool:
+    return st.toggle(label, **_showing(name, st.query_params.get(name) == "true"))
 
 
-def url_menu(
+def url_select(
     label: str,
     name: str,
     options: Mapping[str, str],
-    current: str | None,
+    chosen: str | None,
     *,
     resets: Sequence[str] = (),
     none: str = "",
     typed: bool = False,
-) -> h.Element:
+    labelled: bool = False,
+    width: int | Literal["stretch"] = FILTER_WIDTH,
+) -> None:
     """`options` has the label of each value, and `none` names the choice of none. `typed` takes unlisted values too."""
-    labels, start = distinct(options), f"{here(**dict.fromkeys(resets))}&{name}="
-    entries = [_entry(start + quote(value, safe=""), text, chosen=value == current) for value, text in labels.items()]
-    shown = labels.get(current or "") or tinted("gray", none or label)
-    return menu(shown, [*([_entry(start, none, chosen=not current)] if none else []), *entries], label, typed * start)
+    controlled_select(
+        label,
+        options,
+        chosen if chosen in options else None,
+        lambda value: set_query(**dict.fromkeys(resets), **{name: value}),
+        key=f"url.{name}",
+        required=not none,
+        placeholder=none or None,
+        accept_new_options=typed,
+        label_visibility="visible" if labelled else "collapsed",
+        width=width,
+    )
 
 
-def url_filter(label: str, name: str, options: Sequence[str]) -> tuple[list[str], h.Node]:
-    """The values that are chosen, and a menu that ticks several. A link's value counts even if it is not on offer."""
-    chosen = [value for value in st.query_params.get_all(name) if value]
-
-    def toggled(value: str) -> str:
-        return here(**{name: [one for one in chosen if one != value] if value in chosen else [*chosen, value]})
-
-    entries = [_entry(toggled(value), value, chosen=value in chosen) for value in dict.fromkeys([*chosen, *options])]
-    clear = [_entry(here(**{name: None}), "Any", chosen=not chosen)]
-    shown = (tinted("gray", f"{label}: "), ", ".join(chosen)) if chosen else tinted("gray", label)
-    return chosen, bool(entries) and menu(shown, clear + entries, label)
+def url_filter(label: str, name: str, options: Sequence[str]) -> list[str]:
+    """Several values, or none for any. A link's value counts even if it is not on offer."""
+    chosen = list(dict.fromkeys(value for value in st.query_params.get_all(name) if value))
+    if offered := list(dict.fromkeys([*options, *chosen])):
+        st.multiselect(label, offered, placeholder=label, label_visibility="collapsed", **_showing(name, chosen))
+    return chosen
 
 
-def menu(title: h.Node, entries: Sequence[h.Node], label: str, typed: str = "") -> h.Element:
-    """A list that drops down. Enter on a search that names no single entry opens `typed`, with the text added."""
-    searched = bool(typed) or len(entries) >= SEARCH_FROM
-    search = searched and h.input(type="search", placeholder="Search", aria_label="Search", data_typed=typed)
-    return h.details(".dropdown", aria_label=label)[
-        h.summary[h.span[title], icon("expand_more")], h.div(".menu")[search, entries]
-    ]
+def _showing(name: str, value: object, resets: Sequence[str] = ()) -> dict[str, Any]:
+    """The arguments that make a widget show `value`, and write its changes to the query parameter."""
+    key = f"url.{name}"
+    st.session_state[key] = value
 
+    def write() -> None:
+        new = st.session_state[key]
+        set_query(**dict.fromkeys(resets), **{name: "true" if new is True else new})
 
-def labelled(label: str, control: h.Node) -> h.Element:
-    return h.div(".field")[h.span[label], control]
-
-
-def _entry(address: str, text: str, *, chosen: bool) -> Markup:
-    """Written out, as a menu has up to hundreds and an element takes five times as long."""
-    current = ' aria-current="true"' if chosen else ""
-    return Markup(f'<a href="{escape(address)}"{current}>{escape(text)}</a>')
+    return {"key": key, "on_change": write}

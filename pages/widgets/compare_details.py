@@ -16,14 +16,14 @@ from branchmark.model.chat import Reply
 from branchmark.model.metric import MetricResult
 from branchmark.model.result import Result
 from pages.widgets.badges import verdict_badge
-from pages.widgets.choice import asked, url_menu
+from pages.widgets.choice import asked, url_select
+from pages.widgets.data_table import DataRow, Number, data_table
 from pages.widgets.figures import TONE_COLOURS, Figure, figure_cards
 from pages.widgets.forest import Line, forest
 from pages.widgets.links import anchor
 from pages.widgets.markup import card, joined, note, row, show, tinted
 from pages.widgets.paging import pager
 from pages.widgets.shell import empty
-from pages.widgets.table import table
 from pages.widgets.text import block, word_diff
 
 SHOWN_ROWS, ALL_ROWS = 15, 200  # of each section of the plot, and of a page of every row
@@ -63,31 +63,30 @@ def changed_view(actor: Actor, comparison: Comparison, breakdown: Breakdown, mov
     behavior = asked("behavior", counts)
     with st.container(horizontal=True, vertical_alignment="center"):
         options = {name: f"{name} ({count:,})" for name, count in counts.items()}
-        choice = len(counts) > 1 and url_menu("Behavior", "behavior", options, behavior, none="All behaviors")
+        if len(counts) > 1:
+            url_select("Behavior", "behavior", options, behavior, none="All behaviors")
         where = {"view": "tree", "set": comparison.child.test_set_id, "behavior": behavior}
         key = note(h.del_["Only in the baseline"], " ", h.ins["Only in this run"])
-        show(row(choice, behavior and anchor("runs", "Follow on the tree", symbol="route", look="quiet", **where), key))
+        show(row(behavior and anchor("runs", "Follow on the tree", symbol="route", look="quiet", **where), key))
         total = counts[behavior] if behavior else getattr(comparison, movement)
         offset = pager(total, key=f"{movement}.{comparison.parent.id}.{comparison.child.id}.{behavior}", size=PAGE)
     tests, _ = changed_tests(actor, comparison, movement, behavior=behavior, offset=offset, limit=PAGE)
     show(card(_changed_test(test, comparison)) for test in tests)
 
 
-def secondary_metrics(comparison: Comparison) -> h.Node:
+def secondary_metrics(comparison: Comparison) -> None:
     before, after = comparison.parent.metrics, comparison.child.metrics
-    rows = [
-        {
-            "Metric": name,
-            "Baseline": formats.number(before.get(name)),
-            "Run": formats.number(after.get(name)),
-            "Difference": formats.delta(after[name] - before[name], "tracked")
-            if comparison.comparable and name in before and name in after
-            else "",
-        }
-        for name in after | before
-    ]
-    figures = ("Baseline", "Run", "Difference")
-    return rows and (h.h3["Secondary metrics"], table(rows, "Secondary metrics", right=figures, scrolls=True))
+    rows: list[DataRow] = []
+    for name in after | before:
+        sides = {"Baseline": before.get(name), "Run": after.get(name)}
+        cells = {title: Number(value, formats.number(value)) for title, value in sides.items() if value is not None}
+        if comparison.comparable and len(cells) == len(sides):
+            difference = after[name] - before[name]
+            cells["Difference"] = Number(difference, formats.delta(difference, "tracked"))
+        rows.append({"Metric": name, **dict.fromkeys(sides), **cells})
+    if rows:
+        show(h.h3["Secondary metrics"])
+        data_table(rows, "Secondary metrics")
 
 
 def _measure(label: str, before: str, after: str, change: str) -> Figure:

@@ -1,6 +1,7 @@
 """The top of Compare: which two runs, the answer in one sentence, and the ways out of Not comparable."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import htpy as h
 import streamlit as st
@@ -15,9 +16,9 @@ from branchmark.analysis.sentence import reading
 from branchmark.model.run import ACTIVE
 from branchmark.store.tables.runs import Run
 from pages.widgets.badges import hypothesis_line
-from pages.widgets.choice import labelled, run_label, url_menu
-from pages.widgets.figures import TONE_COLOURS
-from pages.widgets.links import anchor, here
+from pages.widgets.choice import run_label, url_select
+from pages.widgets.figures import TONE_COLOURS, cut_off_note
+from pages.widgets.links import anchor, set_query
 from pages.widgets.markup import badge, card, icon, joined, meter, note, row, show, tinted
 from pages.widgets.shell import empty, explained
 from pages.widgets.text import md
@@ -50,17 +51,16 @@ def choose_runs(actor: Actor) -> tuple[Run, Run]:
     others = {id: label for id, label in (roles | labels | roles).items() if not child or id != child.id}
     before, after = (run.id if run else None for run in (parent, child))
     more, resets = len(choices) == LISTED_RUNS, ["shared", "behavior"]
-    controls = [
-        labelled("Baseline", url_menu("Baseline", "parent", others, before, resets=resets, typed=more)),
-        before and after and h.a(".button", href=here(parent=after, child=before))[icon("swap_horiz"), "Swap"],
-        labelled("Run", url_menu("Run", "child", labels, after, resets=["parent", *resets], typed=more)),
-        [
-            h.a(".button", href=here(parent=run.id))[f"Against {role.lower()}"]
-            for role, run in usual
-            if run.id != before
-        ],
-    ]
-    show(h.div(".row.fields")[controls])
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        choose = partial(url_select, typed=more, labelled=True, width="stretch")
+        choose("Baseline", "parent", others, before, resets=resets)
+        if before and after:
+            swapped = {"parent": after, "child": before}
+            st.button("Swap", icon=":material/swap_horiz:", on_click=set_query, kwargs=swapped)
+        choose("Run", "child", labels, after, resets=["parent", *resets])
+        for role, run in usual:
+            if run.id != before:
+                st.button(f"Against {role.lower()}", on_click=set_query, kwargs={"parent": run.id})
     if child is None or parent is None:
         if child and not asked:
             empty("Choose a baseline", "This run has no parent, and nothing like it is in production.")
@@ -74,7 +74,7 @@ def choose_runs(actor: Actor) -> tuple[Run, Run]:
     return parent, child
 
 
-def headline(comparison: Comparison, child: Run) -> Iterator[h.Node]:
+def headline(comparison: Comparison, parent: Run, child: Run) -> Iterator[h.Node]:
     word = reading(comparison) if comparison.comparable else "not comparable"
     yield row(
         badge(word.capitalize(), TONE_COLOURS.get(word, "gray")),
@@ -86,6 +86,9 @@ def headline(comparison: Comparison, child: Run) -> Iterator[h.Node]:
         anchor("runs", "Tree", symbol="account_tree", look="quiet", view="tree", node=child.id),
     )
     yield h.h3[comparison.sentence if comparison.comparable else comparison.reason]
+    sides = {" in the baseline": parent, " in this run": child}
+    if cut_off := [(cut_off_note(run), where) for where, run in sides.items() if run.cut_off]:
+        yield h.p[tinted("gray", "Answers: "), joined(cut_off, ", ")]
     if comparison.comparable and comparison.child.metric:
         yield h.p[tinted("gray", "Scored by: "), _scored_by(comparison, child)]
     yield h.p[tinted("gray", "What changed: "), comparison.label]
@@ -108,7 +111,7 @@ def insights(breakdown: Breakdown) -> Iterator[h.Node]:
 
 def ways_out(actor: Actor, comparison: Comparison) -> None:
     if comparison.way_out == "shared_only":
-        st.button("Compare the shared tests", type="primary", on_click=_show, kwargs={"shared": "1"})
+        st.button("Compare the shared tests", type="primary", on_click=set_query, kwargs={"shared": "1"})
     elif comparison.way_out == "rescore":
         asked = st.button("Re-score the baseline and compare", type="primary", disabled=not actor.can_edit)
         st.caption(
@@ -118,7 +121,7 @@ def ways_out(actor: Actor, comparison: Comparison) -> None:
         )
         if asked:
             with explained(), st.spinner("Starting"):
-                _show(parent=rescore_to_compare(actor, comparison.parent.id, comparison.child.id).id, shared="1")
+                set_query(parent=rescore_to_compare(actor, comparison.parent.id, comparison.child.id).id, shared="1")
                 st.rerun()
 
 
@@ -136,10 +139,6 @@ def _named(actor: Actor, ref: str | None) -> Run | None:
         with explained():
             return get_run(actor, ref).run
     return None
-
-
-def _show(**query: str) -> None:
-    st.query_params.update(query)
 
 
 @st.fragment(run_every=1)

@@ -19,7 +19,6 @@ from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.model.test import TYPE_NAMES
 from branchmark.store.tables.runs import Run
 from pages.widgets import execute_preview
-from pages.widgets.choice import as_options
 from pages.widgets.dialogs import show_dialog
 from pages.widgets.execute_fields import Fields, Form
 from pages.widgets.execute_metrics import metric_fields
@@ -27,7 +26,7 @@ from pages.widgets.execute_options import about_fields, option_fields
 from pages.widgets.execute_target import recorded_settings, target_fields
 from pages.widgets.links import go
 from pages.widgets.markup import show
-from pages.widgets.select import select
+from pages.widgets.select import as_options, select
 from pages.widgets.shell import empty, explained, page_state, remembered
 from pages.widgets.text import md
 

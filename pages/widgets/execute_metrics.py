@@ -15,7 +15,7 @@ from branchmark.model.metric import MetricDef, MetricsSource
 from branchmark.model.test import TYPE_NAMES, TestType
 from pages.widgets.execute_fields import Fields, Form, section
 from pages.widgets.links import link
-from pages.widgets.select import select
+from pages.widgets.select import controlled_select, select
 from pages.widgets.shell import page_state
 from pages.widgets.text import md
 
@@ -82,19 +82,11 @@ def quick_choice(form: Form, test_type: TestType) -> None:
         judges = (endpoint.name for endpoint in list_endpoints(form.actor))
         offered = {f"{GOAL}:{name}": f"{GOAL}: {name} judges if the goal was reached." for name in judges} | offered
 
-    def choose() -> None:
+    def choose(metric: str) -> None:
         state = page_state()
-        state.update({state[form.key("source_key")]: "custom", form.key("custom"): [st.session_state.pop(key)]})
+        state.update({state[form.key("source_key")]: "custom", form.key("custom"): [metric]})
 
-    st.selectbox(
-        "Score this run with",
-        list(offered),
-        index=None,
-        format_func=offered.__getitem__,
-        placeholder="Choose a metric",
-        key=key,
-        on_change=choose,
-    )
+    controlled_select("Score this run with", offered, None, choose, key=key, placeholder="Choose a metric")
 
 
 def _custom_metrics(
@@ -117,7 +109,7 @@ def _custom_metrics(
     opened = form.key("adding")
     dialog = st.popover("Add Metric", icon=":material/add:", key=opened, on_change="rerun")
     if dialog.open:
-        with dialog, st.container(key="metric-dialog", width=520):
+        with dialog, st.container(width=520):
             _metric_dialog(form, test_type, {name: definitions[name] for name in offered}, chosen)
             with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
                 link("metrics", "Define a new metric")

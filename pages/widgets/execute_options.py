@@ -9,11 +9,10 @@ from branchmark.actions.runs import run_tags
 from branchmark.actions.testsets import TestSetInfo
 from branchmark.model.base import MAX_NAME
 from branchmark.model.spec import DEFAULT_CONCURRENCY, MAX_CONCURRENCY, MAX_REPEATS, RunSpec
-from pages.widgets.choice import as_options
 from pages.widgets.execute_fields import Fields, Form, section
 from pages.widgets.hypothesis import hypothesis_fields
 from pages.widgets.run_tags import tags_field
-from pages.widgets.select import select
+from pages.widgets.select import as_options, select
 from pages.widgets.shell import page_state
 
 _MODES = {

@@ -6,10 +6,9 @@ from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.testsets import TestSetInfo
 from branchmark.demo.identity import HOW_TO_STEER, STAND_IN, sample_port
 from branchmark.model.endpoint import EndpointConfig
-from pages.widgets.choice import as_options
 from pages.widgets.execute_fields import Fields, Form, pairs_field, section
 from pages.widgets.links import link
-from pages.widgets.select import select
+from pages.widgets.select import as_options, select
 from pages.widgets.text import md
 
 _ENDPOINT, _COLUMN = "An endpoint", "A column of the tests"
@@ -102,14 +101,16 @@ def _simulated_user(form: Form) -> Fields:
     given = form.base.simulated_user
     names = list(dict.fromkeys([*(info.name for info in list_endpoints(form.actor)), *form.base.helpers]))
     left, right = st.columns(2)
-    endpoint = left.selectbox(
-        "Simulated user",
-        names,
-        index=names.index(given.endpoint) if given and given.endpoint in names else None,
-        placeholder="None: scripted turns only",
-        help="The endpoint whose model plays the user in tests that have a goal.",
-        **form.kept("user"),
-    )
+    with left:
+        endpoint = select(
+            "Simulated user",
+            as_options(names),
+            given.endpoint if given else None,
+            key=form.key("user"),
+            required=False,
+            placeholder="None: scripted turns only",
+            help="The endpoint whose model plays the user in tests that have a goal.",
+        )
     model = right.text_input(
         "Simulated user's model",
         (given and given.model) or "",

@@ -9,6 +9,7 @@ from branchmark import formats
 from branchmark.lineage import wording
 from branchmark.model.edge import Edge
 from branchmark.model.tree import Node
+from branchmark.store.tables.runs import Run
 from pages.widgets.markup import Colour, note, row, tinted
 
 TONE_COLOURS: dict[str, Colour] = {"better": "green", "worse": "red", "neutral": "gray"}
@@ -51,6 +52,10 @@ def delta_figure(label: str, edge: Edge, kind: str) -> Figure:
 
 def errors_note(node: Node) -> h.Node:
     return node.errors > 0 and tinted("orange", formats.count(node.errors, "error"))
+
+
+def cut_off_note(run: Node | Run) -> h.Node:
+    return run.cut_off > 0 and tinted("orange", f"{run.cut_off:,} cut off")
 
 
 def held_out_note(node: Node) -> h.Node:

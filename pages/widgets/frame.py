@@ -1,22 +1,20 @@
-"""What surrounds every page: the navigation, the sidebar, and the last resort for errors."""
+"""What surrounds every page: the navigation, the sidebar, the style sheet, and the last resort for errors."""
 
-from functools import lru_cache
 from itertools import groupby
 
-import htpy as h
 import streamlit as st
-from markupsafe import Markup
 
 from branchmark.access.actor import Actor
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, list_workspaces
 from branchmark.errors import BranchmarkError, NotFound
 from pages.widgets import shell
-from pages.widgets.assets import asset
-from pages.widgets.choice import menu
+from pages.widgets.assets import asset, component
 from pages.widgets.dialogs import page_drawn
-from pages.widgets.links import anchor, locate, url
+from pages.widgets.links import follow, go, locate
 from pages.widgets.markup import icon, note, show
 from pages.widgets.routes import HOME, ROUTES, Route
+from pages.widgets.select import as_options, controlled_select
+from pages.widgets.theme import css_variables, palette, palette_of, theme_name
 
 
 def draw() -> None:
@@ -25,13 +23,16 @@ def draw() -> None:
         st.Page(route.script, title=route.title, url_path=route.path or None, default=route.stem == HOME)
         for route in routes
     ]
-    page = st.navigation(pages, position="hidden")
+    page = st.navigation(pages, position="hidden")  # its own menu would drop the workspace from each link
     route = routes[pages.index(page)]
     st.set_page_config(f"{route.title} · Branchmark", asset("logo.svg"), "wide", initial_sidebar_state=224)
+    st.logo(asset("wordmark.svg").replace("currentColor", palette().text), size="large", icon_image=asset("logo.svg"))
+    st.html(f"<style>:root {{ {css_variables()} }}{asset('dashboard.css')}</style>")
+    _page_script(route)
     locate(page.url_path)
     shell.arrive(route.stem)
     page_drawn()
-    with shell.explained():
+    with st.container(key="page"), shell.explained():
         try:
             actor = shell.enter()
         except NotFound:
@@ -52,25 +53,33 @@ def show_failure(error: Exception) -> bool:
     return True
 
 
+def _page_script(route: Route) -> None:
+    """Mounts `assets/components/page.js`, and follows the link in markup that was just clicked."""
+    data = {"page": route.stem, "theme": theme_name(), "darkBackground": palette_of("dark").background}
+    told = component("page")(
+        key="shell.script", data=data, on_opened_change=lambda: None, on_recoloured_change=lambda: None
+    )
+    if told.opened:
+        follow(str(told.opened))
+
+
 def _sidebar(actor: Actor, workspace: str | None, open_route: Route) -> None:
-    person = f"{actor.name} · {actor.role.title()}"
-    with st.sidebar:
-        show(_navigation(open_route.stem, workspace, tuple(list_workspaces(actor)), person, actor.can_edit))
-
-
-@lru_cache(maxsize=256)
-def _navigation(page: str, workspace: str | None, workspaces: tuple[str, ...], person: str, can_edit: bool) -> Markup:
-    stays = HOME if ROUTES[page].section is None else page
-    others = [anchor(stays, name, workspace=name) for name in workspaces]
-    switcher = menu((icon("workspaces"), workspace or "Choose a workspace"), others, "Workspace")
-    entries: list[h.Node] = []
-    for section, group in groupby(ROUTES.values(), lambda route: route.section):
-        entries.append(section and note(section))
-        for route in group if section is not None else ():
-            if can_edit or route.stem != "execute":
-                address = url(route.stem, workspace=workspace or DEFAULT_WORKSPACE)
-                entries.append(
-                    h.a(href=address, aria_current=route.stem == page and "page")[icon(route.icon), route.title]
-                )
-    entries.append(note(icon("person"), person))
-    return Markup(h.fragment[switcher, h.nav(".menu", aria_label="Pages")[entries]])
+    listed = [route for route in ROUTES.values() if route.section is not None]
+    with st.sidebar, st.container(gap="xxsmall", key="navigation"):
+        controlled_select(
+            "Workspace",
+            as_options(list_workspaces(actor)),
+            workspace,
+            lambda name: go(open_route.stem if open_route in listed else HOME, workspace=name),
+            key="shell.workspaces",
+            icon=":material/workspaces:",
+            placeholder="Choose a workspace",
+            label_visibility="collapsed",
+        )
+        for section, routes in groupby(listed, lambda route: route.section):
+            show(note(section))
+            for route in routes:
+                if actor.can_edit or route.stem != "execute":
+                    query = {"workspace": workspace or DEFAULT_WORKSPACE}
+                    st.page_link(route.script, icon=f":material/{route.icon}:", width="stretch", query_params=query)
+        show(note(icon("person"), f"{actor.name} · {actor.role.title()}"))

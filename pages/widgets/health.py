@@ -80,7 +80,8 @@ def health(actor: Actor, detail: RunDetail) -> None:
     ranks = {rank: (in_ms[rank], colours.series[place]) for place, rank in enumerate(_RANKS)}
     tones = {"results": colours.accent, "throttled": colours.warning, "errors": colours.worse}
     rates = {name.capitalize(): ([getattr(m, name) for m in moments], tone) for name, tone in tones.items()}
-    show(cards, charts(_lines("Latency", times, ranks, " ms"), _lines("Each second", times, rates, "")))
+    show(cards)
+    charts(_lines("Latency", times, ranks, " ms"), _lines("Each second", times, rates, ""))
 
 
 def _lines(title: str, times: list[float], series: dict[str, tuple[list[float | None], str]], unit: str) -> Chart:
@@ -89,7 +90,6 @@ def _lines(title: str, times: list[float], series: dict[str, tuple[list[float | 
     layout = {
         "xaxis": {"range": [0, times[-1] * 1.02], "ticksuffix": " s", "hoverformat": ".0f"},
         "yaxis": {"rangemode": "tozero", "ticksuffix": unit, "hoverformat": ",.1f"},
-        "margin": {"l": 60},
         "hovermode": "x unified",
     }
     key = [h.span[key_sign("●", ink), name] for name, (_, ink) in series.items()]

@@ -10,10 +10,11 @@ from branchmark.access.actor import Actor
 from branchmark.actions.follow import Trouble, troubled_tests
 from branchmark.analysis.helped import Field, Gain, Helped, Point
 from pages.widgets.charts import RATE_AXIS, Chart, charts, plot_text
-from pages.widgets.choice import asked, url_menu
+from pages.widgets.choice import asked, url_select
+from pages.widgets.data_table import DataRow, Number, data_table
 from pages.widgets.forest import Line, forest
-from pages.widgets.links import anchor, url
-from pages.widgets.markup import joined, note, row, show
+from pages.widgets.links import anchor, go
+from pages.widgets.markup import joined, note, show
 from pages.widgets.paging import pager
 from pages.widgets.shell import empty
 from pages.widgets.table import Row, table
@@ -37,19 +38,19 @@ def gains_view(helped: Helped) -> None:
         "Changes are in points, and a hollow point is within noise." if kind == "evaluation" else "Positive is better.",
         helped.not_comparable > 0 and f"Left out: {left_out}.",
     ]
-    levers = [
+    levers: list[DataRow] = [
         {
             "Levers changed": " + ".join(record.levers) or "none",
-            "Tried": f"{record.edges:,}",
-            "Better": f"{record.better:,}",
-            "Worse": f"{record.worse:,}",
-            "No clear change": f"{record.unclear:,}",
-            "Best change": formats.delta(record.best, kind),
+            "Tried": record.edges,
+            "Better": record.better,
+            "Worse": record.worse,
+            "No clear change": record.unclear,
+            "Best change": Number(record.best, formats.delta(record.best, kind)),
         }
         for record in helped.levers
     ]
-    by_lever = table(levers, "By lever", right=list(levers[0])[1:])
-    show(forest({"": lines}, "What changed", kind), note(joined(notes, " ")), h.h3["By lever"], by_lever)
+    show(forest({"": lines}, "What changed", kind), note(joined(notes, " ")), h.h3["By lever"])
+    data_table(levers, "By lever")
 
 
 def fronts_view(found: list[Field]) -> None:
@@ -62,7 +63,7 @@ def fronts_view(found: list[Field]) -> None:
         return
     chosen = asked("field", fields) or "1"
     if len(fields) > 1:
-        show(row(note("Runs with identical tests and metrics:"), url_menu("Runs", "field", fields, chosen)))
+        url_select("Runs with identical tests and metrics", "field", fields, chosen, labelled=True, width=330)
     points = found[int(chosen) - 1].points
     priced = [(point.cost * 1000, point.on_cost_front, point) for point in points if point.cost is not None]
     timed = [(point.latency, point.on_latency_front, point) for point in points if point.latency is not None]
@@ -72,7 +73,8 @@ def fronts_view(found: list[Field]) -> None:
         _front("Score against latency", timed, "Median latency in seconds", "%{x:.3~s}s", "No run called an endpoint."),
     ]
     about = "The line is the Pareto front: no other run is at least as good in both ways and better in one."
-    show(charts(*fronts), note(about, " Click a point to open its run."))
+    charts(*fronts)
+    show(note(about, " Click a point to open its run."))
 
 
 def troubled_view(actor: Actor, test_set: str, trouble: Trouble) -> None:
@@ -135,11 +137,11 @@ def _front(title: str, points: list[tuple[float, bool, Point]], axis: str, writt
         }
         traces.append(trace)
     layout = {
-        "margin": {"t": 24, "b": 48},
+        "margin": {"t": 24},
         "xaxis": {"title": {"text": axis}, "showgrid": True, "rangemode": "tozero", "exponentformat": "none"},
         "yaxis": RATE_AXIS,
     }
-    return Chart(title, traces, layout, 400, opens=url("run") + "&run=")
+    return Chart(title, traces, layout, 400, on_click=lambda run_id: go("run", run=run_id))
 
 
 def _names(front: list[Point], span: float) -> list[str]:

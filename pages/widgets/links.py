@@ -1,15 +1,16 @@
-"""Addresses of views, and moving between them. `assets/page/links.js` opens a link without a reload."""
+"""Addresses of views, and moving between them. A link in markup comes back to `follow`, without a reload."""
 
 from collections.abc import Mapping
 from typing import NoReturn
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import htpy as h
 import streamlit as st
 
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE
-from pages.widgets.markup import icon, show
+from pages.widgets.markup import icon
 from pages.widgets.routes import ROUTES
+from pages.widgets.text import md
 
 WORKSPACE, _BASE = "shell.workspace", "shell.base"
 
@@ -17,6 +18,17 @@ WORKSPACE, _BASE = "shell.workspace", "shell.base"
 def go(page: str, **query: object) -> NoReturn:
     """`page` is the script's stem, such as "run". Parameters that are None are left out."""
     st.switch_page(ROUTES[page].script, query_params=_query(query))
+
+
+def follow(address: str) -> None:
+    """Opens what `url` or `here` gave."""
+    parts = urlsplit(address)
+    query = parse_qs(parts.query, keep_blank_values=True)
+    if not parts.path:
+        set_query(**{name: list(filter(None, values)) for name, values in query.items()})
+    for route in ROUTES.values():
+        if parts.path == f"./{route.path}":
+            go(route.stem, **query)
 
 
 def url(page: str, **query: object) -> str:
@@ -27,7 +39,7 @@ def url(page: str, **query: object) -> str:
 def here(**changes: str | list[str] | None) -> str:
     """The view that is open, with some parameters changed or, for None, dropped.
 
-    The browser adds the others on a click, as a fragment may have changed them since this was drawn.
+    The others are added on a click, as a fragment may have changed them since this was drawn.
     """
     return "?" + urlencode({name: value or "" for name, value in changes.items()}, doseq=True)
 
@@ -38,7 +50,8 @@ def anchor(page: str, label: h.Node, *, symbol: str = "", look: str = "", **quer
 
 def link(page: str, label: str, *, symbol: str = "", **query: object) -> None:
     """A link that stands by itself."""
-    show(anchor(page, label, symbol=symbol, look="", **query), width="content")
+    shown = f":material/{symbol}:" if symbol else None
+    st.page_link(ROUTES[page].script, label=f":primary[{md(label)}]", icon=shown, query_params=_query(query))
 
 
 def outside_link(address: str, label: str) -> h.Node:
@@ -52,7 +65,7 @@ def back(page: str, label: str, **query: object) -> h.Element:
     return anchor(page, label, symbol="arrow_back", look="quiet", **query)
 
 
-def set_query(**values: str | None) -> None:
+def set_query(**values: str | list[str] | None) -> None:
     for name, value in values.items():
         if value:
             st.query_params[name] = value

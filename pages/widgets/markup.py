@@ -1,4 +1,4 @@
-"""What is only read is sent as HTML, many things in one element: each of Streamlit's costs a browser milliseconds.
+"""HTML for what Streamlit has no element for: cards, badges, word diffs and long outputs.
 
 htpy escapes every string, so users' text goes in as it is. The classes are those of `assets/dashboard.css`.
 """

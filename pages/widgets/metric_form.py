@@ -11,6 +11,7 @@ from branchmark.metrics.base import Metric
 from branchmark.metrics.describe import Setting, settings_of
 from branchmark.metrics.python import installed_metrics
 from pages.widgets.links import link
+from pages.widgets.select import as_options, select
 
 
 def kind_fields(actor: Actor, kind: type[Metric], config: dict[str, Any], key: str) -> dict[str, object]:
@@ -39,8 +40,10 @@ def judge_endpoint(actor: Actor, current: str | None, key: str) -> str | None:
     names = [endpoint.name for endpoint in list_endpoints(actor)]
     if not names:
         link("endpoints", "A judge needs an endpoint. Add one first.", symbol="arrow_forward")
-    index = names.index(current) if current in names else 0 if len(names) == 1 else None
-    return st.selectbox("Judge endpoint", names, index, key=key, placeholder="Choose an endpoint", disabled=not names)
+    start = current if current in names else names[0] if len(names) == 1 else None
+    return select(
+        "Judge endpoint", as_options(names), start, key=key, placeholder="Choose an endpoint", disabled=not names
+    )
 
 
 def lines(text: str) -> list[str]:

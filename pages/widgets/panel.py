@@ -16,7 +16,7 @@ from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.model.tree import Node
 from pages.widgets.badges import status_badge
-from pages.widgets.figures import TONE_COLOURS, errors_note, held_out_note
+from pages.widgets.figures import TONE_COLOURS, cut_off_note, errors_note, held_out_note
 from pages.widgets.interactive import button, with_buttons
 from pages.widgets.lineage import PARENT_CHANGED, changes_table, chips, origin_notes
 from pages.widgets.links import anchor, set_query
@@ -117,7 +117,7 @@ def _score(lineage: Lineage) -> h.Node:
         done = f"{node.done:,} of {node.planned:,} results" if node.planned else "No score"
         return formats.shorten(lineage.run.reason or done, 300)
     score = (h.b[formats.score(node.score, node.kind)], f" {wording.measure(node)}, {node.split}")
-    return joined([score, errors_note(node), held_out_note(node)])
+    return joined([score, errors_note(node), cut_off_note(node), held_out_note(node)])
 
 
 def _delta(node: Node, edge: Edge) -> Iterator[h.Node]:

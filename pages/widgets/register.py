@@ -7,6 +7,7 @@ from branchmark.actions import registry
 from branchmark.model.run import STAGE_NAMES, Stage
 from branchmark.store.tables.runs import Run
 from pages.widgets.dialogs import show_dialog
+from pages.widgets.select import as_options, select
 from pages.widgets.shell import explained, notify
 from pages.widgets.text import md
 
@@ -14,7 +15,8 @@ from pages.widgets.text import md
 def version_form(actor: Actor, run: Run | None, stage: Stage) -> None:
     """Without a run, it states a model that was made elsewhere."""
     names = registry.model_names(actor)
-    model = st.selectbox("Model", names, index=None, placeholder="A new model") if names else None
+    key = f"register.{run and run.id}.model"
+    model = select("Model", as_options(names), None, key=key, placeholder="A new model") if names else None
     model = model or st.text_input("Name of the new model", placeholder="e.g. churn")
     stage, note = stage_fields(actor, model, stage)
     url = None if run else st.text_input("Link", placeholder="Optional: https://…").strip() or None

@@ -13,13 +13,14 @@ from branchmark.formats import NOTHING, count, duration, shorten
 from branchmark.model.run import ACTIVE
 from branchmark.store.tables.runs import Run
 from pages.widgets.badges import verdict_badge
-from pages.widgets.choice import as_options, asked, search_box, url_menu, url_switch, url_toggle
+from pages.widgets.choice import asked, search_box, url_select, url_switch, url_toggle
 from pages.widgets.dialogs import DRAWER_WIDTH
 from pages.widgets.links import here, link
 from pages.widgets.markup import note, show
 from pages.widgets.paging import PAGE_SIZE, paged
 from pages.widgets.result import result_view
 from pages.widgets.review import review_controls
+from pages.widgets.select import as_options
 from pages.widgets.shell import empty, explained
 from pages.widgets.table import Row, table
 
@@ -52,20 +53,16 @@ def _filter(detail: RunDetail) -> ResultFilter:
     behaviors = list(summary.behaviors) if summary else []
     metrics = list(summary.metrics) if summary else []
     kinds = [*_VERDICTS, *(["Flaky"] if snapshot and snapshot.repeats > 1 else [])]
-    kind, behavior, metric = asked("show", kinds), asked("of", behaviors), asked("failing", metrics)
-    holdout, held_out = url_toggle("Held out", "held_out") if run.planned > run.total else (False, None)
-    choices = [
-        url_switch("Verdict", "show", as_options(kinds), kind, optional=True),
-        len(behaviors) > 1 and url_menu("Behavior", "of", as_options(behaviors), behavior, none="All behaviors"),
-        len(metrics) > 1
-        and url_menu(
-            "Failed metric", "failing", {name: f"Failed {name}" for name in metrics}, metric, none="All metrics"
-        ),
-        held_out,
-    ]
-    with st.container(horizontal=True, vertical_alignment="center"):
+    behavior, metric = asked("of", behaviors), asked("failing", metrics)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         search = search_box("Search results", "text", "Search prompts and outputs")
-        show(h.div(".row.leftwards")[choices], width="content")
+        kind = url_switch("Verdict", "show", as_options(kinds))
+        if len(behaviors) > 1:
+            url_select("Behavior", "of", as_options(behaviors), behavior, none="All behaviors", width=170)
+        if len(metrics) > 1:
+            failed = {name: f"Failed {name}" for name in metrics}
+            url_select("Failed metric", "failing", failed, metric, none="All metrics", width=170)
+        holdout = run.planned > run.total and url_toggle("Held out", "held_out")
     verdicts = (_VERDICTS[kind],) if kind in _VERDICTS else ()
     return ResultFilter(verdicts, search, behavior, metric, flaky=kind == "Flaky", holdout=holdout)
 

@@ -6,7 +6,7 @@ from branchmark.actions.runs import RunDetail
 from branchmark.formats import count, percent, rate_interval, shorten
 from branchmark.model.run import Tally
 from branchmark.stats import wilson
-from pages.widgets.canvas_text import fit, width
+from pages.widgets.canvas_text import fit
 from pages.widgets.charts import Chart, charts, plot_text
 from pages.widgets.markup import note, show
 from pages.widgets.shell import empty
@@ -26,7 +26,8 @@ def breakdown(detail: RunDetail) -> None:
         _bars(name, tallies, report_only if name == "metric" else ()) for name, tallies in groups.items() if tallies
     ]
     about = "The lowest comes first. Whiskers are 95% intervals, and errors count as neither a pass nor a fail."
-    show(charts(*shown), note(about))
+    charts(*shown)
+    show(note(about))
 
 
 def _bars(name: str, tallies: Mapping[str, Tally], report_only: Collection[str]) -> Chart:
@@ -63,7 +64,6 @@ def _bars(name: str, tallies: Mapping[str, Tally], report_only: Collection[str])
             "range": [len(rows) - 0.5, -0.5],
             "showgrid": False,
         },
-        "margin": {"l": 12 + max(width(label, LABEL_SIZE) for label in labels), "r": 16},
         "barcornerradius": 3,
     }
     hint = f"The lowest {MAX_BARS} of {len(tallies):,}." if len(tallies) > MAX_BARS else ""

@@ -10,9 +10,10 @@ from branchmark.actions import runs
 from branchmark.formats import count
 from branchmark.model.base import MAX_NAME
 from branchmark.store.tables.runs import Run
-from pages.widgets.choice import distinct, run_label
+from pages.widgets.choice import run_label
 from pages.widgets.dialogs import confirm, show_dialog
 from pages.widgets.run_tags import tags_field
+from pages.widgets.select import select
 from pages.widgets.text import md, when
 
 OFFERED_RUNS, NAMED_RUNS = 200, 8
@@ -35,9 +36,9 @@ def parent_dialog(actor: Actor, run: Run) -> None:
         many = runs.list_runs(actor, runs.RunFilter(kind=run.kind), limit=1)[1] > OFFERED_RUNS
         search = st.text_input("Search runs", type="search", live=True) if many else ""
         found, _ = runs.list_runs(actor, runs.RunFilter(kind=run.kind, search=search), limit=OFFERED_RUNS)
-        labels = distinct({other.id: run_label(other.name, other.score, other.kind) for other in found})
+        labels = {other.id: run_label(other.name, other.score, other.kind) for other in found}
         labels.pop(run.id, None)
-        parent = st.selectbox("Parent", list(labels), index=None, format_func=labels.__getitem__)
+        parent = select("Parent", labels, None, key=f"parent of {run.id}")
         if st.button("Set parent", type="primary", disabled=parent is None) and parent:
             runs.set_parent(actor, run.id, parent)
             st.rerun()

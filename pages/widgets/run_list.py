@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import htpy as h
 import streamlit as st
 
 from branchmark import formats
@@ -11,17 +10,16 @@ from branchmark.actions import runs
 from branchmark.actions.runs import RunFilter
 from branchmark.model.run import ACTIVE
 from branchmark.store.tables.runs import Run
-from pages.widgets.badges import status_badge
+from pages.widgets.badges import STATUS_LOOKS
+from pages.widgets.data_table import DataRow, Number, data_table
 from pages.widgets.dialogs import refresh_page
-from pages.widgets.figures import TONE_COLOURS, marked_delta
-from pages.widgets.interactive import ticked
-from pages.widgets.links import anchor, go
-from pages.widgets.markup import badge, joined, tinted
+from pages.widgets.figures import marked_delta
+from pages.widgets.links import go
 from pages.widgets.paging import PAGE_SIZE, paged
 from pages.widgets.run_dialogs import delete_dialog
 from pages.widgets.shell import empty, notify
-from pages.widgets.table import Row, table
 from pages.widgets.text import when
+from pages.widgets.theme import palette
 
 BUSY_SECONDS, IDLE_SECONDS = 1.5, 4
 
@@ -61,23 +59,32 @@ def _table(page: list[Run]) -> list[Run]:
     """The runs that are ticked."""
     tests = "Test set" if all(run.test_set for run in page) else "Test set or type"
     endpoints, makers = (len({getattr(run, name) for run in page}) > 1 for name in ("endpoint", "created_by"))
-    rows: list[Row] = [
+    statuses = {run.id: run.status.capitalize() + _share_done(run) for run in page}
+    warning = palette().warning
+    rows: list[DataRow] = [
         {
-            "Run": anchor("run", run.name, run=run.id),
-            "Status": status_badge(run.status, _share_done(run)),
+            "Run": formats.shorten(run.name, 48),
+            "Status": [statuses[run.id]],
             "Score": _score(run),
-            "Against its parent": _delta(run),
-            "What changed": run.edge and run.edge.label,
-            "Tags": joined(map(badge, run.tags), " "),
+            "Errors": Number(run.errors, f"{run.errors:,}", warning) if run.errors else None,
+            "Cut off": Number(run.cut_off, f"{run.cut_off:,}", warning) if run.cut_off else None,
+            **_against_parent(run),
+            "What changed": run.edge.label if run.edge else None,
+            "Tags": list(run.tags),
             tests: run.test_set or run.type.capitalize(),
-            "Endpoint": endpoints and run.endpoint,
-            "Started": when(run.created_at),
-            "By": makers and run.created_by,
+            "Endpoint": run.endpoint if endpoints else None,
+            "Started": Number(run.created_at.timestamp(), when(run.created_at)),
+            "By": run.created_by if makers else None,
         }
         for run in page
     ]
-    markup = table(rows, "Runs, the newest first", wide=["What changed"], ticks=[run.id for run in page])
-    chosen = ticked(markup, key="runs-table")
+    colours = {statuses[run.id]: STATUS_LOOKS[run.status][0] for run in page}
+    columns = {
+        "Status": st.column_config.MultiselectColumn(options=list(colours), color=list(colours.values())),
+        "What changed": st.column_config.TextColumn(width=220),
+    }
+    ids = [run.id for run in page]
+    chosen = data_table(rows, "Runs", columns=columns, ids=ids, on_open=lambda id: go("run", run=id), ticks=True)
     return [run for run in page if run.id in chosen]
 
 
@@ -85,23 +92,20 @@ def _share_done(run: Run) -> str:
     return f" {min(run.done, run.planned) * 100 // run.planned}%" if run.status == "running" and run.planned else ""
 
 
-def _score(run: Run) -> str:
-    text = formats.score(run.score, run.kind)
-    if run.kind == "tracked" and run.score is not None:
-        return f"{text} {run.split}"
-    errors = formats.count(run.errors, "error")
-    return text if not run.errors else errors if run.score is None else f"{text} · {errors}"
+def _score(run: Run) -> Number | None:
+    split = f" {run.split}" if run.kind == "tracked" else ""
+    return None if run.score is None else Number(run.score, formats.score(run.score, run.kind) + split)
 
 
-def _delta(run: Run) -> h.Node:
-    edge = run.edge
-    if edge is None or run.score is None or (run.source == "replicate" and not edge.delta):
-        return ""
-    if edge.delta is None:
-        why = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
-        return why and tinted("gray", why)
-    doubt = " · incomplete" if edge.incomplete else " · within noise" if edge.within_noise and edge.delta else ""
-    return tinted(TONE_COLOURS[edge.tone], marked_delta(edge.delta, edge.tone, run.kind) + doubt)
+def _against_parent(run: Run) -> DataRow:
+    edge, delta, doubt = run.edge, None, ""
+    if edge and run.score is not None and (edge.delta or run.source != "replicate"):
+        if edge.delta is None:
+            doubt = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
+        else:
+            delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
+            doubt = "Incomplete" if edge.incomplete else "Within noise" if edge.within_noise and edge.delta else ""
+    return {"Against its parent": delta, "Caveat": doubt}
 
 
 def _bulk(actor: Actor, only: RunFilter, chosen: list[Run], total: int, *, whole_page: bool) -> None:

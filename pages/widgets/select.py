@@ -1,12 +1,16 @@
-"""The browser's own select box and radio buttons, for a form with several: each of Streamlit's takes 20 ms to draw."""
+"""The select box for options that are live data, such as runs, endpoints and test sets.
 
-from collections.abc import Mapping
+A bare `st.selectbox` knows its choice by its label. When a run ends and its label gains a score, or an option comes or
+goes, it falls back to its first option, and a form then stores something that nobody chose. These keep the value.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import streamlit as st
 
-from branchmark.model.base import fingerprint
-from pages.widgets.assets import component
+from pages.widgets.markup import note, show
 from pages.widgets.shell import page_state
 
 Value = TypeVar("Value", bound=str)
@@ -18,25 +22,82 @@ def select(
     start: Value | None,
     *,
     key: str,
-    disabled: bool = False,
     spread: bool = False,
     hints: Mapping[Value, str] | None = None,
+    **look: Any,
 ) -> Value | None:
-    """`options` has the label of each value. The choice is kept under `key` in `page_state`.
+    """`options` has the label of each value. The choice, at first `start`, is kept under `key` in `page_state`.
 
-    With `spread`, the options stand side by side. The chosen one's hint stands below.
+    If its option goes, the result is None: no other stands in for it. With `spread`, a few fixed options stand side by
+    side. The chosen one's hint stands below. `look` holds further arguments of Streamlit's widget.
     """
-    state, element, seen = page_state(), f"select-{fingerprint(key)}", f"{key}.seen"
+    state, widget, drawn = page_state(), f"{key}.select", f"{key}.drawn"
+    kept = state.get(key, start)
+    chosen = kept if kept in options else None
+    # After a restart of the server only the browser knows the choice, so the first drawing must not overrule it.
+    first = drawn not in state and widget not in st.session_state
 
-    def choice(told: Mapping[str, Any] | None) -> Value | None:
-        """The browser holds the last pick and when it was made, so a pick outlives a restart of the server."""
-        if (pick := (told or {}).get("pick")) and pick["at"] != state.get(seen):
-            state[key], state[seen] = pick["value"], pick["at"]
-        # Once shown, a choice stays, though a colleague's new endpoint may make another the first.
-        kept: Value | None = state.get(key) if start is None else state.setdefault(key, start)
-        return kept if kept in options else None  # no other may stand in for one that was deleted
+    def keep(value: Value | None) -> None:
+        state[key] = value
 
-    entries = [(value, text, hints and hints[value]) for value, text in options.items()]
-    data: dict[str, Any] = {"label": label, "options": entries, "disabled": disabled, "spread": spread}
-    data |= {"chosen": choice(st.session_state.get(element)), "seen": state.get(seen)}
-    return choice(component("select")(key=element, data=data, on_pick_change=lambda: None))
+    with st.container(gap="xxsmall"):
+        if spread:
+            if not first:
+                st.session_state[widget] = chosen
+            chosen = st.segmented_control(
+                label,
+                list(options),
+                default=chosen if first else None,
+                required=True,
+                format_func=options.__getitem__,
+                key=widget,
+                on_change=lambda: keep(st.session_state[widget]),
+                **look,
+            )
+        else:
+            look.setdefault("required", start is not None)
+            chosen = controlled_select(label, options, chosen, keep, key=widget, overrule=not first, **look)
+        if hints and chosen is not None:
+            show(note(hints[chosen]))
+    state[drawn] = True
+    if chosen is not None:
+        keep(chosen)
+    return chosen
+
+
+def controlled_select(
+    label: str,
+    options: Mapping[Value, str],
+    chosen: Value | None,
+    on_pick: Callable[[Any], object],
+    *,
+    key: str,
+    overrule: bool = True,
+    **look: Any,
+) -> Value | None:
+    """Shows `chosen`, which the caller keeps, and calls `on_pick` with each new choice before the page runs again."""
+    labels, values = distinct(options), list(options)
+    # A browser may answer with a label that has changed since, which Streamlit passes on as it came.
+    earlier: dict[str, Value] = page_state().setdefault(f"{key}.labels", {})
+    earlier.update({text: value for value, text in labels.items()})
+
+    def picked() -> None:
+        pick = st.session_state[key]
+        on_pick(pick if pick in labels else earlier.get(pick, pick))
+
+    if overrule:
+        st.session_state[key] = chosen
+    index = None if overrule or chosen is None else values.index(chosen)
+    look.setdefault("required", True)
+    return st.selectbox(label, values, index, lambda value: labels.get(value, value), key, on_change=picked, **look)
+
+
+def distinct(labels: Mapping[Value, str]) -> dict[Value, str]:
+    """Labels that are the same get their id."""
+    times = Counter(labels.values())
+    return {option: f"{text} · {option}" if times[text] > 1 else text for option, text in labels.items()}
+
+
+def as_options(names: Iterable[str]) -> dict[str, str]:
+    """Each is its own label."""
+    return {name: name for name in names}

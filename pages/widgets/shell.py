@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import htpy as h
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from branchmark.access.actor import Actor
 from branchmark.access.keys import Cookies
@@ -33,14 +34,12 @@ def enter() -> Actor:
     """Reads the cookie and the URL afresh. The frame calls it once in each run of a page."""
     st.session_state.pop(_ACTOR, None)
     last = st.session_state.pop(WORKSPACE, None)
-    workspace = st.query_params.get("workspace") or last or DEFAULT_WORKSPACE
+    workspace = st.query_params.get("workspace") or DEFAULT_WORKSPACE
     if last and last != workspace:  # drafts and selections belong to the workspace that they were made in
         for key in [key for key in st.session_state if not str(key).startswith("shell.")]:
             del st.session_state[key]
     actor = enter_workspace(visitor(), workspace)
     st.session_state.update({_ACTOR: actor, WORKSPACE: actor.workspace})
-    if "workspace" not in st.query_params and actor.workspace != DEFAULT_WORKSPACE:
-        st.query_params["workspace"] = actor.workspace  # a page cleared the URL, which must stay fit to share
     return actor
 
 
@@ -100,9 +99,9 @@ def heading(title: str, caption: h.Node = None) -> h.Element:
     return h.hgroup[h.h1[title], caption and note(caption)]
 
 
-def beside(title: h.Element, *controls: h.Node) -> h.Element:
-    """A heading, with controls at the right."""
-    return h.div(".row.top")[title, h.div(".row.leftwards")[controls]]
+def title_row() -> DeltaGenerator:
+    """For a `header`, with controls at its right."""
+    return st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
 
 
 def empty(title: str, hint: str, *, to: tuple[str, str] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Tables. Their text can be selected and searched, and a click on a row follows the row's first link."""
+"""Tables of long texts, badges and links. A click on a row follows its first link. Numbers belong in `data_table`."""
 
 from collections.abc import Collection, Mapping, Sequence
 

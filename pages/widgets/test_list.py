@@ -6,12 +6,13 @@ from branchmark.access.actor import Actor
 from branchmark.actions.testsets import TestSetInfo, delete_tests, get_test, list_tests
 from branchmark.formats import count, shorten
 from branchmark.model.test import Test
-from pages.widgets.choice import as_options, asked, search_box, url_menu, url_toggle
+from pages.widgets.choice import asked, search_box, url_select, url_toggle
 from pages.widgets.dialogs import DRAWER_WIDTH
 from pages.widgets.interactive import ticked
 from pages.widgets.links import link
-from pages.widgets.markup import note, row, show
+from pages.widgets.markup import note, show
 from pages.widgets.paging import paged
+from pages.widgets.select import as_options
 from pages.widgets.shell import empty, explained, notify
 from pages.widgets.test_form import test_form
 from pages.widgets.test_table import test_table, test_view
@@ -25,12 +26,11 @@ def tests_tab(actor: Actor, info: TestSetInfo) -> None:
     version, ref = info.version, info.test_set.id
     names = as_options(sorted(version.behaviors, key=str.casefold))
     behavior = asked("behavior", names)
-    holdout, held_out = url_toggle("Held out", "holdout") if version.held_out else (False, None)
     with st.container(horizontal=True, vertical_alignment="center"):
         search = search_box("Search tests", "search")
-        if names or held_out:
-            choice = bool(names) and url_menu("Behavior", "behavior", names, behavior, none="All behaviors")
-            show(row(choice, held_out), width="content")
+        if names:
+            url_select("Behavior", "behavior", names, behavior, none="All behaviors")
+        holdout = version.held_out > 0 and url_toggle("Held out", "holdout")
         if st.button("Add test", icon=":material/add:", disabled=not actor.can_edit):
             _add(actor, info)
     if not version.tests:

@@ -35,15 +35,19 @@ class Palette:
     series: list[str]
 
 
+def theme_name() -> str:
+    return st.context.theme.type or "light"
+
+
 def palette() -> Palette:
-    return _palette(st.context.theme.type or "light")
+    return palette_of(theme_name())
 
 
 def css_variables() -> str:
     """Each holds its colour in both themes, so markup follows a change of theme by itself."""
     light, dark = _theme("light"), _theme("dark")
     variables = [f"--{name}: light-dark({light[option]}, {dark[option]})" for name, option in _VARIABLES.items()]
-    return "; ".join([*variables, "--shade: #94a3b82e"])
+    return "; ".join([*variables, "--shade: #94a3b82e", f"color-scheme: {theme_name()}"])
 
 
 @cache
@@ -52,7 +56,7 @@ def _theme(mode: str) -> dict[str, Any]:
 
 
 @cache
-def _palette(mode: str) -> Palette:
+def palette_of(mode: str) -> Palette:
     theme = _theme(mode)
     return Palette(
         dark=mode == "dark",

@@ -14,6 +14,7 @@ from branchmark.lineage.levers import LEVERS, label_of, tracked_changes
 from branchmark.lineage.settings import value_text
 from branchmark.model.experiment import Experiment
 from branchmark.store.tables.runs import Run
+from pages.widgets.data_table import DataRow, Number, data_table
 from pages.widgets.dialogs import show_dialog
 from pages.widgets.figures import Figure, delta_figure, figure_cards
 from pages.widgets.links import outside_link
@@ -32,6 +33,7 @@ def tracked_run(actor: Actor, detail: RunDetail) -> None:
     with left:
         show(_settings(experiment))
     with right:
+        _secondary_metrics(experiment)
         show(_facts(run, experiment))
     if run.revision > 1:
         show(_revisions(actor, run))
@@ -60,10 +62,16 @@ def _scores(run: Run) -> Iterator[h.Node]:
         yield note(f"Branchmark does not know whether a higher {run.metric} is better. Log it with a direction.")
 
 
+def _secondary_metrics(experiment: Experiment) -> None:
+    if metrics := experiment.metrics:
+        show(h.h3["Secondary metrics"])
+        rows: list[DataRow] = [
+            {"Metric": name, "Value": Number(value, formats.number(value))} for name, value in metrics.items()
+        ]
+        data_table(rows, "Secondary metrics", most=14)
+
+
 def _facts(run: Run, experiment: Experiment) -> Iterator[h.Node]:
-    if experiment.metrics:
-        rows = [{"Metric": name, "Value": formats.number(value)} for name, value in experiment.metrics.items()]
-        yield h.h3["Secondary metrics"], table(rows, "Secondary metrics", right=["Value"], scrolls=True)
     if columns := experiment.settings.features:
         yield h.h3[f"Features ({len(columns):,})"], block("\n".join(columns))
     if run.external_url:

@@ -16,11 +16,12 @@ from branchmark.lineage.outline import Outline, landmarks
 from branchmark.model.run import ACTIVE
 from pages.widgets.badges import stage_badge
 from pages.widgets.canvas import Box, clicked_card, draw_canvas, steer_canvas, window_on
-from pages.widgets.choice import distinct, search_box
+from pages.widgets.choice import search_box, url_toggle
 from pages.widgets.links import here
 from pages.widgets.markup import icon, joined, row, show, tinted
 from pages.widgets.panel import WIDTH as PANEL_WIDTH
 from pages.widgets.panel import open_drawer, panel
+from pages.widgets.select import distinct
 from pages.widgets.shell import empty, explained
 from pages.widgets.text import md
 from pages.widgets.theme import palette
@@ -67,7 +68,7 @@ def _draw(actor: Actor, forest: Forest, reader: Reader, only: frozenset[str] | N
     notices = st.container(gap="xsmall")
     with toolbar:
         search = search_box("Search the tree", "find", "Search names, levers, hypotheses", width=300)
-    listed = toolbar.toggle("List beside the tree", key="listed", bind="query-params")
+        listed = url_toggle("List beside the tree", "listed")
     selected, focus = (at if (at := st.query_params.get(name)) in forest.nodes else None for name in ("node", "focus"))
     session_id = st.query_params.get("session")
     wanted = (

@@ -9,6 +9,7 @@ from branchmark.actions.follow import find_tests, follow, followable
 from branchmark.lineage.forest import Forest
 from pages.widgets.links import set_query
 from pages.widgets.markup import joined
+from pages.widgets.select import as_options, controlled_select, select
 from pages.widgets.shell import explained
 from pages.widgets.tree_trail import Trail
 
@@ -59,7 +60,9 @@ def follow_picker(actor: Actor) -> None:
             st.caption("Execute a test set first. Then follow one of its tests from run to run, to see where it broke.")
             return
         st.caption("Colour each run by its verdict on one test or behavior, and mark the change that broke it.")
-        test_set = st.selectbox("Test set", list(behaviors), key="tree-follow-set")
+        test_set = select("Test set", as_options(behaviors), next(iter(behaviors)), key="tree-follow-set")
+        if test_set is None:
+            return
         if behaviors[test_set]:
             _choice("behavior", test_set, {name: name for name in behaviors[test_set]})
         search = st.text_input(
@@ -71,19 +74,10 @@ def follow_picker(actor: Actor) -> None:
 
 
 def _choice(what: str, test_set: str, texts: dict[str, str]) -> None:
-    key = f"tree-follow-{what}"
-
-    def chosen() -> None:
+    def chosen(value: str) -> None:
         stop_following()
-        set_query(set=test_set, **{what: st.session_state[key]})
-        st.session_state.update({key: None, "tree-follow": False})
+        set_query(set=test_set, **{what: value})
+        st.session_state["tree-follow"] = False
 
-    st.selectbox(
-        what.title(),
-        list(texts),
-        index=None,
-        format_func=lambda value: formats.shorten(texts[value], 90),
-        key=key,
-        on_change=chosen,
-        placeholder=f"Choose a {what}",
-    )
+    options = {value: formats.shorten(text, 90) for value, text in texts.items()}
+    controlled_select(what.title(), options, None, chosen, key=f"tree-follow-{what}", placeholder=f"Choose a {what}")

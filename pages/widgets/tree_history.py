@@ -10,13 +10,14 @@ import htpy as h
 from branchmark import formats
 from branchmark.actions.overview import Lens
 from branchmark.model.tree import Node
-from pages.widgets.charts import CROWD, RATE_AXIS, Chart, Json, key_sign, plot_text
+from pages.widgets.charts import RATE_AXIS, Chart, Json, key_sign, plot_text
 from pages.widgets.choice import asked
-from pages.widgets.links import here, url
+from pages.widgets.links import go, here
 from pages.widgets.text import browser_zone
 from pages.widgets.theme import palette
 
 MAX_TAGS, MAX_MARKS, MAX_POINTS, TICKS = 7, 12, 1000, 7
+CROWD = 200  # points, among which solid lines would show nothing
 
 
 def history_chart(lens: Lens) -> Chart:
@@ -43,17 +44,17 @@ def history_chart(lens: Lens) -> Chart:
     layout = {
         "yaxis": RATE_AXIS if runs[0].kind == "evaluation" else {},
         "xaxis": _time_axis(runs),
-        "margin": {"t": 16, "l": 60},
+        "margin": {"t": 16},
         **_test_set_marks([node for node in lens.new_tests if node.id in order][-MAX_MARKS:], order),
     }
     hints = [
         runs[-1].direction == "lower" and "Lower is better.",
         len(lens.runs) > MAX_POINTS and f"These are the last {MAX_POINTS:,} runs.",
-        "A dotted line joins runs that cannot be ranked together. Click a point to see its run on the tree.",
+        "A dotted line joins runs that cannot be ranked together. Click a point to see its run, or drag to zoom.",
         bool(tags) and "Click a tag to see it alone.",
     ]
-    hint, opens = " ".join(text for text in hints if text), url("runs", view="tree") + "&node="
-    return Chart("Score over time", traces, layout, 320, hint, h.div(".row.legend")[key], opens)
+    hint, legend = " ".join(text for text in hints if text), h.div(".row.legend")[key]
+    return Chart("Score over time", traces, layout, 320, hint, legend, lambda id: go("runs", view="tree", node=id))
 
 
 def _series(nodes: list[Node], order: dict[str, int], colour: str) -> list[Json]:

@@ -4,11 +4,11 @@ import base64
 import hashlib
 import re
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Send
-
-from branchmark.server.document import SERVER_HINT, package_folder
 
 # The two documents that we serve, by package. Their own inline scripts are the only ones that may run.
 _DOCUMENTS = {"streamlit": "static/index.html", "streamlit_agraph": "frontend/build/index.html"}
@@ -27,6 +27,13 @@ def with_policy(send: Send, prefix: str) -> Send:
         await send(message)
 
     return send_with_policy
+
+
+def package_folder(name: str) -> Path:
+    """Without importing the package."""
+    spec = find_spec(name)
+    assert spec and spec.origin
+    return Path(spec.origin).parent
 
 
 @cache
@@ -50,7 +57,7 @@ def _policy() -> dict[str, str]:
 
 
 def _inline_scripts() -> list[str]:
-    scripts = [SERVER_HINT]
+    scripts: list[str] = []
     for package, document in _DOCUMENTS.items():
         html = (package_folder(package) / document).read_text("utf-8")
         scripts += re.findall(r"<script>(.*?)</script>", html, re.DOTALL)

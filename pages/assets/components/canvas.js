@@ -35,8 +35,8 @@ class Steering {
   // Notes and filters above the tree take from its height.
   fillWindow() {
     const row = this.frame.closest(".st-key-tree-row")
-    const top = row.getBoundingClientRect().top + row.closest("[data-testid=stMain]").scrollTop
-    row.style.setProperty("--top", top > 200 ? `${top}px` : "")  // a change of height draws the tree again
+    const top = row.getBoundingClientRect().top - row.closest(".st-key-page").getBoundingClientRect().top
+    row.style.setProperty("--top", top > 140 ? `${top}px` : "")  // a change of height draws the tree again
   }
 
   cardAt(point) {
@@ -46,6 +46,7 @@ class Steering {
 
   click(node) {
     if (!node) return
+    dispatchEvent(new Event("branchmark:action"))  // page.js hears no click inside the frame
     this.report(node.id)
     if (node.options.card !== "run") return
     this.selected = node.id

@@ -8,10 +8,9 @@ export default function ({ parentElement: root, data, setStateValue, setTriggerV
     for (const box of boxes("thead")) box.checked = boxes("tbody").every(other => other.checked)
   }
   if (root.drawn !== data.html) {
-    const scrolled = root.querySelector(".table")?.scrollLeft, opened = root.querySelector(".dropdown[open]")
+    const scrolled = root.querySelector(".table")?.scrollLeft
     root.innerHTML = root.drawn = data.html
     if (scrolled) root.querySelector(".table")?.scrollTo(scrolled, 0)
-    if (opened) root.querySelector(".dropdown")?.setAttribute("open", "")
   }
   const tell = () => (showTicks(), setStateValue("ticked", [...root.ticked]))
   // A tick goes with its row, or it would come back unasked with another page or filter.

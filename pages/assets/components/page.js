@@ -1,0 +1,76 @@
+// Runs on every page: it gives life to the links and copy buttons of our markup. See frame.py.
+
+// Streamlit adds a history entry for each change to the address, and st.switch_page makes two: the old page with the
+// new query, and then the new page. So that Back leads to what was on show, one action gets one entry.
+function keepHistory(on) {
+  let acted = false
+  for (const action of ["click", "keydown", "input", "pointerdown", "branchmark:action"]) on(action, () => (acted = true))
+  on("popstate", () => (acted = false))
+  history.pushState = (...entry) => {
+    History.prototype[acted ? "pushState" : "replaceState"].apply(history, entry)
+    acted = false
+  }
+}
+
+function openLinks(on, open) {
+  // An address that is only a query lists changes to the open view: see links.py. The link gets its whole address
+  // before anyone can copy it, or open it in another tab.
+  const complete = ({ target }) => {
+    const link = target.closest?.('.bm a:is([href^="?"], [data-changes])')
+    if (!link) return
+    const whole = new URL(location), changes = new URLSearchParams((link.dataset.changes ??= link.getAttribute("href")))
+    for (const name of changes.keys()) whole.searchParams.delete(name)
+    for (const [name, value] of changes) if (value) whole.searchParams.append(name, value)
+    link.href = whole
+  }
+  for (const approach of ["pointerover", "pointerdown", "focusin"]) on(approach, complete)
+
+  on("click", event => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
+    const { target } = event, onRow = getSelection().isCollapsed && !target.closest("a, button, .tick")
+    const link = onRow ? target.closest(".bm tbody tr")?.querySelector("a") : target.closest(".bm a")
+    if (!link || link.target) return
+    event.preventDefault()
+    open(link.dataset.changes ?? link.getAttribute("href"))
+  })
+}
+
+function copyBlocks(on) {
+  on("click", ({ target }) => {
+    const button = target.closest(".bm .copy")
+    if (!button) return
+    // Browsers offer the newer clipboard only on HTTPS, which a team's host may lack.
+    const give = event => (event.clipboardData.setData("text/plain", button.nextSibling.textContent), event.preventDefault())
+    addEventListener("copy", give, { once: true })
+    button.classList.toggle("done", document.execCommand("copy"))
+    button.onmouseleave = () => button.classList.remove("done")
+  })
+}
+
+// The server colours the tree and the charts, so a change of theme needs a rerun. That would close an open dialog.
+function followTheme(root, { theme, darkBackground }, rerun) {
+  const follow = () => {
+    const shown = getComputedStyle(root).getPropertyValue("--st-background-color") === darkBackground ? "dark" : "light"
+    document.documentElement.style.colorScheme = shown
+    if (shown !== theme && !document.querySelector("[role=dialog]")) rerun()
+  }
+  Object.assign(root.style, { color: "var(--st-text-color)", transition: "color 1ms" })
+  root.ontransitionend = follow
+  follow()
+}
+
+export default function ({ parentElement: root, data, setTriggerValue }) {
+  root.tell = setTriggerValue
+  if (!root.listening || root.listening.signal.aborted) {
+    const { signal } = (root.listening = new AbortController())
+    const on = (type, listener) => addEventListener(type, listener, { capture: true, signal })
+    keepHistory(on)
+    openLinks(on, address => root.tell("opened", address))
+    copyBlocks(on)
+  }
+  const probe = root.firstElementChild ?? root.appendChild(document.createElement("span"))
+  followTheme(probe, data, () => root.tell("recoloured", true))
+  if (root.page !== data.page) probe.scrollIntoView({ block: "end" })
+  root.page = data.page
+  return () => root.listening.abort()
+}
