@@ -107,7 +107,7 @@ def _simulated_user(form: Form) -> Fields:
             as_options(names),
             given.endpoint if given else None,
             key=form.key("user"),
-            required=False,
+            clearable=True,
             placeholder="None: scripted turns only",
             help="The endpoint whose model plays the user in tests that have a goal.",
         )

@@ -65,7 +65,7 @@ def _page_script(route: Route) -> None:
 
 def _sidebar(actor: Actor, workspace: str | None, open_route: Route) -> None:
     listed = [route for route in ROUTES.values() if route.section is not None]
-    with st.sidebar, st.container(gap="xxsmall", key="navigation"):
+    with st.sidebar, st.container(gap="xsmall", key="navigation"):
         controlled_select(
             "Workspace",
             as_options(list_workspaces(actor)),

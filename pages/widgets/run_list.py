@@ -81,7 +81,8 @@ def _table(page: list[Run]) -> list[Run]:
     colours = {statuses[run.id]: STATUS_LOOKS[run.status][0] for run in page}
     columns = {
         "Status": st.column_config.MultiselectColumn(options=list(colours), color=list(colours.values())),
-        "What changed": st.column_config.TextColumn(width=220),
+        "Caveat": st.column_config.TextColumn(width=105),
+        "What changed": st.column_config.TextColumn(width=200),
     }
     ids = [run.id for run in page]
     chosen = data_table(rows, "Runs", columns=columns, ids=ids, on_open=lambda id: go("run", run=id), ticks=True)
@@ -105,7 +106,7 @@ def _against_parent(run: Run) -> DataRow:
         else:
             delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
             doubt = "Incomplete" if edge.incomplete else "Within noise" if edge.within_noise and edge.delta else ""
-    return {"Against its parent": delta, "Caveat": doubt}
+    return {"Vs parent": delta, "Caveat": doubt}
 
 
 def _bulk(actor: Actor, only: RunFilter, chosen: list[Run], total: int, *, whole_page: bool) -> None:

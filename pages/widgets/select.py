@@ -49,13 +49,14 @@ def select(
                 list(options),
                 default=chosen if first else None,
                 required=True,
+                size="large",
                 format_func=options.__getitem__,
                 key=widget,
                 on_change=lambda: keep(st.session_state[widget]),
                 **look,
             )
         else:
-            look.setdefault("required", start is not None)
+            look.setdefault("clearable", start is None)
             chosen = controlled_select(label, options, chosen, keep, key=widget, overrule=not first, **look)
         if hints and chosen is not None:
             show(note(hints[chosen]))
@@ -72,6 +73,7 @@ def controlled_select(
     on_pick: Callable[[Any], object],
     *,
     key: str,
+    clearable: bool = False,
     overrule: bool = True,
     **look: Any,
 ) -> Value | None:
@@ -87,8 +89,8 @@ def controlled_select(
 
     if overrule:
         st.session_state[key] = chosen
-    index = None if overrule or chosen is None else values.index(chosen)
-    look.setdefault("required", True)
+    # Streamlit offers to clear a box that has no index, and warns of any index but 0 beside a value in the state.
+    index = None if chosen is None or (overrule and clearable) else 0 if overrule else values.index(chosen)
     return st.selectbox(label, values, index, lambda value: labels.get(value, value), key, on_change=picked, **look)
 
 

@@ -1,39 +1,19 @@
 """Finding things in an AppTest by what people see."""
 
-import itertools
 import json
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import plotly.graph_objects
+import pyarrow
 from bs4 import BeautifulSoup
 from streamlit.components.v2.bidi_component.main import _make_trigger_id
 from streamlit.util import calc_hash
 
-_moments = itertools.count()
-
-
-class Select:
-    """Ours, with as much of the interface of AppTest's as the tests use."""
-
-    def __init__(self, at, part):
-        self.at, self.part, sent = at, part, _sent(part)
-        self.label, self.value, self.disabled = sent["label"], sent["chosen"], sent["disabled"]
-        self.options = [text for _, text, _ in sent["options"]]
-
-    def set_value(self, value):
-        self.value = value
-        return self
-
-    def run(self):
-        states, pick = self.at._tree.get_widget_states(), {"value": self.value, "at": next(_moments)}
-        states.widgets.add(id=self.part.proto.id, json_value=json.dumps({"pick": pick}))
-        return self.at._run(states)
-
 
 def field(at, label):
     kinds = (at.text_input, at.text_area, at.selectbox, at.multiselect, at.number_input, at.toggle, at.checkbox)
-    ours = [Select(at, part) for part in at.get("bidi_component") if "chosen" in _sent(part)]
-    [found] = [widget for kind in (*kinds, at.button_group, ours) for widget in kind if widget.label == label]
+    [found] = [widget for kind in (*kinds, at.button_group) for widget in kind if widget.label == label]
     return found
 
 
@@ -52,7 +32,12 @@ def fill(at, values):
 
 
 def press(at, label):
-    """Streamlit's button, or one in markup."""
+    """Streamlit's button, an entry of its menu, or a button in markup."""
+    for menu in at.menu_button:
+        for entry in menu.options:
+            if _plain(entry) == label:
+                assert not menu.click(entry).run().exception
+                return at
     ours = [
         (part, found) for part, soup in _parts(at.main) for found in soup.select("[data-action]") if found.text == label
     ]
@@ -68,8 +53,12 @@ def press(at, label):
 
 
 def follow(at, label):
-    """Opens the first link with this text."""
-    address = urlsplit(next(link["href"] for link in markup(at).select("a") if link.text == label))
+    """Opens the tab, or else the first link, with this text."""
+    if label in [tab.label for tab in at.tabs]:
+        at.query_params["tab"] = label
+        assert not at.run().exception
+        return at
+    address = urlsplit(next(address for text, address in _links(at) if text == label))
     if address.path:
         at.query_params.clear()
         at._page_hash = calc_hash(address.path.removeprefix("./") or "runs")
@@ -87,7 +76,7 @@ def buttons(at):
 
 
 def links(at):
-    return {link.text: link["href"] for link in markup(at.main).select("a")}
+    return dict(_links(at.main))
 
 
 def headings(at):
@@ -105,9 +94,15 @@ def table(at):
     return {title.text: [row[place] for row in rows] for place, title in enumerate(found.select("thead th"))}
 
 
+def frame(at):
+    """The first table of numbers as it reads, by column."""
+    shown = at.dataframe[0]
+    texts = pyarrow.ipc.open_stream(shown.proto.arrow_data.styler.display_values).read_pandas()
+    return {title: list(texts.iloc[:, place]) for place, title in enumerate(shown.value)}
+
+
 def plots(at):
-    """Plotly refuses here what its script would pass over in silence."""
-    return [plotly.graph_objects.Figure(json.loads(place["data-figure"])) for place in markup(at).select(".chart")]
+    return [plotly.graph_objects.Figure(json.loads(chart.proto.spec)) for chart in at.get("plotly_chart")]
 
 
 def words(at):
@@ -121,9 +116,19 @@ def markup(block):
     return BeautifulSoup("\n".join(str(soup) for _, soup in _parts(block)), "html.parser")
 
 
+def _links(block):
+    yield from ((link.text, link["href"]) for link in markup(block).select("a"))
+    for link in block.get("page_link"):
+        yield _plain(link.proto.label), f"./{link.proto.page}?{link.proto.query_string}"
+
+
+def _plain(label):
+    return re.sub(r"^:material/\w+: |^:primary\[(.*)\]$", lambda found: found[1] or "", label).replace("\\", "")
+
+
 def _parts(block):
     for part in block:
-        if part.type in ("html", "bidi_component"):
+        if part.type == "bidi_component" or (part.type == "html" and not part.proto.body.startswith("<style>")):
             html = part.proto.body if part.type == "html" else _sent(part).get("html", "")
             yield part, BeautifulSoup(html, "html.parser")
 
