@@ -6,7 +6,7 @@ import streamlit as st
 from branchmark.actions.compare import breakdown_of, changed_settings, compare_runs
 from pages.widgets.choice import url_tabs
 from pages.widgets.compare_details import breakdown_view, changed_view, secondary_metrics
-from pages.widgets.compare_head import choose_runs, headline, insights, ways_out
+from pages.widgets.compare_head import choose_runs, headline, insights, rescore_outdated, ways_out
 from pages.widgets.lineage import changes_table
 from pages.widgets.markup import card, show
 from pages.widgets.shell import current_actor, header
@@ -14,7 +14,11 @@ from pages.widgets.shell import current_actor, header
 actor = current_actor()
 header("Compare", "Did the change help, and where?")
 parent, child = choose_runs(actor)
-comparison = compare_runs(actor, parent.id, child.id, shared_only=st.query_params.get("shared") == "1")
+shared_only = st.query_params.get("shared") == "1"
+comparison = compare_runs(actor, parent.id, child.id, shared_only=shared_only)
+if comparison.outdated and actor.can_edit:
+    rescore_outdated(actor, parent, child)
+    comparison = compare_runs(actor, parent.id, child.id, shared_only=shared_only)
 answer = list(headline(comparison, parent, child))
 
 if comparison.comparable and comparison.kind == "evaluation":

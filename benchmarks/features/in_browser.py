@@ -4,6 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from playwright.sync_api import Locator
+
 from benchmarks.features import inputs
 from benchmarks.features.case import Case
 from benchmarks.features.user import User, Wait
@@ -53,7 +55,7 @@ def call_endpoint(case: Case, spec: dict[str, Any], count: int) -> Wait:
 def rescore(case: Case, run: str, metric: str, count: int) -> Wait:
     user = case.user
     _open_more(user, run)
-    user.click(user.button("Re-score"), user.button("Remove"), user.button("Add Metric"))
+    user.click(_entry(user, "Re-score"), user.button("Remove"), user.button("Add Metric"))
     user.click(user.page.get_by_role("dialog").get_by_text(metric, exact=True), user.button("Done"))
     return _launch(case, "Re-score Outputs", count, metrics=[metric])
 
@@ -86,9 +88,9 @@ def search(case: Case, what: str, text: str, matches: int) -> Wait:
 def compare(case: Case, run: str) -> Wait:
     user = case.user
     user.open("run", run=run)
-    link = partial(user.page.get_by_test_id("stMain").get_by_role, "link")
-    answer = user.wait(link(name="Compare").click, ".tabs", "Broken tests")
-    return answer + user.wait(link(name="Broken tests").click, ".card ins", "unknown")
+    find = user.page.get_by_test_id("stMain").get_by_role
+    answer = user.wait(find("link", name="Compare").click, "[role=tab]", "Broken tests")
+    return answer + user.wait(find("tab", name="Broken tests").click, ".card ins", "unknown")
 
 
 def follow(case: Case, what: str, value: str) -> Wait:
@@ -104,7 +106,7 @@ def follow(case: Case, what: str, value: str) -> Wait:
 
 def duplicate(case: Case, run: str, count: int) -> Wait:
     _open_more(case.user, run)
-    waited = case.user.wait(case.user.button("Duplicate").click, TOAST, "This is the copy")
+    waited = case.user.wait(_entry(case.user, "Duplicate").click, TOAST, "This is the copy")
     copy = get_run(case.actor, "latest").run
     _check("The copy", (copy.source, copy.done), ("replicate", count))
     return waited
@@ -113,7 +115,7 @@ def duplicate(case: Case, run: str, count: int) -> Wait:
 def delete(case: Case, run: str) -> Wait:
     user = case.user
     _open_more(user, run)
-    user.click(user.button("Delete"))
+    user.click(_entry(user, "Delete"))
     waited = user.wait(user.button("Delete 1 run").click, TOAST, "Deleted 1 run")
     _check("The runs left of that name", sum(left.name == run for left in list_runs(case.actor)[0]), 0)
     return waited
@@ -142,7 +144,11 @@ def _choose_file(user: User, file: Path, next_button: str) -> Wait:
 
 def _open_more(user: User, run: str) -> None:
     user.open("run", run=run)
-    user.click(user.page.get_by_text("More", exact=True))
+    user.click(user.button("More"))
+
+
+def _entry(user: User, name: str) -> Locator:
+    return user.page.get_by_role("menuitem", name=name)
 
 
 def _launch(case: Case, button: str, count: int, **settings: object) -> Wait:

@@ -27,6 +27,7 @@ from branchmark.model.spec import RunSpec
 
 PAGES_A_BASELINE = 4
 SETTLING_SECONDS = 2
+MOST_FOR_A_PAGE, MOST_FOR_THE_TREE = 5, 2.5  # times the baseline; a page aims for 3
 FIRST, LATER = "first visit", "later visits"
 CLICKS = ("the click that opens the panel", "a later click", "a later click")
 LARGE_SCRIPTS = ("Runs: tree", "Overview", "Execute")
@@ -60,8 +61,8 @@ def run(quick: bool) -> None:
                         for visit in (FIRST, *[LATER] * rounds):
                             _note(pages, visit, _visit_pages(page, ours, bare.url, views))
                             _note(trees, visit, _visit_tree(page, ours, bare.url, tree))
-        _print_ratios("page, against an empty one", pages)
-        _print_ratios("the large tree, against a bare agraph", trees)
+        _print_ratios("page, against an empty one", pages, MOST_FOR_A_PAGE)
+        _print_ratios("the large tree, against a bare agraph", trees, MOST_FOR_THE_TREE)
         with servers.dashboard(port):
             _pace(actor, link, views, rounds)
 
@@ -78,7 +79,7 @@ def _new_browsers(link: str, ours: str, bare: str, views: list[View], rounds: in
     for _ in range(rounds):
         empty = first_load(bare)
         _note(timed, FIRST, [(each.name, empty, first_load(ours + each.address, each.needs)) for each in shown])
-    _print_ratios("in a new browser, against an empty page in one", timed)
+    _print_ratios("in a new browser, against an empty page in one", timed, MOST_FOR_A_PAGE)
 
 
 def _visit_pages(page: Page, ours: str, bare: str, views: list[View]) -> list[Timing]:
@@ -110,12 +111,13 @@ def _note(timed: Timings, visit: str, timings: list[Timing]) -> None:
         timed[name].append((visit, baseline, seconds))
 
 
-def _print_ratios(title: str, timed: Timings) -> None:
+def _print_ratios(title: str, timed: Timings, most: float) -> None:
     visits = dict.fromkeys(visit for own in timed.values() for visit, _, _ in own)
     print_header(title, "baseline", *visits)
     for name, own in timed.items():
         ratios = (median(seconds / unit for when, unit, seconds in own if when == visit) for visit in visits)
-        print_row((name, f"{median(unit for _, unit, _ in own):.2f} s", *(f"{ratio:.1f}×" for ratio in ratios)))
+        cells = (f"{ratio:.1f}×" + f", over {most}×" * (ratio > most) for ratio in ratios)
+        print_row((name, f"{median(unit for _, unit, _ in own):.2f} s", *cells))
     print()
 
 

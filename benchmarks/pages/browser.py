@@ -11,7 +11,7 @@ from benchmarks.harness import scratch
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 LOOK_MS = 500  # nobody clicks sooner
-TABLE, CHART, CANVAS = ".bm table", ".chart", "iframe"
+TABLE, GRID, CHART, CANVAS = ".bm table", ".stDataFrame", ".stPlotlyChart", "iframe"
 
 
 @contextmanager

@@ -19,8 +19,9 @@ function isDrawn(needs, text) {
   return (
     ["[data-test-script-state=notRunning]", "[data-testid=stMain] .stElementContainer", ...needs].every(one => all(one).length) &&
     !all("[data-testid=stSkeleton], [data-stale=true]").length &&
-    each(".chart", ".main-svg .trace") &&
-    each("[data-testid=stBidiComponentRegular]:not(.st-key-tree-steering *)", ".bm") &&
+    each(".stPlotlyChart", ".main-svg .trace") &&
+    each(".stDataFrame", "canvas td") &&
+    each("[data-testid=stBidiComponentRegular]:not(.st-key-tree-steering *, .st-key-shell-script *)", ".bm") &&
     (!all("iframe").length || (cards().length && cards().every(node => node.shape.width))) &&
     (!text || all("h3, [data-testid=stText]").some(element => element.textContent === text))
   )

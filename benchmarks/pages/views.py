@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from benchmarks.pages.browser import CANVAS, CHART, TABLE
+from benchmarks.pages.browser import CANVAS, CHART, GRID, TABLE
 from benchmarks.pages.workspaces import EVALUATIONS
 from branchmark.access.actor import Actor
 from branchmark.actions.runs import get_run
@@ -30,7 +30,7 @@ def all_views(actor: Actor) -> list[View]:
     pair = {"parent": large.parent_id, "child": large.id}
     return [
         view("Runs: tree", "", CANVAS),
-        view("Runs: list", "", TABLE, view="list"),
+        view("Runs: list", "", GRID, view="list"),
         view("Overview", "overview", CHART, question=small.test_set_id),
         view("Run, small", "run", TABLE, run=small.id),
         view("Run, large", "run", TABLE, run=large.id),
@@ -42,7 +42,7 @@ def all_views(actor: Actor) -> list[View]:
         view("Compare, small", "compare", TABLE, parent=small.parent_id, child=small.id),
         view("Compare, large", "compare", TABLE, **pair),
         view("Compare, large: broken tests", "compare", **pair, tab="Broken tests"),
-        view("What helped", "insights", TABLE, task="Support"),
+        view("What helped", "insights", TABLE, GRID, task="Support"),
         view("What helped: cost and latency", "insights", CHART, task="Support", tab="Cost and latency"),
         view("What helped: flipping", "insights", TABLE, task="Support", tab="Flipping"),
         view("Test sets", "test-sets"),

@@ -20,7 +20,7 @@ from pages.widgets.choice import run_label, url_select
 from pages.widgets.figures import TONE_COLOURS, cut_off_note
 from pages.widgets.links import anchor, set_query
 from pages.widgets.markup import badge, card, icon, joined, meter, note, row, show, tinted
-from pages.widgets.shell import empty, explained
+from pages.widgets.shell import empty, explained, remembered
 from pages.widgets.text import md
 
 LISTED_RUNS = 200  # an older one is found by typing its whole name
@@ -72,6 +72,18 @@ def choose_runs(actor: Actor) -> tuple[Run, Run]:
             _await(actor, run.id)
             st.stop()
     return parent, child
+
+
+def rescore_outdated(actor: Actor, parent: Run, child: Run) -> None:
+    """For runs that differ only by a metric's version. Stops the page until the older one is scored again.
+
+    It starts one re-score for each visit, so that one which fails is not tried without end.
+    """
+    start = partial(rescore_to_compare, actor, parent.id, child.id)
+    again = remembered("compare.rescore", (parent.id, child.id), "Starting", start)
+    if get_run(actor, again.id).run.status in ACTIVE:
+        _await(actor, again.id)
+        st.stop()
 
 
 def headline(comparison: Comparison, parent: Run, child: Run) -> Iterator[h.Node]:

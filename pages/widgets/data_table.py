@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -31,7 +32,7 @@ def data_table(
     *,
     columns: Mapping[str, Any] | None = None,
     ids: Sequence[str] = (),
-    on_open: Callable[[str], object] | None = None,
+    on_open: Callable[[str], None] | None = None,
     ticks: bool = False,
     most: int = 25,
 ) -> list[str]:
@@ -77,8 +78,13 @@ def _styled(rows: Sequence[DataRow]) -> Any:
     for title, column in filled.items():
         numbers = {place: cell for place, cell in enumerate(column) if isinstance(cell, Number)}
         for place, number in numbers.items():
-            styler.format(lambda _, text=number.text: text, subset=(place, title))
+            styler.format(partial(_constant, number.text), subset=(place, title))
         if any(number.colour for number in numbers.values()):
             inks = [f"color:{cell.colour}" if isinstance(cell, Number) and cell.colour else "" for cell in column]
-            styler.apply(lambda _, inks=inks: inks, subset=[title])
+            styler.apply(partial(_constant, inks), subset=[title])
     return styler
+
+
+def _constant(value: Any, _: object) -> Any:
+    """A Styler takes functions of a cell's value, where ours are known already."""
+    return value

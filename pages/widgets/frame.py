@@ -1,7 +1,9 @@
 """What surrounds every page: the navigation, the sidebar, the style sheet, and the last resort for errors."""
 
 from itertools import groupby
+from urllib.parse import quote
 
+import htpy as h
 import streamlit as st
 
 from branchmark.access.actor import Actor
@@ -14,7 +16,7 @@ from pages.widgets.links import follow, go, locate
 from pages.widgets.markup import icon, note, show
 from pages.widgets.routes import HOME, ROUTES, Route
 from pages.widgets.select import as_options, controlled_select
-from pages.widgets.theme import css_variables, palette, palette_of, theme_name
+from pages.widgets.theme import css_variables, palette_of, theme_name
 
 
 def draw() -> None:
@@ -26,7 +28,6 @@ def draw() -> None:
     page = st.navigation(pages, position="hidden")  # its own menu would drop the workspace from each link
     route = routes[pages.index(page)]
     st.set_page_config(f"{route.title} · Branchmark", asset("logo.svg"), "wide", initial_sidebar_state=224)
-    st.logo(asset("wordmark.svg").replace("currentColor", palette().text), size="large", icon_image=asset("logo.svg"))
     st.html(f"<style>:root {{ {css_variables()} }}{asset('dashboard.css')}</style>")
     _page_script(route)
     locate(page.url_path)
@@ -66,6 +67,8 @@ def _page_script(route: Route) -> None:
 def _sidebar(actor: Actor, workspace: str | None, open_route: Route) -> None:
     listed = [route for route in ROUTES.values() if route.section is not None]
     with st.sidebar, st.container(gap="xsmall", key="navigation"):
+        # A click on `st.logo` would leave the workspace.
+        show(h.p(".brand")[h.img(src=f"data:image/svg+xml,{quote(asset('logo.svg'))}", alt=""), "Branchmark"])
         controlled_select(
             "Workspace",
             as_options(list_workspaces(actor)),

@@ -68,8 +68,9 @@ def fronts_view(found: list[Field]) -> None:
     priced = [(point.cost * 1000, point.on_cost_front, point) for point in points if point.cost is not None]
     timed = [(point.latency, point.on_latency_front, point) for point in points if point.latency is not None]
     no_cost = "No run has a cost. Give the endpoint its prices, and run again."
+    dollars = "Dollars per 1,000 results" + ", at most" * any(point.cost_at_most for point in points)
     fronts = [
-        _front("Score against cost", priced, "Dollars per 1,000 results", "%{x:$,.3~r}", no_cost),
+        _front("Score against cost", priced, dollars, "%{meta}%{x:$,.3~r}", no_cost),
         _front("Score against latency", timed, "Median latency in seconds", "%{x:.3~s}s", "No run called an endpoint."),
     ]
     about = "The line is the Pareto front: no other run is at least as good in both ways and better in one."
@@ -133,6 +134,7 @@ def _front(title: str, points: list[tuple[float, bool, Point]], axis: str, writt
             "marker": {"size": 10 if on_front else 8, "color": colours.accent if on_front else colours.neutral},
             "opacity": 1 if on_front else 0.6,
             "hovertext": [plot_text(point.run) for _, point in own],
+            "meta": ["at most " * point.cost_at_most for _, point in own],
             "hovertemplate": f"<b>%{{hovertext}}</b><br>%{{y:.1%}}, {written}<extra></extra>",
         }
         traces.append(trace)

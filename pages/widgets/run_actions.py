@@ -14,12 +14,10 @@ from branchmark.execution.next_step import Action, NextStep
 from branchmark.model.run import ACTIVE, SCORED
 from branchmark.store.tables.runs import Run
 from pages.widgets import run_dialogs
-from pages.widgets.choice import menu
 from pages.widgets.execute_form import execute_drawer, rerun_drawer, rescore_drawer
 from pages.widgets.export import export_dialog
-from pages.widgets.interactive import button, with_buttons
 from pages.widgets.links import anchor, go
-from pages.widgets.markup import row
+from pages.widgets.markup import row, show
 from pages.widgets.register import register_dialog
 from pages.widgets.shell import explained, notify
 from pages.widgets.sweep import sweep_drawer
@@ -42,17 +40,22 @@ def run_actions(actor: Actor, detail: RunDetail) -> None:
             _in_menu(actor, detail, step),
         )
     )
-    buttons = row(
-        [button(label, symbol=icon, look="button main" if icon == "play_arrow" else "") for label, icon in first],
-        _views(actor, run),
-        [button(label, symbol=icon) for label, icon in last],
-        bool(more) and menu("More", [button(label, symbol=icon, look="entry") for label, icon in more], "More"),
-    )
+    with st.container(horizontal=True, gap="xsmall"):
+        pressed = [act for named, act in first.items() if _button(*named)]
+        show(row(_views(actor, run)), width="content")
+        pressed += [act for named, act in last.items() if _button(*named)]
+        entries = {f":material/{icon}: {label}": act for (label, icon), act in more.items()}
+        if entries and (entry := st.menu_button("More", list(entries))):
+            pressed.append(entries[entry])
     with explained():
-        actions = {label: act for (label, _), act in (first | last | more).items()}
-        with_buttons(buttons, key="run-actions", actions=actions)
+        for act in pressed:
+            act()
     if step and step.why:
         st.caption(md(step.why))
+
+
+def _button(label: str, icon: str) -> bool:
+    return st.button(label, icon=f":material/{icon}:", type="primary" if icon == "play_arrow" else "secondary")
 
 
 def _in_row(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:

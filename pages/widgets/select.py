@@ -91,7 +91,10 @@ def controlled_select(
         st.session_state[key] = chosen
     # Streamlit offers to clear a box that has no index, and warns of any index but 0 beside a value in the state.
     index = None if chosen is None or (overrule and clearable) else 0 if overrule else values.index(chosen)
-    return st.selectbox(label, values, index, lambda value: labels.get(value, value), key, on_change=picked, **look)
+    shown: Value | None = st.selectbox(
+        label, values, index, lambda value: labels.get(value, value), key, on_change=picked, **look
+    )
+    return shown
 
 
 def distinct(labels: Mapping[Value, str]) -> dict[Value, str]:

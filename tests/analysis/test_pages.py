@@ -11,8 +11,9 @@ from branchmark.demo.hosting import running_demo
 from branchmark.model.spec import RunSpec
 from tests.analysis.runs import marked
 from tests.support.canvas import cards, click_node, edge_labels
+from tests.support.clicking import choose
 from tests.support.dashboard import open_page, settle, wait_for
-from tests.support.reading import follow, press, table, words
+from tests.support.reading import press, table, words
 from tests.support.runs import run_outputs
 
 NASTY = "![x](http://127.0.0.1:9/x) <img src=x onerror=window.hit=1> %{y} $a$"
@@ -37,7 +38,7 @@ def test_from_the_demos_tree_a_user_finds_which_change_broke_a_test(dashboard, p
     click_node(page, culprit)
     page.locator(".st-key-tree-panel").get_by_role("link", name="Compare").click()
     expect(page.get_by_text("3 fixed, 22 broken")).to_be_visible()
-    page.get_by_role("link", name="Broken tests").click()
+    page.get_by_role("tab", name="Broken tests").click()
     expect(page.locator(".diff ins").first).to_be_visible()
     expect(page.get_by_text("Retrieved context").first).to_be_visible()
     page.get_by_role("link", name="Follow on the tree").first.click()
@@ -47,8 +48,7 @@ def test_from_the_demos_tree_a_user_finds_which_change_broke_a_test(dashboard, p
     page.locator("td.plot").first.click()
     expect(page.get_by_text("What changed: retriever: keyword → bm25")).to_be_visible()
     settle(page)
-    page.get_by_role("group", name="Baseline").click()
-    page.get_by_role("link", name="Shorter answers").click()
+    choose(page, "Baseline", "Shorter answers")
     expect(page.get_by_text("+30.8 points")).to_be_visible()
 
     open_page(page, dashboard, "insights", workspace="demo", tab="Flipping")
@@ -93,7 +93,7 @@ def test_reviewing_by_keyboard_exporting_and_rescoring(actor, dashboard, page):
     page.get_by_role("button", name="Re-score the baseline").click()
     shows("0 fixed, 1 broken")
     shows("All shared tests")
-    page.get_by_role("link", name="Broken tests").click()
+    page.get_by_role("tab", name="Broken tests").click()
     expect(page.locator(".diff ins")).to_have_text(NASTY)
     assert page.locator("[data-testid=stMain] img").count() == 0 and not page.evaluate("window.hit")
 
@@ -107,7 +107,7 @@ def test_compare_at_each_stage(actor, app):
     page = app("compare", parent=first.id, child=other.id)
     assert "The test set differs" in words(page)
     assert "Shared tests only: +66.7 points" in words(press(page, "Compare the shared tests"))
-    assert "−66.7 points" in words(follow(page, "Swap"))
+    assert "−66.7 points" in words(press(page, "Swap"))
     stricter = marked(actor, "++--", parent=first.id, metrics=["exact_match"])
     assert app("compare", role="viewer", child=stricter.id).button[-1].disabled
     assert "when it has ended" in words(app("compare", child=launch(actor, RunSpec(parent=first.id)).id))

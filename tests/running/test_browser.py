@@ -13,31 +13,9 @@ from branchmark.actions.metrics import save_metric
 from branchmark.actions.testsets import get_test_set, import_tests
 from branchmark.model.metric import MetricDef
 from tests.support.canvas import click_node
+from tests.support.clicking import choose, click, navigate, open_row, select_box, table_rows, tick
 from tests.support.dashboard import open_page, settle, wait_for
 from tests.support.runs import echo_tests
-
-
-def click(within, name):
-    within.get_by_role("button", name=name).last.click()
-    settle(getattr(within, "page", within))
-
-
-def navigate(page, name):
-    page.get_by_test_id("stSidebar").get_by_role("link", name=name).click()
-    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
-    settle(page)
-
-
-def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label).last
-    box.evaluate("box => box.scrollIntoView({block: 'center'})")  # scrolling closes an open list
-    settle(page)
-    if box.evaluate("box => box.tagName") == "SELECT":
-        box.select_option(label=option)
-    else:
-        box.click()
-        page.get_by_role("option", name=option).click()
-    settle(page)
 
 
 def add_metric(page, name):
@@ -116,8 +94,8 @@ def test_from_signing_in_to_a_branch_on_the_tree(page, dashboard, actor, endpoin
     assert sorted(body["temperature"] for body in endpoint.bodies[calls:]) == [0] * 4 + [0.7] * 4
 
     open_page(page, dashboard, "run", run=child.id)
-    page.get_by_text("More", exact=True).click()
-    click(page, "Re-score")
+    click(page, "More")
+    click(page, "Re-score", "menuitem")
     click(drawer, "Remove")
     add_metric(page, "exact_match")
     click(drawer, "Re-score Outputs")
@@ -144,9 +122,9 @@ def test_the_specs_execute_and_rerun_steps(page, dashboard, actor, endpoint):
     page.get_by_role("link", name="parcels").click()
     click(page, "Execute Test Set")
     drawer = page.get_by_role("dialog").first
-    expect(drawer.get_by_role("combobox", name="Metrics Source")).to_have_value("behavior")
+    expect(select_box(drawer, "Metrics Source")).to_have_value("Behavior Metrics")
     choose(page, "Project", "Shop")
-    expect(drawer.get_by_role("combobox", name="Endpoint").locator("option")).to_have_text(["shop bot"])
+    expect(select_box(drawer, "Endpoint")).to_have_value("shop bot")
     drawer.get_by_role("radio", name="Sequential").click()
     choose(page, "Metrics Source", "Custom Metrics")
     assert "talks_only" not in add_metric(page, "contains")
@@ -168,12 +146,12 @@ def test_the_specs_execute_and_rerun_steps(page, dashboard, actor, endpoint):
     assert get_test_set(actor, "parcels").metrics == []
 
     open_page(page, dashboard, view="list")
-    page.get_by_role("link", name=first.name).click()
+    open_row(page, 0)
     click(page, "Re-run")
     for label, value in {"Project": "Shop", "Endpoint": "shop bot", "Test set": "parcels"}.items():
         expect(drawer.get_by_label(label, exact=True)).to_have_value(value)
         expect(drawer.get_by_label(label, exact=True)).to_be_disabled()
-    expect(drawer.get_by_role("combobox", name="Metrics Source")).to_have_value("custom")
+    expect(select_box(drawer, "Metrics Source")).to_have_value("Custom Metrics")
     choose(page, "Metrics Source", "Behavior Metrics")
     drawer.get_by_label("Recorded settings", exact=True).fill("release = 2")
     page.mouse.click(300, 500)  # a stray click closes the drawer, and loses nothing
@@ -197,12 +175,12 @@ def test_the_specs_execute_and_rerun_steps(page, dashboard, actor, endpoint):
     expect(page).not_to_have_url(re.compile("result="))
 
     navigate(page, "Runs")
-    page.get_by_role("link", name="List").click()
-    page.get_by_role("group", name="Tag").click()
-    page.get_by_role("link", name="fix").click()
+    click(page, "List", "radio")
+    choose(page, "Tag", "fix")
+    page.keyboard.press("Escape")
     assert "tag=fix" in page.url and "view=list" in page.url
-    expect(page.get_by_label("Tick this row")).to_have_count(1)
-    page.get_by_label("Tick this row").check()
+    expect(table_rows(page)).to_have_count(1)
+    tick(page, 0)
     click(page, "Delete")
     click(drawer, "Delete 1 run")
     expect(page.get_by_text("No run matches")).to_be_visible()

@@ -12,12 +12,12 @@ from branchmark.store.tables.runs import Pulse
 from pages.widgets import run_settings
 from pages.widgets.health import timeline
 from pages.widgets.links import go
-from tests.support.reading import buttons, figures, fill, follow, headings, markup, plots, press, table, words
+from tests.support.reading import buttons, figures, fill, follow, frame, headings, markup, plots, press, table, words
 from tests.support.runs import echo_tests, evaluate, run_outputs, run_spec
 
 
 def menu(at):
-    return [entry.text for entry in markup(at.main).select(".menu button")]
+    return [entry.partition(" ")[2] for entry in at.menu_button[0].options]
 
 
 def test_the_empty_runs_page_ticks_off_the_first_steps(app, actor):
@@ -34,13 +34,13 @@ def test_the_list_shows_a_queued_run_and_takes_its_filters_from_the_url(app, act
     runs.archive_runs(actor, [runs.duplicate(actor, first.id).id])
 
     def listed(**query):
-        return table(app("runs", view="list", **query))["Run"]
+        return frame(app("runs", view="list", **query))["Run"]
 
-    shown = table(app("runs", view="list"))
+    shown = frame(app("runs", view="list"))
     assert list(zip(shown["Run"], shown["Status"], shown["Score"], strict=True)) == [
-        ("logs", "Succeeded", "0.0%"),
-        ("waiting", "Queued", "–"),
-        ("first", "Succeeded", "100.0%"),
+        ("logs", ["Succeeded"], "0.0%"),
+        ("waiting", ["Queued"], ""),
+        ("first", ["Succeeded"], "100.0%"),
     ]
     assert listed(tag="sprint 1") == ["first"]
     assert listed(status="Queued") == ["waiting"]
@@ -48,6 +48,16 @@ def test_the_list_shows_a_queued_run_and_takes_its_filters_from_the_url(app, act
     assert listed(endpoint="bot", search="WAIT") == ["waiting"]
     assert listed(archived="true") == ["first (copy)"]
     assert "No run matches" in words(app("runs", view="list", tag="gone"))
+
+
+def test_cut_off_answers_are_counted_beside_every_score(app, actor, endpoint):
+    choice = {"message": {"role": "assistant", "content": "It is parcel 1000, and"}, "finish_reason": "length"}
+    first = evaluate(actor, endpoint, echo_tests(2))
+    endpoint.answer = lambda body: web.json_response({"choices": [choice]})
+    run = run_spec(actor, parent=first.id, system_prompt="Ramble.")
+    assert frame(app("runs", view="list"))["Cut off"] == ["2", ""]
+    for stem, query in {"run": {"run": run.id}, "runs": {"node": run.id}, "compare": {}, "overview": {}}.items():
+        assert "2 cut off" in words(app(stem, **query)), stem
 
 
 def test_results_come_failures_first_in_pages_and_held_out_ones_only_on_request(app, actor):
@@ -58,7 +68,7 @@ def test_results_come_failures_first_in_pages_and_held_out_ones_only_on_request(
     assert figures(at) == {"Pass rate": "93.3%", "Held out": "100.0%"}
     assert "78.7% to 98.2%" in words(at)
     assert table(at)["Prompt"] == ["q28", "q29", *(f"q{n}" for n in range(23))]
-    assert table(follow(fill(at, {"Search results": "q2"}), "Failed"))["Prompt"] == ["q28", "q29"]
+    assert table(fill(at, {"Search results": "q2", "Verdict": "Failed"}))["Prompt"] == ["q28", "q29"]
 
     assert "kept back" not in words(app("run", run=run.id, result="30.0"))
     asked = app("run", run=run.id, result="30.0", held_out="true")
@@ -131,7 +141,7 @@ def test_a_page_with_tabs_can_open_another_on_one_of_its_tabs(app, actor, endpoi
 def test_a_viewer_sees_only_what_works(app, actor, endpoint):
     run = evaluate(actor, endpoint, echo_tests(2))
     at = app("run", role="viewer", run=run.id)
-    assert (buttons(at), menu(at)) == (["Tree", "Compare", "Export"], ["Download config"])
+    assert (buttons(at), menu(at)) == (["Export", "Tree", "Compare"], ["Download config"])
     assert "model: m" in words(press(at, "Download config"))
     assert buttons(app("runs", role="viewer", view="list")) == []
 

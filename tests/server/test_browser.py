@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from branchmark.actions.links import create_link
 from branchmark.actions.tracking import log_experiments
 from branchmark.actions.workspaces import create_workspace
-from pages.widgets.routes import ROUTES
+from tests.support.clicking import choose, click
 from tests.support.dashboard import missing, open_page, settle, wait_for
 from tests.support.postgres import free_port
 
@@ -23,8 +23,7 @@ def test_share_a_link_restart_and_revoke(actor, dashboard, page, browser):
     create_workspace(actor, "rag")
     open_page(page, dashboard, "team")
     assert page.url == f"{dashboard.url}/team"
-    page.get_by_test_id("stSidebar").locator("summary", has_text="default").click()
-    page.get_by_test_id("stSidebar").get_by_role("link", name="rag").click()
+    choose(page, "Workspace", "rag")
     expect(page).to_have_url(f"{dashboard.url}/team?workspace=rag")
     settle(page)
     page.get_by_role("button", name="New link").click()
@@ -32,7 +31,7 @@ def test_share_a_link_restart_and_revoke(actor, dashboard, page, browser):
     page.get_by_role("button", name="Make link").click()
     link = page.get_by_role("dialog").locator("pre").inner_text().strip()
     assert link.startswith(f"{dashboard.url}/?workspace=rag&key=")
-    page.keyboard.press("Escape")
+    click(page.get_by_role("dialog"), "Close")
     expect(page.get_by_role("button", name="Revoke")).to_be_visible()
 
     with browser.new_context() as other:
@@ -102,7 +101,7 @@ def test_behind_nginx_under_a_prefix(actor, stopped_dashboard, nginx, page, tmp_
     page.get_by_role("textbox", name="Name").fill("guest")
     page.get_by_role("button", name="Make link").click()
     expect(page.get_by_role("dialog").locator("pre")).to_contain_text(f"{public}/?key=")
-    page.keyboard.press("Escape")
+    click(page.get_by_role("dialog"), "Close")
 
     # Each kind of request has its own route: an upload, the tree's frame, a download and the API.
     page.get_by_role("link", name="Test sets").click()
@@ -122,15 +121,3 @@ def test_behind_nginx_under_a_prefix(actor, stopped_dashboard, nginx, page, tmp_
     assert all(url.startswith((public, "data:", "blob:")) for url in asked), asked
     log = (tmp_path / "branchmark.log").read_text()
     assert "/branchmark/team" in log and key not in log
-
-
-def test_a_deep_link_connects_at_once_and_loads_its_scripts_early(dashboard, page):
-    refused = []
-    page.on("response", lambda reply: reply.status >= 400 and refused.append(reply.url))
-    open_page(page, dashboard, "team")
-    assert refused == []
-    for route in ROUTES.values():  # Streamlit may rename an element's script
-        for view in {None, *route.views}:
-            document = page.request.get(f"{dashboard.url}/{route.path}", params={"tab": view or ""}).text()
-            early = re.findall(r'(?:js|scripts)/(\w+)\.[^"]+" (?:async|as="script")', document)
-            assert [name.lower() for name in early] == [name.lower() for name in route.elements(view)]

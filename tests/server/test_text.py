@@ -46,7 +46,6 @@ from branchmark.server.guard import Guard
 from branchmark.server.lifespan import running
 from branchmark.server.site import Site
 from pages.widgets import charts, markup, text
-from pages.widgets.documents import document_routes
 
 TEXTS = {texts!r}
 
@@ -61,12 +60,12 @@ def main():
     with st.container(key="block"):
         markup.show(map(text.block, TEXTS + [{spaced!r}]))
     label = charts.plot_text("<a href='/b'>$c$</a> %{{x}} &amp; -->")
-    markup.show(charts.charts(charts.Chart("", [dict(type="bar", y=[label], x=[1], orientation="h")], dict())))
+    charts.charts(charts.Chart("Bars", [dict(type="bar", y=[label], x=[1], orientation="h")], dict()))
     st.container(key="unescaped").markdown("![a](http://127.0.0.1:{outside}/a.png)")
 
 site = Site(port={port})
 guard = [Middleware(Guard, site=lambda: site)]
-app = st.App(main, routes=document_routes(), middleware=guard, lifespan=lambda _: running(site))
+app = st.App(main, middleware=guard, lifespan=lambda _: running(site))
 """
 
 

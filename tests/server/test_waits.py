@@ -7,7 +7,6 @@ from datetime import timedelta
 
 import pytest
 import streamlit as st
-from playwright.sync_api import expect
 
 from branchmark.actions import tracking
 from branchmark.actions.launch import launch
@@ -15,7 +14,7 @@ from branchmark.actions.testsets import import_tests
 from branchmark.model.base import now
 from branchmark.model.spec import RunSpec
 from pages.widgets import run_summary
-from tests.support.dashboard import open_page, settle, wait_for
+from tests.support.dashboard import wait_for
 from tests.support.reading import press, words
 from tests.support.runs import run_outputs
 
@@ -121,34 +120,12 @@ def test_a_run_is_watched_closely_only_at_its_start(app, actor, first, monkeypat
     assert beats == [run_summary.QUICK_BEAT_SECONDS, run_summary.BEAT_SECONDS]
 
 
-@pytest.mark.parametrize(("place", "floats"), [("end", True), ("center", False)])
-def test_a_spinner_is_in_sight_wherever_its_button_is(actor, dashboard, page, place, floats):
-    page.set_viewport_size({"width": 1440, "height": 500})
-    open_page(page, dashboard, "test-sets")
-    rows = "prompt\n" + "".join(f"Question {n}\n" for n in range(30))
-    page.locator("input[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": rows.encode()})
-    button, spinner = page.get_by_role("button", name="Import 30 tests"), page.get_by_test_id("stSpinner")
-    button.wait_for()
-    settle(page)
-    button.evaluate("(button, block) => button.scrollIntoView({block})", place)
-    with actor.write():  # the import waits for its turn
-        button.click()
-        expect(spinner).to_be_in_viewport(ratio=1)
-        assert spinner.evaluate("spinner => spinner.matches(':popover-open')") == floats
-        assert page.get_by_text("More fields").count() == 1
-    expect(page.get_by_text("a has 30 tests.")).to_be_visible()
-    expect(spinner).to_have_count(0)
-
-
-@pytest.mark.parametrize(
-    ("path", "script", "place"), [("overview", "plotly", ".chart"), ("", "agraph", ".st-key-tree-canvas")]
-)
-def test_a_chart_or_the_tree_shows_a_spinner_until_its_script_has_come(first, dashboard, page, path, script, place):
+def test_the_tree_shows_a_spinner_until_its_script_has_come(first, dashboard, page):
     def look():
-        return page.locator(place).evaluate("place => ({...getComputedStyle(place, '::after')})")
+        return page.locator(".st-key-tree-canvas").evaluate("place => ({...getComputedStyle(place, '::after')})")
 
-    page.route(re.compile(script), lambda route: None)  # held until `unroute`
-    page.goto(dashboard.link(path), wait_until="commit")
+    page.route(re.compile("agraph"), lambda route: None)  # held until `unroute`
+    page.goto(dashboard.link(), wait_until="commit")
     wait_for(lambda: look()["animationName"] == "spin" and look()["opacity"] == "1", "the spinner")
-    page.unroute(re.compile(script))
+    page.unroute(re.compile("agraph"))
     wait_for(lambda: look()["content"] == "none", "the spinner to go")

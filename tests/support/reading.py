@@ -4,6 +4,7 @@ import json
 import re
 from urllib.parse import parse_qs, urlsplit
 
+import pandas as pd
 import plotly.graph_objects
 import pyarrow
 from bs4 import BeautifulSoup
@@ -98,7 +99,11 @@ def frame(at):
     """The first table of numbers as it reads, by column."""
     shown = at.dataframe[0]
     texts = pyarrow.ipc.open_stream(shown.proto.arrow_data.styler.display_values).read_pandas()
-    return {title: list(texts.iloc[:, place]) for place, title in enumerate(shown.value)}
+    pairs = zip(shown.value.items(), texts.T.to_numpy(), strict=True)
+    return {
+        title: [list(one) if pd.api.types.is_list_like(one) else text for one, text in zip(own, read, strict=True)]
+        for (title, own), read in pairs
+    }
 
 
 def plots(at):

@@ -99,11 +99,11 @@ def test_a_browser_runs_and_fetches_nothing_and_is_sent_no_key(planted, dashboar
         for query in queries.get(route.stem, [{}]):
             open_page(page, dashboard, route.path, **query)
             showing += "bait.png" in page.inner_text("body")
-            tabs = page.locator(".tabs a")
+            tabs = page.get_by_role("tab")
             for number in range(1 if "result" in query else max(1, tabs.count())):
                 if number:
                     tabs.nth(number).click()
-                    expect(tabs.nth(number)).to_have_attribute("aria-current", "true")
+                    expect(tabs.nth(number)).to_have_attribute("aria-selected", "true")
                     settle(page)
                 made = page.locator('img[src*="bait"], a[href$="bait"]')
                 assert (made.count(), alerts) == (0, []), (route.stem, query)
