@@ -11,11 +11,13 @@ from branchmark.actions import registry
 from branchmark.actions.registry import ModelVersion
 from branchmark.model.run import STAGE_NAMES
 from pages.widgets.badges import stage_badge
+from pages.widgets.choice import asked, url_select
 from pages.widgets.interactive import button, with_buttons
 from pages.widgets.links import anchor, outside_link
 from pages.widgets.markup import row, show, tinted
 from pages.widgets.paging import pager
 from pages.widgets.register import stage_fields, version_form
+from pages.widgets.select import as_options
 from pages.widgets.shell import current_actor, empty, explained, header, notify
 from pages.widgets.table import Row, table
 from pages.widgets.text import when
@@ -89,18 +91,9 @@ actor = current_actor()
 names = registry.model_names(actor)
 with st.container(horizontal=True, vertical_alignment="center"):
     header("Registry", "Which version of each model is in production, and the run that it came from.")
-    model = None
+    model = asked("model", names)
     if len(names) > 1:
-        model = st.selectbox(
-            "Model",
-            names,
-            index=None,
-            placeholder="All models",
-            label_visibility="collapsed",
-            key="model",
-            bind="query-params",
-            width=220,
-        )
+        url_select("Model", "model", as_options(names), model, none="All models", width=220)
     if st.button("Add a model with no experiment", icon=":material/add:", disabled=not actor.can_edit):
         add_outside_model(actor)
 if names:

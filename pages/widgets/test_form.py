@@ -101,6 +101,7 @@ def _label(name: str, known: list[str], current: str | None) -> str | None:
         index=choices.index(current) if current else None,
         format_func=lambda option: option or "(none)",
         accept_new_options=True,
+        key=f"test form {name} {current}",  # or a label that a colleague adds would reset it
         placeholder="Choose or type one",
     )
     return chosen

@@ -14,11 +14,10 @@ from branchmark.formats import NOTHING, count
 from branchmark.metrics.describe import describe
 from branchmark.model.test import TYPE_NAMES
 from branchmark.testsets.writing import Format
+from pages.widgets.data_table import DataRow, data_table
 from pages.widgets.dialogs import confirm
 from pages.widgets.links import go, link
-from pages.widgets.markup import show
 from pages.widgets.shell import explained, notify
-from pages.widgets.table import table
 from pages.widgets.text import md
 
 FORMAT_NAMES: dict[Format, str] = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines"}
@@ -69,11 +68,11 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
         st.caption("Overruled by the test set's metrics." if has_own else "In use, as the set has no metrics.")
         names = {metric.id: metric.name for metric in stored}
         own = {b.name: ", ".join(names[i] for i in b.metric_ids if i in names) for b in list_behaviors(actor)}
-        rows = [
-            {"Behavior": name, "Tests": f"{tests:,}", "Metrics": own.get(name) or NOTHING}
+        rows: list[DataRow] = [
+            {"Behavior": name, "Tests": tests, "Metrics": own.get(name) or NOTHING}
             for name, tests in sorted(info.version.behaviors.items())
         ]
-        show(table(rows, "Behaviors", whole=["Metrics"], right=["Tests"], scrolls=True))
+        data_table(rows, "Behaviors", most=14)
         link("behaviors", "Edit behaviors", symbol="category")
 
 

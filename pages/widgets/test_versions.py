@@ -12,11 +12,13 @@ from branchmark.model.test import Test
 from branchmark.testsets.browsing import Diff, TestChange
 from branchmark.testsets.cells import text
 from branchmark.testsets.rows import test_record
+from pages.widgets.choice import asked, url_select
+from pages.widgets.data_table import DataRow, Number, data_table
 from pages.widgets.dialogs import confirm
 from pages.widgets.markup import note, show
 from pages.widgets.paging import pager
+from pages.widgets.select import as_options
 from pages.widgets.shell import empty, remembered
-from pages.widgets.table import table
 from pages.widgets.test_table import test_view
 from pages.widgets.text import md, when, word_diff
 
@@ -28,29 +30,30 @@ _COLOURS = {"added": "green", "removed": "red", "changed": "blue"}
 
 def versions_tab(actor: Actor, info: TestSetInfo) -> None:
     versions, current = list_versions(actor, info.test_set.id), info.version.number
-    history = [
+    history: list[DataRow] = [
         {
-            "Version": f"{version.number} (current)" if version.number == current else str(version.number),
+            "Version": Number(version.number, f"{version.number}{' (current)' * (version.number == current)}"),
             "What": version.note,
-            "Tests": f"{version.tests:,}",
-            "Held out": f"{version.held_out:,}",
+            "Tests": version.tests,
+            "Held out": version.held_out,
             "By": version.created_by,
-            "When": when(version.created_at),
+            "When": Number(version.created_at.timestamp(), when(version.created_at)),
         }
         for version in versions[:LISTED_VERSIONS]
     ]
-    show(table(history, "Versions", wide=["What"], right=("Tests", "Held out"), scrolls=True))
+    data_table(history, "Versions", most=10)
     if versions[0].number > current:
         st.caption(f"The versions after {current} came with uploaded runs, which leave the set's tests as they are.")
     if len(versions) == 1:
         empty("Nothing to compare yet", "Editing a test or uploading a changed file makes the next version.")
         return
-    numbers = [version.number for version in versions]
+    numbers = as_options(str(version.number) for version in versions)
     previous = next((v.number for v in versions if v.number < current and not v.from_run), None)
-    first, second = (previous, current) if previous else (current, numbers[0])
+    first, second = (previous, current) if previous else (current, versions[0].number)
+    before, after = int(asked("from", numbers) or first), int(asked("to", numbers) or second)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        before = st.selectbox("From version", numbers, numbers.index(first), key="from", bind="query-params", width=140)
-        after = st.selectbox("To version", numbers, numbers.index(second), key="to", bind="query-params", width=140)
+        url_select("From version", "from", numbers, str(before), labelled=True, width=140)
+        url_select("To version", "to", numbers, str(after), labelled=True, width=140)
         st.space("stretch")
         if before < current and st.button(f"Restore version {before}", disabled=not actor.can_edit):
             _restore(actor, info, before, "Restore")

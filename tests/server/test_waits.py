@@ -15,7 +15,7 @@ from branchmark.model.base import now
 from branchmark.model.spec import RunSpec
 from pages.widgets import run_summary
 from tests.support.dashboard import wait_for
-from tests.support.reading import press, words
+from tests.support.reading import fill, press, words
 from tests.support.runs import run_outputs
 
 
@@ -101,7 +101,7 @@ def test_two_versions_are_compared_once_and_under_a_spinner(app, actor, first, s
     at = app("test_set", set="tests", tab="Versions")
     assert "1 changed" in words(at.run())
     assert calls == [True]
-    at.selectbox("to").select(1).run()
+    fill(at, {"To version": "1"})
     assert "These versions hold the same tests." in words(at)
 
 

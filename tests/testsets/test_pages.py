@@ -75,7 +75,7 @@ def test_upload_edit_compare_export_and_delete_in_the_browser(actor, dashboard, 
     drawer.get_by_role("button", name="Save test").click()
     expect(page.get_by_text("version 2")).to_be_visible()
     settle(page)
-    page.get_by_role("link", exact=True, name="Versions").click()
+    page.get_by_role("tab", name="Versions").click()
     expect(page.locator("ins")).to_have_text("A better answer")
 
     page.get_by_role("button", name="Export").click()
@@ -88,7 +88,7 @@ def test_upload_edit_compare_export_and_delete_in_the_browser(actor, dashboard, 
     page.keyboard.press("Escape")
     settle(page)
 
-    page.get_by_role("link", exact=True, name="Upload").click()
+    page.get_by_role("tab", name="Upload").click()
     settle(page)
     upload(page, "more.txt", b"One more\n")
     expect(page.get_by_text("Version 3 adds 1 test")).to_be_visible()
