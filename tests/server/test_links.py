@@ -8,7 +8,7 @@ from branchmark.actions import links
 from branchmark.actions.workspaces import create_workspace, list_workspaces
 from branchmark.errors import BadInput, Forbidden, StorageError
 from branchmark.server.site import Site, remember_address
-from tests.support.reading import follow, headings, markup
+from tests.support.reading import field, fill, headings
 
 
 def test_make_list_and_revoke_from_the_terminal(cli, actor, home):
@@ -75,18 +75,18 @@ def test_the_team_page(app, actor):
     team.session_state["draft"] = "of the default workspace"
     team.button[-1].click().run()
     assert list_workspaces(actor) == ["default", "rag"]
-    assert markup(team.sidebar).summary.text == "rag" and "draft" not in team.session_state
+    assert field(team, "Workspace").value == "rag" and "draft" not in team.session_state
 
 
 def test_the_url_names_the_workspace(app, actor):
     create_workspace(actor, "rag")
     lost = app("team", workspace="gone")
     assert "no workspace 'gone'" in lost.error[0].value and not headings(lost)
-    follow(lost, "rag")
+    fill(lost, {"Workspace": "rag"})
     assert headings(lost) == ["Team"] and lost.query_params["workspace"] == "rag"
 
-    lost.query_params.clear()  # as a page may do
-    assert lost.run().query_params["workspace"] == "rag"
+    lost.query_params.clear()  # as Back may do
+    assert field(lost.run(), "Workspace").value == "default"
 
 
 def test_a_page_checks_the_link_itself(app, actor):

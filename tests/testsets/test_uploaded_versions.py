@@ -8,7 +8,7 @@ from branchmark.model.test import Test
 from branchmark.store.named import find
 from branchmark.store.tables.testsets import TestSet
 from branchmark.testsets.versions import store_version
-from tests.support.reading import table
+from tests.support.reading import frame
 
 
 @pytest.fixture
@@ -45,5 +45,5 @@ def test_importing_its_tests_makes_such_a_version_the_current_one(actor, upload)
 def test_the_versions_tab_marks_the_current_one(app, upload):
     upload(["a"])
     at = app("test_set", set="tests", tab="Versions")
-    assert table(at)["Version"] == ["2", "1 (current)"]
+    assert frame(at)["Version"] == ["2", "1 (current)"]
     assert "Use version 2" in [button.label for button in at.button]
