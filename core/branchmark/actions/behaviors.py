@@ -7,11 +7,13 @@ from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.metrics import checked_description
+from branchmark.actions.public import public
 from branchmark.store.named import all_named, find, folded, free_name, record_edit
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 
 
+@public()
 def list_behaviors(actor: Actor) -> list[Behavior]:
     with actor.read() as session:
         return all_named(session, Behavior, actor.workspace)

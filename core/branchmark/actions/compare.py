@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.actions.rescoring import NO_CALLER, Caller, finished_rescore, start_rescore
 from branchmark.analysis.breakdown import Breakdown, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
@@ -64,6 +65,7 @@ def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
     return _broken_down(pair) if pair else Breakdown()
 
 
+@public("caller")
 def compare_fully(
     actor: Actor,
     parent: str | None,

@@ -10,6 +10,7 @@ from sqlmodel import Session, select
 
 from branchmark.access.actor import Actor
 from branchmark.access.secrets import seal, unseal
+from branchmark.actions.public import public
 from branchmark.endpoints.lookup import check_config, check_request, secret_for
 from branchmark.endpoints.secret import Secret
 from branchmark.endpoints.trial import Trial, try_once
@@ -67,6 +68,7 @@ def delete_project(actor: Actor, ref: str, *, with_endpoints: bool = False) -> N
         session.delete(project)
 
 
+@public()
 def list_endpoints(actor: Actor, project: str | None = None) -> list[EndpointInfo]:
     with actor.read() as session:
         only = find(session, Project, actor.workspace, project).id if project else None

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.analysis.exports import within_excel_limits, write_results
 from branchmark.analysis.gate import finished
 from branchmark.analysis.junit import write_junit
@@ -27,6 +28,7 @@ def format_of(path: Path | None) -> ExportFormat:
     return next((format for format, (own, _) in FILE_TYPES.items() if own == ending), "jsonl")
 
 
+@public()
 def export_results(actor: Actor, ref: str, format: ExportFormat, out: BinaryIO, *, holdout: bool = False) -> None:
     """In file order. `holdout` adds the held-out results. Nothing is written before the request is known to be good."""
     if format not in FILE_TYPES:

@@ -9,6 +9,7 @@ from sqlalchemy import func, or_, select
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.analysis.follow import Followed as Followed
 from branchmark.analysis.follow import follow_behavior, follow_test, scored_runs
 from branchmark.analysis.sets import RunSet, find_set, run_sets
@@ -44,6 +45,7 @@ class Troubled:
     runs: int  # without copies and re-scores
 
 
+@public()
 def follow(
     actor: Actor, *, test_set: str, test_id: str | None = None, behavior: str | None = None
 ) -> dict[str, Followed]:
@@ -82,6 +84,7 @@ def find_tests(actor: Actor, test_set: str, search: str = "", limit: int = 50) -
         ]
 
 
+@public()
 def troubled_tests(actor: Actor, test_set: str, trouble: Trouble, offset: int = 0, limit: int = 50) -> Troubled:
     """Among the selection tests of the newest version that was run."""
     with actor.read() as session:

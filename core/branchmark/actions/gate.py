@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import BinaryIO, Literal
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.actions.rescoring import NO_CALLER, Caller, finished_rescore
 from branchmark.analysis.compare import outdated_run
 from branchmark.analysis.gate import Baseline, find_baseline, judge, require_rules
@@ -17,6 +18,7 @@ from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Evaluation, Run
 
 
+@public("caller")
 def check_gate(
     actor: Actor, ref: str, rules: GateRules, *, own: bool = False, caller: Caller = NO_CALLER
 ) -> GateReport:
@@ -58,6 +60,7 @@ def _baseline(actor: Actor, run: Run, rules: GateRules, caller: Caller) -> Basel
     return replace(found, before=rescore) if needed[0].id == found.run.id else replace(found, after=rescore)
 
 
+@public()
 def write_report(actor: Actor, report: GateReport, format: Literal["junit", "markdown"], out: BinaryIO) -> None:
     with actor.read() as session:
         run = find_run(session, actor.workspace, report.run_id)

@@ -1,6 +1,7 @@
 """What helped, for one test set or tracked task."""
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.analysis import helped
 from branchmark.analysis.helped import Field, Helped, Task
 from branchmark.errors import NotFound
@@ -11,6 +12,7 @@ def list_tasks(actor: Actor) -> list[Task]:
         return helped.tasks(session, actor.workspace)
 
 
+@public()
 def what_helped(actor: Actor, task: str | None = None) -> Helped:
     """`task` is a test set, a tracked metric, or "TYPE · METRIC". By default it is the first of `list_tasks`."""
     with actor.read() as session:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.endpoints.failures import EndpointDown
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.errors import BadInput
@@ -38,6 +39,7 @@ class MetricUse:
     test_sets: list[str] = field(default_factory=list)
 
 
+@public()
 def list_metrics(actor: Actor, test_type: TestType | None = None) -> list[StoredMetric]:
     with actor.read() as session:
         rows = all_named(session, StoredMetric, actor.workspace)

@@ -1,6 +1,6 @@
 """Listing, reading, editing and deleting runs of both kinds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Text, func, type_coerce
 from sqlmodel import col, or_, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, validating
 from branchmark.execution.config import config_text
 from branchmark.execution.inherit import as_of_today
@@ -31,10 +32,10 @@ from branchmark.store.tables.runs import Evaluation, Pulse, Revision, Run
 class RunFilter:
     """A run must meet each part that is given, and any one value of a part."""
 
-    tags: Collection[str] = ()
-    statuses: Collection[str] = ()
-    test_sets: Collection[str] = ()
-    endpoints: Collection[str] = ()
+    tags: Sequence[str] = ()
+    statuses: Sequence[str] = ()
+    test_sets: Sequence[str] = ()
+    endpoints: Sequence[str] = ()
     kind: Kind | None = None
     search: str = ""
     archived: bool | None = False  # None takes both
@@ -68,6 +69,7 @@ class Choice:
 ANY_RUN = RunFilter()
 
 
+@public()
 def list_runs(
     actor: Actor, filter: RunFilter = ANY_RUN, offset: int = 0, limit: int | None = None
 ) -> tuple[list[Run], int]:
@@ -118,6 +120,7 @@ def run_tags(actor: Actor) -> list[str]:
     return sorted(tags, key=str.casefold)
 
 
+@public()
 def get_run(actor: Actor, ref: str) -> RunDetail:
     reap(actor.db, actor.workspace)
     with actor.read() as session:
@@ -141,18 +144,21 @@ def pulses(actor: Actor, ref: str) -> list[Pulse]:
         return list(session.exec(select(Pulse).where(Pulse.run_id == run.id).order_by(col(Pulse.at))))
 
 
+@public()
 def duplicate(actor: Actor, ref: str) -> Run:
     reap(actor.db, actor.workspace)
     with actor.write() as session:
         return create.add_copy(session, find_run(session, actor.workspace, ref), actor.name)
 
 
+@public()
 def delete_runs(actor: Actor, refs: Sequence[str]) -> None:
     reap(actor.db, actor.workspace)
     with actor.write() as session:
         delete.delete_runs(session, actor.workspace, [find_run(session, actor.workspace, ref) for ref in refs])
 
 
+@public()
 def archive_runs(actor: Actor, refs: Sequence[str], archived: bool = True) -> None:
     """Hides runs from lists and the tree. Their lineage stays."""
     with actor.write() as session:
@@ -160,6 +166,7 @@ def archive_runs(actor: Actor, refs: Sequence[str], archived: bool = True) -> No
             run.archived = archived
 
 
+@public()
 def edit_run(
     actor: Actor,
     ref: str,
@@ -185,10 +192,12 @@ def edit_run(
         return run
 
 
+@public()
 def set_parent(actor: Actor, ref: str, parent_ref: str) -> Run:
     return edit_run(actor, ref, parent=parent_ref)
 
 
+@public()
 def config_yaml(actor: Actor, ref: str) -> str:
     """An `eval.yaml` that repeats the run on an empty machine, given its tests and secrets."""
     detail = get_run(actor, ref)

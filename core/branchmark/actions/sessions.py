@@ -12,6 +12,7 @@ from branchmark.access.keys import key_hash, new_key
 from branchmark.errors import Forbidden, NotFound, validating
 from branchmark.model.base import Name, Value
 from branchmark.runs.liveness import reap
+from branchmark.store.columns import adapter
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.tracking import AgentSession, AgentStep
 
@@ -68,6 +69,13 @@ def begin_step(actor: Actor, session_id: str, session_name: str, title: str, ski
         )
         session.add(step)
     return BegunStep(session_id, step.id, number, token)
+
+
+def as_agent(person: Actor, name: str) -> Actor:
+    """An agent works for `person`, but cannot read this machine's files or environment, or held-out results."""
+    with validating("The agent's name"):
+        name = adapter(Name).validate_python(name)
+    return replace(person, name=f"{name} for {person.name}", local=False, agent=True)
 
 
 def in_step(actor: Actor, token: str) -> Actor:

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.imports import Imported, import_tests
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
 from branchmark.formats import count
 from branchmark.metrics.resolve import ensure_behaviors, fits
@@ -46,11 +47,13 @@ class TestSetInfo:
     runs: int
 
 
+@public()
 def list_test_sets(actor: Actor) -> list[TestSetInfo]:
     with actor.read() as session:
         return sorted(_infos(session, actor.workspace), key=lambda info: info.test_set.name.casefold())
 
 
+@public()
 def get_test_set(actor: Actor, ref: str) -> TestSetInfo:
     with actor.read() as session:
         return _infos(session, actor.workspace, find(session, TestSet, actor.workspace, ref).id)[0]
@@ -98,6 +101,7 @@ def get_test(actor: Actor, ref: str, test_id: str, *, holdout: bool = False, ver
     return test
 
 
+@public()
 def diff_test_set(
     actor: Actor,
     ref: str,
@@ -122,6 +126,7 @@ def diff_test_set(
         return diff_versions(session, old, new, holdout=holdout, offset=offset, limit=limit)
 
 
+@public()
 def export_tests(
     actor: Actor, ref: str, format: Format, out: BinaryIO, *, version: int | None = None, holdout: bool = True
 ) -> None:
@@ -185,6 +190,7 @@ def hold_out(actor: Actor, ref: str, percent: float) -> Version:
         return add_version(session, test_set, tests, by=actor.name, note=f"Held out {percent:g}%")
 
 
+@public()
 def delete_test_set(actor: Actor, ref: str) -> None:
     """Past runs keep the tests that they executed."""
     with actor.write() as session:

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.lineage.forest import Forest, without_archived
 from branchmark.lineage.settings import Change
 from branchmark.model.edge import Edge
@@ -54,6 +55,7 @@ class Lineage:
         return differs and self.run.kind == "tracked" and self.edge is not None and self.edge.comparable
 
 
+@public()
 def experiment_tree(actor: Actor, *, archived: bool = False) -> Tree:
     """Without `archived`, an archived run is left out unless a run that is shown descends from it."""
     tree = experiment_forest(actor).tree

@@ -1,14 +1,25 @@
 """Workspaces, and the shape of the named things that people edit in one."""
 
 from datetime import datetime
+from typing import Any, Self
 
+from pydantic import ModelWrapValidatorHandler, model_validator
 from sqlmodel import Field, SQLModel
 
-from branchmark.store.columns import Prose, created, identifier, owned_by, typed
+from branchmark.store.columns import Prose, adapter, created, identifier, owned_by, typed
 
 
 class Table(SQLModel):
-    model_config = {"defer_build": True}  # rows are never validated, and each schema costs start-up time
+    model_config = {"defer_build": True}  # each schema costs start-up time
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_json(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        """SQLModel leaves a table's fields as they are given, so a row from a server would hold text for its times."""
+        if not isinstance(given, dict):
+            return handler(given)
+        fields = {name: field.annotation for name, field in cls.model_fields.items() if name in given}
+        return cls(**{name: adapter(hint).validate_python(given[name]) for name, hint in fields.items()})
 
 
 class Workspace(Table, table=True):

@@ -1,0 +1,29 @@
+"""Calling actions in this process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec, TypeVar
+
+from branchmark.access.actor import Actor
+from branchmark.actions import sessions
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class LocalConnection:
+    actor: Actor
+
+    @property
+    def workspace(self) -> str:
+        return self.actor.workspace
+
+    def call(self, action: Callable[Concatenate[Actor, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return action(self.actor, *args, **kwargs)
+
+    def as_agent(self, name: str) -> "LocalConnection":
+        return LocalConnection(sessions.as_agent(self.actor, name))
+
+    def in_step(self, token: str) -> "LocalConnection":
+        return LocalConnection(sessions.in_step(self.actor, token))
