@@ -25,6 +25,10 @@ class Conflict(BadInput):
     """The name is taken, or someone else changed the thing first."""
 
 
+class MissingInstall(BadInput):
+    """The feature needs a library that is not installed."""
+
+
 class Forbidden(BranchmarkError):
     """The user's role does not allow this."""
 

@@ -5,10 +5,15 @@ import json
 import re
 import socket
 import threading
+from collections.abc import AsyncIterator
 from typing import Any
 
-from aiohttp import web
+import uvicorn
 from pydantic import BaseModel, Field, ValidationError
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
 
 from branchmark.demo.assistant import Answer, Settings, answer
 from branchmark.demo.identity import HOST, MODEL, PATH
@@ -34,32 +39,27 @@ class SampleServer:
     """Serves from a thread until it is closed. Raises `OSError` if the port is taken; 0 takes a free one."""
 
     def __init__(self, port: int = 0) -> None:
+        # The socket listens from here on, so a call that arrives before the thread is ready waits for it.
         listener = socket.create_server((HOST, port), backlog=1024)
         self.url = f"http://{HOST}:{listener.getsockname()[1]}{PATH}"
-        self._loop = asyncio.new_event_loop()
-        app = web.Application()
-        app.router.add_post(f"{PATH}/chat/completions", _complete)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        self._thread = threading.Thread(target=self._loop.run_forever, name="sample assistant", daemon=True)
+        app = Starlette(routes=[Route(f"{PATH}/chat/completions", _complete, methods=["POST"])])
+        config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False)
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=[[listener]], name="sample", daemon=True)
         self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._start(listener), self._loop).result()
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._server.should_exit = self._server.force_exit = True
         self._thread.join()
-        self._loop.close()
-
-    async def _start(self, listener: socket.socket) -> None:
-        await self._runner.setup()
-        await web.SockSite(self._runner, listener, backlog=1024).start()
 
 
-async def _complete(http: web.Request) -> web.StreamResponse:
+async def _complete(http: Request) -> Response:
     try:
-        request = _Request.model_validate_json(await http.read())
+        request = _Request.model_validate_json(await http.body())
     except ValidationError as error:
-        return web.json_response({"error": {"message": explain(error)}}, status=400)
+        return JSONResponse({"error": {"message": explain(error)}}, 400)
+    except ClientDisconnect:
+        return Response(status_code=400)
     system_prompt = "\n".join(message.content for message in request.messages if message.role == "system")
     reply = answer(request.messages[-1].content, system_prompt, request)
     read = [message.content for message in request.messages] + [passage.whole for passage in reply.context]
@@ -67,21 +67,18 @@ async def _complete(http: web.Request) -> web.StreamResponse:
     about = {"model": MODEL, "usage": usage, "context": [f"[{found.id}] {found.whole}" for found in reply.context]}
     await asyncio.sleep(request.delay + usage["prompt_tokens"] * SECONDS_TO_READ)
     if request.stream:
-        return await _stream(http, reply, about)
+        return StreamingResponse(_stream(reply, about), media_type="text/event-stream")
     await asyncio.sleep(usage["completion_tokens"] * SECONDS_TO_WRITE)
     choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
-    return web.json_response({"choices": [choice], **about})
+    return JSONResponse({"choices": [choice], **about})
 
 
-async def _stream(http: web.Request, reply: Answer, about: dict[str, Any]) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-    await response.prepare(http)
+async def _stream(reply: Answer, about: dict[str, Any]) -> AsyncIterator[bytes]:
     for word in re.findall(r"\s*\S+", reply.text):
-        await response.write(_event({"choices": [{"index": 0, "delta": {"content": word}}]}))
+        yield _event({"choices": [{"index": 0, "delta": {"content": word}}]})
         await asyncio.sleep(SECONDS_TO_WRITE)
-    await response.write(_event({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], **about}))
-    await response.write(b"data: [DONE]\n\n")
-    return response
+    yield _event({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], **about})
+    yield b"data: [DONE]\n\n"
 
 
 def _event(data: dict[str, Any]) -> bytes:

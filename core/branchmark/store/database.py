@@ -14,6 +14,7 @@ from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError, Program
 from sqlmodel import Session
 
 from branchmark.errors import Conflict, StorageError
+from branchmark.installs import require
 from branchmark.store.revision import SQLITE_FILE
 from branchmark.store.schema import ensure_schema
 from branchmark.store.suspending import not_suspended
@@ -120,10 +121,8 @@ def _postgres_engine(url: str) -> Engine:
     if parsed is None or not parsed.drivername.startswith("postgres"):
         raise StorageError("The database URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.")
     address = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **parsed.query})
-    try:
-        engine = create_engine(address, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
-    except ImportError:
-        raise StorageError("PostgreSQL needs Branchmark's `postgres` extra. Install it, and try again.") from None
+    require("postgres")
+    engine = create_engine(address, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from jiter import from_json
 
 from branchmark.errors import BadInput
+from branchmark.installs import require
 from branchmark.model.test import Test
 from branchmark.testsets.cells import is_chat
 from branchmark.testsets.columns import INPUTS, field_named, listed
@@ -66,6 +67,7 @@ def frame_table(name: str, frame: "DataFrame") -> Table:
 
 
 def parquet_table(file: Upload) -> Table:
+    require("parquet")
     import pyarrow
     import pyarrow.parquet
 

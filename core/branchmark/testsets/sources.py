@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from branchmark.errors import BadInput
+from branchmark.installs import require
 from branchmark.testsets.decoding import decoded
 from branchmark.testsets.delimited import delimited_table, list_table
 from branchmark.testsets.header import HeaderHints
@@ -46,6 +47,7 @@ def open_table(
     if hints.row and kind not in WITH_HEADER:
         raise BadInput(f"{name} has no header row: only a CSV file or a workbook does.")
     if kind in WORKBOOKS:
+        require("excel")
         from branchmark.testsets.workbook import workbook_table
 
         return workbook_table(source, sheet, hints)

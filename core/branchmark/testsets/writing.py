@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, Literal
 from pydantic_core import to_json
 
 from branchmark.errors import BadInput
+from branchmark.installs import require
 
 Format = Literal["csv", "xlsx", "jsonl"]
 FORMATS: tuple[Format, ...] = ("jsonl", "csv", "xlsx")
@@ -65,6 +66,7 @@ def _write_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: B
 
 
 def _write_xlsx(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: BinaryIO) -> None:
+    require("excel")
     from xlsxwriter import Workbook
 
     with tempfile.TemporaryDirectory() as scratch:
