@@ -18,6 +18,8 @@ from pages.widgets.routes import HOME, ROUTES, Route
 from pages.widgets.select import as_options, controlled_select
 from pages.widgets.theme import css_variables, palette_of, theme_name
 
+_SWITCH = "shell.switch"
+
 
 def draw() -> None:
     routes = list(ROUTES.values())
@@ -73,12 +75,14 @@ def _sidebar(actor: Actor, workspace: str | None, open_route: Route) -> None:
             "Workspace",
             as_options(list_workspaces(actor)),
             workspace,
-            lambda name: go(open_route.stem if open_route in listed else HOME, workspace=name),
+            lambda name: st.session_state.update({_SWITCH: name}),
             key="shell.workspaces",
             icon=":material/workspaces:",
             placeholder="Choose a workspace",
             label_visibility="collapsed",
         )
+        if other := st.session_state.pop(_SWITCH, None):
+            go(open_route.stem if open_route in listed else HOME, workspace=other)
         for section, routes in groupby(listed, lambda route: route.section):
             show(note(section))
             for route in routes:

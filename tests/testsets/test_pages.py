@@ -9,7 +9,7 @@ from branchmark.actions.links import create_link
 from branchmark.actions.metrics import list_metrics, save_metric
 from branchmark.model.test import Simulation
 from tests.support.dashboard import open_page, settle
-from tests.support.reading import follow, table, words
+from tests.support.reading import fill, table, words
 
 
 def labelled(elements, label):
@@ -145,7 +145,7 @@ def test_held_out_tests_are_shown_only_on_request(app, read):
     assert table(at)["Prompt"] == ["open"]
     assert "held out" in at.error[0].value and "secret" not in words(at)
     assert labelled(at.button, "Add test").disabled and labelled(at.button, "Execute Test Set").disabled
-    follow(at, "Held out")
+    fill(at, {"Held out": True})
     assert table(at)["Prompt"] == ["secret"]
 
 
