@@ -51,6 +51,7 @@ def result_record(result: Result, review: Review | None = None) -> dict[str, Any
         "retrieved": reply.context,
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "transcript": [asdict(message) for message in reply.transcript],
+        "steps": [asdict(step) for step in steps] if len(steps := reply.steps) > 1 else [],
         "cached_tokens": reply.cached_tokens,
         "cost_at_most": reply.cost_at_most,
         "judge_cost_at_most": result.judge_cost_at_most,
@@ -66,7 +67,7 @@ def write_results(session: Session, run: Run, format: Format, out: BinaryIO, *, 
         write_table(records, columns, format, out)
         return
     metrics = [metric.name for metric in session.get_one(Evaluation, run.id).snapshot.metrics.definitions]
-    columns.remove("vars")
+    columns = [name for name in columns if name not in ("vars", "steps")]
     columns += [f"metric:{name}" for name in metrics]
     columns += [f"var:{name}" for name in session.get_one(Version, run.version_id).variables]
     blank = dict.fromkeys(columns)
@@ -89,7 +90,7 @@ def _records(session: Session, run: Run, holdout: bool) -> Iterator[dict[str, An
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     """A spreadsheet sorts and filters by columns, so each metric's value and each variable gets one."""
     variables = record.pop("vars")
-    flat = {name: None if value == [] else value for name, value in record.items()}
+    flat = {name: None if value == [] else value for name, value in record.items() if name != "steps"}
     flat.update((f"metric:{metric['name']}", metric["value"]) for metric in record["metrics"])
     flat.update((f"var:{name}", value) for name, value in variables.items())
     return flat

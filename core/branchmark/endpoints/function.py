@@ -14,6 +14,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from branchmark.endpoints.failures import CallError, EndpointDown
+from branchmark.endpoints.presets.messages import openai_messages
 from branchmark.endpoints.replies import (
     as_count,
     as_text,
@@ -30,7 +31,7 @@ from branchmark.model.spec import MAX_CONCURRENCY
 _LAST_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
 _OFFERED: dict[str, Callable[[Request], Any]] = {
     "prompt": lambda request: request.messages[-1].content,
-    "messages": lambda request: [{"role": each.role, "content": each.content} for each in request.messages],
+    "messages": lambda request: openai_messages(request, system_prompt=False),
     "vars": lambda request: dict(request.vars),
     "params": lambda request: dict(request.params),
     "tools": lambda request: list(request.tools),

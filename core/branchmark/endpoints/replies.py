@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -51,11 +52,10 @@ def as_tool_call(call: Any) -> ToolCall:
     inner = next((call[key] for key in ("function", "custom", "functionCall") if isinstance(call.get(key), dict)), call)
     arguments = next((inner[key] for key in ("arguments", "input", "args", "parameters") if key in inner), None)
     if isinstance(arguments, str):
-        try:
+        with suppress(ValueError):
             arguments = parse_json(arguments.strip() or "{}")
-        except ValueError:
-            return ToolCall(as_text(inner.get("name")), arguments)
-    return ToolCall(as_text(inner.get("name") or inner.get("tool")), arguments)
+    call_id = as_text(call.get("call_id") or call.get("id") or inner.get("id"))
+    return ToolCall(as_text(inner.get("name") or inner.get("tool")), arguments, call_id or None)
 
 
 def error_in(document: Any) -> str | None:

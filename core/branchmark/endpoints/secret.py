@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from itertools import product
 from typing import Any, Self
@@ -77,10 +77,7 @@ class Scrubber:
             return
         whole = repr(reply)
         if any(pattern.search(whole) for pattern in self._in_outputs):
-            for name in ("output", "reasoning", "context", "model", "conversation_id"):
-                setattr(reply, name, _without(getattr(reply, name), self._in_outputs))
-            for call in reply.tool_calls:
-                call.name, call.arguments = _without([call.name, call.arguments], self._in_outputs)
+            _without(reply, self._in_outputs)
 
 
 def _spellings(secret: str) -> re.Pattern[str]:
@@ -114,6 +111,10 @@ def _encodings(secret: str) -> list[re.Pattern[str]]:
 
 
 def _without(value: Any, patterns: list[re.Pattern[str]]) -> Any:
+    """A dataclass is changed in place, in all its fields."""
+    if is_dataclass(value):
+        for each in fields(value):
+            setattr(value, each.name, _without(getattr(value, each.name), patterns))
     if isinstance(value, dict):
         return {_without(key, patterns): _without(item, patterns) for key, item in value.items()}
     if isinstance(value, list):

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from branchmark.endpoints.client import Client
 from branchmark.endpoints.failures import CallError
-from branchmark.model.chat import Message, Reply, Request
+from branchmark.endpoints.presets.messages import NO_TEXT
+from branchmark.model.chat import Message, Reply, Request, Step
 from branchmark.model.result import Result
 from branchmark.model.test import Simulation
 
@@ -26,32 +27,36 @@ async def converse(
     spoken: list[Message] = []  # as the user knows it, without the prompt template
     transcript, conversation_id = list(history), None
     replies: list[Reply] = []
+    steps: list[Step] = []
     try:
         while (text := await user(spoken)) is not None:
             try:
                 transcript.append(Message("user", worded(text)))
                 reply = await ask(list(transcript), conversation_id)
             except CallError as error:
+                steps.append(Step("model", error=str(error)))
                 raise CallError(f"Turn {len(replies) + 1}: {error}") from error
             conversation_id = reply.conversation_id or conversation_id
-            transcript.append(Message("assistant", reply.output))
+            transcript.append(reply.message)
+            steps += reply.steps
             spoken += Message("user", text), transcript[-1]
             replies.append(reply)
     except BaseException as error:
         if replies or (transcript and isinstance(error, CallError)):
-            so_far = _joined(replies or [Reply("")], transcript, conversation_id)
+            so_far = _joined(replies or [Reply("")], transcript, steps, conversation_id)
             result.fragment = replace(so_far, output="", cut_off=False, latency=None, first_token=None)
         raise
     result.fragment = None
-    return _joined(replies, transcript, conversation_id)
+    return _joined(replies, transcript, steps, conversation_id)
 
 
-def _joined(replies: list[Reply], transcript: list[Message], conversation_id: str | None) -> Reply:
+def _joined(replies: list[Reply], transcript: list[Message], steps: list[Step], conversation_id: str | None) -> Reply:
     """The last reply, with the transcript and the totals of all turns. Its latency is the mean of the turns'."""
     waited = _total(reply.latency for reply in replies)
     return replace(
         replies[-1],
         transcript=transcript,
+        recorded_steps=steps,
         reasoning="\n\n".join(reply.reasoning for reply in replies if reply.reasoning),
         received=[text for reply in replies for text in reply.said] if any(each.received for each in replies) else [],
         conversation_id=conversation_id,
@@ -87,9 +92,7 @@ def simulated_user(brief: Simulation, client: Client, model: str | None, result:
             return None
         may_end = turn >= max(1, brief.min_turns)
         # The model plays the user, so it sees the roles swapped.
-        swapped = [
-            Message("assistant" if said.role == "user" else "user", said.content or "(no text)") for said in spoken
-        ]
+        swapped = [Message("assistant" if said.role == "user" else "user", said.content or NO_TEXT) for said in spoken]
         request = Request([Message("user", OPENING), *swapped], model=model, system_prompt=_role(brief, may_end))
         try:
             reply = await client.call(request)

@@ -9,9 +9,46 @@ MAX_AMOUNT = 1e9  # of dollars or seconds for one reply, so that a run's sums st
 
 
 @dataclass(slots=True)
+class ToolCall:
+    name: str
+    arguments: Any = None  # parsed JSON, or the text itself where the model wrote bad JSON
+    id: str | None = field(default=None, compare=False)
+
+
+@dataclass(slots=True)
+class Thinking:
+    """Reasoning that a provider wants back, unchanged, with the tool calls that it led to."""
+
+    text: str = ""
+    signature: str = ""
+    redacted: str = ""  # encrypted by the provider, in place of the text
+
+
+@dataclass(slots=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    """Plain text. Tests' ids hash these two fields, so any other content belongs in a subclass."""
+
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+
+
+@dataclass(slots=True)
+class ToolCallMessage(Message):
+    """An assistant's message that calls tools."""
+
+    tool_calls: list[ToolCall]
+    thinking: list[Thinking] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class ToolResultMessage(Message):
+    """What a tool returned for one call. Its role is `tool`."""
+
+    tool_call_id: str
+    is_error: bool = False
+
+
+AnyMessage = ToolCallMessage | ToolResultMessage | Message  # for stored fields, which must be read back by type
 
 
 def history_under(system_prompt: str | None, history: Sequence[Message]) -> Sequence[Message]:
@@ -20,9 +57,20 @@ def history_under(system_prompt: str | None, history: Sequence[Message]) -> Sequ
 
 
 @dataclass(slots=True)
-class ToolCall:
-    name: str
-    arguments: Any = None  # parsed JSON, or the text itself where the model wrote bad JSON
+class Step:
+    """One thing that was done on the way to an answer. Whatever is not known is None."""
+
+    kind: Literal["model", "tool", "retrieval", "other"]
+    name: str | None = None  # of the model, the tool or the retriever
+    input: Any = None  # a tool's arguments, or a retrieval's query
+    output: Any = None  # a model's text, a tool's result, or the retrieved passages
+    error: str | None = None
+    tool_call_id: str | None = None
+    started: float | None = None  # seconds after the first step began
+    latency: float | None = None  # seconds
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
 
 
 @dataclass(slots=True)
@@ -54,12 +102,33 @@ class Reply:
     output_tokens: int | None = None
     cost: float | None = None
     conversation_id: str | None = None
-    transcript: list[Message] = field(default_factory=list)
+    transcript: list[AnyMessage] = field(default_factory=list)
     received: list[str] = field(default_factory=list)  # each answer as it came, if reasoning was split off any
     cached_tokens: int = 0  # those of the input that the provider read from its cache
     cache_surcharge: float = 0  # what writing to that cache cost on top, in input tokens
     cost_at_most: bool = False  # cached tokens had no price of their own, and were priced like other input
     unmatched: list[str] = field(default_factory=list)  # the endpoint's response paths that found nothing, by name
+    thinking: list[Thinking] = field(default_factory=list)  # only beside tool calls, for the next request
+    recorded_steps: list[Step] = field(default_factory=list)  # empty for one call, whose steps the other fields give
+
+    @property
+    def message(self) -> Message:
+        """The answer as a part of a conversation's history."""
+        if self.tool_calls:
+            return ToolCallMessage("assistant", self.output, self.tool_calls, self.thinking)
+        return Message("assistant", self.output)
+
+    @property
+    def steps(self) -> list[Step]:
+        if self.recorded_steps:
+            return self.recorded_steps
+        steps = [Step("retrieval", output=self.context)] if self.context else []
+        if self.transcript:  # a conversation that was stored with its totals only
+            steps += [Step("model", output=each.content) for each in self.transcript if each.role == "assistant"]
+        else:
+            usage: dict[str, Any] = {name: getattr(self, name) for name in ("input_tokens", "output_tokens", "cost")}
+            steps.append(Step("model", self.model, output=self.output, latency=self.latency, **usage))
+        return steps + [Step("tool", call.name, call.arguments, tool_call_id=call.id) for call in self.tool_calls]
 
     @property
     def said(self) -> list[str]:

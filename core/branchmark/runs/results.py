@@ -19,7 +19,7 @@ from branchmark.store.tables.testsets import TestRow
 PAGE = 200  # results in memory at once; each output may be megabytes
 
 _MEASURES = ("cut_off", "model", "latency", "first_token", "input_tokens", "output_tokens", "cost")
-_DETAILS = tuple(name for name in Reply.__slots__ if name not in (*_MEASURES, "output"))
+_DETAILS = tuple(name for name in Reply.__slots__ if name not in (*_MEASURES, "output", "thinking"))
 _NO_REPLY = Reply("")
 _JUDGE_COST_AT_MOST = "judge_cost_at_most"
 
@@ -28,6 +28,8 @@ def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
     """In the order of `ResultRow`'s columns."""
     reply = result.reply or result.fragment or _NO_REPLY
     details = {name: value for name in _DETAILS if (value := getattr(reply, name))}
+    if reply.recorded_steps:  # most fields of a step have their default, which only the typed form leaves out
+        details = adapter(Reply).dump_python(reply, include=set(details), exclude_defaults=True)
     if result.judge_cost_at_most:
         details[_JUDGE_COST_AT_MOST] = True
     return (

@@ -1,17 +1,19 @@
 """Anthropic's Messages API."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from branchmark.endpoints.failures import Transient
-from branchmark.endpoints.presets.base import Preset, Stream, chat_messages, tool_parts
+from branchmark.endpoints.presets.base import Preset, Stream, tool_parts
+from branchmark.endpoints.presets.messages import arguments_of, with_tool_results
 from branchmark.endpoints.replies import CUT_OFF, as_count, as_text, as_tool_call
-from branchmark.model.chat import Reply, Request
+from branchmark.model.chat import Message, Reply, Request, Thinking, ToolCallMessage, ToolResultMessage
 
 DEFAULT_MAX_TOKENS = 4096  # the API has no default
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_DELTA_FIELDS = {"text": "text", "thinking": "thinking", "partial_json": "input"}
+_DELTA_FIELDS = {"text": "text", "thinking": "thinking", "signature": "signature", "partial_json": "input"}
 
 
 class Anthropic(Preset):
@@ -27,14 +29,13 @@ class Anthropic(Preset):
         return given.rstrip("/").removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
 
     def body(self, request: Request) -> Any:
-        messages = chat_messages(request)
         body: dict[str, Any] = {
             "model": request.model or self.config.model,
             "max_tokens": DEFAULT_MAX_TOKENS,
-            # The API refuses an empty turn, which a model's own earlier answer can be.
-            "messages": [each for each in messages if each["role"] == "user" or _is_answer(each)],
+            "messages": _turns(with_tool_results(request)),
         }
-        if system := "\n\n".join(each["content"] for each in messages if each["role"] == "system"):
+        prompts = [request.system_prompt, *(each.content for each in request.messages if each.role == "system")]
+        if system := "\n\n".join(filter(None, prompts)):
             body["system"] = system
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
@@ -50,8 +51,35 @@ class Anthropic(Preset):
         return _Events()
 
 
-def _is_answer(message: Mapping[str, str]) -> bool:
-    return message["role"] == "assistant" and bool(message["content"].strip())
+def _turns(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    """The API refuses an empty turn, which a model's own earlier answer can be, so that is left out."""
+    turns: list[dict[str, Any]] = []
+    for are_results, group in groupby(messages, lambda each: each.role == "tool"):
+        if are_results:  # those of parallel calls share one turn
+            turns.append({"role": "user", "content": [block for each in group for block in _blocks(each)]})
+            continue
+        for each in group:
+            if isinstance(each, ToolCallMessage):
+                turns.append({"role": "assistant", "content": list(_blocks(each))})
+            elif each.role == "user" or (each.role == "assistant" and each.content.strip()):
+                turns.append({"role": each.role, "content": each.content})
+    return turns
+
+
+def _blocks(message: Message) -> Iterator[dict[str, Any]]:
+    if isinstance(message, ToolResultMessage):
+        result = {"tool_use_id": message.tool_call_id, "content": message.content, "is_error": message.is_error}
+        yield {"type": "tool_result", **result}
+    elif isinstance(message, ToolCallMessage):
+        for thinking in message.thinking:
+            if thinking.redacted:
+                yield {"type": "redacted_thinking", "data": thinking.redacted}
+            else:
+                yield {"type": "thinking", "thinking": thinking.text, "signature": thinking.signature}
+        if message.content.strip():
+            yield {"type": "text", "text": message.content}
+        for call in message.tool_calls:
+            yield {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
 
 
 def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -68,10 +96,12 @@ def _read(message: Any) -> Reply:
     inputs = [count for key in _INPUT_COUNTS if (count := as_count(usage.get(key))) is not None]
     written = as_count(usage.get("cache_creation_input_tokens")) or 0
     for_an_hour = as_count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")) or 0
+    calls = [as_tool_call(block) for block in blocks if block["type"].endswith("tool_use")]
     return Reply(
         output="".join(block["text"] for block in blocks if block["type"] == "text"),
         reasoning="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-        tool_calls=[as_tool_call(block) for block in blocks if block["type"].endswith("tool_use")],
+        tool_calls=calls,
+        thinking=[_thinking(block) for block in blocks if calls and block["type"].endswith("thinking")],
         cut_off=stop in CUT_OFF,
         refused=stop == "refusal",
         model=as_text(message.get("model")) or None,
@@ -81,6 +111,10 @@ def _read(message: Any) -> Reply:
         # Writing to the cache costs 1.25 times the input's price, or twice it for an hour.
         cache_surcharge=max(written - for_an_hour, 0) / 4 + for_an_hour,
     )
+
+
+def _thinking(block: Any) -> Thinking:
+    return Thinking(as_text(block.get("thinking")), as_text(block.get("signature")), as_text(block.get("data")))
 
 
 class _Events(Stream):

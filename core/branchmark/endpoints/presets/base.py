@@ -93,8 +93,3 @@ def tool_parts(tool: Mapping[str, Any]) -> dict[str, Any] | None:
     if "input_schema" in parts:
         parts["parameters"] = parts.pop("input_schema")
     return parts
-
-
-def chat_messages(request: Request) -> list[dict[str, str]]:
-    messages: list[dict[str, str]] = [{"role": each.role, "content": each.content} for each in request.messages]
-    return [{"role": "system", "content": request.system_prompt}, *messages] if request.system_prompt else messages

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from branchmark.endpoints.failures import BadRequest, Unreadable
-from branchmark.endpoints.presets.base import Preset, Stream, chat_messages
+from branchmark.endpoints.presets.base import Preset, Stream
+from branchmark.endpoints.presets.messages import openai_messages
 from branchmark.endpoints.replies import CUT_OFF, as_text
 from branchmark.endpoints.templates import body_templates, compile_body
 from branchmark.errors import BadInput
@@ -66,8 +67,8 @@ class AnyHttp(Preset):
                 "vars": request.vars,
                 "input": text,
                 "prompt": text,
-                "messages": chat_messages(request),
-                "history": [{"role": each.role, "content": each.content} for each in history],
+                "messages": openai_messages(request),
+                "history": openai_messages(request, system_prompt=False)[:-1],
                 "system_prompt": request.system_prompt,
                 "model": request.model or self.config.model,
                 "params": defaultdict(lambda: None, request.params),

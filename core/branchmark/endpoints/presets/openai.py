@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from branchmark.endpoints.failures import Transient
-from branchmark.endpoints.presets.base import Preset, Stream, chat_messages, tool_parts
+from branchmark.endpoints.presets.base import Preset, Stream, tool_parts
+from branchmark.endpoints.presets.messages import openai_messages
 from branchmark.endpoints.replies import CUT_OFF, as_count, as_text, as_tool_call, error_in
-from branchmark.model.chat import Reply, Request
+from branchmark.model.chat import Reply, Request, Thinking
 
 ROUTE = "/chat/completions"
 _GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
@@ -24,7 +25,7 @@ class OpenAI(Preset):
         return (given.rstrip("/") or "/v1").removesuffix(ROUTE) + ROUTE
 
     def body(self, request: Request) -> Any:
-        body: dict[str, Any] = {"messages": chat_messages(request)}
+        body: dict[str, Any] = {"messages": openai_messages(request)}
         if model := request.model or self.config.model:
             body["model"] = model
         if request.tools:
@@ -76,6 +77,7 @@ def _read(document: Any) -> Reply:
     )
     if calls := message.get("tool_calls") or (message.get("function_call") and [message["function_call"]]):
         reply.tool_calls = [as_tool_call(call) for call in calls]
+        reply.thinking = _thinking(message, calls[0])
     if usage := document.get("usage"):
         reply.input_tokens = as_count(usage.get("prompt_tokens"))
         reply.output_tokens = as_count(usage.get("completion_tokens"))
@@ -87,6 +89,14 @@ def _read(document: Any) -> Reply:
     return reply
 
 
+def _thinking(message: Any, first_call: Any) -> list[Thinking]:
+    text, signature = as_text(message.get("reasoning_content")), ""
+    match first_call:
+        case {"extra_content": {"google": {"thought_signature": str(given)}}}:
+            signature = given
+    return [Thinking(text, signature)] if text or signature else []
+
+
 def _text(content: Any) -> str:
     if isinstance(content, list):
         return "".join(part.get("text") or "" for part in content)
@@ -96,8 +106,8 @@ def _text(content: Any) -> str:
 class _Chunks(Stream):
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = defaultdict(list)
-        self._calls: list[dict[str, str]] = []
-        self._open: dict[Any, dict[str, str]] = {}
+        self._calls: list[dict[str, Any]] = []
+        self._open: dict[Any, dict[str, Any]] = {}
         self._choice: dict[str, Any] = {}
         self._document: dict[str, Any] = {"choices": [self._choice]}
 
@@ -130,6 +140,7 @@ class _Chunks(Stream):
             call = self._open[index] = {"id": piece.get("id"), "name": "", "arguments": ""}
             self._calls.append(call)
         call["name"] = function.get("name") or call["name"]
+        call["extra_content"] = piece.get("extra_content") or call.get("extra_content")
         call["arguments"] += as_text(function.get("arguments"))
 
     def reply(self) -> Reply:
