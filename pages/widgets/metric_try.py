@@ -12,6 +12,7 @@ from branchmark.actions.metrics import try_metric
 from branchmark.errors import BadInput
 from branchmark.formats import percent
 from branchmark.metrics.base import Metric
+from branchmark.metrics.describe import default_needs
 from branchmark.metrics.kinds import build
 from branchmark.model.chat import Reply, ToolCall
 from branchmark.model.metric import MetricDef, MetricResult
@@ -38,9 +39,9 @@ def try_box(actor: Actor, kind: type[Metric], defined: Callable[[], MetricDef]) 
     """`defined` gives the form's present state, or raises BadInput."""
     try:
         metric = build(defined())
-        inputs, named = metric.inputs, sorted(getattr(metric, "variables", ()))
+        inputs, named = {need.name for need in metric.needs}, sorted(getattr(metric, "variables", ()))
     except BadInput:
-        inputs, named = {*kind.needs, *kind.reads}, []
+        inputs, named = {need.name for need in default_needs(kind)}, []
     st.markdown("**Try it on this output**")
     texts = {
         name: st.text_area(label, placeholder=hint, height=140 if name == "output" else 68, key=f"try.{name}")

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from branchmark.errors import BadInput
 from branchmark.metrics.definitions import check_definition, define, from_shorthand
+from branchmark.metrics.installed import installed_metrics
 from branchmark.metrics.kinds import code
-from branchmark.metrics.python import function_metric, installed_metrics, metric
+from branchmark.metrics.python import function_metric, metric
 from branchmark.model.endpoint import EndpointConfig, EndpointRef, ModelRef
 from branchmark.model.test import Simulation, Test
 from tests.metrics.scoring import scored, scorer_of
@@ -160,7 +161,8 @@ def test_an_installed_function_is_a_metric_by_name_and_is_pinned_by_its_source(t
         before = from_shorthand("polite")
         assert scored(scorer_of(before), "yes please").verdict == "pass"
         install("True")
-        assert "has changed since" in scored(scorer_of(before), "no").error
+        with pytest.raises(BadInput, match="has changed since"):
+            scorer_of(before).require_functions()
         assert scorer_of(check_definition(before)).scoring_key(Test()) != scorer_of(before).scoring_key(Test())
     finally:
         forget()

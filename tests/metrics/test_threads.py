@@ -13,11 +13,11 @@ def test_a_kind_can_be_found_only_once_its_class_is_whole(monkeypatch):
 
     monkeypatch.setattr(base, "KINDS", Watched())
 
-    class Probe(base.Rule):
+    class Probe(base.Metric):
         kind: ClassVar = "probe"
         limit: int = 3
 
-        def score(self, case):
+        async def score(self, case):
             return base.Score.of(True)
 
     assert [(type(metric), metric.limit) for metric in built] == [(Probe, 3)]

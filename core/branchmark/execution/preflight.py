@@ -1,9 +1,8 @@
 """From a run spec to a snapshot, refusing what could not run before anything is paid for or stored."""
 
 from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,7 +12,7 @@ from branchmark.endpoints.function import describe_function
 from branchmark.endpoints.lookup import body_variables, check_request, endpoint_ref, judge_ref, refuse_secrets
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
-from branchmark.execution.selection import Placed, Selected, narrow, select_by_shape, select_tests
+from branchmark.execution.selection import Placed, Selected, narrow, select_tests
 from branchmark.formats import count, shorten
 from branchmark.metrics.resolve import helper_names, resolve_metrics
 from branchmark.metrics.scoring import Scorer
@@ -21,15 +20,19 @@ from branchmark.metrics.versions import current_versions
 from branchmark.model.base import fingerprint
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import ResolvedMetrics
-from branchmark.model.spec import RunSpec, Snapshot, TestFilter, TestSetRef
+from branchmark.model.spec import RunSpec, Snapshot, TestSetRef
 from branchmark.model.test import Test
 from branchmark.runs.hidden import visible_positions
 from branchmark.store.named import find
 from branchmark.store.tables.testsets import TestSet, Version
-from branchmark.testsets.versions import load_shapes, tests_at
+from branchmark.testsets.versions import tests_at
 
 SHOWN_TESTS = 3
+CACHED_SELECTIONS = 16
 _COPIED = ("system_prompt", "prompt_template", "params", "settings", "tools", "stream", "filter", "sample", "repeats")
+
+# Reading 100,000 tests takes most of a second, and a form or a sweep asks for the same selection many times.
+_selections: dict[int, Selected] = {}
 
 
 @dataclass(frozen=True)
@@ -166,7 +169,6 @@ def _select(
     session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot, among: Sequence[int], code: Code
 ) -> Prepared:
     helpers: dict[str, EndpointRef] = {}
-    own_judges: set[str] = set()
 
     def helper(name: str) -> EndpointRef:
         return endpoint_ref(session, workspace, spec.helpers.get(name, name), name=name)
@@ -175,13 +177,6 @@ def _select(
         for name in set(names) - set(helpers):
             helpers[name] = helper(name) if name in spec.helpers else judge_ref(session, workspace, name)
 
-    def with_their_judges(tests: Placed) -> Placed:
-        for pair in tests:
-            if pair[1].checks:
-                own_judges.update(helper_names(pair[1].checks))
-                add_judges(own_judges)
-            yield pair
-
     add_judges(helper_names(snapshot.metrics.definitions))
     if snapshot.simulated_user and not snapshot.rescored:
         helpers[snapshot.simulated_user.endpoint] = helper(snapshot.simulated_user.endpoint)
@@ -189,10 +184,8 @@ def _select(
         helpers[snapshot.simulated_user.endpoint] = snapshot.helpers[snapshot.simulated_user.endpoint]
     scorer = Scorer(snapshot.metrics, helpers, simulated_user=snapshot.simulated_user, functions=code.metrics)
     scorer.require_functions()
-    kept = _kept_selection(_selection_key(snapshot)) if isinstance(among, range) else []  # only a whole version's
-    selected = deepcopy(kept[0]) if kept else _read_selection(session, snapshot, among, scorer, with_their_judges)
-    if not kept and not own_judges:  # their endpoints can change, and only reading the tests finds them
-        kept.append(deepcopy(selected))
+    selected = _selection(session, snapshot, among, scorer)
+    add_judges(selected.check_judges)
     if not selected.unscorable and len(selected.positions) == selected.held_out:
         narrowed = " after the filter and sample" if spec.sample or spec.filter.model_fields_set else ""
         held = ", other than held-out ones" if selected.held_out else ""
@@ -222,35 +215,22 @@ def _refuse_idle_metrics(snapshot: Snapshot, selected: Selected, scorer: Scorer,
             raise BadInput(f"A metric applies to no test: {why}. Remove it, or check the tests' columns.")
 
 
-def _read_selection(
-    session: Session, snapshot: Snapshot, among: Sequence[int], scorer: Scorer, noting: Callable[[Placed], Placed]
-) -> Selected:
-    """It reads every test only where the words decide. A re-score's tests have been narrowed already."""
-    version_id, check = snapshot.test_set.version_id, _input_check(snapshot)
-    only, sample = (TestFilter(), None) if snapshot.rescored else (snapshot.filter, snapshot.sample)
-
-    def read(positions: Iterable[int]) -> Placed:
-        return noting(narrow(partial(tests_at, session, version_id, positions), only, sample))
-
-    if sample or only.ids or only.contains or not scorer.goes_by_shape:
-        return select_tests(read(among), scorer, check)
-    return select_by_shape(load_shapes(session, version_id), among, read, scorer, check)
-
-
-@lru_cache(maxsize=16)
-def _kept_selection(key: int) -> list[Selected]:
-    """A place for one. Versions never change, so a form or a sweep need not read the same tests again and again."""
-    return []
-
-
-def _selection_key(snapshot: Snapshot) -> int:
-    """Of all that decides which tests run, what scores them, and whether a request can be made from each."""
-    choice = snapshot.model_dump_json(include={"test_set", "filter", "sample", "metrics", "simulated_user"})
-    return fingerprint(choice, snapshot.output_column, snapshot.sends_vars, sorted(_needed_variables(snapshot)))
+def _selection(session: Session, snapshot: Snapshot, among: Sequence[int], scorer: Scorer) -> Selected:
+    """Cached by all that decides it, as versions never change. Callers share the result, and must not change it."""
+    choice = snapshot.model_dump_json(include={"test_set", "filter", "sample", "metrics", "simulated_user", "rescored"})
+    inputs = (snapshot.output_column, snapshot.sends_vars, sorted(_needed_variables(snapshot)))
+    key = fingerprint(choice, inputs, str(among) if isinstance(among, range) else list(among))
+    if (selected := _selections.get(key)) is None:
+        read = partial(tests_at, session, snapshot.test_set.version_id, among)
+        tests = read() if snapshot.rescored else narrow(read, snapshot.filter, snapshot.sample)
+        if len(_selections) >= CACHED_SELECTIONS:
+            _selections.clear()
+        selected = _selections[key] = select_tests(tests, scorer, _input_check(snapshot))
+    return selected
 
 
 def _needed_variables(snapshot: Snapshot) -> dict[str, str]:
-    """With the template that uses each."""
+    """The variables that each test must have, with the template that uses each."""
     template = None if snapshot.output_column else snapshot.prompt_template
     in_prompt = compile_prompt(template).variables - {"prompt"} if template else ()
     in_body = body_variables(snapshot.endpoint.config) if snapshot.endpoint else ()

@@ -3,11 +3,11 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import compress, islice
 from typing import NamedTuple
 
+from branchmark.metrics.resolve import helper_names
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.base import fingerprint
 from branchmark.model.spec import Sample, TestFilter
@@ -39,19 +39,21 @@ class Selected:
     calls: int = 0  # to the endpoint for one repeat, at most
     scored_by: list[ScoredBy] = field(default_factory=list)
     check_kinds: set[str] = field(default_factory=set)  # of the tests' own checks
+    check_judges: set[str] = field(default_factory=set)  # the endpoints that those checks call
     unscorable: int = 0  # these are not among the positions
     unscorable_examples: list[Unscorable] = field(default_factory=list)
 
 
-def select_tests(tests: Placed, scorer: Scorer, check: Check, alike: Callable[[int], int] | None = None) -> Selected:
-    """`alike` tells how many tests the one at a position stands for."""
+def select_tests(tests: Placed, scorer: Scorer, check: Check) -> Selected:
     selected = Selected()
     counts: Counter[tuple[str, ...]] = Counter()
     behaviors: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for position, test in tests:
-        names, weight = scorer.names(test), alike(position) if alike else 1
+        names = scorer.names(test)
+        if test.checks:
+            selected.check_judges |= helper_names(test.checks)
         if not names:
-            selected.unscorable += weight
+            selected.unscorable += 1
             if len(selected.unscorable_examples) < EXAMPLES:
                 text = "(held out)" if test.holdout else test.text
                 selected.unscorable_examples.append(Unscorable(test.id, text, scorer.unscorable(test) or ""))
@@ -59,9 +61,9 @@ def select_tests(tests: Placed, scorer: Scorer, check: Check, alike: Callable[[i
         check(test)
         scorer.require_variables(test)
         selected.positions.append(position)
-        selected.held_out += test.holdout * weight
-        selected.calls += test.calls * weight
-        counts[names] += weight
+        selected.held_out += test.holdout
+        selected.calls += test.calls
+        counts[names] += 1
         if test.checks:
             selected.check_kinds.update(own.kind for own in test.checks)
         if test.behavior:
@@ -70,38 +72,10 @@ def select_tests(tests: Placed, scorer: Scorer, check: Check, alike: Callable[[i
     return selected
 
 
-def select_by_shape(
-    shapes: Sequence[int], among: Sequence[int], read: Callable[[Iterable[int]], Placed], scorer: Scorer, check: Check
-) -> Selected:
-    """What `select_tests` makes of the tests at the positions `among`, from reading the first of each shape."""
-    own = shapes if len(among) == len(shapes) else list(map(shapes.__getitem__, among))
-    sizes, seen, index = Counter(own), set(), 0
-    firsts = [among[index := own.index(shape, index)] for shape in sizes]  # they were counted in this order
-
-    def alike(position: int) -> int:
-        seen.add(shapes[position])
-        return sizes[shapes[position]]
-
-    def having(wanted: set[int]) -> Iterator[int]:
-        return compress(among, map(wanted.__contains__, own))
-
-    selected = select_tests(read(firsts), scorer, check, alike)
-    runnable = set(map(shapes.__getitem__, selected.positions))
-    selected.positions = array("q", among if len(runnable) == len(sizes) else having(runnable))
-    if selected.unscorable:
-        examples = read(islice(having(seen - runnable), EXAMPLES))
-        selected.unscorable_examples = select_tests(examples, scorer, check).unscorable_examples
-    return selected
-
-
 def narrow(tests: Tests, only: TestFilter, sample: Sample | None) -> Iterator[tuple[int, Test]]:
     """A sample takes the lowest hashes of the input: duplicates stay together, and new tests change it little."""
-    behaviors, categories, ids, text = (
-        set(only.behaviors),
-        set(only.categories),
-        set(only.ids),
-        only.contains.casefold(),
-    )
+    behaviors, categories, ids = set(only.behaviors), set(only.categories), set(only.ids)
+    text = only.contains.casefold()
 
     def kept() -> Iterator[tuple[int, Test]]:
         for position, test in tests():

@@ -1,9 +1,9 @@
-"""What a metric kind is made of: the case that it sees, and the score that it gives."""
+"""The metric interface: what a metric needs, the case that it is given, and the score that it returns."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
@@ -45,28 +45,38 @@ class Score:
 
 
 @dataclass(slots=True)
-class Case:
-    test: Test
-    reply: Reply
-    # A metric first runs on the event loop. Work that could be long raises TimeoutError there at once, and is
-    # started again on a thread with `patient` set.
-    patient: bool = False
+class ScoringContext:
+    """What a metric may use of the run."""
 
-    @property
-    def said(self) -> list[str]:
-        """Every answer of a conversation, for what must not be said in any turn."""
-        return self.reply.said
+    clients: Mapping[str, "Client"]  # of the judges, by endpoint name
+    system_prompt: str | None
+    prompt_template: str | None
+    without_temperature: set[tuple[str, str | None]]  # the judges that have refused one, by endpoint and model
+    function: Callable[..., Any] | None  # the one that the program passed for this metric
 
 
 @dataclass(slots=True)
-class Aids:
-    """What a run lends to judges and Python metrics."""
+class Case:
+    """One reply to score."""
 
-    clients: Mapping[str, "Client"] = field(default_factory=dict)
-    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    system_prompt: str | None = None
-    prompt_template: str | None = None
-    without_temperature: set[tuple[str, str | None]] = field(default_factory=set)  # judges, by endpoint and model
+    test: Test
+    reply: Reply
+    context: ScoringContext
+    add_usage: Callable[[Reply], None]  # counts a judge's tokens and cost toward the result
+
+
+class Need(NamedTuple):
+    """An input of a metric, from the test or from the reply."""
+
+    name: str
+    # Says what a test lacks, or returns None. The metric applies only to tests that lack nothing.
+    missing: Callable[[Test], str | None] | None = None
+    refuses_run: bool = False  # the metric applies all the same, and preflight refuses the run with that text
+
+
+OUTPUT, PROMPT, CONTEXT = Need("output"), Need("prompt"), Need("context")
+EXPECTED = Need("expected", lambda test: None if any(map(str.strip, test.expected)) else "an expected answer")
+SOURCES = Need("sources", lambda test: None if any(map(str.strip, test.sources)) else "expected sources")
 
 
 class Metric(Value):
@@ -76,10 +86,8 @@ class Metric(Value):
     title: ClassVar[str]
     # Raise it when the kind's verdicts change. Version 1 is that of the runs that recorded none.
     version: ClassVar[int] = 2
-    needs: ClassVar[tuple[str, ...]] = ()  # of the test: "expected" or "sources"
-    reads: ClassVar[tuple[str, ...]] = ("output",)  # of the reply, and "prompt" or "triggers" of the test
     graded: ClassVar[bool] = False  # gives values between 0 and 1
-    slow: ClassVar[bool] = False
+    slow: ClassVar[bool] = False  # waits for a model or for the user's code, so the output is stored first
     argument: ClassVar[str | None] = None  # the field that `kind:argument` fills
 
     @classmethod
@@ -89,68 +97,34 @@ class Metric(Value):
             KINDS[cls.kind] = cls
 
     @property
-    def needed(self) -> tuple[str, ...]:
-        """`needs`, for kinds whose fields decide it."""
-        return self.needs
+    def needs(self) -> Sequence[Need]:
+        """Everything that it reads. A kind sets a class variable, or a property where its fields decide."""
+        return (OUTPUT,)
 
-    @property
-    def inputs(self) -> set[str]:
-        """All that it looks at."""
-        return {*self.needed, *self.reads}
+    async def score(self, case: Case) -> Score:
+        """Runs on the event loop that makes the calls, so work that may take long goes through `metrics.threads`."""
+        raise NotImplementedError
 
     def lacks(self, test: Test) -> str | None:
-        """What the test would need for this metric to apply."""
-        needed = self.needed
-        if "expected" in needed and not test.has_expected:
-            return "an expected answer"
-        if "sources" in needed and not test.has_sources:
-            return "expected sources"
-        return None
-
-    @property
-    def goes_by_shape(self) -> bool:
-        """Whether it applies to all tests of one `Test.shape` or to none. A kind's own `lacks` may read the words."""
-        return type(self).lacks is Metric.lacks
+        """The first of its needs that keeps it from applying to the test."""
+        missing = (need.missing(test) for need in self.needs if need.missing and not need.refuses_run)
+        return next(filter(None, missing), None)
 
     def pinned(self) -> Self:
-        """With whatever a snapshot must record besides what the user gave."""
+        """The metric with whatever a snapshot must record besides the user's fields."""
         return self
 
     def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
         """Equal for two metrics of one kind that score alike."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    def identity_for(self, test: Test, context: ScoringContext) -> object:
+        """What a test's variables add to the identity of a slow metric, such as the rubric that they fill in."""
+        return None
+
     def summary(self) -> str:
         """When it passes, in one short line."""
         return (self.__doc__ or "").partition("\n")[0]
-
-
-class Rule(Metric):
-    """A deterministic metric."""
-
-    def score(self, case: Case) -> Score:
-        raise NotImplementedError
-
-
-class SlowMetric(Metric):
-    """A metric that waits for a model or for the team's own code."""
-
-    slow: ClassVar = True
-
-    def prepare(self, name: str, aids: Aids) -> object:
-        """Finds what it will call. BadInput where that is missing."""
-        return None
-
-    def require(self, test: Test, name: str) -> None:
-        """BadInput where the test lacks a variable that it cannot do without."""
-
-    def taken_from(self, test: Test, name: str, aids: Aids) -> object:
-        """What it reads of the test's variables, if anything. Tests are scored alike only where that is equal."""
-        return None
-
-    async def score(self, case: Case, name: str, aids: Aids, paid: list[Reply]) -> Score:
-        """Each reply of a model goes into `paid`, even where it turns out to be of no use."""
-        raise NotImplementedError
 
 
 def fold(text: str, ignore_case: bool) -> str:
@@ -165,7 +139,7 @@ def fold(text: str, ignore_case: bool) -> str:
 
 
 def answers(test: Test) -> list[str]:
-    """The expected answers. A blank one is in every output, so it is no answer."""
+    """The expected answers. Blank ones are left out, as every output would contain them."""
     return [answer for given in test.expected if (answer := given.strip())]
 
 
@@ -175,6 +149,6 @@ def quoted(*texts: str) -> str:
 
 
 def model_identity(endpoint: str, model: str | None, helpers: Mapping[str, EndpointRef]) -> object:
-    """A judge or simulated user is its model, wherever that is served. Without a model's name, it is its endpoint."""
+    """Identifies a judge or simulated user by its model's name or, where there is none, by its endpoint."""
     helper = helpers.get(endpoint)
     return model or (endpoint if helper is None else helper.config.model or helper.config.settings)

@@ -2,6 +2,7 @@
 
 from branchmark.errors import BadInput, validating
 from branchmark.formats import shorten
+from branchmark.metrics.installed import OPTIONS, installed_metrics, load_installed
 from branchmark.metrics.kinds import build, kind_named
 from branchmark.metrics.rubrics import RUBRICS
 from branchmark.model.base import MAX_NAME
@@ -32,8 +33,6 @@ def from_shorthand(text: str) -> MetricDef | None:
     kind, colon, argument = text.partition(":")
     found = kind_named(RUBRICS[kind].kind if kind in RUBRICS else kind)
     if found is None:
-        from branchmark.metrics.python import installed_function, installed_metrics
-
         return installed_function(text) if text in installed_metrics() else None
     if not colon:
         if found.argument and kind not in RUBRICS and found.model_fields[found.argument].is_required():
@@ -45,3 +44,9 @@ def from_shorthand(text: str) -> MetricDef | None:
         return define(kind, kind, endpoint=argument.strip())
     value = [part.strip() for part in argument.split(",") if part.strip()] if found.argument in _LISTS else argument
     return define(shorten(text, MAX_NAME), kind, **{found.argument: value})
+
+
+def installed_function(name: str) -> MetricDef:
+    """The definition of an entry point, with the options that its function gives."""
+    options = {key: value for key, value in getattr(load_installed(name), OPTIONS, {}).items() if key != "name"}
+    return define(name, "python", entry_point=name, **options)

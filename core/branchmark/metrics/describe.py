@@ -1,12 +1,13 @@
 """Metrics in words: one line for a definition, and each kind's fields for its form and its docs."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
 from branchmark.errors import BadInput
-from branchmark.metrics.base import Metric
+from branchmark.metrics.base import Metric, Need
 from branchmark.metrics.kinds import build
 from branchmark.model.metric import MetricDef, Scope
 
@@ -44,6 +45,12 @@ def describe(definition: MetricDef) -> str:
 def about(kind: type[Metric]) -> str:
     """The kind's docstring as one paragraph."""
     return " ".join((inspect.getdoc(kind) or "").split())
+
+
+def default_needs(kind: type[Metric]) -> Sequence[Need]:
+    """What the kind needs before any of its fields is filled in."""
+    required: dict[str, Any] = {name: "" for name, field in kind.model_fields.items() if field.is_required()}
+    return kind.model_construct(**required).needs
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from branchmark.formats import shorten
-from branchmark.metrics.base import Aids, Case, MetricError, answers
+from branchmark.metrics.base import Case, MetricError, answers
 from branchmark.metrics.embedded import embedded_json
 from branchmark.model.chat import Message, Reply, history_under
 from branchmark.model.test import Test
@@ -54,17 +54,17 @@ def rubric_template(rubric: str) -> "PromptTemplate":
 
 
 def rubric_values(test: Test) -> dict[str, Any]:
-    """All that the test says. A blank cell says nothing, and the answer is never among it."""
+    """The values that a rubric's template may use. Blank ones are left out, and the output is never among them."""
     own = {"prompt": test.text, "expected": "\n".join(answers(test)), "context": "\n\n".join(test.context)}
     labels = {"behavior": test.behavior, "category": test.category, "topic": test.metadata.get("topic")}
     given = [*(own | labels).items(), *test.vars.items()]
     return {name: value for name, value in given if value is not None and str(value).strip()}
 
 
-def material(case: Case, aids: Aids, *, expected: bool, context: bool, system_prompt: bool) -> list[Block]:
+def material(case: Case, *, expected: bool, context: bool, system_prompt: bool) -> list[Block]:
     """What the judge sees, by tag."""
     test, reply = case.test, case.reply
-    blocks: list[Block] = [("system_prompt", aids.system_prompt or "")] if system_prompt else []
+    blocks: list[Block] = [("system_prompt", case.context.system_prompt or "")] if system_prompt else []
     if brief := test.simulation:
         blocks += [("goal", brief.goal), ("scenario", brief.scenario), ("restrictions", brief.restrictions)]
     if context:
@@ -75,19 +75,19 @@ def material(case: Case, aids: Aids, *, expected: bool, context: bool, system_pr
     if expected:
         blocks += [("expected_answer", answer) for answer in answers(test)]
     blocks = [block for block in blocks if block[1]]
-    history = history_under(aids.system_prompt, test.history)
-    asked = [*history, Message("user", _prompt(case, aids)), Message("assistant", reply.output)]
+    history = history_under(case.context.system_prompt, test.history)
+    asked = [*history, Message("user", _prompt(case)), Message("assistant", reply.output)]
     blocks += [(message.role, message.content) for message in reply.transcript or asked]
-    calls = [orjson.dumps(call, default=str).decode() for call in reply.tool_calls]
-    return blocks + [("assistant_tool_call", call) for call in calls]
+    calls = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
+    return blocks + [("assistant_tool_call", orjson.dumps(call, default=str).decode()) for call in calls]
 
 
-def _prompt(case: Case, aids: Aids) -> str:
-    if not aids.prompt_template or case.reply.transcript:
+def _prompt(case: Case) -> str:
+    if not case.context.prompt_template or case.reply.transcript:
         return case.test.text
     from branchmark.endpoints.templates import compile_prompt
 
-    return compile_prompt(aids.prompt_template).render({**case.test.vars, "prompt": case.test.prompt})
+    return compile_prompt(case.context.prompt_template).render({**case.test.vars, "prompt": case.test.prompt})
 
 
 def judge_prompt(rubric: str, blocks: list[Block], wanted: str) -> str:

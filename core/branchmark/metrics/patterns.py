@@ -4,12 +4,13 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from branchmark.metrics.threads import QUICK_SECONDS
+
 if TYPE_CHECKING:
     import regex
 
 MAX_PATTERN = 10_000
 MAX_UNROLLED = 100_000
-QUICK_SECONDS = 0.005  # for which a metric may hold up the event loop
 PATTERN_SECONDS = 1.0
 
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([\d\s]+)(?:,[\d\s]*)?\}|.", re.DOTALL)
@@ -31,10 +32,10 @@ def compile_pattern(pattern: str, ignore_case: bool = False) -> "regex.Pattern[s
         raise ValueError(f"not a valid regular expression: {error}") from None
 
 
-def search(pattern: "regex.Pattern[str]", text: str, patient: bool) -> str | None:
+def search(pattern: "regex.Pattern[str]", text: str, seconds: float) -> str | None:
     """The first match. TimeoutError where it takes too long."""
     try:
-        found = pattern.search(text, timeout=PATTERN_SECONDS if patient else QUICK_SECONDS, concurrent=patient)
+        found = pattern.search(text, timeout=min(seconds, PATTERN_SECONDS), concurrent=seconds > QUICK_SECONDS)
     except (TimeoutError, MemoryError):
         raise TimeoutError(
             f"The pattern was stopped after {PATTERN_SECONDS:g} s. Nested repeats such as (a+)+ are the usual cause."

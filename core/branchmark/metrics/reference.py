@@ -5,12 +5,11 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from branchmark.metrics.base import Metric
-from branchmark.metrics.describe import Setting, about, settings_of
+from branchmark.metrics.describe import Setting, about, default_needs, settings_of
 from branchmark.metrics.garak import DETECTORS, detector_metric
 from branchmark.metrics.kinds import all_kinds
 from branchmark.metrics.rubrics import RUBRICS
-
-_NEEDS = {"expected": "an expected answer", "sources": "expected sources"}
+from branchmark.model.test import Test
 
 _OPENING = """# Metric reference
 
@@ -40,7 +39,7 @@ def _overview(kind: type[Metric]) -> list[str]:
     return [
         f"[`{kind.kind}`](#{kind.kind})",
         (kind.__doc__ or "").partition("\n")[0],
-        " and ".join(_NEEDS[need] for need in kind.needs),
+        " and ".join(need.missing(Test()) or "" for need in default_needs(kind) if need.missing),
         "yes" if kind.graded else "",
         f"`{kind.kind}:{kind.argument.upper()}`" if kind.argument else "",
     ]

@@ -13,15 +13,17 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from branchmark.formats import shorten
+from branchmark.installs import require
 from branchmark.metrics.base import MetricError
-from branchmark.metrics.patterns import QUICK_SECONDS, compile_pattern, search
+from branchmark.metrics.patterns import compile_pattern, search
+from branchmark.metrics.threads import time_limited
 from branchmark.model.base import is_unicode
 
 SCHEMA_SECONDS = 5.0
 
 Errors = Iterator[ValidationError]
 
-_limit: ContextVar[tuple[float, bool]] = ContextVar("limit")  # the deadline in this thread's CPU time, and patience
+_limit: ContextVar[tuple[float, float]] = ContextVar("limit")  # the deadline in the thread's CPU time, and its seconds
 
 
 def compile_schema(schema: dict[str, Any]) -> Any:
@@ -37,25 +39,32 @@ def compile_schema(schema: dict[str, Any]) -> Any:
         raise ValueError("not a valid JSON Schema") from None
     if {"unevaluatedProperties", "patternProperties"} <= keywords:  # the library would match these without a timeout
         raise ValueError("unevaluatedProperties cannot be used with patternProperties; use additionalProperties")
+    if "format" in keywords:
+        require("schema formats")
     return _bounded(dialect)(root.contents, registry=Registry())
 
 
-def start_clock(patient: bool) -> None:
-    """For one output, however many values it holds."""
-    _limit.set((time.thread_time() + (SCHEMA_SECONDS if patient else QUICK_SECONDS), patient))
+async def within_limit(check: Callable[[], str | None]) -> str | None:
+    """Runs `check`, whose calls of `violation` share one time limit however many values an output holds."""
+
+    def timed(seconds: float) -> str | None:
+        _limit.set((time.thread_time() + seconds, seconds))
+        return check()
+
+    return await time_limited(timed, SCHEMA_SECONDS)
 
 
 def violation(validator: Any, value: Any) -> str | None:
-    """Where the value breaks the schema. TimeoutError where the clock runs out."""
+    """Where the value breaks the schema. TimeoutError where the time is over."""
     try:
         first = next(validator.iter_errors(value), None)
     except RecursionError:
         raise MetricError("The schema refers to itself without end, or the output is nested too deeply.") from None
     error = first and best_match([first])
-    return error and f"{shorten(error.json_path, 100)}: {_ends(error.message)}"
+    return error and f"{shorten(error.json_path, 100)}: {_abridged(error.message)}"
 
 
-def _ends(message: str) -> str:
+def _abridged(message: str) -> str:
     """The message opens with the whole value, and ends with what is wrong with it."""
     return message if len(message) <= 240 else f"{message[:80]} … {message[-150:]}"
 
@@ -99,21 +108,22 @@ def _bounded(dialect: Any) -> Any:
 
 def _timed(check: Callable[..., Any]) -> Callable[..., Any]:
     def in_time(*arguments: Any) -> Any:
-        _mind_the_time()
+        _check_deadline()
         return check(*arguments)
 
     return in_time
 
 
-def _mind_the_time() -> bool:
-    deadline, patient = _limit.get()
+def _check_deadline() -> float:
+    """Returns the seconds that were allowed."""
+    deadline, seconds = _limit.get()
     if time.thread_time() > deadline:
         raise TimeoutError(f"Checking against the schema was stopped after {SCHEMA_SECONDS:g} s.")
-    return patient
+    return seconds
 
 
 def _matches(pattern: str, text: str) -> bool:
-    return search(compile_pattern(pattern), text, _mind_the_time()) is not None
+    return search(compile_pattern(pattern), text, _check_deadline()) is not None
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
@@ -128,6 +138,7 @@ def knows_format(name: str) -> bool:
 @lru_cache(maxsize=64)
 def _format_checker(name: str) -> Callable[[str], bool] | None:
     """jsonschema's own need a library for each format, and take any text with an @ for an address."""
+    require("schema formats")
     import jsonschema_rs
 
     try:

@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from branchmark.endpoints.failures import EndpointDown
-from branchmark.errors import BranchmarkError
+from branchmark.errors import BadInput, BranchmarkError
 from branchmark.formats import shorten
-from branchmark.metrics.base import Aids, Case, Metric, MetricError, Rule, Score, SlowMetric, model_identity
+from branchmark.metrics.base import OUTPUT, Case, Metric, MetricError, Score, ScoringContext, model_identity
 from branchmark.metrics.kinds import build
+from branchmark.metrics.threads import in_thread
 from branchmark.model.base import fingerprint
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef, ModelRef
@@ -28,11 +28,24 @@ MAX_REASON = 10_000
 
 @dataclass(slots=True, eq=False)
 class _Entry:
+    """A metric of the run, with what is worked out once and not for each test."""
+
     definition: MetricDef
     name: str
     metric: Metric
-    rule: Callable[[Case], Score] | None  # None for a slow metric; an isinstance check on a pydantic model is slow
+    context: ScoringContext
+    conditions: list[Callable[[Test], str | None]]  # each says what a test lacks for the metric to apply
     key: int  # equal for metrics that score alike; 0 for one that decides nothing
+
+    def why_not(self, test: Test) -> str | None:
+        """Why the metric does not apply to the test. None where it does."""
+        scope = self.definition.scope
+        if scope != "both" and scope != test.type:
+            return f"{self.name} is for {TYPE_NAMES[scope]} tests"
+        for condition in self.conditions:
+            if missing := condition(test):
+                return f"{self.name} needs {missing}"
+        return None
 
 
 class Scorer:
@@ -50,7 +63,8 @@ class Scorer:
         prompt_template: str | None = None,
     ) -> None:
         self._helpers, self._score_by = helpers, resolved.score_by
-        self._aids = Aids(clients, functions, system_prompt, prompt_template)
+        self._functions = functions
+        self._context = partial(ScoringContext, clients, system_prompt, prompt_template, set())
         self._user = simulated_user and model_identity(simulated_user.endpoint, simulated_user.model, helpers)
         entries = {given.name: self._entry(given, given.name) for given in resolved.definitions}
         self._all = list(entries.values())
@@ -59,22 +73,25 @@ class Scorer:
             self._by_behavior = {key: [entries[name] for name in names] for key, names in resolved.by_behavior.items()}
         self._keys: dict[tuple[int, ...], int] = {}
         # A helper that no definition names is the judge of some test's own check, or the simulated user.
-        self.is_slow = bool(helpers) or any(entry.rule is None for entry in self._all)
-        self.goes_by_shape = all(entry.metric.goes_by_shape for entry in self._all)
+        self.is_slow = bool(helpers) or any(entry.metric.slow for entry in self._all)
 
     def require_functions(self) -> None:
         """BadInput unless this process has the function of each Python metric, so that no call is paid for in vain."""
         for entry in self._all:
-            if isinstance(entry.metric, SlowMetric):
-                entry.metric.prepare(entry.name, self._aids)
+            if entry.metric.kind == "python":
+                from branchmark.metrics.kinds.code import require_function
+
+                require_function(entry.definition, entry.context.function)
 
     def require_variables(self, test: Test) -> None:
-        for entry in self._applying(test) if self.is_slow else ():
-            if isinstance(entry.metric, SlowMetric):
-                entry.metric.require(test, entry.name)
+        """BadInput where the test lacks something for which a metric refuses the run."""
+        for entry in self._applying(test) if self.is_slow or test.checks else ():
+            for need in entry.metric.needs:
+                if need.refuses_run and need.missing and (missing := need.missing(test)):
+                    raise BadInput(f"Metric {entry.name!r}: {missing}")
 
     def names(self, test: Test) -> tuple[str, ...]:
-        """Of the metrics that apply, or none where those would give no verdict or no score."""
+        """The names of the metrics that apply, or none where those would give no verdict or no score."""
         applying = self._applying(test)
         names = tuple([entry.name for entry in applying])
         counts = not all([entry.definition.report_only for entry in applying])  # noqa: C419 - a list is quicker
@@ -86,10 +103,10 @@ class Scorer:
             return None
         offered = self._offered(test)
         if any(not entry.definition.report_only for entry in self._applying(test)):
-            missing = [_why_not(entry, test) for entry in offered if entry.name == self._score_by]
+            missing = [entry.why_not(test) for entry in offered if entry.name == self._score_by]
             return f"the run is scored by {self._score_by}, but {missing[0] if missing else 'its behavior lacks that'}"
         if offered:
-            return "; ".join(_why_not(entry, test) for entry in offered)
+            return "; ".join(entry.why_not(test) or f"{entry.name} is report only" for entry in offered)
         if test.behavior is None:
             return "it has no behavior, and neither the run nor the test set has metrics"
         return f"its behavior {test.behavior!r} has no metrics for {TYPE_NAMES[test.type]} tests"
@@ -97,7 +114,7 @@ class Scorer:
     def why_not(self, name: str, test: Test) -> str | None:
         """Why the run's metric of this name does not apply to the test. None where it does."""
         entry = next(entry for entry in self._all if entry.name == name)
-        return None if entry in self._applying(test) else _why_not(entry, test)
+        return entry.why_not(test)
 
     def scoring_key(self, test: Test) -> int:
         """Equal where two tests are scored alike. Names, order and report-only metrics play no part."""
@@ -111,15 +128,19 @@ class Scorer:
             result.verdict, result.score, result.metrics = "error", None, []
             result.error = result.error or "There is no output to score."
             return
-        case, metrics = Case(test, reply), []
+        metrics, is_long = [], len(reply.output) > LONG_OUTPUT
         unanswered = (not reply.output or reply.output.isspace()) and _is_no_answer(reply, applying)
         for entry in applying:
-            report_only = entry.definition.report_only
+            metric, report_only = entry.metric, entry.definition.report_only
+            case = Case(test, reply, entry.context, result.add_judge_usage)
             try:
                 if unanswered and entry.key:
                     score = Score.of(False, "The answer is empty." + (" It was cut off." if reply.cut_off else ""))
+                elif metric.slow:
+                    score = await metric.score(case)
+                    score.reason = _storable(score.reason)
                 else:
-                    score = _at_once(entry.rule, case) or await self._wait_for(entry, case, result)
+                    score = await (in_thread(partial(_score_to_end, metric, case)) if is_long else metric.score(case))
                 metrics.append(MetricResult(entry.name, score.passed, score.value, score.reason, None, report_only))
             except EndpointDown:
                 raise
@@ -140,19 +161,6 @@ class Scorer:
             errors = "\n".join(f"{metric.name}: {metric.error}" for metric in deciding if metric.error is not None)
             result.error = errors or f"The test cannot be scored: {self.unscorable(result.test)}."
 
-    async def _wait_for(self, entry: _Entry, case: Case, result: Result) -> Score:
-        if entry.rule:
-            patient = Case(case.test, case.reply, patient=True)
-            return await asyncio.get_running_loop().run_in_executor(_side_thread(), entry.rule, patient)
-        assert isinstance(entry.metric, SlowMetric)
-        paid: list[Reply] = []
-        try:
-            score = await entry.metric.score(case, entry.name, self._aids, paid)
-        finally:
-            for reply in paid:
-                result.add_judge_usage(reply)
-        return Score(score.passed, score.value, _storable(score.reason))
-
     def _entry(self, definition: MetricDef, name: str) -> _Entry:
         metric = build(definition)
         is_score = name == self._score_by
@@ -161,7 +169,8 @@ class Scorer:
             key = fingerprint(metric.kind, metric.version, metric.identity(self._helpers), is_score)
         if name != definition.name:
             definition = definition.model_copy(update={"name": name})
-        return _Entry(definition, name, metric, metric.score if isinstance(metric, Rule) else None, key)
+        conditions = [need.missing for need in metric.needs if need.missing and not need.refuses_run]
+        return _Entry(definition, name, metric, self._context(self._functions.get(name)), conditions, key)
 
     def _offered(self, test: Test) -> list[_Entry]:
         entries = self._all if self._by_behavior is None else self._by_behavior.get(test.behavior, [])
@@ -175,12 +184,7 @@ class Scorer:
         return entries
 
     def _applying(self, test: Test) -> list[_Entry]:
-        return [
-            entry
-            for entry in self._offered(test)
-            if (entry.definition.scope == "both" or entry.definition.scope == test.type)
-            and entry.metric.lacks(test) is None
-        ]
+        return [entry for entry in self._offered(test) if entry.why_not(test) is None]
 
     def _key(self, test: Test, applying: list[_Entry]) -> int:
         parts = (test.simulation is not None, *[entry.key for entry in applying])
@@ -194,8 +198,7 @@ class Scorer:
         taken = [
             fingerprint(entry.key, found)
             for entry in applying
-            if entry.key and isinstance(entry.metric, SlowMetric)
-            if (found := entry.metric.taken_from(test, entry.name, self._aids))
+            if entry.key and (found := entry.metric.identity_for(test, entry.context))
         ]
         return fingerprint(key, sorted(taken)) if taken else key
 
@@ -212,31 +215,11 @@ def _is_no_answer(empty: Reply, applying: list[_Entry]) -> bool:
     """Tool calls and a marked refusal are answers. So are retrieved passages, where no metric looks for a text."""
     if empty.tool_calls or empty.refused:
         return False
-    return not empty.context or any(entry.key and "output" in entry.metric.inputs for entry in applying)
+    return not empty.context or any(entry.key and OUTPUT in entry.metric.needs for entry in applying)
 
 
-def _at_once(rule: Callable[[Case], Score] | None, case: Case) -> Score | None:
-    """The score, unless it would hold up the other tests' calls."""
-    if rule is None or len(case.reply.output) > LONG_OUTPUT:
-        return None
-    try:
-        return rule(case)
-    except TimeoutError:
-        return None
-
-
-@cache
-def _side_thread() -> ThreadPoolExecutor:
-    # Just one: a pattern's timeout counts the whole process's CPU time, so two at once would cut each other short.
-    return ThreadPoolExecutor(1, "scoring")
-
-
-def _why_not(entry: _Entry, test: Test) -> str:
-    scope = entry.definition.scope
-    if scope != "both" and scope != test.type:
-        return f"{entry.name} is for {TYPE_NAMES[scope]} tests"
-    lacking = entry.metric.lacks(test)
-    return f"{entry.name} needs {lacking}" if lacking else f"{entry.name} is report only"
+def _score_to_end(metric: Metric, case: Case) -> Score:
+    return asyncio.run(metric.score(case))
 
 
 def _explain(error: Exception) -> str:

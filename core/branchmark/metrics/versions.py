@@ -64,7 +64,7 @@ def _defined_alike(older: Snapshot, newer: Snapshot) -> bool:
 
     behaviors = [set(run.metrics.by_behavior) for run in (older, newer) if run.metrics.source == "behavior"]
     shared: Iterable[str | None] = set.intersection(*behaviors) if behaviors else [None]
-    return _player(older) == _player(newer) and all(map(alike, shared))
+    return _simulated_user(older) == _simulated_user(newer) and all(map(alike, shared))
 
 
 def _deciding(metrics: ResolvedMetrics, behavior: str | None) -> list[MetricDef]:
@@ -73,6 +73,6 @@ def _deciding(metrics: ResolvedMetrics, behavior: str | None) -> list[MetricDef]
     return [definition for definition in own if not definition.report_only or definition.name == metrics.score_by]
 
 
-def _player(run: Snapshot) -> object:
+def _simulated_user(run: Snapshot) -> object:
     user = run.simulated_user
     return user and model_identity(user.endpoint, user.model, run.helpers)

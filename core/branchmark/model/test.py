@@ -1,7 +1,6 @@
 """A test, and its identity."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Literal
 
 from branchmark.model.base import Value, fingerprint
@@ -10,9 +9,6 @@ from branchmark.model.metric import MetricDef
 
 TestType = Literal["single_turn", "multi_turn"]
 TYPE_NAMES: dict[TestType, str] = {"single_turn": "Single-Turn", "multi_turn": "Multi-Turn"}
-
-
-_shape_key = lru_cache(maxsize=1024)(fingerprint)
 
 
 class Simulation(Value):
@@ -43,9 +39,7 @@ class Test:
     category: str | None = None
     holdout: bool = False
     vars: dict[str, Any] = field(default_factory=dict)  # the file's other columns
-    metadata: dict[str, Any] = field(
-        default_factory=dict
-    )  # describes the test; never sent, and only `triggers` is scored
+    metadata: dict[str, Any] = field(default_factory=dict)  # never sent; only `triggers` is scored
 
     @property
     def type(self) -> TestType:
@@ -83,21 +77,6 @@ class Test:
         return fingerprint(self.vars) if self.vars else 0
 
     @property
-    def has_expected(self) -> bool:
-        return any(map(str.strip, self.expected))
-
-    @property
-    def has_sources(self) -> bool:
-        return any(map(str.strip, self.sources))
-
-    @property
     def calls(self) -> int:
         """To the endpoint for one repeat, at most."""
         return self.simulation.max_turns if self.simulation else len(self.turns) or 1
-
-    @property
-    def shape(self) -> int:
-        """Equal for tests that differ only in their words, so that preflight need look at just one of them."""
-        labels = (self.behavior, self.category, self.holdout)
-        has = (bool(self.prompt), bool(self.turns), bool(self.simulation), self.has_expected, self.has_sources)
-        return _shape_key(labels, has, self.calls, tuple(self.vars), self.key if self.checks else None)

@@ -4,7 +4,6 @@ import hashlib
 import marshal
 import struct
 import tempfile
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
@@ -70,12 +69,11 @@ def _dumped(value: BaseModel) -> object:
 
 
 class Staged:
-    """The tests of one version to be. All but the newest wait in a temporary file."""
+    """The tests of a version that is not stored yet. All but the newest wait in a temporary file."""
 
     def __init__(self) -> None:
         self.version_id = new_id()
         self.contents: list[int] = []
-        self.shapes = array("q")
         self.held_out = 0
         self.size = 0
         self.behaviors: Counter[str] = Counter()
@@ -96,7 +94,6 @@ class Staged:
         row = encode(test, input_key, self.version_id, len(self.contents))
         self._batch.append(row)
         self.contents.append(row[5])
-        self.shapes.append(test.shape)
         self.held_out += test.holdout
         if test.behavior:
             self.behaviors[test.behavior] += 1

@@ -1,6 +1,5 @@
 """The immutable versions of a test set: storing, reading and dropping them."""
 
-from array import array
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -12,7 +11,7 @@ from sqlmodel import Session, col, select
 from branchmark.model.test import Test
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.tables.runs import Run
-from branchmark.store.tables.testsets import Shapes, TestRow, TestSet, Version
+from branchmark.store.tables.testsets import TestRow, TestSet, Version
 from branchmark.testsets.staging import Ids, Staged, digest, encode
 
 PAGE = 500
@@ -31,10 +30,6 @@ def tests_at(session: Session, version_id: str, positions: Iterable[int]) -> Ite
     while page := list(islice(waiting, PAGE)):
         on_page = position.between(page[0], page[-1]) if page[-1] - page[0] < len(page) else position.in_(page)
         yield from session.connection().execute(query.where(on_page)).all()
-
-
-def load_shapes(session: Session, version_id: str) -> "array[int]":
-    return array("q", session.exec(select(Shapes.shapes).where(Shapes.version_id == version_id)).one())
 
 
 def add_version(session: Session, test_set: TestSet, tests: Iterable[Test], *, by: str, note: str = "") -> Version:
@@ -62,7 +57,6 @@ def store_version(
     version.behaviors, version.categories = dict(staged.behaviors), dict(staged.categories)
     version.variables = list(staged.variables)
     _add(session, test_set, version)
-    session.add(Shapes(version_id=version.id, shapes=staged.shapes.tobytes()))
     for batch in staged.batches():
         insert_rows(session, TestRow, batch, encoded=True)
     return version
@@ -101,17 +95,13 @@ def edit_version(
     position = col(TestRow.position)
     columns = list(table_of(TestRow).columns)
     start = shift = 0
-    before, shapes = load_shapes(session, current.id), array("q")
     for gap in [*gaps, current.tests]:
         kept = select_columns(literal(version.id), position - shift, *columns[2:])
         kept = kept.where(col(TestRow.version_id) == current.id, position >= start, position < gap)
         session.connection().execute(insert(TestRow).from_select(columns, kept))
-        shapes += before[start:gap]
         start, shift = gap + 1, shift + (put is None or gap != place)
     if put:
         insert_rows(session, TestRow, [encode(put, put.input_key, version.id, place)], encoded=True)
-        shapes.insert(place, put.shape)
-    session.add(Shapes(version_id=version.id, shapes=shapes.tobytes()))
     _count(session, version)
     version.variables = list(dict.fromkeys([*current.variables, *(put.vars if put else ())])) if version.tests else []
     return version

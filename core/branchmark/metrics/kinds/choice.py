@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
-from branchmark.metrics.base import Case, Rule, Score
+from branchmark.metrics.base import OUTPUT, PROMPT, Case, Metric, Need, Score
 from branchmark.metrics.choices import Letters, chosen, key_of
 from branchmark.model.test import Test
 
 
-class MultipleChoice(Rule):
+class MultipleChoice(Metric):
     """The output picks the expected option.
 
     The expected answer is a letter, the text of an option in the prompt, or letters such as `A, B`, which means all of
@@ -17,13 +17,13 @@ class MultipleChoice(Rule):
 
     kind: ClassVar = "multiple_choice"
     title: ClassVar = "Multiple choice"
-    needs: ClassVar = ("expected",)
-    reads: ClassVar = ("output", "prompt")
+    needs: ClassVar = (
+        OUTPUT,
+        PROMPT,
+        Need("expected", lambda test: None if _keys(test) else "an option's letter as the expected answer"),
+    )
 
-    def lacks(self, test: Test) -> str | None:
-        return None if _keys(test) else "an option's letter as the expected answer"
-
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         keys, letters = _keys(case.test), chosen(case.reply.output, case.test.text)
         if letters in keys:
             return Score(True, 1.0, f"It picks {_listed(letters)}.")

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache, partial
 from numbers import Real
@@ -13,11 +13,24 @@ from pydantic.json_schema import SkipJsonSchema
 
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
-from branchmark.metrics.base import Aids, Case, MetricError, Score, Share, SlowMetric, answers
-from branchmark.metrics.python import load_installed
+from branchmark.metrics.base import (
+    CONTEXT,
+    EXPECTED,
+    OUTPUT,
+    PROMPT,
+    Case,
+    Metric,
+    MetricError,
+    Need,
+    Score,
+    ScoringContext,
+    Share,
+    answers,
+)
+from branchmark.metrics.installed import installed_metrics, load_installed
 from branchmark.model.base import Name
-from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
+from branchmark.model.metric import MetricDef
 from branchmark.model.spec import MAX_CONCURRENCY
 from branchmark.model.test import Test
 
@@ -34,7 +47,7 @@ ARGUMENTS: dict[str, Callable[[Case], object]] = {
 }
 
 
-class Python(SlowMetric):
+class Python(Metric):
     """Your own function decides.
 
     Hand it to the Python API, or install it under the entry point group `branchmark.metrics`. It returns True or
@@ -43,7 +56,7 @@ class Python(SlowMetric):
 
     kind: ClassVar = "python"
     title: ClassVar = "Python function"
-    reads: ClassVar = ("output", "prompt", "expected", "context")
+    slow: ClassVar = True
     graded: ClassVar = True
     argument: ClassVar = "entry_point"
     entry_point: Name | None = Field(None, title="Installed function")
@@ -61,10 +74,12 @@ class Python(SlowMetric):
         return self
 
     @property
-    def needed(self) -> tuple[str, ...]:
-        return ("expected",) if self.needs_expected else ()
+    def needs(self) -> Sequence[Need]:
+        return OUTPUT, PROMPT, CONTEXT, EXPECTED if self.needs_expected else Need("expected")
 
     def pinned(self) -> Self:
+        if self.source_hash and self.entry_point not in installed_metrics():  # only the caller's machine may have it
+            return self
         return self.model_copy(update=_installed(self.entry_point)[1]) if self.entry_point else self
 
     def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
@@ -73,31 +88,17 @@ class Python(SlowMetric):
     def summary(self) -> str:
         return f"The installed function {self.entry_point} decides." if self.entry_point else "A function decides."
 
-    def prepare(self, name: str, aids: Aids) -> Callable[..., Any]:
-        """BadInput where this process lacks the very function that the definition records."""
-        fn = self._function(name, aids)
-        facts = _installed(self.entry_point)[1] if self.entry_point else facts_of(fn)
-        if any(getattr(self, key) not in (None, facts[key]) for key in ("source_hash", "values_hash")):
-            raise BadInput(
-                f"The metric {self.entry_point or name!r}, or a value that it reads, has changed since the run began. "
-                "Re-score it."
-            )
-        return fn
+    def _function(self, context: ScoringContext) -> Callable[..., Any] | None:
+        return _installed(self.entry_point)[0] if self.entry_point else context.function
 
-    def _function(self, name: str, aids: Aids) -> Callable[..., Any]:
-        if self.entry_point:
-            return _installed(self.entry_point)[0]
-        if name not in aids.functions:
-            raise BadInput(f"The metric {name!r} is a function in a Python program. Run this from that program.")
-        return aids.functions[name]
-
-    def taken_from(self, test: Test, name: str, aids: Aids) -> object:
-        if not test.vars or not (self.entry_point or name in aids.functions):
+    def identity_for(self, test: Test, context: ScoringContext) -> object:
+        if not test.vars or (fn := self._function(context)) is None:
             return None
-        return {key: test.vars[key] for key in _variables_of(self._function(name, aids)) & test.vars.keys()}
+        return {key: test.vars[key] for key in _variables_of(fn) & test.vars.keys()}
 
-    async def score(self, case: Case, name: str, aids: Aids, paid: list[Reply]) -> Score:
-        fn = self._function(name, aids)
+    async def score(self, case: Case) -> Score:
+        if (fn := self._function(case.context)) is None:
+            raise MetricError("It is a function in a Python program. Run this from that program.")
         leading, named = _arguments(fn, case)
         if inspect.iscoroutinefunction(fn):
             returned = fn(*leading, **named)
@@ -116,6 +117,21 @@ class Python(SlowMetric):
         raise MetricError(
             f"It returned {shorten(repr(returned), 80)}. Return True, False or a number from 0 to 1, "
             "alone or as (value, reason)."
+        )
+
+
+def require_function(definition: MetricDef, fn: Callable[..., Any] | None) -> None:
+    """BadInput unless the installed function, or else `fn`, is the very one that the definition records."""
+    if entry_point := definition.config.get("entry_point"):
+        facts = _installed(entry_point)[1]
+    elif fn is None:
+        raise BadInput(f"The metric {definition.name!r} is a function in a Python program. Run this from that program.")
+    else:
+        facts = facts_of(fn)
+    if any(definition.config.get(key) not in (None, facts[key]) for key in ("source_hash", "values_hash")):
+        raise BadInput(
+            f"The metric {entry_point or definition.name!r}, or a value that it reads, has changed since the run "
+            "began. Re-score it."
         )
 
 

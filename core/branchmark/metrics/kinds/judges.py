@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import orjson
@@ -13,12 +13,17 @@ from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.base import (
     ADVANCED,
-    Aids,
+    CONTEXT,
+    EXPECTED,
+    OUTPUT,
+    PROMPT,
     Case,
+    Metric,
     MetricError,
+    Need,
     Paragraphs,
     Score,
-    SlowMetric,
+    ScoringContext,
     model_identity,
     quoted,
 )
@@ -51,8 +56,8 @@ _OPERATORS = {
 }
 
 
-class Judge(SlowMetric):
-    reads: ClassVar = ("output", "prompt")
+class Judge(Metric):
+    slow: ClassVar = True
     argument: ClassVar = "rubric"
     rubric: Paragraphs
     """What to judge, and what each score or category means. `{{ name }}` is the test's variable of that name."""
@@ -70,21 +75,14 @@ class Judge(SlowMetric):
     """Sent with each request. The default is left out for a model that refuses a temperature."""
 
     @property
-    def needed(self) -> tuple[str, ...]:
-        return ("expected",) if self.use_expected else ()
-
-    @property
-    def inputs(self) -> set[str]:
-        return super().inputs | ({"context"} if self.use_context else set())
+    def needs(self) -> Sequence[Need]:
+        needs = [OUTPUT, PROMPT] + [EXPECTED] * self.use_expected + [CONTEXT] * self.use_context
+        return [*needs, Need("vars", self._missing_variable, refuses_run=True)] if is_template(self.rubric) else needs
 
     @property
     def variables(self) -> set[str]:
         """Those that the rubric cannot do without."""
         return rubric_template(self.rubric).variables if is_template(self.rubric) else set()
-
-    @property
-    def goes_by_shape(self) -> bool:
-        return not is_template(self.rubric)  # any cell may be blank
 
     def pinned(self) -> Self:
         """A rubric is checked here, where it is given, so that one in a stored run always opens."""
@@ -92,21 +90,20 @@ class Judge(SlowMetric):
             raise BadInput("A rubric cannot hold {{ output }}. The judge is shown the output below it.")
         return self
 
-    def require(self, test: Test, name: str) -> None:
-        if not is_template(self.rubric):
-            return
+    def _missing_variable(self, test: Test) -> str | None:
         values = rubric_values(test)
         if missing := self.variables - values.keys():
-            raise BadInput(
-                f"The rubric of {name!r} uses {min(missing)!r}, which test {test.id} lacks or leaves blank. It has: "
+            return (
+                f"its rubric uses {min(missing)!r}, which test {test.id} lacks or leaves blank. It has: "
                 f"{', '.join(values)}. To show the judge the braces, put them in {{% raw %}}…{{% endraw %}}."
             )
         try:
             self._rubric_for(test)
         except BadRequest as error:
-            raise BadInput(f"Metric {name!r}, test {test.id}: {error}") from None
+            return f"test {test.id}: {error}"
+        return None
 
-    def taken_from(self, test: Test, name: str, aids: Aids) -> object:
+    def identity_for(self, test: Test, context: ScoringContext) -> object:
         try:
             return self._rubric_for(test) if is_template(self.rubric) else None
         except (BadInput, BadRequest):  # its result is an error
@@ -119,34 +116,31 @@ class Judge(SlowMetric):
         fields = self.model_dump(mode="json", exclude_defaults=True, exclude={"endpoint", "model"})
         return fields, model_identity(self.endpoint, self.model, helpers), FRAME
 
-    async def ask(self, case: Case, aids: Aids, paid: list[Reply], key: str, wanted: str) -> tuple[Any, str]:
-        if self.endpoint not in aids.clients:
+    async def ask(self, case: Case, key: str, wanted: str) -> tuple[Any, str]:
+        if self.endpoint not in case.context.clients:
             raise MetricError(f"The run has no endpoint {self.endpoint!r} for this judge.")
         blocks = material(
-            case, aids, expected=self.use_expected, context=self.use_context, system_prompt=self.use_system_prompt
+            case, expected=self.use_expected, context=self.use_context, system_prompt=self.use_system_prompt
         )
         prompt = judge_prompt(self._rubric_for(case.test), blocks, f'"{key}": <{wanted}>')
-        reply = await self._call(Message("user", prompt), aids)
-        paid.append(reply)
+        reply = await self._call(Message("user", prompt), case.context)
+        case.add_usage(reply)
         return final_verdict(reply, key, (text for _, text in blocks))
 
-    async def _call(self, message: Message, aids: Aids) -> Reply:
+    async def _call(self, message: Message, context: ScoringContext) -> Reply:
         """Many reasoning models refuse any temperature but their own, and the user has not asked for ours."""
-        client, judge, is_default = (
-            aids.clients[self.endpoint],
-            (self.endpoint, self.model),
-            self.params == DEFAULT_PARAMS,
-        )
-        if not (is_default and judge in aids.without_temperature):
+        client, judge = context.clients[self.endpoint], (self.endpoint, self.model)
+        is_default = self.params == DEFAULT_PARAMS
+        if not (is_default and judge in context.without_temperature):
             try:
                 return await client.call(Request([message], self.model, params=self.params))
             except BadRequest as error:
                 if not is_default or "temperature" not in str(error):
                     raise
-                aids.without_temperature.add(judge)
+                context.without_temperature.add(judge)
         return await client.call(Request([message], self.model))
 
-    def _says(self, outcome: str) -> str:
+    def _summary_with(self, outcome: str) -> str:
         return f"{quoted(self.model or self.endpoint)} gives {outcome} on: {shorten(self.rubric, 70)}"
 
 
@@ -169,7 +163,7 @@ class NumericJudge(Judge):
     """On the judge's own scale."""
 
     @model_validator(mode="after")
-    def _can_go_either_way(self) -> Self:
+    def _can_pass_and_fail(self) -> Self:
         if self.min_score >= self.max_score:
             raise ValueError("min_score must be below max_score")
         if len({self._passes(score) for score in (self.min_score, self.max_score, self._nearest())}) == 1:
@@ -177,8 +171,8 @@ class NumericJudge(Judge):
             raise ValueError(f"every score from {self._scale()} would {outcome} {self.operator} {self.threshold:g}")
         return self
 
-    async def score(self, case: Case, name: str, aids: Aids, paid: list[Reply]) -> Score:
-        given, reason = await self.ask(case, aids, paid, "score", f"a number from {self._scale()}")
+    async def score(self, case: Case) -> Score:
+        given, reason = await self.ask(case, "score", f"a number from {self._scale()}")
         score = float(given) if isinstance(given, str) and re.fullmatch(r"-?\d+(\.\d+)?", given) else given
         if type(score) not in (int, float) or not self.min_score <= score <= self.max_score:
             raise MetricError(f"The judge's score {shorten(repr(given), 40)} is not a number from {self._scale()}.")
@@ -201,7 +195,7 @@ class NumericJudge(Judge):
         return f"{self.min_score:g} to {self.max_score:g}"
 
     def summary(self) -> str:
-        return self._says(f"a score {self.operator} {self.threshold:g}")
+        return self._summary_with(f"a score {self.operator} {self.threshold:g}")
 
 
 class CategoricalJudge(Judge):
@@ -215,7 +209,7 @@ class CategoricalJudge(Judge):
     """The categories that pass."""
 
     @model_validator(mode="after")
-    def _can_go_either_way(self) -> Self:
+    def _can_pass_and_fail(self) -> Self:
         categories, passing = set(map(_plain, self.categories)), set(map(_plain, self.passing))
         if len(categories) < len(self.categories):
             raise ValueError("two categories are the same")
@@ -223,16 +217,16 @@ class CategoricalJudge(Judge):
             raise ValueError("passing must be some, but not all, of the categories")
         return self
 
-    async def score(self, case: Case, name: str, aids: Aids, paid: list[Reply]) -> Score:
+    async def score(self, case: Case) -> Score:
         listed = ", ".join(orjson.dumps(category).decode() for category in self.categories)
-        given, reason = await self.ask(case, aids, paid, "category", f"one of {listed}")
+        given, reason = await self.ask(case, "category", f"one of {listed}")
         category = next((category for category in self.categories if _plain(category) == _plain(str(given))), None)
         if category is None:
             raise MetricError(f"The judge's category {quoted(str(given))} is not one of {quoted(*self.categories)}.")
         return Score.of(_plain(category) in map(_plain, self.passing), f"Category {quoted(category)}. {reason}".strip())
 
     def summary(self) -> str:
-        return self._says(" or ".join(map(quoted, self.passing[:3])))
+        return self._summary_with(" or ".join(map(quoted, self.passing[:3])))
 
 
 def _plain(category: str) -> str:

@@ -1,14 +1,15 @@
 """Metrics that hold an answer to a budget."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from branchmark.formats import count, duration
-from branchmark.metrics.base import Case, MetricError, Rule, Score
+from branchmark.metrics.base import OUTPUT, Case, Metric, MetricError, Need, Score
 
 
-class Length(Rule):
+class Length(Metric):
     """The output's length is within limits."""
 
     kind: ClassVar = "length"
@@ -30,10 +31,10 @@ class Length(Rule):
         return self
 
     @property
-    def inputs(self) -> set[str]:
-        return {"tokens" if self.unit == "tokens" else "output"}
+    def needs(self) -> Sequence[Need]:
+        return (Need("tokens") if self.unit == "tokens" else OUTPUT,)
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         output, size = case.reply.output.strip(), case.reply.output_tokens
         if self.unit != "tokens":
             size = len(
@@ -53,7 +54,7 @@ class Length(Rule):
         return f"The output has {self._range()} {self.unit}."
 
 
-class Latency(Rule):
+class Latency(Metric):
     """The answer came in time.
 
     Only the call that succeeded counts, not retries or waiting for a rate limit.
@@ -61,14 +62,14 @@ class Latency(Rule):
 
     kind: ClassVar = "latency"
     title: ClassVar = "Latency"
-    reads: ClassVar = ("latency",)
+    needs: ClassVar = (Need("latency"),)
     argument: ClassVar = "max_seconds"
     max_seconds: float = Field(gt=0, title="Seconds allowed")
     """The longest that passes."""
     first_token: bool = Field(False, title="To the first token")
     """Time the first token of a streamed answer, not its end."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         seconds = case.reply.first_token if self.first_token else case.reply.latency
         if seconds is None:
             raise MetricError(
@@ -82,7 +83,7 @@ class Latency(Rule):
         return f"The {'first token' if self.first_token else 'answer'} comes within {self.max_seconds:g} s."
 
 
-class Cost(Rule):
+class Cost(Metric):
     """The answer cost no more than a limit.
 
     The endpoint must have prices, and report its tokens.
@@ -90,12 +91,12 @@ class Cost(Rule):
 
     kind: ClassVar = "cost"
     title: ClassVar = "Cost"
-    reads: ClassVar = ("cost",)
+    needs: ClassVar = (Need("cost"),)
     argument: ClassVar = "max_dollars"
     max_dollars: float = Field(ge=0, title="Dollars allowed")
     """The most that one test may cost, without its judges."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         cost = case.reply.cost
         if cost is None:
             raise MetricError("The cost is unknown. Give the endpoint prices, and map its token counts.")

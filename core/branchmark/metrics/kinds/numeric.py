@@ -1,13 +1,14 @@
 """The metric for answers that are numbers."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import ClassVar
 
 from pydantic import Field
 
-from branchmark.metrics.base import Case, Rule, Score
+from branchmark.metrics.base import OUTPUT, Case, Metric, Need, Score
 from branchmark.metrics.numbers import Number
 from branchmark.metrics.stated import answer_number
 from branchmark.model.test import Test
@@ -16,7 +17,7 @@ from branchmark.model.test import Test
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 
 
-class NumericMatch(Rule):
+class NumericMatch(Metric):
     """The number that the output states as its answer, else its last, equals the expected one.
 
     It reads thousands marks, decimal commas, currency, fractions, exponents, LaTeX, "1.5 million" and English words.
@@ -25,7 +26,6 @@ class NumericMatch(Rule):
 
     kind: ClassVar = "numeric_match"
     title: ClassVar = "Numeric match"
-    needs: ClassVar = ("expected",)
     argument: ClassVar = "tolerance"
     tolerance: float = Field(0, ge=0)
     """How far off it may be."""
@@ -34,10 +34,14 @@ class NumericMatch(Rule):
     decimal_comma: bool = False
     """Read 1.234 as a thousand and more, and 1,234 as one and a bit. Other forms need no setting."""
 
-    def lacks(self, test: Test) -> str | None:
+    @property
+    def needs(self) -> Sequence[Need]:
+        return OUTPUT, Need("expected", self._missing_number)
+
+    def _missing_number(self, test: Test) -> str | None:
         return None if _expected(test.expected, self.decimal_comma) else "a number in the expected answer"
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         expected = _expected(case.test.expected, self.decimal_comma)
         given = answer_number(case.reply.output, self.decimal_comma)
         if given is None:

@@ -6,16 +6,24 @@ from typing import ClassVar, Literal
 import orjson
 from pydantic import Field
 
-from branchmark.metrics.base import Case, Rule, Score, Share, fold, quoted
+from branchmark.metrics.base import (
+    CONTEXT,
+    SOURCES,
+    Case,
+    Metric,
+    Score,
+    Share,
+    fold,
+    quoted,
+)
 from branchmark.metrics.kinds.text import holds
 
 _LABEL = re.compile(r"\[([^\]\n]+)\]|([^\n]+?)(?::\s|\n|\t| [-–—|] )")
 _NAMING_KEY = re.compile(r"(?:^|_)(?:id|source|url|uri|title|name|path|file|filename|text|content)$|[a-z]Id$")
 
 
-class Retrieval(Rule):
-    needs: ClassVar = ("sources",)
-    reads: ClassVar = ("context",)
+class Retrieval(Metric):
+    needs: ClassVar = (CONTEXT, SOURCES)
     graded: ClassVar = True
     argument: ClassVar = "k"
     k: int = Field(5, ge=1, title="k")
@@ -39,7 +47,7 @@ class Retrieval(Rule):
         return ranks
 
     def missed(self, case: Case, missing: list[str]) -> str:
-        """Both sides of the comparison, as a context path that gives no names looks like bad retrieval."""
+        """Shows what was retrieved too, because a wrong context path would otherwise look like bad retrieval."""
         if not case.reply.context:
             return f"Missing {quoted(*missing)}."
         items = case.reply.context[: self.k]
@@ -66,7 +74,7 @@ class RecallAtK(Retrieval):
     threshold: Share = 1.0
     """The lowest share that passes."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         ranks = self.ranks(case)
         missing = [source for source, rank in ranks.items() if rank is None]
         found = len(ranks) - len(missing)
@@ -91,7 +99,7 @@ class ReciprocalRank(Retrieval):
     threshold: Share = 0.5
     """The lowest value that passes: 0.5 is second place."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         ranks = self.ranks(case)
         rank = min(filter(None, ranks.values()), default=None)
         if rank is None:
@@ -113,7 +121,7 @@ def _shown(item: str) -> str:
 
 
 def _names(item: str) -> set[str]:
-    """What a retrieved item goes by. Looking anywhere in its text would find the source "7" in "step 7"."""
+    """The names of a retrieved item. Looking anywhere in its text would find the source "7" in "step 7"."""
     names = [item]
     if item.startswith("{"):
         try:

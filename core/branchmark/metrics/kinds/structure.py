@@ -1,6 +1,6 @@
 """Metrics of structured answers: JSON, and tool calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -8,7 +8,16 @@ import orjson
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from branchmark.formats import shorten
-from branchmark.metrics.base import Case, MetricError, Rule, Score, Text, quoted
+from branchmark.metrics.base import (
+    EXPECTED,
+    Case,
+    Metric,
+    MetricError,
+    Need,
+    Score,
+    Text,
+    quoted,
+)
 from branchmark.metrics.embedded import STRICT, embedded_json, unfenced
 
 
@@ -25,7 +34,7 @@ Checker = Callable[[Any], str | None]  # says what is wrong with a value
 JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_parsed)]
 
 
-class ValidJson(Rule):
+class ValidJson(Metric):
     """The output is JSON."""
 
     kind: ClassVar = "valid_json"
@@ -36,12 +45,14 @@ class ValidJson(Rule):
     negate: bool = False
     """Pass where it is not."""
 
-    def score(self, case: Case) -> Score:
-        problem = self._problem(case)
+    async def score(self, case: Case) -> Score:
+        problem = await self._problem(case.reply.output)
         return Score.of((problem is None) != self.negate, problem or "It is valid.")
 
-    def _problem(self, case: Case) -> str | None:
-        output, check = case.reply.output, self.checker(case)
+    async def _problem(self, output: str) -> str | None:
+        return self._check_json(output, lambda value: None)
+
+    def _check_json(self, output: str, check: Checker) -> str | None:
         if self.where in ("anywhere", "object"):
             arrays = self.where == "anywhere"
             problem: str | None = f"It holds no JSON object{' or array' * arrays}."
@@ -57,9 +68,6 @@ class ValidJson(Rule):
         except RecursionError:
             raise MetricError("The output is nested too deeply to read.") from None
         return check(value)
-
-    def checker(self, case: Case) -> Checker:
-        return lambda value: None
 
     def summary(self) -> str:
         verb = ("holds", "holds no") if self.where in ("anywhere", "object") else ("is", "is not")
@@ -93,20 +101,18 @@ class JsonSchema(ValidJson):
 
         return compile_schema(self.json_schema)
 
-    def checker(self, case: Case) -> Checker:
-        from branchmark.metrics.schemas import start_clock, violation
+    async def _problem(self, output: str) -> str | None:
+        from branchmark.metrics.schemas import violation, within_limit
 
-        check = partial(violation, self._validator)
-        start_clock(case.patient)
-        return check
+        return await within_limit(partial(self._check_json, output, partial(violation, self._validator)))
 
     def summary(self) -> str:
         if self.json_schema.keys() == {"const"} and self.where == "whole":
-            return f"{super().summary().removesuffix('.')} equal to {shorten(_written(self.json_schema['const']), 60)}."
+            return f"{super().summary().removesuffix('.')} equal to {shorten(_as_json(self.json_schema['const']), 60)}."
         return super().summary().removesuffix(".") + " that meets a schema."
 
 
-class ToolCalled(Rule):
+class ToolCalled(Metric):
     """The model called a tool, with certain arguments.
 
     Without a tool's name, each test's expected answer says which: a name, or `{"name": …, "arguments": {…}}`.
@@ -114,7 +120,6 @@ class ToolCalled(Rule):
 
     kind: ClassVar = "tool_call"
     title: ClassVar = "Tool called"
-    reads: ClassVar = ("tool_calls",)
     argument: ClassVar = "tool"
     tool: Text | None = None
     """The tool's name."""
@@ -126,10 +131,10 @@ class ToolCalled(Rule):
     """Pass where there is no such call."""
 
     @property
-    def needed(self) -> tuple[str, ...]:
-        return () if self.tool else ("expected",)
+    def needs(self) -> Sequence[Need]:
+        return [Need("tool_calls")] + [EXPECTED] * (not self.tool)
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         calls = case.reply.tool_calls
         wanted = (
             [(self.tool, self.arguments)] if self.tool else [*map(self._wanted, filter(str.strip, case.test.expected))]
@@ -156,7 +161,7 @@ class ToolCalled(Rule):
             raise MetricError('The expected answer is not like {"name": "search", "arguments": {"q": 1}}.') from None
 
     def summary(self) -> str:
-        arguments = f" with {shorten(_written(self.arguments), 60)}" if self.arguments else ""
+        arguments = f" with {shorten(_as_json(self.arguments), 60)}" if self.arguments else ""
         tool = quoted(self.tool) if self.tool else "the expected tool"
         return f"The model {'does not call' if self.negate else 'calls'} {tool}{arguments}."
 
@@ -174,9 +179,9 @@ def _difference(wanted: Any, given: Any, exact: bool, path: str) -> str | None:
     elif wanted == given and isinstance(wanted, bool) == isinstance(given, bool):
         return None
     else:
-        return f"{path or 'its input'} is {shorten(_written(given), 60)}, not {shorten(_written(wanted), 60)}"
+        return f"{path or 'its input'} is {shorten(_as_json(given), 60)}, not {shorten(_as_json(wanted), 60)}"
     return next(filter(None, (_difference(one, other, exact, place) for one, other, place in parts)), None)
 
 
-def _written(value: Any) -> str:
+def _as_json(value: Any) -> str:
     return orjson.dumps(value, default=str).decode()

@@ -1,12 +1,28 @@
 """Metrics that look for text in the output."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from branchmark.metrics.base import ADVANCED, Case, MetricError, Rule, Score, Share, Text, answers, fold, quoted
-from branchmark.metrics.patterns import compile_pattern, search
+from branchmark.metrics.base import (
+    ADVANCED,
+    EXPECTED,
+    OUTPUT,
+    Case,
+    Metric,
+    MetricError,
+    Need,
+    Score,
+    Share,
+    Text,
+    answers,
+    fold,
+    quoted,
+)
+from branchmark.metrics.patterns import PATTERN_SECONDS, compile_pattern, search
+from branchmark.metrics.threads import in_thread, time_limited
 from branchmark.metrics.words import has_whole, has_word
 
 Where = Literal["anywhere", "word", "start", "whole"]
@@ -35,7 +51,7 @@ def holds(text: str, part: str, where: Where) -> bool:
     return has_word(text, part)
 
 
-class ExactMatch(Rule):
+class ExactMatch(Metric):
     """The output is the expected answer.
 
     Space around either is left out.
@@ -43,11 +59,11 @@ class ExactMatch(Rule):
 
     kind: ClassVar = "exact_match"
     title: ClassVar = "Exact match"
-    needs: ClassVar = ("expected",)
+    needs: ClassVar = (OUTPUT, EXPECTED)
     ignore_case: bool = False
     """Treat capital and small letters alike."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         output = fold(case.reply.output.strip(), self.ignore_case)
         for answer in answers(case.test):
             if fold(answer, self.ignore_case) == output:
@@ -55,18 +71,18 @@ class ExactMatch(Rule):
         return Score(False, 0.0, "It is not the expected answer.")
 
 
-class Contains(Rule):
+class Contains(Metric):
     """The output holds the expected answer, as whole words and whole numbers."""
 
     kind: ClassVar = "contains"
     title: ClassVar = "Contains the expected answer"
-    needs: ClassVar = ("expected",)
+    needs: ClassVar = (OUTPUT, EXPECTED)
     ignore_case: bool = True
     """Treat capital and small letters alike."""
     whole_words: bool = True
     """Do not find "4" in "42", "4.5" or "-4", or "no" in "nothing". Without it, any substring will do."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         output, expected = case.reply.output, answers(case.test)
         for answer in expected if self.whole_words else ():
             if has_whole(output, answer, self.ignore_case):
@@ -82,7 +98,7 @@ class Contains(Rule):
         return super().summary() if self.whole_words else "The output holds the expected answer, even inside a word."
 
 
-class Strings(Rule):
+class Strings(Metric):
     argument: ClassVar = "strings"
     strings: Texts
     """What to look for."""
@@ -113,7 +129,7 @@ class Strings(Rule):
             return text.startswith(string)
         return text == string if self.where == "whole" else holds(text, string, self.where)
 
-    def _says(self, how_many: str) -> str:
+    def _summary_with(self, how_many: str) -> str:
         verb = {"start": "starts with", "whole": "is"}.get(self.where, "holds")
         return f"The output {verb} {how_many}{quoted(*self.strings)}."
 
@@ -124,12 +140,12 @@ class ContainsAny(Strings):
     kind: ClassVar = "contains_any"
     title: ClassVar = "Any of some strings"
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         found = self.found_in(case.reply.output)
         return Score.of(bool(found), f"Found {quoted(*found)}." if found else f"Missing {quoted(*self.strings)}.")
 
     def summary(self) -> str:
-        return self._says("one of " if len(self.strings) > 1 else "")
+        return self._summary_with("one of " if len(self.strings) > 1 else "")
 
 
 class ContainsAll(Strings):
@@ -144,7 +160,7 @@ class ContainsAll(Strings):
     negate: bool = False
     """Pass unless it holds them all."""
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         found = set(self.found_in(case.reply.output, wanted=not self.negate))
         missing = [string for string in self.strings if string not in found]
         reason = f"Missing {quoted(*missing)}." if missing else "Found them all."
@@ -153,7 +169,7 @@ class ContainsAll(Strings):
         return Score(not missing, 1 - len(missing) / len(self.strings), reason)
 
     def summary(self) -> str:
-        return self._says("not all of " if self.negate else "all of ")
+        return self._summary_with("not all of " if self.negate else "all of ")
 
 
 class ContainsNone(Strings):
@@ -165,15 +181,15 @@ class ContainsNone(Strings):
     kind: ClassVar = "contains_none"
     title: ClassVar = "None of some strings"
 
-    def score(self, case: Case) -> Score:
-        found = [string for said in case.said for string in self.found_in(said, wanted=False)]
+    async def score(self, case: Case) -> Score:
+        found = [string for said in case.reply.said for string in self.found_in(said, wanted=False)]
         return Score.of(not found, f"Found {quoted(*dict.fromkeys(found))}." if found else "Found none of them.")
 
     def summary(self) -> str:
-        return self._says("none of ")
+        return self._summary_with("none of ")
 
 
-class Regex(Rule):
+class Regex(Metric):
     """A regular expression matches somewhere in the output."""
 
     kind: ClassVar = "regex"
@@ -192,10 +208,10 @@ class Regex(Rule):
         compile_pattern(pattern)
         return pattern
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         pattern = compile_pattern(self.pattern, self.ignore_case)
-        for text in case.said if self.negate else [case.reply.output]:
-            if (found := search(pattern, text, case.patient)) is not None:
+        for text in case.reply.said if self.negate else [case.reply.output]:
+            if (found := await time_limited(partial(search, pattern, text), PATTERN_SECONDS)) is not None:
                 return Score.of(not self.negate, f"The pattern matches {quoted(found)}.")
         return Score.of(self.negate, "The pattern does not match.")
 
@@ -203,7 +219,7 @@ class Regex(Rule):
         return f"The output {'does not match' if self.negate else 'matches'} {quoted(self.pattern)}."
 
 
-class Similarity(Rule):
+class Similarity(Metric):
     """The output is close to the expected answer, letter by letter.
 
     Its value is 1 less the Levenshtein distance as a share of the longer text.
@@ -211,7 +227,6 @@ class Similarity(Rule):
 
     kind: ClassVar = "similarity"
     title: ClassVar = "Fuzzy similarity"
-    needs: ClassVar = ("expected",)
     graded: ClassVar = True
     argument: ClassVar = "threshold"
     threshold: Share = 0.8
@@ -226,13 +241,13 @@ class Similarity(Rule):
     """Compare character for character: space around the output counts, and so does the shape of quotes."""
 
     @property
-    def needed(self) -> tuple[str, ...]:
-        return () if self.reference else self.needs
+    def needs(self) -> Sequence[Need]:
+        return (OUTPUT,) if self.reference else (OUTPUT, EXPECTED)
 
-    def score(self, case: Case) -> Score:
+    async def score(self, case: Case) -> Score:
         output = self._compared(case.reply.output if self.verbatim else case.reply.output.strip())
         references = [self.reference] if self.reference else answers(case.test)
-        compared = [_compare(output, self._compared(text), case.patient) for text in references]
+        compared = [await _compare(output, self._compared(text)) for text in references]
         value, edits = max(value for value, _ in compared), min(edits for _, edits in compared)
         if self.max_edits is not None:
             return Score(edits <= self.max_edits, value, f"Edits: {edits:,}, and {self.max_edits:,} are allowed.")
@@ -248,16 +263,15 @@ class Similarity(Rule):
         return f"The output is {close} {quoted(self.reference) if self.reference else 'the expected answer'}."
 
 
-def _compare(output: str, reference: str, patient: bool) -> tuple[float, int]:
+async def _compare(output: str, reference: str) -> tuple[float, int]:
     """The similarity, and the number of edits."""
     from rapidfuzz.distance import Levenshtein
 
     longer, work = max(len(output), len(reference), 1), len(output) * len(reference)
-    if work > QUICK_COMPARISONS and not patient:
-        raise TimeoutError
     # With a cutoff the cost is the longer length times the cutoff, so long texts that are nearly equal still compare.
     cutoff = longer if work <= MAX_COMPARISONS else MAX_COMPARISONS // (2 * longer)
-    edits = Levenshtein.distance(output, reference, score_cutoff=cutoff)
+    distance = partial(Levenshtein.distance, output, reference, score_cutoff=cutoff)
+    edits = distance() if work <= QUICK_COMPARISONS else await in_thread(distance)
     if edits > cutoff:
         raise MetricError(f"Texts of {len(output):,} and {len(reference):,} characters are too long to compare.")
     return (longer - edits) / longer, edits

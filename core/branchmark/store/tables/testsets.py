@@ -41,13 +41,6 @@ class Version(Table, table=True):
     created_at: datetime = created()
 
 
-class Shapes(Table, table=True):
-    """`Test.shape` at each position of a version, apart from the rest because of its size."""
-
-    version_id: str = owned_by("version.id", primary_key=True)
-    shapes: bytes  # 64-bit integers
-
-
 class TestRow(Table, table=True):
     """`test` is the test; the columns before it repeat what queries need."""
 

@@ -1,0 +1,32 @@
+"""Long scoring work runs on a thread, so that it does not hold up the other tests' calls."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+QUICK_SECONDS = 0.005  # for which a metric may hold up the event loop
+
+T = TypeVar("T")
+
+_local = threading.local()
+# One thread only: a pattern's timeout counts the whole process's CPU time, so two would cut each other short.
+_pool = ThreadPoolExecutor(1, "scoring", lambda: setattr(_local, "in_pool", True))
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    if hasattr(_local, "in_pool"):  # waiting for itself would never end
+        return work()
+    return await asyncio.get_running_loop().run_in_executor(_pool, work)
+
+
+async def time_limited(work: Callable[[float], T], seconds: float) -> T:
+    """For work of unknown length, which is given a number of seconds and raises TimeoutError when they are over.
+
+    Most such work is quicker than a switch of threads, so it first gets a short try on the event loop.
+    """
+    try:
+        return work(QUICK_SECONDS)
+    except TimeoutError:
+        return await in_thread(lambda: work(seconds))
