@@ -103,7 +103,7 @@ def test_repeats_errors_and_tokens(actor, endpoint):
     after = evaluate(actor, endpoint, parent=before.id, repeats=3, concurrency=1)
     found = branchmark.compare(after)
     assert (found.shared, found.broken, found.delta) == (3, 1, pytest.approx(-1 / 9))
-    assert found.measures["output_tokens"].model_dump() == {"before": 5, "after": 10}
+    assert found.measures["output_tokens"].model_dump(exclude_defaults=True) == {"before": 5, "after": 10}
     (test,), _ = comparing.changed_tests(actor, found, "broken")
     assert (test.after, test.child.reply.output) == (pytest.approx(2 / 3), "lost")
 

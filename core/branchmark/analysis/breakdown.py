@@ -20,9 +20,9 @@ from branchmark.metrics.kinds import build
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.edge import Tone
 from branchmark.model.metric import MetricDef
-from branchmark.model.scores import OWN_CHECKS, Parts, Scores
+from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Scores
 from branchmark.model.spec import Snapshot
-from branchmark.runs.results import load_parts, load_vector
+from branchmark.runs.results import load_breakdown, load_vector
 from branchmark.stats import Interval, Z, percentile
 from branchmark.store.tables.runs import Evaluation, Run
 
@@ -94,7 +94,7 @@ class Moved(NamedTuple):
 def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
     """Of comparable evaluations."""
     before, after = (_present(load_vector(session, run.id)) for run in (parent, child))
-    was, now = (_present(load_parts(session, run.id)) for run in (parent, child))
+    was, now = (_present(load_breakdown(session, run.id)) for run in (parent, child))
     pairs = pair(before, after)
     whole: Counter[Outcome] = Counter()
     behaviors: dict[str | None, Counter[Outcome]] = defaultdict(Counter)
@@ -134,14 +134,14 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
 def moved_tests(session: Session, parent: Run, child: Run) -> list[Moved]:
     """The largest change first."""
     before, after = (_present(load_vector(session, run.id)) for run in (parent, child))
-    parts, pairs, moved = _present(load_parts(session, child.id)), pair(before, after), []
+    labelled, pairs, moved = _present(load_breakdown(session, child.id)), pair(before, after), []
     sides = ((before, pairs.old), (after, pairs.new))
     olds, news = (zip(picked(run.sums, own), picked(run.scored, own), strict=True) for run, own in sides)
     for i, j in compress(zip(pairs.old, pairs.new, strict=True), map(ne, olds, news)):
         if before.scored[i] and after.scored[j]:
             old, new = before.sums[i] / before.scored[i], after.sums[j] / after.scored[j]
             if abs(new - old) > ROUNDING:
-                behavior, _ = parts.labels[parts.label_of[j]]
+                behavior, _ = labelled.labels[labelled.label_of[j]]
                 moved.append(Moved(before.positions[i], after.positions[j], old, new, behavior))
     return sorted(moved, key=lambda test: -abs(test.after - test.before))
 
@@ -169,11 +169,11 @@ def _matching_metrics(parent: Snapshot, child: Snapshot) -> dict[str, MetricDef]
     return matching
 
 
-def _measures(parts: Parts, shared: Sequence[int]) -> dict[str, float | None]:
-    found: dict[str, Sequence[float]] = {name: readings.values for name, readings in parts.measures.items()}
-    if len(shared) < len(parts.label_of):
+def _measures(scores: BreakdownScores, shared: Sequence[int]) -> dict[str, float | None]:
+    found: dict[str, Sequence[float]] = {name: readings.values for name, readings in scores.measures.items()}
+    if len(shared) < len(scores.label_of):
         is_shared = set(shared).__contains__
-        found = {name: list(compress(own.values, map(is_shared, own.tests))) for name, own in parts.measures.items()}
+        found = {name: list(compress(own.values, map(is_shared, own.tests))) for name, own in scores.measures.items()}
     latencies = found.pop("latency")
     return {
         "latency": percentile(latencies, 0.5) if latencies else None,

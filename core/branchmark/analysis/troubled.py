@@ -91,7 +91,7 @@ def _steps(session: Session, workspace: str, test_set_id: str) -> Iterator[_Step
     seen: dict[tuple[str, int], bytes] = {}  # by run and the hash of its layout
     previous = None
     for run_id, parent_id, source, stored in connection.execute(about.execution_options(yield_per=8)):
-        own, called = Vector.from_bytes(stored or b""), source not in SAME_OUTPUTS
+        own, called = Vector.from_bytes(stored) if stored else Vector(), source not in SAME_OUTPUTS
         layout = own.keys.tobytes(), own.vars_keys.tobytes(), own.scorings.tobytes()
         after = seen[run_id, hash(layout)] = own.passing.tobytes()
         before = bytes([NO_VERDICT]) * len(own)

@@ -1,18 +1,19 @@
 """What a run keeps of each selection test, in arrays, so that comparing two runs reads no results."""
 
 from array import array
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypeVar
 
-import orjson
+from branchmark.model.arrays import Arrays, pack, unpack
 
+VERSION = 1  # of the stored arrays
 ANY_VARS = -1
-OWN_CHECKS = ""  # each has a name of its own, so together they count as one metric
+OWN_CHECKS = ""  # tests' own checks all have different names, so they are counted together as one metric
 MEASURES = ("latency", "cost", "output_tokens")
 NO_VERDICT, NONE_PASS, FEW_PASS, HALF_PASS, MOST_PASS = range(5)  # of a test's repeats
 
 Label = tuple[str | None, str | None]  # behavior and category
+T = TypeVar("T", bound="Scores | Readings")
 
 
 @dataclass(slots=True)
@@ -40,25 +41,21 @@ class Scores:
 
 @dataclass(slots=True)
 class Vector(Scores):
-    """The run's own scores, and which test each is of."""
+    """The run's own scores, and the test that each belongs to."""
 
     positions: "array[int]" = field(default_factory=lambda: array("I"))
     keys: "array[int]" = field(default_factory=lambda: array("q"))  # Test.key
     vars_keys: "array[int]" = field(default_factory=lambda: array("q"))  # Test.vars_key, or ANY_VARS if none were sent
     scorings: "array[int]" = field(default_factory=lambda: array("q"))  # equal where two tests are scored alike
-    passing: "array[int]" = field(
-        default_factory=lambda: array("B")
-    )  # from NO_VERDICT to MOST_PASS, which a graded score does not tell
+    # From NO_VERDICT to MOST_PASS. A graded score does not say how many repeats passed.
+    passing: "array[int]" = field(default_factory=lambda: array("B"))
 
     def to_bytes(self) -> bytes:
-        return b"".join(_columns(self))
+        return pack(_named(self), version=VERSION)
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        vector = cls()
-        columns = _columns(vector)
-        _fill(columns, [len(stored) // sum(column.itemsize for column in columns)] * len(columns), memoryview(stored))
-        return vector
+        return _filled(cls, unpack(stored, version=VERSION))
 
 
 @dataclass(slots=True)
@@ -70,7 +67,7 @@ class Readings:
 
 
 @dataclass(slots=True)
-class Parts:
+class BreakdownScores:
     """What a delta is broken down by. A test has the index that it has in the `Vector`."""
 
     labels: list[Label] = field(default_factory=list)
@@ -80,30 +77,37 @@ class Parts:
     measures: dict[str, Readings] = field(default_factory=lambda: {name: Readings() for name in MEASURES})
 
     def to_bytes(self) -> bytes:
-        columns = list(self._columns())
-        head = self.labels, list(self.rates), list(self.values), list(map(len, columns))
-        return b"".join([orjson.dumps(head), b"\n", *columns])
+        arrays, metadata = {"label_of": self.label_of}, dict[str, Any](labels=self.labels)
+        for group in _GROUPS:
+            metadata[group] = list(getattr(self, group))
+            for name, columns in getattr(self, group).items():
+                arrays |= _named(columns, f"{group}/{name}/")
+        return pack(arrays, version=VERSION, metadata=metadata)
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        end = stored.index(b"\n")
-        labels, rates, values, sizes = orjson.loads(stored[:end])
-        parts = cls([(behavior, category) for behavior, category in labels])
-        parts.rates, parts.values = ({name: Scores() for name in names} for names in (rates, values))
-        _fill(list(parts._columns()), sizes, memoryview(stored)[end + 1 :])
-        return parts
-
-    def _columns(self) -> Iterator["array[Any]"]:
-        yield self.label_of
-        for part in (*self.rates.values(), *self.values.values(), *self.measures.values()):
-            yield from _columns(part)
+        arrays = unpack(stored, version=VERSION)
+        groups = {
+            group: {name: _filled(shape, arrays, f"{group}/{name}/") for name in arrays.metadata[group]}
+            for group, shape in _GROUPS.items()
+        }
+        return cls(list(map(tuple, arrays.metadata["labels"])), arrays["label_of"], **groups)
 
 
-def _columns(part: Any) -> list["array[Any]"]:
-    return [getattr(part, name) for name in part.__dataclass_fields__]
+_GROUPS: dict[str, Any] = {"rates": Scores, "values": Scores, "measures": Readings}
 
 
-def _fill(columns: list["array[Any]"], sizes: list[int], stored: memoryview) -> None:
-    end = 0
-    for column, size in zip(columns, sizes, strict=True):
-        column.frombytes(stored[end : (end := end + size * column.itemsize)])
+def pack_positions(positions: "array[int]") -> bytes:
+    return pack({"positions": positions}, version=VERSION)
+
+
+def unpack_positions(stored: bytes) -> "array[int]":
+    return unpack(stored, version=VERSION)["positions"]
+
+
+def _named(columns: Scores | Readings, prefix: str = "") -> dict[str, "array[Any]"]:
+    return {prefix + column.name: getattr(columns, column.name) for column in fields(columns)}
+
+
+def _filled(shape: type[T], arrays: Arrays, prefix: str = "") -> T:
+    return shape(**{column.name: arrays[prefix + column.name] for column in fields(shape)})

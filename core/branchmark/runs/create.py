@@ -10,6 +10,7 @@ from sqlmodel import Session, SQLModel, col
 from branchmark.errors import BadInput
 from branchmark.model.base import MAX_NAME, new_id, now
 from branchmark.model.run import ACTIVE, Source
+from branchmark.model.scores import pack_positions
 from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.runs.edges import refresh_edges
 from branchmark.store.bulk import table_of
@@ -79,7 +80,7 @@ def add_evaluation(
     )
     add_run(session, run, parent, source)
     session.add(Evaluation(run_id=run.id, spec=spec, snapshot=snapshot))
-    session.add(Selection(run_id=run.id, positions=chosen.tobytes()))
+    session.add(Selection(run_id=run.id, positions=pack_positions(chosen)))
     session.flush()
     refresh_edges(session, run)
     return run

@@ -9,7 +9,7 @@ from sqlmodel import Session, col
 
 from branchmark.model.chat import Reply
 from branchmark.model.result import Result
-from branchmark.model.scores import Parts, Vector
+from branchmark.model.scores import BreakdownScores, Vector, unpack_positions
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
 from branchmark.store.lookup import Lookup
@@ -98,15 +98,15 @@ def load_vector(session: Session, run_id: str) -> Vector | None:
     return None if stored is None else Vector.from_bytes(stored)
 
 
-def load_parts(session: Session, run_id: str) -> Parts | None:
+def load_breakdown(session: Session, run_id: str) -> BreakdownScores | None:
     stored = session.scalar(select(col(Selection.parts)).where(col(Selection.run_id) == run_id))
-    return None if stored is None else Parts.from_bytes(stored)
+    return None if stored is None else BreakdownScores.from_bytes(stored)
 
 
 def load_positions(session: Session, run_id: str) -> "array[int]":
     """Of the tests that the run executes, ascending."""
     query = select(col(Selection.positions)).where(col(Selection.run_id) == run_id)
-    return array("q", session.scalars(query).one())
+    return unpack_positions(session.scalars(query).one())
 
 
 def _result(row: Sequence[Any]) -> Result:

@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, Text, and_, func, select, type_coerce
 from sqlmodel import Session, col
 
 from branchmark.model.run import Summary, Tally, Usage
-from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, Parts, Vector
-from branchmark.runs.gathering import Gathering
+from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
+from branchmark.runs.breakdown import BreakdownBuilder
 from branchmark.runs.results import any_has, with_tests
 from branchmark.stats import percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
@@ -73,14 +73,14 @@ class Outcome:
     unscored: int  # results, held out or not, that have no score
     summary: Summary
     vector: Vector
-    parts: Parts
+    parts: BreakdownScores
 
 
 def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcome:
     """Only reads, so that a large run keeps no other writer waiting. `where` narrows the results."""
     snapshot = session.get_one(Evaluation, run.id).snapshot
     sends_vars = snapshot.sends_vars
-    gathering = Gathering(run.tests, {definition.name for definition in snapshot.metrics.definitions})
+    builder = BreakdownBuilder(run.tests, {definition.name for definition in snapshot.metrics.definitions})
     selection, held_out, vector, unscored = _Count(), _Count(), Vector(), 0
     groups: dict[str, dict[str, _Count]] = {
         name: defaultdict(_Count) for name in ("metrics", "behaviors", "categories")
@@ -93,7 +93,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
             marks.append((_PASSED[verdict], None if verdict == "error" else score))
             if not holdout:
                 metrics = orjson.loads(stored)
-                gathering.add_result(selection.tests, metrics, measures)
+                builder.add_result(selection.tests, metrics, measures)
                 for metric in metrics:
                     by_metric[metric["name"]].append((metric.get("passed"), metric.get("value")))
         scores = [score for _, score in marks if score is not None]
@@ -102,7 +102,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
             held_out.add(marks)
             continue
         vector.passing.append(selection.add(marks))
-        gathering.add_test((behavior, category))
+        builder.add_test((behavior, category))
         for name, own in by_metric.items():
             groups["metrics"][name].add(own)
         if behavior:
@@ -116,16 +116,16 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         vector.scored.append(len(scores))
         vector.errors.append(len(marks) - len(scores))
         vector.sums.append(math.fsum(scores))
-    whole, parts = selection.tally(), gathering.parts()
+    whole, breakdown = selection.tally(), builder.build()
     summary = Summary(
         interval=None if whole.mean is None else wilson(whole.mean, len(selection.means)),
         flaky=selection.flaky,
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
-        **_measures(session, run, where, parts.measures["latency"].values),
+        **_measures(session, run, where, breakdown.measures["latency"].values),
     )
-    return Outcome(whole, held_out.tally(), unscored, summary, vector, parts)
+    return Outcome(whole, held_out.tally(), unscored, summary, vector, breakdown)
 
 
 def _verdict_rows(session: Session, run: Run, where: Sequence[ColumnElement[bool]]) -> Any:

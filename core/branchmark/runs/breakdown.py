@@ -1,17 +1,17 @@
-"""A run's `Parts`, gathered while its results are read for the summary."""
+"""A run's `BreakdownScores`, built while its results are read for the summary."""
 
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from branchmark.model.scores import OWN_CHECKS, Label, Parts, Readings, Scores
+from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Label, Readings, Scores
 
 
-class Gathering:
+class BreakdownBuilder:
     def __init__(self, tests: int, metrics: set[str]) -> None:
-        self._parts, self._metrics = Parts(), metrics
-        self._readings = list(self._parts.measures.values())
+        self._breakdown, self._metrics = BreakdownScores(), metrics
+        self._readings = list(self._breakdown.measures.values())
         self._scores: dict[str, tuple[Scores, Scores]] = defaultdict(lambda: (Scores.zeros(tests), Scores.zeros(tests)))
         self._labels: dict[Label, int] = {}
         self._failed_calls: list[int] = []
@@ -29,20 +29,20 @@ class Gathering:
                 readings.values.append(value)
 
     def add_test(self, label: Label) -> None:
-        self._parts.label_of.append(self._labels.setdefault(label, len(self._labels)))
+        self._breakdown.label_of.append(self._labels.setdefault(label, len(self._labels)))
 
-    def parts(self) -> Parts:
-        parts, timed = self._parts, self._parts.measures["latency"]
+    def build(self) -> BreakdownScores:
+        breakdown, timed = self._breakdown, self._breakdown.measures["latency"]
         for name, (rates, values) in self._scores.items():
             for index in self._failed_calls:
                 rates.count(index, None)
                 values.count(index, None)
-            parts.rates[name] = rates
+            breakdown.rates[name] = rates
             if values != rates and name != OWN_CHECKS:
-                parts.values[name] = values
+                breakdown.values[name] = values
         order = sorted(range(len(timed.values)), key=timed.values.__getitem__)
-        parts.measures["latency"] = Readings(
+        breakdown.measures["latency"] = Readings(
             array("I", map(timed.tests.__getitem__, order)), array("d", map(timed.values.__getitem__, order))
         )
-        parts.labels = list(self._labels)
-        return parts
+        breakdown.labels = list(self._labels)
+        return breakdown
