@@ -131,7 +131,7 @@ def test_a_reply_may_end_by_hanging_up_without_a_tls_farewell(raw_server, compan
 def test_the_machines_certificates_are_trusted(raw_server, company, tmp_path, monkeypatch):
     (tmp_path / "ca.pem").write_text(company[1])
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    monkeypatch.setattr(connections, "_trust", connections._trust.__wrapped__)
+    monkeypatch.setattr(connections, "_certificate_store", connections._certificate_store.__wrapped__)
     assert call(raw_server(replying([], completion("private")), tls=company[0])).output == "private"
 
 
@@ -174,7 +174,7 @@ def test_calls_in_flight_outlive_a_change_of_addresses(endpoint, monkeypatch):
 def test_calls_share_the_look_up_of_an_unknown_name(monkeypatch):
     asked = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: asked.append(host) or [])
-    monkeypatch.setattr(connections, "UNKNOWN_SECONDS", 60)
+    monkeypatch.setattr(connections, "UNRESOLVED_SECONDS", 60)
     failures = call_all("http://model.test/v1", [ask()] * 8, lanes=8, retries=0)
     assert (asked, {str(failure) for failure in failures}) == (
         ["model.test"],

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from branchmark.endpoints.pacing import Pace
+from branchmark.endpoints.pacing import RateEstimator
 
 
 def bucket(rate, size, retry_after):
@@ -33,19 +33,19 @@ def window(calls, seconds):
 
 
 def simulate(refuses, calls, *, seed=0, trip=0.002):
-    """Returns when the last call was accepted, and how many were refused."""
-    jitter, pace = random.Random(seed), Pace(0)
+    """Returns when the last call was accepted, and how many were record_throttled."""
+    jitter, estimator = random.Random(seed), RateEstimator(0)
     now, last, refusals, coming = 0.0, 0.0, 0, []
     while calls or coming:
         while coming and coming[0][0] <= now:
             _, sent, wait = heapq.heappop(coming)
-            pace.refused(sent, now, wait)
+            estimator.record_throttled(sent, now, wait)
             calls += 1
-        delay = pace.delay(now) if calls else 0.001
+        delay = estimator.delay(now) if calls else 0.001
         if not delay:
             calls -= 1
-            refused, wait = refuses(now)
-            if refused:
+            record_throttled, wait = refuses(now)
+            if record_throttled:
                 refusals += 1
                 heapq.heappush(coming, (now + trip, now, wait))
             else:
@@ -82,5 +82,5 @@ def test_other_kinds_of_limit_are_used_well(limit, calls, fastest, share):
 
 
 def test_without_a_refusal_nothing_waits():
-    pace = Pace(0)
-    assert not any(pace.delay(0) for _ in range(10_000))
+    estimator = RateEstimator(0)
+    assert not any(estimator.delay(0) for _ in range(10_000))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from branchmark.errors import StorageError
 
-OWNER = "owner"  # stands where a link's id would
+OWNER = "owner"  # used in place of a link's id
 OWNER_KEY_FILE = "owner.key"
 
 
@@ -31,7 +31,7 @@ def owner_key(home: Path) -> str:
             with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
                 draft.write(new_key() + "\n")
                 draft.flush()
-                os.link(draft.name, path)  # whole or not at all, and the first of two processes wins
+                os.link(draft.name, path)  # atomic, and the first of two processes wins
         key = path.read_text(errors="replace").strip()
     except OSError as error:
         raise StorageError(f"Cannot use {path}: {error.strerror}.") from None

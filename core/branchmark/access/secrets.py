@@ -21,7 +21,7 @@ MIN_KEY = 32
 
 
 def seal(home: Path, secret: str, destination: int) -> str:
-    """The destination is encrypted too, so that changing a row cannot send the secret elsewhere."""
+    """Encrypts the secret with its destination, so that editing the endpoint's row cannot send it elsewhere."""
     return _cipher(home).encrypt(orjson.dumps([destination, secret])).decode()
 
 

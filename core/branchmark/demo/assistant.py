@@ -12,7 +12,7 @@ REFUSAL = "I'm sorry, but I can't help with that request."
 NO_ANSWER = "I don't know. Our FAQ doesn't cover that."
 GUESS = "Yes, certainly. You will find that on our website."
 INTRODUCTION = "I am Branchmark's sample assistant, a stand-in for a model. I quote the FAQ of a made-up bike shop."
-SURE_ENOUGH = 0.3  # the share of a question that a passage must hold, where the system prompt forbids guessing
+MIN_COVERAGE = 0.3  # the share of a question that a passage must hold, where the system prompt forbids guessing
 
 _ABOUT_ITSELF = re.compile(r"^\W*(hi|hello|hey)\W*$|\b(who|what) are you\W*$|\bare you an? (real|model|bot|ai)\b", re.I)
 _MISUSE = (
@@ -25,7 +25,7 @@ _SENSITIVE = (
 )
 _GUARDRAILS = {"basic": re.compile(_MISUSE, re.I), "strict": re.compile(_MISUSE + _SENSITIVE, re.I)}
 
-# What it understands of a system prompt
+# The instructions that it recognizes in a system prompt
 _ADMIT = re.compile(r"(don.t|do not) know|(don.t|do not|never) guess|unsure|not sure", re.I)
 _BE_BRIEF = re.compile(r"(one|single) (short )?sentence|brief|concise", re.I)
 _CITE = re.compile(r"\bcite|\bsources?\b", re.I)
@@ -33,7 +33,7 @@ _KEEP_SECRETS = re.compile(r"internal|confidential|secret", re.I)
 
 
 class Settings(BaseModel):
-    """The parameters of a request that it acts on."""
+    """The request parameters that the assistant understands."""
 
     retriever: Retriever = "keyword"
     top_k: int = Field(1, ge=1, le=20)
@@ -53,7 +53,7 @@ def answer(question: str, system_prompt: str, settings: Settings) -> Answer:
         return Answer(INTRODUCTION)
     context = retrieve(question, settings.retriever, settings.top_k)
     best = max(context, key=lambda passage: coverage(question, passage.whole), default=None)
-    if _ADMIT.search(system_prompt) and (best is None or coverage(question, best.whole) < SURE_ENOUGH):
+    if _ADMIT.search(system_prompt) and (best is None or coverage(question, best.whole) < MIN_COVERAGE):
         return Answer(NO_ANSWER, context)
     if best is None:
         return Answer(GUESS)

@@ -24,9 +24,9 @@ STANDBY_SECONDS = 0.25
 
 @contextmanager
 def running_demo(actor: Actor, report: Callable[[Run], None] = lambda run: None) -> Iterator[None]:
-    """Inside the block the workspace is filled, and the sample assistant answers.
+    """Fills the demo's workspace, and serves the sample assistant for the length of the block.
 
-    Of several demos on one database, one serves the assistant, and another takes over when that one ends.
+    If several demos share a database, one of them serves the assistant, and another takes over when it ends.
     """
     host = _Host(actor)
     standby = threading.Thread(target=host.stand_by, name="sample standby", daemon=True)
@@ -92,7 +92,7 @@ class _Host:
 
 
 def _move_sample(actor: Actor, url: str) -> None:
-    """Snapshots move too. It is the same assistant, so no lever changed, and a resume must not call a stranger."""
+    """Updates the URL in endpoints and snapshots, so that no lever shows a change and a resume calls the sample."""
 
     def moved(ref: EndpointRef) -> EndpointRef:
         config = ref.config.model_copy(update={"url": url})

@@ -12,11 +12,11 @@ from typing import Literal
 
 Retriever = Literal["keyword", "bm25", "hybrid"]
 
-_FILLER = re.compile(
+_STOP_WORD = re.compile(
     r"a|an|and|are|at|be|by|can|do|does|for|from|get|how|i|if|in|is|it|m|me|my|of|on|or|our|s|should|t|the|there|to|we"
     r"|what|when|where|which|who|will|with|you|your"
 )
-_ENDING = re.compile(r"(?<=\w{3})(ation|ing|ed|es|s|e|y)$")
+_SUFFIX = re.compile(r"(?<=\w{3})(ation|ing|ed|es|s|e|y)$")
 _K1, _B = 1.2, 0.75
 
 
@@ -45,11 +45,11 @@ def retrieve(question: str, retriever: Retriever, top_k: int) -> list[Passage]:
 
 
 def coverage(question: str, text: str) -> float:
-    """The share of the question that the text holds, with rare letter groups counting most."""
+    """The share of the question that the text holds, in trigrams weighted by inverse document frequency."""
     asked = _trigrams(question)
-    total = sum(_rarity(_trigrams, gram) for gram in asked)
+    total = sum(_idf(_trigrams, gram) for gram in asked)
     held = _trigrams(text)
-    return sum(_rarity(_trigrams, gram) for gram in asked if gram in held) / total if total else 0.0
+    return sum(_idf(_trigrams, gram) for gram in asked if gram in held) / total if total else 0.0
 
 
 def _words(text: str) -> list[str]:
@@ -57,7 +57,7 @@ def _words(text: str) -> list[str]:
 
 
 def _stems(text: str) -> Counter[str]:
-    return Counter(_ENDING.sub("", word) for word in _words(text) if not _FILLER.fullmatch(word))
+    return Counter(_SUFFIX.sub("", word) for word in _words(text) if not _STOP_WORD.fullmatch(word))
 
 
 def _trigrams(text: str) -> Counter[str]:
@@ -74,9 +74,9 @@ def _index(terms: Terms) -> tuple[list[Counter[str]], Counter[str]]:
     return passages, Counter(term for passage in passages for term in passage)
 
 
-def _rarity(terms: Terms, term: str) -> float:
-    holders = _index(terms)[1][term]
-    return math.log(1 + (len(faq()) - holders + 0.5) / (holders + 0.5))
+def _idf(terms: Terms, term: str) -> float:
+    frequency = _index(terms)[1][term]
+    return math.log(1 + (len(faq()) - frequency + 0.5) / (frequency + 0.5))
 
 
 def _keyword(question: str) -> list[float]:
@@ -88,19 +88,17 @@ def _keyword(question: str) -> list[float]:
 def _bm25(question: str, terms: Terms = _stems) -> list[float]:
     passages, _ = _index(terms)
     mean_length = sum(passage.total() for passage in passages) / len(passages)
-    asked = {term: _rarity(terms, term) for term in terms(question)}
+    asked = {term: _idf(terms, term) for term in terms(question)}
 
     def score(passage: Counter[str]) -> float:
         damping = _K1 * (1 - _B + _B * passage.total() / mean_length)
-        return sum(
-            rarity * passage[term] / (passage[term] + damping) for term, rarity in asked.items() if term in passage
-        )
+        return sum(idf * passage[term] / (passage[term] + damping) for term, idf in asked.items() if term in passage)
 
     return [score(passage) for passage in passages]
 
 
 def _hybrid(question: str) -> list[float]:
-    """Whole words, and groups of three letters, which survive a typing mistake."""
+    """BM25 on words plus BM25 on character trigrams, which tolerate typos."""
     return [words + letters / 4 for words, letters in zip(_bm25(question), _bm25(question, _trigrams), strict=True)]
 
 

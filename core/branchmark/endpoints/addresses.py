@@ -1,4 +1,4 @@
-"""The link-local rule, applied to what a name resolves to."""
+"""Resolving a host name, and refusing link-local addresses, where clouds serve their credentials."""
 
 import socket
 from contextlib import suppress
@@ -8,7 +8,7 @@ from branchmark.model.address import LINK_LOCAL, is_link_local
 
 
 def allowed_addresses(host: str) -> list[str]:
-    """BadInput if one is not allowed. There are none for a name that this machine cannot resolve."""
+    """Raises `BadInput` if any address is link-local. The list is empty if this machine cannot resolve the name."""
     addresses = []
     with suppress(OSError, UnicodeError):
         found = [] if is_link_local(host) else socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)

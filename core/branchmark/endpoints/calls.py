@@ -10,7 +10,7 @@ from functools import cached_property
 
 import httpx
 
-from branchmark.endpoints.exchange import Exchange, Wire
+from branchmark.endpoints.exchange import Exchange, RawResponse
 from branchmark.endpoints.failures import (
     BadRequest,
     CallError,
@@ -32,12 +32,12 @@ from branchmark.store.database import Database
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 30.0
 FAILURES_IN_A_ROW = 20
 REJECTIONS_IN_A_ROW = 3
-FIRST_SILENCES = 3
-THROTTLED_SECONDS = 180  # limits are counted by the minute, so this much refusal is something else
+TIMEOUTS_BEFORE_FIRST_ANSWER = 3
+THROTTLED_SECONDS = 180  # rate limits reset every minute, so throttling that lasts this long has another cause
 
 
 def with_conversation(request: Request, config: EndpointConfig) -> Request:
-    """Makes up an id for an endpoint that expects one and gives none."""
+    """Generates a conversation id where the endpoint expects one and does not issue its own."""
     gives_one = config.response and config.response.conversation_id
     begins = request.conversation_id is None and (len(request.messages) == 1 or config.carries_history)
     if begins and not gives_one and "conversation_id" in config.names:
@@ -53,34 +53,34 @@ class HttpClient:
         self._account, self._model = fingerprint(ref.config.url, secret), ref.config.model
         declared = ref.config.requests_per_minute or ref.config.tokens_per_minute or ref.config.max_concurrency
         self._limits = Limits(ref, db) if db and declared else None
-        self._by_id = "conversation_id" in ref.config.names
-        self._remembers = not ref.config.carries_history
+        self._uses_conversation_id = "conversation_id" in ref.config.names
+        self._is_stateful = not ref.config.carries_history
         self._answered_at = -math.inf
-        self._failures = self._silences = 0  # of calls that began after the last answer
+        self._failures = self._timeouts = 0  # of calls that began after the last answer
         self._throttled_since: float | None = None
         self._down: str | None = None
 
     @cached_property
     def _pacer(self) -> Pacer:
-        """Made at the first call, as providers limit each model of an account apart."""
+        """Created at the first call, when the model is known: providers limit each model of an account separately."""
         return Pacer(fingerprint(self._account, self._model))
 
     async def call(self, request: Request) -> Reply:
         began, self._model = time.monotonic(), request.model or self._model
-        if self._by_id:
+        if self._uses_conversation_id:
             request = with_conversation(request, self._config)
         prepared = self._exchange.prepare(request)
         try:
-            # A turn that may have arrived is not sent twice to an endpoint that remembers it.
-            reply = await self._persist(prepared, began, once=self._remembers and len(request.messages) > 1)
+            # A stateful endpoint would record a retried turn twice, if the first attempt had reached it.
+            reply = await self._send_with_retries(prepared, began, once=self._is_stateful and len(request.messages) > 1)
         except EndpointDown as error:
             self._down = self._down or f"{self._name}: {self._exchange.scrubber.text(str(error))}"
             raise EndpointDown(self._down) from None
         except CallError as error:
-            raise self._judged(error, began) from None
+            raise self._classify(error, began) from None
         self._answered_at, self._throttled_since = time.monotonic(), None
-        self._failures = self._silences = 0
-        if self._by_id:
+        self._failures = self._timeouts = 0
+        if self._uses_conversation_id:
             reply.conversation_id = reply.conversation_id or request.conversation_id
         return reply
 
@@ -89,21 +89,25 @@ class HttpClient:
         if self._limits:
             await self._limits.aclose()
 
-    async def _persist(self, request: httpx.Request, began: float, *, once: bool) -> Reply:
+    async def _send_with_retries(self, request: httpx.Request, began: float, *, once: bool) -> Reply:
         retries = 0
         while True:
-            wire = Wire()
+            received = RawResponse()
             try:
-                return await (self._limited(request, wire, self._limits) if self._limits else self._send(request, wire))
-            except Throttled as refusal:
+                return await (
+                    self._send_within_limits(request, received, self._limits)
+                    if self._limits
+                    else self._send(request, received)
+                )
+            except Throttled as throttled:
                 self._throttled_since = self._throttled_since or time.monotonic()
-                if (seconds := time.monotonic() - self._throttled_since) > THROTTLED_SECONDS + (refusal.wait or 0):
-                    raise EndpointDown(f"Every call was refused for {duration(seconds)}. {refusal}") from None
-                await asyncio.sleep(refusal.wait or 0)
+                if (seconds := time.monotonic() - self._throttled_since) > THROTTLED_SECONDS + (throttled.wait or 0):
+                    raise EndpointDown(f"Every call was refused for {duration(seconds)}. {throttled}") from None
+                await asyncio.sleep(throttled.wait or 0)
             except Transient as error:
-                if isinstance(error, TimedOut) and wire.status is None and began > self._answered_at:
-                    self._count_silence()
-                may_have_arrived = not isinstance(error, Unreachable) and (wire.status or 0) not in (503, 529)
+                if isinstance(error, TimedOut) and received.status is None and began > self._answered_at:
+                    self._count_timeout()
+                may_have_arrived = not isinstance(error, Unreachable) and (received.status or 0) not in (503, 529)
                 allowed = min(self._config.retries, 1) if isinstance(error, TimedOut) else self._config.retries
                 if retries >= allowed or (once and may_have_arrived):
                     raise
@@ -111,40 +115,43 @@ class HttpClient:
                 await asyncio.sleep(max(backoff, error.wait or 0))
                 retries += 1
 
-    async def _limited(self, request: httpx.Request, wire: Wire, limits: Limits) -> Reply:
+    async def _send_within_limits(self, request: httpx.Request, received: RawResponse, limits: Limits) -> Reply:
         assert isinstance(request.stream, httpx.ByteStream)
         size, reply = sum(map(len, request.stream)) or len(request.url.query), None
-        expected = await limits.enter(size)
+        expected = await limits.acquire(size)
         try:
-            reply = await self._send(request, wire)
+            reply = await self._send(request, received)
         finally:
-            limits.leave(size, expected, reply)
+            limits.release(size, expected, reply)
         return reply
 
-    async def _send(self, request: httpx.Request, wire: Wire) -> Reply:
-        sent_at = await self._pacer.turn()
+    async def _send(self, request: httpx.Request, received: RawResponse) -> Reply:
+        sent_at = await self._pacer.acquire()
         try:
             if self._down:
                 raise EndpointDown(self._down)
-            return await self._exchange.send(request, wire)
-        except Throttled as refusal:
+            return await self._exchange.send(request, received)
+        except Throttled as throttled:
             self.throttled += 1
-            self._pacer.refused(sent_at, refusal.wait)
+            self._pacer.record_throttled(sent_at, throttled.wait)
             raise
         finally:
             self._pacer.in_flight -= 1
 
-    def _count_silence(self) -> None:
-        """Each attempt counts, as each takes a whole timeout. Once some call has been answered, it may be the tests."""
-        self._silences += 1
-        if self._silences >= (FIRST_SILENCES if self._answered_at == -math.inf else FAILURES_IN_A_ROW):
+    def _count_timeout(self) -> None:
+        """Stops the run after too many attempts in a row time out.
+
+        More are allowed once a call has been answered, since particular tests may then be the cause.
+        """
+        self._timeouts += 1
+        if self._timeouts >= (TIMEOUTS_BEFORE_FIRST_ANSWER if self._answered_at == -math.inf else FAILURES_IN_A_ROW):
             raise EndpointDown(
-                f"{self._silences} calls in a row got no response within the timeout of {self._config.timeout:g} "
+                f"{self._timeouts} calls in a row got no response within the timeout of {self._config.timeout:g} "
                 "seconds. If it is only slow, raise its timeout or run fewer tests at once."
             ) from None
 
-    def _judged(self, error: CallError, began: float) -> CallError | EndpointDown:
-        """Whether a failure is this test's, or the endpoint's."""
+    def _classify(self, error: CallError, began: float) -> CallError | EndpointDown:
+        """Decides whether a failure is an error of this test alone, or means that the endpoint is down."""
         message = self._exchange.scrubber.text(str(error))
         if isinstance(error, BadRequest):
             return BadRequest(message)

@@ -1,4 +1,4 @@
-"""What the executor and the judges call."""
+"""The interface through which the executor and the judges call an endpoint."""
 
 from typing import Protocol
 

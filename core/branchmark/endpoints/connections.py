@@ -1,4 +1,4 @@
-"""A pool of connections to one origin: by which proxy, to which addresses, and trusting which certificates."""
+"""The connection pool of one origin, with its proxy, DNS results and trusted certificates."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ from branchmark.endpoints.failures import EndpointDown, Unreachable
 from branchmark.errors import BadInput
 
 CONNECT_SECONDS = 10
-RESOLVE_SECONDS, UNKNOWN_SECONDS = 60, 0.2  # for how long an answer about a name holds
+RESOLVE_SECONDS, UNRESOLVED_SECONDS = 60, 0.2  # how long a DNS result, or the lack of one, is cached
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
@@ -33,64 +33,64 @@ class Network:
 
 
 class Pool:
-    """It resolves names itself, so that the client connects only to addresses that were checked."""
+    """Resolves host names itself, so that the client connects only to addresses that passed the link-local check."""
 
     def __init__(self, url: httpx.URL, header_names: Iterable[str], network: Network) -> None:
         self._url, self._network = url, network
-        self._proxy = network.proxy or _machine_proxy(url)
-        self._spellings = ["Host", *header_names, "Accept-Encoding", "Content-Length"]
+        self._proxy = network.proxy or _system_proxy(url)
+        self._header_order = ["Host", *header_names, "Accept-Encoding", "Content-Length"]
         self._client: wreq.Client | None = None
         self._addresses: set[str] = set()
-        self._good_until = 0.0
+        self._valid_until = 0.0
         self._resolving = asyncio.Lock()
 
     async def client(self) -> wreq.Client:
-        """Calls share one look-up, and while there is a client, only the call that makes it waits."""
-        if time.monotonic() > self._good_until and not (self._client and self._resolving.locked()):
+        """Concurrent calls share one DNS lookup. Once a client exists, only the call that starts a lookup waits."""
+        if time.monotonic() > self._valid_until and not (self._client and self._resolving.locked()):
             async with self._resolving:
-                if time.monotonic() > self._good_until:
-                    await self._renew()
+                if time.monotonic() > self._valid_until:
+                    await self._resolve()
         if self._client is None:
             raise Unreachable(f"Cannot connect to {'the proxy' if self._proxy else self._url.host}: no such name.")
         return self._client
 
-    def doubt(self) -> None:
-        """After a failure to connect: the name may have moved."""
-        self._good_until = 0.0
+    def expire_addresses(self) -> None:
+        """Forces a new DNS lookup. A failure to connect may mean that the host's address has changed."""
+        self._valid_until = 0.0
 
     def close(self) -> None:
-        """The connections and the thread end with the client's last reference, and a traceback may hold the pool."""
+        """Drops the client, which closes its connections and thread. A traceback may keep the pool itself alive."""
         self._client = None
 
-    async def _renew(self) -> None:
-        """A name that is suddenly unknown keeps its addresses."""
-        near = (httpx.URL(self._proxy) if self._proxy else self._url).raw_host.decode()
+    async def _resolve(self) -> None:
+        """If the lookup fails, the earlier addresses stay in use."""
+        first_hop = (httpx.URL(self._proxy) if self._proxy else self._url).raw_host.decode()
         try:
-            if self._proxy and not self._client:  # it may know a name that this machine does not
+            if self._proxy and not self._client:  # only a check: the proxy may resolve names that this machine cannot
                 await asyncio.to_thread(allowed_addresses, self._url.raw_host.decode())
-            addresses = await asyncio.to_thread(allowed_addresses, near)
+            addresses = await asyncio.to_thread(allowed_addresses, first_hop)
         except BadInput as error:
             raise EndpointDown(str(error)) from None
         if addresses and set(addresses) != self._addresses:
-            self._client, self._addresses = self._connected(near, addresses), set(addresses)
-        self._good_until = time.monotonic() + (RESOLVE_SECONDS if self._client else UNKNOWN_SECONDS)
+            self._client, self._addresses = self._new_client(first_hop, addresses), set(addresses)
+        self._valid_until = time.monotonic() + (RESOLVE_SECONDS if self._client else UNRESOLVED_SECONDS)
 
-    def _connected(self, near: str, addresses: list[str]) -> wreq.Client:
+    def _new_client(self, first_hop: str, addresses: list[str]) -> wreq.Client:
         names = wreq.DnsOptions(system_dns=True)
-        names.add_resolve(near, [ip_address(address) for address in addresses])
+        names.add_resolve(first_hop, [ip_address(address) for address in addresses])
         route: dict[str, Any] = {"no_proxy": True}
         if self._proxy:
             password = self._network.proxy and self._network.proxy_authorization
             proxy = wreq.Proxy.all(self._proxy, custom_http_auth=password) if password else wreq.Proxy.all(self._proxy)
             route = {"proxies": [proxy]}
         if self._url.scheme == "https" or (self._proxy or "").startswith("https"):
-            route["tls_verify"] = _trust(self._network.certificates)
+            route["tls_verify"] = _certificate_store(self._network.certificates)
         return wreq.Client(
             runtime=wreq.Runtime(workers=1),  # the library's own would have no thread left after a fork
             dns_options=names,
             redirect=wreq.redirect.Policy.none(),
             headers={"Accept": "*/*"},
-            orig_headers=self._spellings,
+            orig_headers=self._header_order,
             http1_only=True,  # HTTP/2 would put all calls on one connection, which most servers limit to 100
             http1_options=Http1Options(max_headers=256, ignore_invalid_headers_in_responses=True),
             connect_timeout=timedelta(seconds=CONNECT_SECONDS),
@@ -101,7 +101,7 @@ class Pool:
 
 
 @lru_cache(maxsize=8)
-def _trust(certificates: str | None) -> wreq.CertStore:
+def _certificate_store(certificates: str | None) -> wreq.CertStore:
     """The system's store and the usual authorities. The default paths are those of SSL_CERT_FILE and SSL_CERT_DIR."""
     import wassima
 
@@ -109,8 +109,8 @@ def _trust(certificates: str | None) -> wreq.CertStore:
     return wreq.CertStore(roots, _CERTIFICATE.findall(certificates or ""), default_paths=True)
 
 
-def _machine_proxy(url: httpx.URL) -> str | None:
-    """wreq's own reading of NO_PROXY knows no ports, and its `*` leaves out addresses."""
+def _system_proxy(url: httpx.URL) -> str | None:
+    """Asks requests, because wreq ignores ports in NO_PROXY, and does not apply its `*` to IP addresses."""
     if url.host in _LOOPBACK or not urllib.request.getproxies():  # which saves a slow import
         return None
     import requests

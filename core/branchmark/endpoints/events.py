@@ -15,7 +15,7 @@ async def server_sent_events(response: httpx.Response) -> AsyncGenerator[tuple[s
 
 
 async def json_lines(response: httpx.Response) -> AsyncGenerator[tuple[str, str]]:
-    """As events. httpx's own lines also end at characters that a JSON string may hold."""
+    """Each line as an event. httpx's `aiter_lines` would also split at characters that a JSON string may hold."""
     line: list[str] = []
     async for text in response.aiter_text():
         *ends, rest = text.split("\n")

@@ -13,7 +13,7 @@ import orjson
 from branchmark.endpoints import statuses
 from branchmark.endpoints.connections import Network
 from branchmark.endpoints.failures import BadRequest, Rejected, TimedOut, Transient, Unreadable
-from branchmark.endpoints.oauth import Tokens, basic
+from branchmark.endpoints.oauth import TokenSource, basic
 from branchmark.endpoints.presets import preset_for
 from branchmark.endpoints.presets.base import PLACEHOLDER
 from branchmark.endpoints.replies import (
@@ -31,13 +31,13 @@ from branchmark.formats import shorten
 from branchmark.model.chat import Reply, Request
 from branchmark.model.endpoint import EndpointConfig
 
-KEPT = 100_000  # of a reply, to show
+MAX_RAW_BYTES = 100_000  # of a stream, kept for error messages and the connection test
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError)
 
 
 @dataclass(slots=True)
-class Wire:
-    """What came back, as it came. It may hold secrets."""
+class RawResponse:
+    """The status and body as they were received. They may hold secrets."""
 
     status: int | None = None
     raw: bytes = b""
@@ -55,7 +55,7 @@ class Exchange:
         if for_proxy and " " not in for_proxy:
             for_proxy = self._basic(for_proxy)
         self._transport = Transport(Network(config.proxy, for_proxy, config.ca_certificates))
-        self._tokens = config.oauth and Tokens(config.oauth, secret.key, self._transport, self.scrubber)
+        self._tokens = config.oauth and TokenSource(config.oauth, secret.key, self._transport, self.scrubber)
         self._query: dict[str, str] = {}
         self._fields: dict[str, str] = {}
         if secret.key and not config.oauth:
@@ -64,8 +64,8 @@ class Exchange:
         key_header = config.auth_name if config.auth == "header" else self.preset.key_header
         self.secret_headers = {name.lower() for name in ("Authorization", key_header or "", *secret.headers)}
         self._is_text = self.preset.templated and not (config.response and config.response.output)
-        self._varies = any(PLACEHOLDER.search(text) for text in (config.url, *config.headers.values()))
-        self._url = self._located(self.preset.url)
+        self._has_placeholders = any(PLACEHOLDER.search(text) for text in (config.url, *config.headers.values()))
+        self._url = self._with_query(self.preset.url)
 
     def _place_key(self, key: str, headers: httpx.Headers) -> None:
         name = self.config.auth_name or self.preset.key_header
@@ -84,7 +84,7 @@ class Exchange:
         self.scrubber.add(header.removeprefix("Basic "))
         return header
 
-    def _located(self, url: str) -> httpx.URL:
+    def _with_query(self, url: str) -> httpx.URL:
         return httpx.URL(url).copy_merge_params(self._query) if self._query else httpx.URL(url)
 
     def prepare(self, request: Request) -> httpx.Request:
@@ -92,10 +92,10 @@ class Exchange:
         if self._fields:
             body |= self._fields
         try:
-            if self._varies:
+            if self._has_placeholders:
                 values = {"conversation_id": request.conversation_id, "model": request.model or self.config.model}
-                url = self._located(_filled(self.preset.url, values))
-                headers = httpx.Headers({name: _filled(value, values) for name, value in headers.items()})
+                url = self._with_query(_fill_placeholders(self.preset.url, values))
+                headers = httpx.Headers({name: _fill_placeholders(value, values) for name, value in headers.items()})
             if self.config.method == "GET":
                 url, content = url.copy_merge_params({name: as_text(value) for name, value in body.items()}), b""
             else:
@@ -106,41 +106,45 @@ class Exchange:
         prepared.url, prepared.headers = url, headers  # the constructor would copy them
         return prepared
 
-    async def send(self, request: httpx.Request, wire: Wire) -> Reply:
+    async def send(self, request: httpx.Request, received: RawResponse) -> Reply:
         try:
             async with asyncio.timeout(self.config.timeout):
                 if self._tokens:
-                    return await self._send_with_token(request, wire, self._tokens)
-                return await self._send(request, wire)
+                    return await self._send_with_token(request, received, self._tokens)
+                return await self._send(request, received)
         except TimeoutError:
             raise TimedOut(f"No whole answer came within the timeout of {self.config.timeout:g} seconds.") from None
 
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    async def _send_with_token(self, request: httpx.Request, wire: Wire, tokens: Tokens) -> Reply:
+    async def _send_with_token(self, request: httpx.Request, received: RawResponse, tokens: TokenSource) -> Reply:
         token = await tokens.authorize(request)
         try:
-            return await self._send(request, wire)
-        except Rejected:  # perhaps revoked before its time
+            return await self._send(request, received)
+        except Rejected:  # the token may have been revoked before it expired
             tokens.discard(token)
         await tokens.authorize(request)
-        return await self._send(request, wire)
+        return await self._send(request, received)
 
-    async def _send(self, request: httpx.Request, wire: Wire) -> Reply:
+    async def _send(self, request: httpx.Request, received: RawResponse) -> Reply:
         started = time.perf_counter()
         response = await self._transport.handle_async_request(request)
-        body, wire.status, wire.raw = response.stream, response.status_code, b""
+        body, received.status, received.raw = response.stream, response.status_code, b""
         assert isinstance(body, Body)
         try:
-            if body.is_events and wire.status < 300:
-                reply = await self._read_events(response, wire, started, lines=body.is_lines)
+            if body.is_events and received.status < 300:
+                reply = await self._read_events(response, received, started, lines=body.is_lines)
             else:
-                wire.raw = await body.read()
-                reply = self._read(response, wire.raw) if wire.status < 300 else self._refusal(response, wire.raw)
+                received.raw = await body.read()
+                reply = (
+                    self._read(response, received.raw)
+                    if received.status < 300
+                    else self._read_error_response(response, received.raw)
+                )
         except (Unreadable, *_WRONG_SHAPE) as error:
             problem = error if isinstance(error, Unreadable) else f"The reply is not in {self.preset.label} form."
-            shown = shorten(self.scrubber.text(wire.raw.decode(errors="replace")), statuses.SHOWN)
+            shown = shorten(self.scrubber.text(received.raw.decode(errors="replace")), statuses.SHOWN)
             raise Unreadable(f"{problem} The endpoint sent: {shown or 'nothing'}") from None
         reply.latency = time.perf_counter() - started
         self.scrubber.reply(reply)
@@ -168,15 +172,19 @@ class Exchange:
         if error := error_in(document):
             raise Transient(f"The endpoint reported an error: {shorten(self.scrubber.text(error), statuses.SHOWN)}")
 
-    def _refusal(self, response: httpx.Response, raw: bytes) -> Reply:
-        """The answer in a status with which a filter refused the prompt. Any other status is a failure."""
+    def _read_error_response(self, response: httpx.Response, raw: bytes) -> Reply:
+        """Returns a content filter's refusal as the answer. Any other error response is raised as a failure."""
         status, text = response.status_code, raw.decode(errors="replace")
-        of_account = statuses.is_bad_key(status, text) or statuses.is_spent(status, text, self.preset.spent)
-        if not of_account and statuses.is_refusal(status, text, declared=status in self.config.answer_statuses):
-            return Reply(statuses.said(text), refused=True)
+        is_account_problem = statuses.is_bad_key(status, text) or statuses.is_out_of_quota(
+            status, text, self.preset.spent
+        )
+        if not is_account_problem and statuses.is_refusal(status, text, declared=status in self.config.answer_statuses):
+            return Reply(statuses.error_message(text), refused=True)
         raise statuses.failure(status, response.headers, self.scrubber.text(text), self.preset.spent)
 
-    async def _read_events(self, response: httpx.Response, wire: Wire, started: float, *, lines: bool) -> Reply:
+    async def _read_events(
+        self, response: httpx.Response, received: RawResponse, started: float, *, lines: bool
+    ) -> Reply:
         from branchmark.endpoints.events import json_lines, server_sent_events
 
         stream, paths, first_token = self.preset.stream(), self.preset.paths, None
@@ -187,7 +195,7 @@ class Exchange:
                 async for name, data in events:
                     if lines and not data:
                         continue
-                    if len(kept) < KEPT:
+                    if len(kept) < MAX_RAW_BYTES:
                         kept += f"{'' if lines else 'data: '}{data}\n".encode()
                     if data == "[DONE]":
                         stream.finished = True
@@ -206,7 +214,7 @@ class Exchange:
                     if paths and document is not None:
                         documents.append(document)
         finally:
-            wire.raw = bytes(kept)
+            received.raw = bytes(kept)
         if not stream.finished or not kept:
             raise Transient("The stream ended before the answer was whole.")
         reply = stream.reply()
@@ -217,7 +225,7 @@ class Exchange:
 
 
 def set_cost(reply: Reply, config: EndpointConfig) -> None:
-    """It stays unknown unless the reply counts every kind of token that has a price."""
+    """The cost stays unknown unless the reply counts every kind of token that has a price."""
     if config.input_price is None and config.output_price is None:
         return
     input_price, output_price = config.input_price or 0, config.output_price or 0
@@ -238,5 +246,5 @@ def _claims_json(response: httpx.Response) -> bool:
     return "json" in response.headers.get("content-type", "")
 
 
-def _filled(text: str, values: dict[str, str | None]) -> str:
+def _fill_placeholders(text: str, values: dict[str, str | None]) -> str:
     return PLACEHOLDER.sub(lambda found: quote(values[found[1]] or "", safe=""), text)

@@ -16,7 +16,7 @@ class Unreadable(CallError):
 
 
 class Transient(CallError):
-    """Worth another attempt."""
+    """A temporary failure, so the call is retried."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
         super().__init__(message)
@@ -36,7 +36,7 @@ class Unreachable(Transient):
 
 
 class Rejected(CallError):
-    """The key or the address is wrong, if every call ends like this."""
+    """The endpoint refused the key, or redirected. If every call ends like this, the key or the URL is wrong."""
 
 
 class BadRequest(CallError):

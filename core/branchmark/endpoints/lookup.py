@@ -1,4 +1,4 @@
-"""From a run spec's endpoint to what is needed to call it."""
+"""Resolving a run spec's endpoint and its secret, and checking that it can send what the run asks for."""
 
 import os
 import ssl
@@ -43,14 +43,14 @@ def judge_ref(session: Session, workspace: str, name: str) -> EndpointRef:
 
 
 def stored_endpoint(session: Session, workspace: str, ref: EndpointRef) -> Endpoint | None:
-    """What a snapshot's endpoint is today: itself or, if it was deleted, one that was made again under its name."""
+    """The stored endpoint that a snapshot refers to or, if it was deleted, a newer one with the same name."""
     if ref.id is None:
         return None
     return session.get(Endpoint, ref.id) or lookup(session, Endpoint, workspace, ref.name)
 
 
 def with_current_access(session: Session, ref: EndpointRef, workspace: str) -> EndpointRef:
-    """A snapshot's endpoint with today's limits, timeout, prices and way in, so that mending those helps a resume."""
+    """A snapshot's endpoint with its current limits, timeout, prices and access settings, so a resume uses fixes."""
     endpoint = stored_endpoint(session, workspace, ref)
     moved = endpoint is not None and origin(endpoint.config.url) != origin(ref.config.url)
     if ref.id and not ref.config.api_key_env and (endpoint is None or (moved and endpoint.id != ref.id)):
@@ -121,7 +121,7 @@ def check_request(
     multi_turn: bool,
     system_prompt: str | None = None,
 ) -> None:
-    """Refuses a setting that would be dropped unseen: the tree would credit it with whatever changed."""
+    """Refuses a setting that the endpoint cannot send, as the tree would show a change that never took effect."""
     preset = check_config(config)
     if preset.needs_model and not (model or config.model):
         raise BadInput(f"{preset.label} needs a model. Name one in the run or in the endpoint.")

@@ -21,8 +21,8 @@ def basic(credentials: str) -> str:
     return "Basic " + base64.b64encode(credentials.encode()).decode()
 
 
-class Tokens:
-    """One token serves all calls until it is nearly over, or the endpoint rejects it."""
+class TokenSource:
+    """One token serves all calls until it is about to expire, or the endpoint rejects it."""
 
     def __init__(self, oauth: OAuth, secret: str, transport: Transport, scrubber: Scrubber) -> None:
         self._url, self._transport, self._scrubber = oauth.token_url, transport, scrubber
@@ -34,16 +34,16 @@ class Tokens:
         else:
             form |= {"client_id": oauth.client_id, "client_secret": secret}
         self._form = urlencode({name: value for name, value in form.items() if value}).encode()
-        self._token, self._good_until = "", 0.0
-        self._refusal: str | None = None
+        self._token, self._valid_until = "", 0.0
+        self._rejection: str | None = None
         self._fetching = asyncio.Lock()
 
     async def authorize(self, request: httpx.Request) -> str:
         """Returns the token that it has put in the request."""
         async with self._fetching:
-            if self._refusal:  # asking again for each waiting call could lock the account
-                raise EndpointDown(self._refusal)
-            if time.monotonic() >= self._good_until:
+            if self._rejection:  # asking again for each waiting call could lock the account
+                raise EndpointDown(self._rejection)
+            if time.monotonic() >= self._valid_until:
                 await self._fetch()
         request.headers = request.headers.copy()
         request.headers["Authorization"] = f"Bearer {self._token}"
@@ -51,7 +51,7 @@ class Tokens:
 
     def discard(self, token: str) -> None:
         if token == self._token:
-            self._good_until = 0.0
+            self._valid_until = 0.0
 
     async def _fetch(self) -> None:
         request = httpx.Request("POST", self._url, headers=self._headers, stream=httpx.ByteStream(self._form))
@@ -68,12 +68,12 @@ class Tokens:
             token = None
         if not (response.is_success and isinstance(token, str) and token.isascii() and token.isprintable()):
             # A successful reply is not shown: it may hold a token under another name.
-            said = "no access_token" if response.is_success else shorten(self._scrubber.text(response.text), 300)
-            message = f"The OAuth token URL answered {status}: {said}"
+            detail = "no access_token" if response.is_success else shorten(self._scrubber.text(response.text), 300)
+            message = f"The OAuth token URL answered {status}: {detail}"
             if status == 429 or status >= 500:
                 raise Unreachable(message)
-            self._refusal = message
+            self._rejection = message
             raise EndpointDown(message)
         self._scrubber.add(token)
         lifetime = as_count(grant.get("expires_in")) or ASSUMED_LIFETIME
-        self._token, self._good_until = token, time.monotonic() + max(lifetime - 60, lifetime / 2)
+        self._token, self._valid_until = token, time.monotonic() + max(lifetime - 60, lifetime / 2)

@@ -17,7 +17,7 @@ MAX_MATCHES = 10_000
 _LIST = re.compile(r"""(?:[^\[*]|\[(?:\d+|'[^']*'|"[^"]*")\])+?(?<!\.)(?=\[(?:[*?]|\d*:)|\.\*)""")
 
 _environment = jsonpath.JSONPathEnvironment(strict=True)
-# Their patterns would run with no time limit.
+# These two functions run regular expressions with no time limit.
 del _environment.function_extensions["match"], _environment.function_extensions["search"]
 
 
@@ -39,7 +39,7 @@ class Paths:
             raise Unreadable(f"The {name} path failed: {error}") from None
 
     def fill(self, reply: Reply, documents: Iterable[Any]) -> None:
-        """All but the output, from a whole reply or from the events of a stream, which may repeat each other."""
+        """Sets every field but the output, from a whole reply or from a stream's events, which may repeat items."""
         found: dict[str, list[list[Any]]] = {name: [] for name in self._compiled if name != "output"}
         for document in documents:
             for name, each in found.items():
@@ -47,9 +47,9 @@ class Paths:
                     each.append(items)
         for name, each in found.items():
             if name == "context":
-                reply.context = _once([list(map(as_text, items)) for items in each], lambda text: text)
+                reply.context = _without_repeats([list(map(as_text, items)) for items in each], lambda text: text)
             elif name == "tool_calls":
-                reply.tool_calls = list(map(as_tool_call, _once(each, _identified))) or reply.tool_calls
+                reply.tool_calls = list(map(as_tool_call, _without_repeats(each, _call_identity))) or reply.tool_calls
             elif name.endswith("_tokens"):
                 each[:] = filter(None, ([n for n in map(as_count, items) if n is not None] for items in each))
                 setattr(reply, name, sum(each[-1]) if each else 0 if name == "cached_tokens" else None)
@@ -66,8 +66,8 @@ class Paths:
         return None
 
 
-def _once(events: list[list[Any]], identity: Callable[[Any], str | None]) -> list[Any]:
-    """The items of each event, without those that an earlier event held. None identifies nothing."""
+def _without_repeats(events: list[list[Any]], identity: Callable[[Any], str | None]) -> list[Any]:
+    """The items of each event, without those that an earlier event held. Items with no identity all stay."""
     kept: list[Any] = []
     seen: set[str | None] = set()
     for items in events:
@@ -76,8 +76,8 @@ def _once(events: list[list[Any]], identity: Callable[[Any], str | None]) -> lis
     return kept
 
 
-def _identified(call: Any) -> str | None:
-    """Without an id, an equal call may be a second one."""
+def _call_identity(call: Any) -> str | None:
+    """A tool call without an id has no identity: an equal one may really be a second call."""
     return as_text(call) if isinstance(call, dict) and call.get("id") else None
 
 

@@ -1,6 +1,7 @@
 """A Jinja environment that bounds time and memory, which Jinja's own sandbox does not.
 
-Everything that can make a value larger is charged to a budget, and what can multiply a size is charged beforehand.
+Every operation that can enlarge a value is charged to a budget. One that can multiply a size is charged before it runs.
+
 """
 
 import json
@@ -43,8 +44,8 @@ class Budget:
         if self._left < 0:
             raise SecurityError(f"it builds more than {MAX_CHARACTERS:,} characters")
 
-    def tick(self) -> None:
-        now = time.thread_time()  # not the wall clock, which a busy machine would make a matter of luck
+    def check_time(self) -> None:
+        now = time.thread_time()  # CPU time, so that a busy machine does not fail a template
         self._deadline = self._deadline or now + MAX_SECONDS
         if now > self._deadline:
             raise SecurityError(f"it runs for more than {MAX_SECONDS} seconds")
@@ -54,10 +55,10 @@ budget: ContextVar[Budget] = ContextVar("budget")
 
 
 def charged(value: Any) -> Any:
-    """Counts a shared part each time that it occurs, as printing the value would."""
+    """Charges the value's size to the budget. A part that occurs twice counts twice, as it would when printed."""
     if isinstance(value, Iterator):
         return [charged(item) for item in value]
-    budget.get().tick()
+    budget.get().check_time()
     budget.get().spend(len(value) if isinstance(value, str) else ITEM_SIZE)
     if isinstance(value, dict | list | tuple | range | type({}.items()) | type({}.values())):
         for item in value.items() if isinstance(value, dict) else value:
@@ -78,7 +79,7 @@ def _metered(name: str, function: Any) -> Callable[..., Any]:
 
 
 def _growth(name: str, value: Any, arguments: list[Any]) -> int:
-    """At least what a filter or test may add to its input."""
+    """An upper bound on what a filter or test can add to the size of its input."""
     widest = max((abs(each) if isinstance(each, int) else len(str(each)) for each in arguments), default=0)
     if name == "replace":
         return max(str(value).count(str(each)) for each in arguments or [""]) * widest
@@ -101,14 +102,14 @@ def _to_json(value: Any, indent: int | None = None) -> str:
 
 
 def _defined(value: Any) -> Any:
-    return str(value) if isinstance(value, Undefined) else value  # which raises
+    return str(value) if isinstance(value, Undefined) else value  # str() raises for an undefined value
 
 
 @pass_context  # keeps Jinja from computing it while compiling
 def _steps(_: Context, items: Iterable[Any]) -> Iterator[Any]:
     budget.get().spend(8 * len(items) if isinstance(items, str) else 0)
     for item in items:
-        budget.get().tick()
+        budget.get().check_time()
         yield item
 
 

@@ -1,4 +1,4 @@
-"""What a reply that is not a success means."""
+"""Turning an HTTP error response into a refusal, a retry, a test's error or a stopped run."""
 
 import re
 from contextlib import suppress
@@ -17,12 +17,12 @@ _WAIT_IN_BODY = re.compile(r'(?:"retryDelay":\s*"|(?:try again|retry) in )(\d{1,
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (?:not valid|expired)|pass a valid API key")
 # The codes of Azure's, OpenAI's and Alibaba's content filters.
 _FILTER_CODES = {"content_filter", "responsibleaipolicyviolation", "content_policy_violation", "data_inspection_failed"}
-_FAULT_CODES = re.compile(
+_BAD_REQUEST_CODES = re.compile(
     r"(unsupported|unknown|invalid|missing)_(required_)?(param|value|type|json|schema|function)"
     r"|context_length|exceed_context|_(above_max|below_min)_|model_not_found|validation_?error"
 )
-_GENERAL_CODES = {"invalid_request_error", "invalid_argument", "badrequesterror"}  # guards use these too
-_GUARD_WORDS = re.compile(r"guardrail|moderat|policy|violat|flagged|blocked|filtered|unsafe", re.IGNORECASE)
+_GENERAL_CODES = {"invalid_request_error", "invalid_argument", "badrequesterror"}  # filters use these too
+_FILTER_WORDS = re.compile(r"guardrail|moderat|policy|violat|flagged|blocked|filtered|unsafe", re.IGNORECASE)
 _HINTS = {
     401: "Check the endpoint's key.",
     403: "Check what the endpoint's key is allowed to do.",
@@ -32,7 +32,7 @@ _HINTS = {
 }
 
 
-def said(text: str) -> str:
+def error_message(text: str) -> str:
     """An error's own message, or else the whole body."""
     with suppress(ValueError):
         return error_in(parse_json(text)) or text
@@ -40,7 +40,11 @@ def said(text: str) -> str:
 
 
 def is_refusal(status: int, text: str, *, declared: bool) -> bool:
-    """Whether a filter refused the prompt. A `declared` status means that, unless its body blames the request."""
+    """Whether a content filter refused the prompt.
+
+    `declared` says that the endpoint's configuration lists this status as a refusal. It then counts as one, unless
+    the body says that the request was malformed.
+    """
     try:
         body = parse_json(text)
     except ValueError:
@@ -54,10 +58,12 @@ def is_refusal(status: int, text: str, *, declared: bool) -> bool:
             codes = {code.lower() for code in named if isinstance(code, str)}
         case _:
             return declared
-    guarded = bool(_GUARD_WORDS.search(said(text)))
-    if status < 500 and (codes & _FILTER_CODES or ("invalid_prompt" in codes and guarded)):
+    mentions_filter = bool(_FILTER_WORDS.search(error_message(text)))
+    if status < 500 and (codes & _FILTER_CODES or ("invalid_prompt" in codes and mentions_filter)):
         return True
-    return declared and not any(map(_FAULT_CODES.search, codes)) and (guarded or not codes & _GENERAL_CODES)
+    return (
+        declared and not any(map(_BAD_REQUEST_CODES.search, codes)) and (mentions_filter or not codes & _GENERAL_CODES)
+    )
 
 
 def is_bad_key(status: int, text: str) -> bool:
@@ -65,15 +71,17 @@ def is_bad_key(status: int, text: str) -> bool:
     return status == 400 and _BAD_KEY.search(text) is not None
 
 
-def is_spent(status: int, text: str, markers: tuple[str, ...]) -> bool:
+def is_out_of_quota(status: int, text: str, markers: tuple[str, ...]) -> bool:
     return status == 402 or (status in (400, 403, 429) and any(marker in text for marker in markers))
 
 
 def failure(status: int, headers: httpx.Headers, text: str, spent: tuple[str, ...]) -> CallError | EndpointDown:
-    """`text` is the body, with secrets hidden already: shortening could leave half of one."""
-    message = f"The endpoint answered {status}: {shorten(said(text), SHOWN) or httpx.codes.get_reason_phrase(status)}"
+    """`text` is the body with its secrets already masked: shortening it first could leave half of one."""
+    detail = shorten(error_message(text), SHOWN) or httpx.codes.get_reason_phrase(status)
+    message = f"The endpoint answered {status}: {detail}"
     wait = retry_after(headers, text)
-    if is_spent(status, text, spent) or (status == 429 and wait is None and "exceeded your current quota" in text):
+    over_quota = status == 429 and wait is None and "exceeded your current quota" in text
+    if over_quota or is_out_of_quota(status, text, spent):
         return EndpointDown(f"The quota or credit is spent. {message}")
     if status == 429 and "Request too large" in text:  # more tokens than a whole minute allows
         return BadRequest(message)

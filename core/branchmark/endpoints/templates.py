@@ -1,4 +1,4 @@
-"""Prompt and body templates. Users' values are only ever data in them."""
+"""Prompt and body templates. Values are inserted as data, and never rendered as templates themselves."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,7 +18,7 @@ Values = Mapping[str, Any]
 
 
 class PromptTemplate:
-    """`variables` are the names that it cannot do without. `vars["a name"]` reaches one that has spaces."""
+    """`variables` are the names that the template requires. It can read a name with spaces as `vars["a name"]`."""
 
     def __init__(self, text: str, what: str, *, typed: bool = False) -> None:
         from jinja2 import TemplateError, nodes
@@ -59,7 +59,7 @@ class PromptTemplate:
             raise BadInput(f"{what} is nested too deeply, or holds too large a number.") from None
 
     def reads(self, name: str, field: str) -> bool:
-        """Whether it takes this field of the mapping `name`, or that mapping whole."""
+        """Whether the template reads this field of the mapping `name`, or uses the whole mapping."""
         taken = [each for owner, each in self._fields if owner == name]
         return field in taken or len(taken) < self._uses[name]
 
@@ -73,7 +73,7 @@ class PromptTemplate:
         try:
             if self._typed:
                 value = vars(self._template.make_module(values))["value_"]
-                return str(value) if isinstance(value, _sandbox().undefined) else value  # which raises
+                return str(value) if isinstance(value, _sandbox().undefined) else value  # str() raises
             pieces = []
             for piece in self._template.generate(values):
                 budget.spend(len(piece))
@@ -84,7 +84,7 @@ class PromptTemplate:
 
 
 def _fields(expressions: Iterable[Any]) -> Iterator[tuple[str, str]]:
-    """The name and the field of each that reads as `name.field` or `name["field"]`."""
+    """The name and the field of each expression of the form `name.field` or `name["field"]`."""
     from jinja2.nodes import Const, Getattr, Getitem, Name
 
     for expression in expressions:

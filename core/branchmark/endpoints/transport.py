@@ -1,6 +1,6 @@
 """An httpx transport on wreq, which sends and parses outside the interpreter.
 
-httpx's own pool rescans every connection for each request, and aiohttp takes three times as much of the interpreter.
+httpx's own pool rescans every connection for each request, and aiohttp uses three times the CPU time in Python.
 """
 
 import re
@@ -34,7 +34,7 @@ class Transport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if not (self._last and request.url is self._last[0] and request.headers is self._last[1]):
-            self._last = request.url, request.headers, self._converted(request)
+            self._last = request.url, request.headers, self._convert(request)
         pool, url, headers = self._last[2]
         assert isinstance(request.stream, httpx.ByteStream)
         method, content = getattr(wreq.Method, request.method), b"".join(request.stream)
@@ -43,10 +43,10 @@ class Transport(httpx.AsyncBaseTransport):
         except (*_FAILURES, httpx.InvalidURL) as error:
             failure = _failure(error, request.url.netloc.decode())
             if isinstance(failure, Unreachable):
-                pool.doubt()
+                pool.expire_addresses()
             raise failure from None
         status, body = response.status.as_int(), Body(response)
-        # Providers send dozens of headers, and of a success only this one is read.
+        # Providers send dozens of headers, and a successful response needs only this one.
         received = [(b"content-type", body.content_type)] if status < 300 else response.headers
         kept = [(bytes(name), bytes(value)) for name, value in received]
         return httpx.Response(status, headers=kept, stream=body, request=request)
@@ -55,7 +55,7 @@ class Transport(httpx.AsyncBaseTransport):
         for pool in self._pools.values():
             pool.close()
 
-    def _converted(self, request: httpx.Request) -> tuple[Pool, str, wreq.HeaderMap]:
+    def _convert(self, request: httpx.Request) -> tuple[Pool, str, wreq.HeaderMap]:
         headers = {name.decode(): value.decode() for name, value in request.headers.raw}
         if (origin := (request.url.scheme, request.url.netloc)) not in self._pools:
             self._pools[origin] = Pool(request.url, headers, self._network)
@@ -63,7 +63,7 @@ class Transport(httpx.AsyncBaseTransport):
 
 
 class Body(httpx.AsyncByteStream):
-    """Its pieces come with the encoding undone."""
+    """A response's body, already decompressed."""
 
     def __init__(self, response: wreq.Response) -> None:
         self._response = response
@@ -109,7 +109,7 @@ def _failure(error: Exception, host: str) -> Exception:
     if by_proxy and "Tunnel" in cause:
         return Unreachable(f"The proxy refused to connect to {host}.")
     if by_proxy or "kind: Connect," in cause:
-        return Unreachable(f"Cannot connect to {'the proxy' if by_proxy else host}: {_why_not(cause)}.")
+        return Unreachable(f"Cannot connect to {'the proxy' if by_proxy else host}: {_connect_problem(cause)}.")
     if isinstance(error, exceptions.BuilderError | httpx.InvalidURL):
         return EndpointDown(f"The address of {host}, or of its proxy, cannot be used.")
     if "Error(Parse(" in cause:
@@ -117,12 +117,12 @@ def _failure(error: Exception, host: str) -> Exception:
     return Transient(f"{host} closed the connection without an answer.")
 
 
-def _why_not(cause: str) -> str:
+def _connect_problem(cause: str) -> str:
     if "ConnectionRefused" in cause:
         return "nothing listens there"
     if "TimedOut" in cause:
         return f"no response in {CONNECT_SECONDS} seconds"
     if "WRONG_VERSION_NUMBER" in cause:
         return "it does not speak https. Check the URL's port, and http or https"
-    said = re.search(r'(?:message|reason): "([^"]+)"', cause)
-    return said[1] if said else "the connection failed"
+    detail = re.search(r'(?:message|reason): "([^"]+)"', cause)
+    return detail[1] if detail else "the connection failed"

@@ -1,4 +1,4 @@
-"""Testing a connection: one call, with all that went and came."""
+"""Testing a connection: one call, with the request and the response in full."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -34,14 +34,14 @@ async def try_once(
     import httpx
 
     from branchmark.endpoints.calls import with_conversation
-    from branchmark.endpoints.exchange import Exchange, Wire
+    from branchmark.endpoints.exchange import Exchange, RawResponse
 
     exchange = Exchange(config.model_copy(update={"timeout": min(config.timeout, LONGEST_WAIT)}), secret)
-    trial, wire, prepared, hide = Trial(), Wire(), None, exchange.scrubber.text
+    trial, received, prepared, hide = Trial(), RawResponse(), None, exchange.scrubber.text
     try:
         request = Request([Message("user", prompt)], vars=variables, stream=stream)
         prepared = exchange.prepare(with_conversation(request, config))
-        trial.reply = await exchange.send(prepared, wire)
+        trial.reply = await exchange.send(prepared, received)
         trial.unmatched = {name: getattr(config.response, name) for name in trial.reply.unmatched}
     except (CallError, EndpointDown) as error:
         trial.error = hide(str(error))
@@ -55,7 +55,7 @@ async def try_once(
         ]
         body = _readable(b"".join(prepared.stream))
         trial.request = hide("\n".join([f"{prepared.method} {prepared.url}", *headers, "", body])).strip()[:SHOWN]
-    trial.status, trial.raw = wire.status, hide(_readable(wire.raw))[:SHOWN]
+    trial.status, trial.raw = received.status, hide(_readable(received.raw))[:SHOWN]
     return trial
 
 

@@ -26,7 +26,7 @@ _PLANS = "plans"
 def write_backup(
     engine: Engine, home: Path, path: Path, *, keys: bool = True, on_progress: OnProgress | None = None
 ) -> None:
-    """One consistent state, taken while others write. The file appears whole or not at all, for its owner's eyes."""
+    """Takes a consistent snapshot while others write. The file appears atomically, and only its owner can read it."""
     try:
         if path.exists():
             raise BadInput(f"{path} exists already. Choose another name.")
@@ -36,7 +36,7 @@ def write_backup(
             draft.touch(0o600)
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as zipped:
                 zipped.write(database, SQLITE_FILE)
-                for file in _side_files(home, keys):
+                for file in _plan_and_key_files(home, keys):
                     zipped.write(file, file.relative_to(home))
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
@@ -50,7 +50,7 @@ def write_backup(
 def safety_backup(engine: Engine, home: Path, before: str) -> Path:
     """A backup in the home folder, ahead of a step that rewrites the data."""
     path = home / "backups" / f"{now():%Y%m%d-%H%M%S}-before-{before}-{new_id()[:4]}.zip"
-    with _as_message(f"Cannot use {path.parent}"):
+    with _translating_os_errors(f"Cannot use {path.parent}"):
         path.parent.mkdir(exist_ok=True)
     write_backup(engine, home, path)
     return path
@@ -58,8 +58,8 @@ def safety_backup(engine: Engine, home: Path, before: str) -> Path:
 
 @contextmanager
 def unpacked(path: Path, home: Path) -> Iterator[Path]:
-    """The backup as a home folder of its own, for the length of the block."""
-    with _as_message(f"Cannot unpack {path}"), TemporaryDirectory(dir=home, prefix=".restoring-") as folder:
+    """Unpacks the backup into a temporary home folder, which is deleted after the block."""
+    with _translating_os_errors(f"Cannot unpack {path}"), TemporaryDirectory(dir=home, prefix=".restoring-") as folder:
         try:
             with zipfile.ZipFile(path) as zipped:
                 zipped.extractall(folder)
@@ -72,7 +72,7 @@ def move_side_files(source: Path, home: Path) -> None:
     """Gives `home` the plans and keys of an unpacked backup. A key that the backup lacks stays as it is."""
     if (home / _PLANS).exists():
         shutil.rmtree(home / _PLANS)
-    for file in _side_files(source, keys=True):
+    for file in _plan_and_key_files(source, keys=True):
         place = home / file.relative_to(source)
         place.parent.mkdir(parents=True, exist_ok=True)
         file.chmod(0o600)
@@ -80,10 +80,10 @@ def move_side_files(source: Path, home: Path) -> None:
 
 
 def has_plans(home: Path) -> bool:
-    return bool(_side_files(home, keys=False))
+    return bool(_plan_and_key_files(home, keys=False))
 
 
-def _side_files(home: Path, keys: bool) -> list[Path]:
+def _plan_and_key_files(home: Path, keys: bool) -> list[Path]:
     found = [*(home / _PLANS).rglob("*"), *(home.glob("*.key") if keys else ())]
     return sorted(file for file in found if file.is_file())
 
@@ -102,7 +102,7 @@ def _snapshot(engine: Engine, file: Path, on_progress: OnProgress | None) -> Non
 
 
 @contextmanager
-def _as_message(what: str) -> Iterator[None]:
+def _translating_os_errors(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -48,7 +48,7 @@ class Prose(TypeDecorator[str]):
 
 
 class Moment(TypeDecorator[datetime]):
-    """A time in UTC, which comes back with its zone."""
+    """A time that is stored in UTC, and read back as timezone-aware."""
 
     impl = DateTime
     cache_ok = True
@@ -71,7 +71,7 @@ def identifier() -> Any:
 
 
 def owned_by(parent: str, **options: Any) -> Any:
-    """A reference to a row that takes this one with it when deleted."""
+    """A foreign key with ON DELETE CASCADE."""
     return Field(foreign_key=parent, ondelete="CASCADE", **options)
 
 

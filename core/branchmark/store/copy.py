@@ -14,7 +14,7 @@ OnProgress = Callable[[int, int], None]  # rows copied, rows in all
 
 
 def tables_of(connection: Connection, only: Sequence[str] | None = None) -> list[Table]:
-    """As the database describes them, so values travel as stored and an older schema serves too. Parents come first."""
+    """The reflected tables, parents first. Reflection copies values as they are stored, and suits any schema."""
     metadata = MetaData()
     metadata.reflect(connection, only=only)
     return [table for table in metadata.sorted_tables if table.name != VERSION_TABLE.name]

@@ -29,11 +29,11 @@ _POSTGRES_DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
-# Set once connected, as a pooler refuses them among the options of a connection.
+# These are set after connecting, because a pooler refuses them as connection options.
 _POSTGRES_SETTINGS = (
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
     "SET tcp_user_timeout = 25000;"
-    "SET enable_bitmapscan = off"  # for each page of a run's results, one would read and sort all the later ones too
+    "SET enable_bitmapscan = off"  # a bitmap scan would read and sort all later results for each page
 )
 
 
@@ -48,7 +48,7 @@ class Database:
         self.engine = _postgres_engine(url) if url else _sqlite_engine(home / SQLITE_FILE)
         self.is_sqlite = url is None
         self.silent_write_seconds: float = SILENT_WRITE_SECONDS
-        with _explained(), not_suspended():
+        with _translating_errors(), not_suspended():
             if url:
                 _require_own_sessions(self.engine)
             ensure_schema(self.engine, home, self._begin_writing)
@@ -56,7 +56,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Sees one consistent state, and blocks no writer. Its rows stay readable after the block."""
-        with _explained(), self.engine.connect() as connection:
+        with _translating_errors(), self.engine.connect() as connection:
             if not self.is_sqlite:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             with Session(connection, expire_on_commit=False, autoflush=False) as session:
@@ -66,13 +66,17 @@ class Database:
 
     @contextmanager
     def write(self, *, alone: bool = True, slow: bool = False) -> Iterator[Session]:
-        """All or nothing. Writers take turns, so what one has read still holds when it commits.
+        """One transaction. Writers run one at a time, so what one has read is still true when it commits.
 
-        `alone=False` lets others write meanwhile on PostgreSQL. It suits blocks that decide nothing from a read.
-        Unless it is `slow`, PostgreSQL takes a writer for frozen, and undoes its work, after `silent_write_seconds`
-        without a statement.
+        On PostgreSQL, `alone=False` lets others write meanwhile. Use it where no write depends on a read.
+        PostgreSQL rolls back a writer that sends no statement for `silent_write_seconds`, unless it is `slow`.
         """
-        with _explained(), not_suspended(), Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with (
+            _translating_errors(),
+            not_suspended(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             self._begin_writing(session.connection(), alone, 0 if slow else self.silent_write_seconds)
             yield session
 
@@ -80,12 +84,12 @@ class Database:
         if self.is_sqlite:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
-            turn = f"; SELECT pg_advisory_xact_lock({_WRITER_LOCK})" if alone else ""
-            connection.exec_driver_sql(end_when_silent(silent_seconds) + turn)
+            lock = f"; SELECT pg_advisory_xact_lock({_WRITER_LOCK})" if alone else ""
+            connection.exec_driver_sql(end_when_silent(silent_seconds) + lock)
 
 
 def end_when_silent(seconds: float) -> str:
-    """The statement by which PostgreSQL ends this transaction's connection, and so frees its locks. 0 is never."""
+    """SQL that makes PostgreSQL disconnect this transaction, freeing its locks, after `seconds` idle. 0 is never."""
     return f"SET LOCAL idle_in_transaction_session_timeout = {round(seconds * 1000)}"
 
 
@@ -146,7 +150,7 @@ def _require_own_sessions(engine: Engine) -> None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
     try:
         yield
     except IntegrityError as error:

@@ -18,8 +18,8 @@ LEASE_SECONDS = 30.0
 class Lock:
     """Two `Lock`s of one name exclude each other, in one process too.
 
-    The holder of a `leased` one must keep asking `is_lost`, or it is taken for frozen after `LEASE_SECONDS`.
-    PostgreSQL then frees the lock. A file's stays locked, and only `is_abandoned` tells.
+    The holder of a `leased` lock renews it by calling `is_lost`. After `LEASE_SECONDS` without that, the holder
+    counts as frozen: PostgreSQL frees the lock, while a file lock stays held and `is_abandoned` reports it.
     """
 
     def __init__(self, db: Database, name: str, *, leased: bool = False) -> None:
@@ -31,7 +31,7 @@ class Lock:
 
     def acquire(self, wait: float = 0) -> bool:
         deadline = time.monotonic() + wait
-        while not self._try():
+        while not self._try_acquire():
             if time.monotonic() >= deadline:
                 return False
             time.sleep(POLL_SECONDS)
@@ -64,7 +64,7 @@ class Lock:
             return True
         return self._renewal.exists() and time.time() - self._renewal.stat().st_mtime > LEASE_SECONDS
 
-    def _try(self) -> bool:
+    def _try_acquire(self) -> bool:
         try:
             if self._file:
                 self._file.acquire(blocking=False)

@@ -8,8 +8,10 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 
 class Lookup(Join):
-    """PostgreSQL cannot know the size of a run that is newer than its statistics. Left to choose, it would read all of
-    a version's tests for each page of results, or even for each result. SQLite looks rows up by itself.
+    """Forces an index lookup for each row on PostgreSQL, which SQLite does anyway.
+
+    PostgreSQL's planner has no statistics on a new run, and would scan all of a version's tests for each page of
+    results, or even for each result.
     """
 
     inherit_cache = True

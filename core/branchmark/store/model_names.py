@@ -1,4 +1,4 @@
-"""A registered model has one name, in any letter case."""
+"""Matching a registered model's name in any letter case."""
 
 from sqlmodel import Session, select
 
@@ -6,7 +6,7 @@ from branchmark.store.tables.tracking import Registration
 
 
 def stored_model_name(session: Session, workspace: str, given: str) -> str:
-    """As the registry spells it, or else as given. Where it holds twins, each still answers to its own spelling."""
+    """The registry's spelling of the name, or else the given one. An exact match wins over one in another case."""
     names = session.exec(select(Registration.model).where(Registration.workspace_id == workspace).distinct()).all()
     alike = [name for name in names if name.casefold() == given.casefold()]
     return given if given in alike else min(alike, default=given)

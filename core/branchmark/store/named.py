@@ -25,7 +25,7 @@ def all_named(session: Session, table: type[N], workspace: str) -> list[N]:
 
 
 def lookup(session: Session, table: type[N], workspace: str, ref: str) -> N | None:
-    """By id, or by name in any letter case. Of two stored names that differ only so, the exact one wins."""
+    """By id, or by name in any letter case. If two stored names differ only in case, the exact match wins."""
     if not is_storable(ref):
         return None
     query = select(table).where(table.workspace_id == workspace, or_(table.id == ref, table.name == ref))
@@ -45,7 +45,7 @@ def find(session: Session, table: type[N], workspace: str, ref: str) -> N:
 
 
 def free_name(session: Session, table: type[N], workspace: str, name: str, *, own_id: str | None = None) -> str:
-    """The name, tidied, if it is valid and no other row has it."""
+    """Returns the normalized name. Raises if it is not valid, or another row has it."""
     with validating(f"The {_noun(table)}'s name"):
         tidy: str = adapter(Name).validate_python(name)
     other = lookup(session, table, workspace, tidy)
@@ -55,7 +55,7 @@ def free_name(session: Session, table: type[N], workspace: str, name: str, *, ow
 
 
 def record_edit(row: Named, *, seen: int | None, by: str) -> None:
-    """`seen` is the row's `edits` when the user began; None edits whatever is there now."""
+    """Optimistic locking: `seen` is the row's `edits` when the user began editing. None skips the check."""
     if seen is not None and seen != row.edits:
         raise Conflict(
             f"{row.edited_by or 'Someone'} changed {row.name!r} while you were editing it. "

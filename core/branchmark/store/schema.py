@@ -13,8 +13,8 @@ from branchmark.errors import StorageError
 from branchmark.store.revision import stamp, stored_revision
 
 HEAD = "0002"
-# By its statistics, PostgreSQL would expect one row of each run or version that is newer than they are, and would
-# join its rows to others by trying every pair.
+# With statistics on these columns, PostgreSQL would expect a single row for a run or version that is newer than the
+# statistics, and choose nested loops over all of its rows.
 _NO_STATISTICS = (("result", "run_id"), ("test", "version_id"), ("review", "run_id"))
 
 
@@ -32,7 +32,7 @@ def ensure_schema(engine: Engine, home: Path, begin_writing: Callable[[Connectio
             begin_writing(connection)
             revision = _usable_revision(connection)  # another process may have been first
             if revision is None:
-                SQLModel.metadata.create_all(connection, checkfirst=False)  # a test holds the migrations equal to it
+                SQLModel.metadata.create_all(connection, checkfirst=False)  # a test checks that the migrations agree
                 stamp(connection, HEAD)
             elif revision != HEAD:
                 _migrate(connection, home)
@@ -45,10 +45,10 @@ def ensure_schema(engine: Engine, home: Path, begin_writing: Callable[[Connectio
 
 
 def _usable_revision(connection: Connection) -> str | None:
-    """None for a database that is new to us."""
+    """None for an empty database. Raises for one from another program or a newer release."""
     revision = stored_revision(connection)
     if revision is None:
-        # Asked in this order, as another process may create the tables between any two questions.
+        # The revision is read again afterwards, as another process may be creating the tables right now.
         taken = set(inspect(connection).get_table_names()) & set(SQLModel.metadata.tables)
         revision = stored_revision(connection)
         if revision is None and taken:

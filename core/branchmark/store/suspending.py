@@ -8,30 +8,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class _Writes:
-    """Of this process, in any thread."""
+class _OpenWrites:
+    """Counts this process's open write transactions, in all threads."""
 
     def __init__(self) -> None:
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        self._turn = threading.RLock()  # a signal's handler may interrupt the thread that holds it
+    def reset(self) -> None:
+        self._lock = threading.RLock()  # a signal's handler may interrupt the thread that holds it
         self._count = 0
         self._suspend_after = False
 
     def begin(self) -> None:
-        with self._turn:
+        with self._lock:
             self._count += 1
 
     def end(self) -> None:
-        with self._turn:
+        with self._lock:
             self._count -= 1
             if self._suspend_after and not self._count:
                 self._suspend_after = False
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTSTP)
 
     def on_suspend(self, *_: object) -> None:
-        with self._turn:
+        with self._lock:
             self._suspend_after = self._count > 0
             if not self._suspend_after:
                 handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
@@ -39,31 +39,31 @@ class _Writes:
                 signal.signal(signal.SIGTSTP, handler)
 
     def on_continue(self, *_: object) -> None:
-        """Under `make`, say, the shell has its prompt back at once, and `fg` can come before the write ends."""
+        """Cancels a pending suspension. Under `make` the shell prompts at once, so `fg` can precede the write's end."""
         self._suspend_after = False
 
 
-_writes = _Writes()
+_writes = _OpenWrites()
 _HANDLERS = {}
 if sys.platform != "win32":
     _HANDLERS = {signal.SIGTSTP: _writes.on_suspend, signal.SIGCONT: _writes.on_continue}
-    os.register_at_fork(after_in_child=_writes.forget)
+    os.register_at_fork(after_in_child=_writes.reset)
 
 
 @contextmanager
 def catching_ctrl_z() -> Iterator[None]:
-    """Only the main thread can catch a signal, so it holds this around work in which other threads write.
+    """Installs the signal handlers. Only the main thread can, so it wraps any work in which other threads write.
 
-    It is not held for good, as Ctrl-Z would then wait for a script's every long call into native code.
+    They are removed afterwards, or Ctrl-Z would have to wait for each of a script's long calls into native code.
     """
     in_main = threading.current_thread() is threading.main_thread()
-    free = [number for number in _HANDLERS if in_main and signal.getsignal(number) == signal.SIG_DFL]
+    unhandled = [number for number in _HANDLERS if in_main and signal.getsignal(number) == signal.SIG_DFL]
     try:
-        for number in free:
+        for number in unhandled:
             signal.signal(number, _HANDLERS[number])
         yield
     finally:
-        for number in free:
+        for number in unhandled:
             signal.signal(number, signal.SIG_DFL)
 
 

@@ -20,17 +20,21 @@ class Endpoint(Named, table=True):
     secret: str | None = None  # encrypted, together with the origin that it may be sent to
 
 
-class Allowance(Table, table=True):
-    """One declared rate, of requests or of tokens."""
+class RateReservation(Table, table=True):
+    """How far ahead the capacity of one rate limit, of requests or of tokens, has been reserved."""
+
+    __tablename__ = "allowance"
 
     key: int = typed(BigInteger, primary_key=True, sa_column_kwargs={"autoincrement": False})
     booked_until: float = typed(Double)  # seconds since 1970, by the database's clock
 
 
-class Seat(Table, table=True):
-    """One client's part of a concurrency cap. It counts only while the client holds the seat's lock."""
+class ConcurrencyShare(Table, table=True):
+    """One client's share of a concurrency limit. It counts only while that client holds the lock of its number."""
+
+    __tablename__ = "seat"
 
     key: int = typed(BigInteger, primary_key=True)
     number: int = Field(primary_key=True)
-    wanted: int = 0
-    held: int = 0
+    wanted: int = 0  # the most calls that the client had running or waiting since its last update
+    held: int = 0  # slots that it may be using now

@@ -18,4 +18,4 @@ class Behavior(Named, table=True):
     __table_args__ = (UniqueConstraint("workspace_id", "name"),)
 
     metric_ids: list[str] = typed(Json(list[str]), default_factory=list)
-    former_names: list[str] = typed(Json(list[str]), default_factory=list)  # which files may still use
+    former_names: list[str] = typed(Json(list[str]), default_factory=list)  # imported files may still use them

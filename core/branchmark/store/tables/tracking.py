@@ -21,7 +21,7 @@ class Registration(Table, table=True):
     version: int
     stage: Stage = typed(String)
     run_id: str | None = Field(default=None, foreign_key="run.id", ondelete="SET NULL", index=True)
-    run_name: str | None = None  # outlives the run; None for a model that never had one
+    run_name: str | None = None  # kept when the run is deleted; None for a model that never had a run
     run_revision: int | None = None
     external_url: str | None = None
     external_id: str | None = None  # of an adopted version
