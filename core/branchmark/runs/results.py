@@ -1,7 +1,8 @@
 """Results, between their typed form and their rows."""
 
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, and_, exists, select, tuple_, type_coerce
@@ -18,26 +19,29 @@ from branchmark.store.tables.testsets import TestRow
 
 PAGE = 200  # results in memory at once; each output may be megabytes
 
-_MEASURES = ("cut_off", "model", "latency", "first_token", "input_tokens", "output_tokens", "cost")
-_DETAILS = tuple(name for name in Reply.__slots__ if name not in (*_MEASURES, "output", "thinking"))
+_COLUMNS = table_of(ResultRow).columns.keys()
+_in_column_order = itemgetter(*_COLUMNS)
+# The fields of a reply that have no column are stored in `details`. Its thinking serves only the next request.
+_DETAILS = tuple(name for name in Reply.__slots__ if name not in (*_COLUMNS, "thinking"))
+_REPLY_COLUMNS = tuple(name for name in Reply.__slots__ if name in _COLUMNS and name != "output")
+_RESULT_COLUMNS = tuple(name for name in Result.__slots__ if name in _COLUMNS)
 _NO_REPLY = Reply("")
 _JUDGE_COST_AT_MOST = "judge_cost_at_most"
 
 
 def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
-    """In the order of `ResultRow`'s columns."""
+    """The values of a `ResultRow`. Each column takes the field of its name from the result or from its reply."""
     reply = result.reply or result.fragment or _NO_REPLY
     details = {name: value for name in _DETAILS if (value := getattr(reply, name))}
     if reply.recorded_steps:  # most fields of a step have their default, which only the typed form leaves out
         details = adapter(Reply).dump_python(reply, include=set(details), exclude_defaults=True)
     if result.judge_cost_at_most:
         details[_JUDGE_COST_AT_MOST] = True
-    return (
-        *(run_id, result.position, result.repeat, result.test.holdout, result.verdict, result.score, result.scoring),
-        *(reply.cut_off, reply.model, reply.latency, reply.first_token, reply.input_tokens, reply.output_tokens),
-        *(reply.cost, result.judge_input_tokens, result.judge_output_tokens, result.judge_cost),
-        *(list(result.metrics), result.error, result.reply and reply.output, details or None),
-    )
+    row = {name: getattr(result, name) for name in _RESULT_COLUMNS}
+    row |= {name: getattr(reply, name) for name in _REPLY_COLUMNS}
+    row.update(run_id=run_id, holdout=result.test.holdout, output=result.reply and reply.output)
+    row.update(details=details or None, metrics=list(result.metrics))  # copied, as scoring may still add to them
+    return tuple(_in_column_order(row))
 
 
 def store_rows(session: Session, rows: Iterable[tuple[Any, ...]]) -> int:
@@ -69,11 +73,11 @@ def iter_results(
     if where is not None:
         query = query.where(where)
     page = query
-    while rows := session.connection().execute(page).all():
+    while rows := session.connection().execute(page).mappings().all():
         yield from map(_result, rows)
         if len(rows) < PAGE:
             return
-        page = query.where(tuple_(*order) > (rows[-1].position, rows[-1].repeat))
+        page = query.where(tuple_(*order) > (rows[-1]["position"], rows[-1]["repeat"]))
 
 
 def results_of(session: Session, run: Run, positions: Collection[int]) -> list[Result]:
@@ -84,7 +88,7 @@ def results_of(session: Session, run: Run, positions: Collection[int]) -> list[R
 def any_has(session: Session, run_id: str, name: str) -> bool:
     """Whether some result of the run has a value for this field of its reply, or for `judge_cost_at_most`."""
     own = col(ResultRow.run_id) == run_id
-    if name in _MEASURES:
+    if name in _COLUMNS:
         return bool(session.scalar(select(exists().where(own, getattr(ResultRow, name).is_not(None)))))
     # The text only narrows it down, as a tool call's arguments may hold the same key.
     holds = type_coerce(ResultRow.details, Text).contains(f'"{name}":', autoescape=True)
@@ -109,17 +113,13 @@ def load_positions(session: Session, run_id: str) -> "array[int]":
     return unpack_positions(session.scalars(query).one())
 
 
-def _result(row: Sequence[Any]) -> Result:
-    _, position, repeat, _, verdict, score, scoring, *rest = row
-    cut_off, model, latency, first_token, input_tokens, output_tokens, cost, *rest = rest
-    judge_input, judge_output, judge_cost, metrics, error, output, details, test = rest
-    result = Result(
-        position, repeat, test, None, verdict, score, error, metrics, scoring, judge_input, judge_output, judge_cost
-    )
-    result.judge_cost_at_most = bool(details and details.pop(_JUDGE_COST_AT_MOST, False) and judge_cost)
+def _result(row: Mapping[Any, Any]) -> Result:
+    output, details = row["output"], row["details"]
+    result = Result(test=row["test"], **{name: row[name] for name in _RESULT_COLUMNS})
+    result.judge_cost_at_most = bool(details and details.pop(_JUDGE_COST_AT_MOST, False) and result.judge_cost)
     if output is not None or details:
         reply = adapter(Reply).validate_python({**details, "output": output or ""}) if details else Reply(output)
-        reply.cut_off, reply.model, reply.latency, reply.first_token = cut_off, model, latency, first_token
-        reply.input_tokens, reply.output_tokens, reply.cost = input_tokens, output_tokens, cost
+        for name in _REPLY_COLUMNS:
+            setattr(reply, name, row[name])
         result.reply, result.fragment = (None, reply) if output is None else (reply, None)
     return result
