@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, func, or_, select, true, tuple_, type_coerce
+from sqlalchemy import ColumnElement, Connection, Select, false, func, or_, select, true, tuple_
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
 from branchmark.errors import Forbidden, NotFound
-from branchmark.model.metric import MetricResult, Verdict
+from branchmark.model.base import is_storable
+from branchmark.model.metric import Verdict
 from branchmark.model.result import Result
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run
-from branchmark.runs.results import iter_results, with_tests
-from branchmark.store.columns import adapter
+from branchmark.runs.results import failed_metric, iter_results, with_tests
 from branchmark.store.search import holds
 from branchmark.store.tables.runs import ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -146,10 +146,7 @@ def _conditions(actor: Actor, run: Run, only: ResultFilter) -> list[ColumnElemen
     if only.flaky:
         where.append(col(ResultRow.position).in_(_flaky(run).correlate(None)))
     if only.metric:
-        # A stored metric result begins with its name and verdict, and quotes inside a reason are escaped.
-        start = adapter(MetricResult).dump_json(MetricResult(only.metric, False), exclude_defaults=True).decode()[:-1]
-        stored = type_coerce(ResultRow.metrics, Text)
-        where.append(func.replace(stored, start, "") != stored)
+        where.append(failed_metric(only.metric) if is_storable(only.metric) else false())
     if text := only.search.strip():
         searched = (TestRow.text, ResultRow.output, ResultRow.error)
         where.append(or_(col(TestRow.test_id) == text, *(holds(col(column), text) for column in searched)))

@@ -1,12 +1,11 @@
 """From what a user calls a run, to the run."""
 
-import json
-
-from sqlalchemy import ColumnElement, Text, func, type_coerce
-from sqlmodel import Session, col, or_, select
+from sqlalchemy import ColumnElement, exists, false
+from sqlmodel import Session, col, select
 
 from branchmark.errors import BadInput, NotFound
 from branchmark.model.base import is_storable
+from branchmark.store.json_queries import items
 from branchmark.store.model_names import stored_model_name
 from branchmark.store.named import lookup
 from branchmark.store.tables.runs import Run
@@ -51,9 +50,7 @@ def find_evaluation(session: Session, workspace: str, ref: str, *, tests: str | 
 
 
 def has_tag(tag: str) -> ColumnElement[bool]:
-    """Looks into the stored JSON. LIKE would ignore letter case on SQLite and not on PostgreSQL."""
-    stored, quoted = type_coerce(Run.tags, Text), json.dumps(tag, ensure_ascii=False)
-    return or_(*(func.replace(stored, before + quoted, "") != stored for before in "[,"))
+    return exists().where(items(Run.tags).c.value == tag).correlate(Run) if is_storable(tag) else false()
 
 
 def tags_still_held(session: Session, run: Run) -> list[str]:

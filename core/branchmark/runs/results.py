@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, and_, exists, select, tuple_, type_coerce
+from sqlalchemy import ColumnElement, Select, and_, exists, func, select, tuple_
 from sqlmodel import Session, col
 
 from branchmark.model.chat import Reply
@@ -13,6 +13,7 @@ from branchmark.model.result import Result
 from branchmark.model.scores import BreakdownScores, Vector, unpack_positions
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
+from branchmark.store.json_queries import document, items, member
 from branchmark.store.lookup import Lookup
 from branchmark.store.tables.runs import ResultRow, Run, Selection
 from branchmark.store.tables.testsets import TestRow
@@ -87,14 +88,26 @@ def results_of(session: Session, run: Run, positions: Collection[int]) -> list[R
 
 def any_has(session: Session, run_id: str, name: str) -> bool:
     """Whether some result of the run has a value for this field of its reply, or for `judge_cost_at_most`."""
-    own = col(ResultRow.run_id) == run_id
-    if name in _COLUMNS:
-        return bool(session.scalar(select(exists().where(own, getattr(ResultRow, name).is_not(None)))))
-    # The text only narrows it down, as a tool call's arguments may hold the same key.
-    holds = type_coerce(ResultRow.details, Text).contains(f'"{name}":', autoescape=True)
-    query = select(col(ResultRow.details)).where(own, holds).execution_options(yield_per=PAGE)
-    with session.connection().execute(query) as rows:
-        return any(details and name in details for (details,) in rows)
+    value = getattr(ResultRow, name) if name in _COLUMNS else document(ResultRow.details)[name].as_string()
+    return bool(session.scalar(select(exists().where(col(ResultRow.run_id) == run_id, value.is_not(None)))))
+
+
+def failed_metric(name: str) -> ColumnElement[bool]:
+    """Whether a result failed the metric."""
+    metric = document(items(ResultRow.metrics).c.value)
+    return exists().where(metric["name"].as_string() == name, ~metric["passed"].as_boolean()).correlate(ResultRow)
+
+
+def metric_value(name: str) -> ColumnElement[float]:
+    """A result's value for the metric, to sort or filter by. It is NULL where the metric gave none."""
+    metric = document(items(ResultRow.metrics).c.value)
+    value = select(func.min(metric["value"].as_float())).where(metric["name"].as_string() == name)
+    return value.correlate(ResultRow).scalar_subquery()
+
+
+def variable(name: str) -> ColumnElement[str]:
+    """A test's variable as text, to slice a query of `with_tests` by. It is NULL where the test has none."""
+    return member(document(TestRow.test)["vars"].as_string(), name)
 
 
 def load_vector(session: Session, run_id: str) -> Vector | None:

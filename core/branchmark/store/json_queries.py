@@ -1,0 +1,55 @@
+"""Querying inside `Json` columns, with the JSON functions of SQLite and of PostgreSQL."""
+
+from typing import Any
+
+from sqlalchemy import JSON, ColumnElement, TableValuedAlias, Text
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+# PostgreSQL refuses a document that holds a NUL anywhere, so it becomes the symbol for NUL, as in `Prose`.
+# Escaped backslashes are spelled differently first, so that they are not taken for the start of one.
+_POSTGRES_JSON = r"CAST(replace(replace({0}, E'\\\\', E'\\u005c'), E'\\u0000', E'\\u2400') AS json)"
+# SQLite's paths cannot spell every key, and it gives true and false as numbers.
+_SQLITE_MEMBER = """(SELECT CASE WHEN member.type IN ('true', 'false') THEN member.type
+    ELSE CAST(member.value AS TEXT) END FROM json_each({0}) AS member WHERE member.key = {1})"""
+
+
+class _Function(FunctionElement[Any]):
+    """Its SQL for each database is a template of its arguments."""
+
+    inherit_cache = True
+    sql: tuple[str, str]  # SQLite's, then PostgreSQL's
+
+
+@compiles(_Function)
+def _compile(function: _Function, compiler: SQLCompiler, **options: Any) -> str:
+    arguments = (compiler.process(argument, **options) for argument in function.clauses)
+    return function.sql[compiler.dialect.name == "postgresql"].format(*arguments)
+
+
+class _Document(_Function):
+    inherit_cache, type, sql = True, JSON(), ("{0}", _POSTGRES_JSON)
+
+
+class _Items(_Function):
+    inherit_cache, sql = True, ("json_each({0})", f"json_array_elements_text({_POSTGRES_JSON})")
+
+
+class _Member(_Function):
+    inherit_cache, type, sql = True, Text(), (_SQLITE_MEMBER, f"({_POSTGRES_JSON} ->> CAST({{1}} AS text))")
+
+
+def document(column: Any) -> ColumnElement[Any]:
+    """For SQLAlchemy's JSON operators, with keys that the code names: `document(column)["value"].as_float()`."""
+    return _Document(column)
+
+
+def items(column: Any) -> TableValuedAlias:
+    """A table with one row for each item of a list. Its column `value` holds the item as text."""
+    return _Items(column).table_valued("value")
+
+
+def member(column: Any, key: str) -> ColumnElement[str]:
+    """The text of an object's value, or NULL. The key may be any text of a user's."""
+    return _Member(column, key)
