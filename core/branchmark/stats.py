@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 Interval = tuple[float, float]
 Z = 1.96
+POWER_Z = 0.8416  # for a power of 80%
 
 
 def wilson(rate: float, n: int) -> Interval:
@@ -27,6 +28,21 @@ def bonett_price(differences: Mapping[float, int]) -> Interval:
     variance = (math.fsum(d * d * tests for d, tests in differences.items()) + 2) / n - mean * mean
     half = Z * math.sqrt(variance / n)
     return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def tests_to_settle(differences: Mapping[float, int]) -> int | None:
+    """How many tests in all would put the interval clear of zero four times in five, if the delta seen is the true one.
+
+    It solves delta = (Z + POWER_Z) * sqrt((variance + 2/n) / n) for n; the 2/n is Bonett and Price's adjustment.
+    """
+    delta, tests = mean_of(differences), sum(differences.values())
+    if abs(delta) < 1e-9:
+        return None
+    variance = math.fsum((difference - delta) ** 2 * count for difference, count in differences.items()) / tests
+    factor = ((Z + POWER_Z) / delta) ** 2
+    needed = max((factor * variance + math.sqrt((factor * variance) ** 2 + 8 * factor)) / 2, tests + 1)
+    step: int = 10 ** max(0, int(math.log10(needed)) - 1)
+    return math.ceil(needed / step) * step
 
 
 def percentile(ascending: Sequence[float], share: float) -> float:

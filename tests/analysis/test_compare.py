@@ -7,10 +7,10 @@ from aiohttp import web
 
 import branchmark
 from benchmarks.coverage import FLOOR, POPULATIONS, coverage
+from branchmark import stats
 from branchmark.actions import compare as comparing
 from branchmark.actions.launch import execute, launch, resume
 from branchmark.actions.registry import register
-from branchmark.analysis import compare as rules
 from branchmark.errors import BadInput
 from branchmark.model.spec import RunSpec
 from branchmark.stats import bonett_price, wilson
@@ -67,7 +67,7 @@ def test_noise_in_many_behaviors_is_not_called_a_trade_off(actor):
 
 def test_the_tests_that_would_settle_it_do_so_four_times_in_five():
     seen = [1] * 12 + [-1] * 7 + [0] * 81
-    needed, dice = rules.tests_to_settle(Counter(seen)), random.Random(1)
+    needed, dice = stats.tests_to_settle(Counter(seen)), random.Random(1)
     clear = sum(bonett_price(Counter(dice.choices(seen, k=needed)))[0] > 0 for _ in range(400))
     assert 0.72 < clear / 400 < 0.88
 

@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeVar
 
 from sqlmodel import Session
 
-from branchmark.analysis.compare import tests_to_settle
 from branchmark.errors import BadInput
 from branchmark.lineage.paired import ROUNDING, Outcome, Outcomes, gains_of, pair, paired_delta, picked
 from branchmark.metrics.kinds import build
@@ -23,7 +22,7 @@ from branchmark.model.metric import MetricDef
 from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Scores
 from branchmark.model.spec import Snapshot
 from branchmark.runs.results import load_breakdown, load_vector
-from branchmark.stats import Interval, Z, percentile
+from branchmark.stats import Interval, Z, percentile, tests_to_settle
 from branchmark.store.tables.runs import Evaluation, Run
 
 T = TypeVar("T")

@@ -1,7 +1,5 @@
 """Two runs side by side: the delta, or why there is none and what to do about it."""
 
-import math
-from collections.abc import Mapping
 from typing import Literal
 
 from sqlmodel import Session, col, select
@@ -15,11 +13,8 @@ from branchmark.model.edge import Edge
 from branchmark.model.run import ACTIVE, SCORED, Kind, Status
 from branchmark.runs.edges import edge_between
 from branchmark.runs.results import load_vector
-from branchmark.stats import Z, mean_of
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 from branchmark.store.tables.tracking import Registration
-
-POWER_Z = 0.8416  # four times in five
 
 WayOut = Literal["shared_only", "rescore"]
 
@@ -129,21 +124,6 @@ def scored_alike(session: Session, parent: Run, child: Run) -> tuple[Run, Run]:
         if rescore and rescore.status in SCORED:
             return (rescore, child) if outdated[0] is parent else (parent, rescore)
     return parent, child
-
-
-def tests_to_settle(differences: Mapping[float, int]) -> int | None:
-    """How many tests in all would put the interval clear of zero four times in five, if the delta seen is the true one.
-
-    It solves delta = (Z + POWER_Z) * sqrt((variance + 2/n) / n) for n; the 2/n is Bonett and Price's adjustment.
-    """
-    delta, tests = mean_of(differences), sum(differences.values())
-    if abs(delta) < 1e-9:
-        return None
-    variance = math.fsum((difference - delta) ** 2 * count for difference, count in differences.items()) / tests
-    factor = ((Z + POWER_Z) / delta) ** 2
-    needed = max((factor * variance + math.sqrt((factor * variance) ** 2 + 8 * factor)) / 2, tests + 1)
-    step: int = 10 ** max(0, int(math.log10(needed)) - 1)
-    return math.ceil(needed / step) * step
 
 
 def _share_tests(session: Session, parent: Run, child: Run) -> bool:

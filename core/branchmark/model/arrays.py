@@ -27,7 +27,8 @@ class Arrays(dict[str, "array[Any]"]):
 def pack(arrays: Mapping[str, "array[Any]"], *, version: int, metadata: Any = None) -> bytes:
     """`metadata` is any JSON value. Use the type codes B, I, q, f and d, whose sizes are the same on every system."""
     layout = {name: (values.typecode, len(values)) for name, values in arrays.items()}
-    pieces = [orjson.dumps({"version": version, "arrays": layout, "metadata": metadata}) + b"\n", *arrays.values()]
+    header = orjson.dumps({"version": version, "arrays": layout, "metadata": metadata})
+    pieces: list[Any] = [header, b"\n", *arrays.values()]
     checksum = 0
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)

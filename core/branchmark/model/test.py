@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from branchmark.model.base import Value, fingerprint
-from branchmark.model.chat import Message
+from branchmark.model.chat import AnyMessage
 from branchmark.model.metric import MetricDef
 
 TestType = Literal["single_turn", "multi_turn"]
@@ -28,7 +28,7 @@ class Test:
 
     id: str = ""
     prompt: str = ""
-    history: tuple[Message, ...] = ()  # given messages that precede the prompt of a single-turn test
+    history: tuple[AnyMessage, ...] = ()  # given messages that precede the prompt of a single-turn test
     turns: tuple[str, ...] = ()  # the user's side of a scripted conversation
     simulation: Simulation | None = None
     expected: tuple[str, ...] = ()  # the answers that are right; any one will do
