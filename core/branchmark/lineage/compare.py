@@ -21,7 +21,7 @@ from branchmark.model.spec import Snapshot
 
 @dataclass(frozen=True, slots=True)
 class Side:
-    """An evaluation, as a comparison needs it. It has a vector only while it has a score."""
+    """One of the two evaluations in a comparison. `vector` is None while the run has no score."""
 
     snapshot: Snapshot
     vector: Vector | None
@@ -58,10 +58,10 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
     if not pairs:
         return _edge(changes, reason="The runs share no test: ids, inputs, expected answers or checks differ.", **sizes)
     scorings = zip(pairs.both(before.scorings, after.scorings), pairs.both(before.scored, after.scored), strict=True)
-    unlike = sum(old != new and all(scored) for (old, new), scored in scorings)
-    if unlike and (reason := _version_mismatch(parent.snapshot, child.snapshot)):
+    mismatched = sum(old != new and all(scored) for (old, new), scored in scorings)
+    if mismatched and (reason := _version_mismatch(parent.snapshot, child.snapshot)):
         return _edge(changes, reason=reason, outdated=True, **sizes)
-    if reason := _scoring_mismatch(parent, child, unlike):
+    if reason := _scoring_mismatch(parent, child, mismatched):
         return _edge(changes, reason=reason, **sizes)
     delta = paired_delta(Counter(pairs.outcomes(before, after)))
     return _edge(changes, **delta.model_dump(exclude_unset=True), **sizes)
@@ -69,13 +69,13 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
 
 def _tracked_mismatch(parent: Experiment, child: Experiment, changes: list[Change]) -> str | None:
     before, after = parent.settings, child.settings
-    questions = [
+    must_match = [
         ("type of experiment", parent.type, child.type),
         ("target", before.target, after.target),
         ("metric", parent.metric, child.metric),
         *([("forecast's data", before.data, after.data)] if child.type == "forecast" else []),
     ]
-    for what, old, new in questions:
+    for what, old, new in must_match:
         if old != new:
             return f"The {what} differs ({value_text(old, 60)} → {value_text(new, 60)})."
     if design := [change for change in changes if change.lever == "split"]:
@@ -105,12 +105,14 @@ def _version_mismatch(parent: Snapshot, child: Snapshot) -> str | None:
     return None
 
 
-def _scoring_mismatch(parent: Side, child: Side, unlike: int) -> str | None:
+def _scoring_mismatch(parent: Side, child: Side, mismatched: int) -> str | None:
     if (parent.snapshot.metrics.score_by is None) != (child.snapshot.metrics.score_by is None):
         return "One score is a pass rate, and the other the mean of a graded metric."
-    if unlike and same_metrics(parent.snapshot, child.snapshot):
-        return f"The metrics that apply, or the variables that they read, differ for {count(unlike, 'shared test')}."
-    return f"The metrics differ for {count(unlike, 'shared test')}." if unlike else None
+    if mismatched and same_metrics(parent.snapshot, child.snapshot):
+        return (
+            f"The metrics that apply, or the variables that they read, differ for {count(mismatched, 'shared test')}."
+        )
+    return f"The metrics differ for {count(mismatched, 'shared test')}." if mismatched else None
 
 
 def _unscored(changes: list[Change], *, child: bool) -> Edge:

@@ -56,7 +56,7 @@ class Forest:
 
 
 def without_archived(tree: Tree) -> Tree:
-    """An archived run stays where a run that is not descends from it, so that no lineage is cut."""
+    """Drops archived runs, except those with a descendant that is not archived, so that no lineage is cut."""
     if not any(node.archived for node in tree.nodes):
         return tree
     kept = Forest(tree).with_ancestors(node.id for node in tree.nodes if not node.archived)

@@ -17,7 +17,7 @@ from branchmark.model.scores import ANY_VARS
 
 @dataclass(frozen=True, slots=True)
 class Contender:
-    """A succeeded run, as Group best needs it."""
+    """The fields of a succeeded run that choosing a group's best needs."""
 
     id: str
     score: float | None
@@ -25,7 +25,7 @@ class Contender:
     group_key: int | None = None
     vars_key: int | None = None
     settings_key: int | None = None
-    constraint: bool = False  # the kind of its hypothesis
+    constraint: bool = False  # whether its hypothesis is a constraint
     parent_id: str | None = None
     parent_settings_key: int | None = None
     sweep_id: str | None = None
@@ -51,14 +51,14 @@ def evaluation_group(side: Side) -> int | None:
 
 
 def sent_variables(side: Side) -> int | None:
-    """Apart from the group's key, as a run that sends no variables shares its tests with any that does."""
+    """A hash of the variables sent. It is not in the group's key, as a run that sends none can join any group."""
     if side.vector is None or ANY_VARS in side.vector.vars_keys:
         return None
     return fingerprint(_in_any_order(side.vector.keys, side.vector.vars_keys))
 
 
 def groups_of(runs: Sequence[Contender]) -> list[list[Contender]]:
-    """Each keeps the runs' order. A run that sent no variables joins the latest group that it could be in."""
+    """Each group keeps the runs' order. A run that sent no variables joins the latest group that it could be in."""
     ranked = [run for run in runs if run.group_key is not None and run.score is not None]
     latest = {run.group_key: run.vars_key for run in ranked if run.vars_key is not None}
     groups = defaultdict(list)
@@ -68,7 +68,7 @@ def groups_of(runs: Sequence[Contender]) -> list[list[Contender]]:
 
 
 def rebaselined(runs: Sequence[Contender]) -> set[str]:
-    """The parents of succeeded constraints, and every run with such a parent's settings."""
+    """Runs that cannot be best: parents of runs with a constraint hypothesis, and runs with their settings."""
     constraints = [run for run in runs if run.constraint]
     parents = {run.parent_id for run in constraints}
     settings = {run.parent_settings_key for run in constraints} - {None}
@@ -77,8 +77,8 @@ def rebaselined(runs: Sequence[Contender]) -> set[str]:
 
 def group_best(runs: Sequence[Contender]) -> set[str]:
     """At most one for each group of two or more. `runs` are oldest first."""
-    barred = rebaselined(runs)
-    winners = (best_of(run for run in group if run.id not in barred) for group in groups_of(runs) if len(group) > 1)
+    excluded = rebaselined(runs)
+    winners = (best_of(run for run in group if run.id not in excluded) for group in groups_of(runs) if len(group) > 1)
     return {run.id for run in winners if run}
 
 

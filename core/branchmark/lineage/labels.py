@@ -14,7 +14,7 @@ LONG_NUMBER = 10  # characters
 
 def arrow(change: Change) -> str:
     before, after = _rounded(change.before), _rounded(change.after)
-    if before != after:  # a search samples numbers of 17 digits, which the panel shows in full
+    if before != after:  # a parameter search gives 17-digit numbers; only the panel shows them in full
         change = replace(change, before=before, after=after)
     before, after = value_text(change.before), value_text(change.after)
     if change.setting == GIT_COMMIT:  # the hash of uncommitted changes stays
@@ -26,11 +26,11 @@ def arrow(change: Change) -> str:
 
 
 def listed(changes: list[Change]) -> str:
-    return _first([f"{change.setting}: {arrow(change)}" for change in changes])
+    return _join_first([f"{change.setting}: {arrow(change)}" for change in changes])
 
 
 def data(changes: list[Change]) -> str:
-    """A version means little beside another test set."""
+    """If the test set changed, its version is left out."""
     first = changes[0]
     if first.setting == "test set":
         return f"data: {arrow(first)}"
@@ -43,11 +43,11 @@ def recipe(changes: list[Change]) -> str:
         return "recipe: new version"
     if first.setting == "recipe":
         return listed([first])
-    return _first([f"{change.setting}: {_rewording(change)}" for change in changes])
+    return _join_first([f"{change.setting}: {_prompt_change(change)}" for change in changes])
 
 
 def algorithm(changes: list[Change]) -> str:
-    """What a user chose is named; the details that follow from it are left to the panel."""
+    """Names the model, endpoint or function that the user chose. Only the panel shows the details that follow."""
     chosen = [
         arrow(change)
         if change.setting in ("algorithm", "model") and change.before and change.after
@@ -56,7 +56,7 @@ def algorithm(changes: list[Change]) -> str:
         if change.setting in ("algorithm", "model", "endpoint", "function", "output column")
     ]
     if chosen:
-        return _first(chosen)
+        return _join_first(chosen)
     return "function: new source" if changes[0].setting == "function source" else listed(changes)
 
 
@@ -81,8 +81,8 @@ def _rounded(value: object) -> object:
     return float(f"{value:.3g}") if isinstance(value, float) and len(repr(value)) > LONG_NUMBER else value
 
 
-def _rewording(change: Change) -> str:
-    """The words between what the two prompts begin and end with alike."""
+def _prompt_change(change: Change) -> str:
+    """The words that changed: what is left after removing the two prompts' common prefix and suffix."""
     old, new = (str(side or "").split() for side in (change.before, change.after))
     for _ in ("start", "end"):
         same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
@@ -92,6 +92,6 @@ def _rewording(change: Change) -> str:
     return f"{'now' if old and new else '+' if new else '−'} “{shorten(' '.join(new or old), WIDTH)}”"
 
 
-def _first(texts: list[str]) -> str:
+def _join_first(texts: list[str]) -> str:
     more = len(texts) - NAMED_CHANGES
     return ", ".join(texts[:NAMED_CHANGES]) + (f" and {more:,} more" if more > 0 else "")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 Place = tuple[int, float]  # column, row
-FAMILY_GAP = 0.2  # rows
+ROOT_GAP = 0.2  # rows
 
 
 def layout(parents: Mapping[str, str | None]) -> dict[str, Place]:
@@ -15,12 +15,12 @@ def layout(parents: Mapping[str, str | None]) -> dict[str, Place]:
     offsets: dict[str, float] = {}  # from the parent's row
     spans: dict[str, list[tuple[float, float]]] = {}  # a branch's top and bottom row in each of its columns
 
-    def stack(items: list[str], *, families: bool = False) -> list[tuple[float, float]]:
+    def stack(items: list[str], *, are_roots: bool = False) -> list[tuple[float, float]]:
         whole: list[tuple[float, float]] = []
         for item in items:
             span = spans.pop(item)
-            if families and whole:  # they never interlock, so each reads as one block
-                shift = max(low for _, low in whole) - min(top for top, _ in span) + 1 + FAMILY_GAP
+            if are_roots and whole:  # separate trees never interlock, so each reads as one block
+                shift = max(low for _, low in whole) - min(top for top, _ in span) + 1 + ROOT_GAP
             else:
                 shift = max((low - top + 1 for (_, low), (top, _) in zip(whole, span, strict=False)), default=0.0)
             offsets[item] = shift
@@ -35,7 +35,7 @@ def layout(parents: Mapping[str, str | None]) -> dict[str, Place]:
         for child in children[item]:
             offsets[child] -= middle
         spans[item] = [(0.0, 0.0), *((top - middle, low - middle) for top, low in below)]
-    stack(children[None], families=True)
+    stack(children[None], are_roots=True)
 
     places: dict[str, Place] = {}
     for item, parent in parents.items():

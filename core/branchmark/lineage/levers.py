@@ -14,7 +14,7 @@ from branchmark.model.spec import GIT_COMMIT, Lever, Snapshot
 
 NO_CHANGE = "no settings changed"
 COPY = "copy"
-_VALUES = "values_hash"  # of a Python metric. Older runs recorded none, so it is a setting of its own.
+_VALUES = "values_hash"  # of a Python metric. It is a separate setting, as older runs lack it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,32 +61,32 @@ def _learners(run: Experiment) -> list[Setting]:
     return [Setting("algorithm", " + ".join(run.settings.algorithm) or None, sorted(run.settings.algorithm))]
 
 
-def _answerer(run: Executed) -> list[Setting]:
+def _model_settings(run: Executed) -> list[Setting]:
     snapshot, endpoint, function = run.snapshot, run.snapshot.endpoint, run.snapshot.function
     settings = [
         Setting("model", snapshot.model or (endpoint.config.model if endpoint else None)),
-        Setting("served model", sorted(run.models) or None, if_both=True),
+        Setting("served model", sorted(run.models) or None, only_if_both=True),
         Setting("output column", snapshot.output_column),
     ]
     if endpoint:
         settings.append(Setting("endpoint", endpoint.name, endpoint.id or endpoint.config.url))
-        settings.append(Setting("endpoint settings", endpoint.config.settings, if_both=True))
+        settings.append(Setting("endpoint settings", endpoint.config.settings, only_if_both=True))
     if function:
         settings.append(Setting("function", function.name))
-        settings.append(Setting("function source", function.source_hash, if_both=True))
-        settings.append(Setting("function values", function.values_hash, if_both=True))
+        settings.append(Setting("function source", function.source_hash, only_if_both=True))
+        settings.append(Setting("function values", function.values_hash, only_if_both=True))
     return settings
 
 
 def _columns(run: Experiment) -> list[Setting]:
     fitted = run.settings.features
-    columns = Setting("features", None if fitted is None else sorted(set(fitted)), if_both=True)
+    columns = Setting("features", None if fitted is None else sorted(set(fitted)), only_if_both=True)
     return [columns, *each(run.settings.feature_settings, "features.")]
 
 
 def _tools(run: Executed) -> list[Setting]:
     tools = {_tool_name(tool): tool for tool in run.snapshot.tools}
-    definitions = (Setting(f"tool {name}", tool, if_both=True) for name, tool in tools.items())
+    definitions = (Setting(f"tool {name}", tool, only_if_both=True) for name, tool in tools.items())
     return [Setting("tools", sorted(tools) or None), *definitions]
 
 
@@ -106,43 +106,46 @@ def _selection(run: Executed) -> list[Setting]:
         *(Setting(f"filter {name}", sorted(set(values)) or None) for name, values in lists.items()),
         Setting("filter text", kept.contains or None, kept.contains.casefold()),
         Setting("sample", sample and sample.size),
-        Setting("sample seed", sample and sample.seed, if_both=True),
+        Setting("sample seed", sample and sample.seed, only_if_both=True),
     ]
 
 
 def _metric(run: Experiment) -> list[Setting]:
-    # Another metric brings its own direction, which is then no change of its own.
+    # The setting's name includes the metric, so that changing the metric does not also show as a change of direction.
     return [
         Setting("metric", run.metric),
-        Setting(f"direction of {run.metric}", direction_of(run) or "unknown", if_both=True),
+        Setting(f"direction of {run.metric}", direction_of(run) or "unknown", only_if_both=True),
     ]
 
 
 def _scoring(run: Executed) -> list[Setting]:
     snapshot, resolved = run.snapshot, run.snapshot.metrics
-    bodies = {definition.name: _body(definition) for definition in resolved.definitions}
+    bodies = {definition.name: _metric_fields(definition) for definition in resolved.definitions}
 
-    def named(setting: str, names: Sequence[str], *, if_both: bool = False) -> Setting:
+    def named(setting: str, names: Sequence[str], *, only_if_both: bool = False) -> Setting:
         identity = sorted(canonical(bodies.get(name)) for name in names)
-        return Setting(setting, " + ".join(sorted(names)) or None, identity, if_both)
+        return Setting(setting, " + ".join(sorted(names)) or None, identity, only_if_both)
 
     user, kinds = snapshot.simulated_user, sorted({definition.kind for definition in resolved.definitions})
     return [
         named("metric", list(bodies)),
         named("scored by", [resolved.score_by] if resolved.score_by else []),
-        *(Setting(f"metric version of {kind}", resolved.version_of(kind), if_both=True) for kind in kinds),
-        *(Setting(f"values of {d.name}", d.config.get(_VALUES), if_both=True) for d in resolved.definitions),
-        *(Setting(f"metric {name}", body, if_both=True) for name, body in bodies.items()),
-        *(named(f"metrics of {behavior}", names, if_both=True) for behavior, names in resolved.by_behavior.items()),
+        *(Setting(f"metric version of {kind}", resolved.version_of(kind), only_if_both=True) for kind in kinds),
+        *(Setting(f"values of {d.name}", d.config.get(_VALUES), only_if_both=True) for d in resolved.definitions),
+        *(Setting(f"metric {name}", body, only_if_both=True) for name, body in bodies.items()),
+        *(
+            named(f"metrics of {behavior}", names, only_if_both=True)
+            for behavior, names in resolved.by_behavior.items()
+        ),
         Setting("simulated user", user and user.model_dump()),
         *(
-            Setting(f"helper {name}", {"model": helper.config.model, **helper.config.settings}, if_both=True)
+            Setting(f"helper {name}", {"model": helper.config.model, **helper.config.settings}, only_if_both=True)
             for name, helper in snapshot.helpers.items()
         ),
     ]
 
 
-def _body(definition: MetricDef) -> dict[str, Any]:
+def _metric_fields(definition: MetricDef) -> dict[str, Any]:
     config = {field: value for field, value in definition.config.items() if field != _VALUES}
     return {**config, **definition.model_dump(include={"kind", "scope", "report_only"})}
 
@@ -151,29 +154,29 @@ def _parameters(run: Experiment) -> list[Setting]:
     return [Setting("experiment type", run.type), *_commit_last(run.settings.parameters)]
 
 
-def _rest(run: Executed) -> list[Setting]:
+def _request_settings(run: Executed) -> list[Setting]:
     snapshot = run.snapshot
     own = {"repeats": snapshot.repeats, "stream": snapshot.stream, "concurrency": snapshot.concurrency}
     # One name may be a parameter, a recorded setting and an option at once, and none may hide another.
     sent = {f"{name} (sent)" if name in own else name: value for name, value in snapshot.params.items()}
     recorded = {f"{name} (recorded)" if name in own | sent else name: at for name, at in snapshot.settings.items()}
-    # A run launched in the browser knows no commit, which is not to say that the code changed.
-    return [replace(one, if_both=one.name == GIT_COMMIT) for one in _commit_last(sent | recorded | own)]
+    # A run launched in the browser records no commit, which must not show as a change of code.
+    return [replace(one, only_if_both=one.name == GIT_COMMIT) for one in _commit_last(sent | recorded | own)]
 
 
 def _commit_last(values: Mapping[str, Any]) -> list[Setting]:
-    """The commit changes with almost every run, and says the least."""
+    """The commit goes last: it changes with almost every run, so it is the least informative change."""
     return sorted(each(values), key=lambda setting: setting.name == GIT_COMMIT)
 
 
 LEVERS: dict[Lever, LeverRule] = {  # biggest change first
     "data": LeverRule(_dataset, _test_set, labels.data),
     "recipe": LeverRule(_recipe, _prompts, labels.recipe),
-    "algorithm": LeverRule(_learners, _answerer, labels.algorithm),
+    "algorithm": LeverRule(_learners, _model_settings, labels.algorithm),
     "features": LeverRule(_columns, _tools, labels.features),
     "split": LeverRule(_validation, _selection),
     "metric": LeverRule(_metric, _scoring),
-    "parameters": LeverRule(_parameters, _rest, labels.parameters),
+    "parameters": LeverRule(_parameters, _request_settings, labels.parameters),
 }
 
 
@@ -206,9 +209,9 @@ def label_of(changes: Sequence[Change]) -> str:
 
 
 def identity_of(run: Experiment | Executed, lever: Lever) -> list[tuple[str, str]]:
-    """Equal for two runs that recorded the same settings, where the lever does not differ between them."""
+    """A key for this lever's settings. Two runs that recorded the same values have equal keys."""
     return sorted(
-        # A metric's name is no setting, and `metric` holds every definition.
+        # Renaming a metric must not change the key. The setting `metric` already holds every definition.
         (setting.name, setting.compared)
         for setting in LEVERS[lever].read(run)
         if setting.value is not None and not (lever == "metric" and setting.name.startswith("metric "))

@@ -1,4 +1,4 @@
-"""Which runs of a large tree are drawn, and the folds that stand for the rest."""
+"""Which runs of a large tree are drawn. The others are collapsed into folds, which the reader can open."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
@@ -9,10 +9,10 @@ from branchmark.lineage.forest import Forest
 from branchmark.model.run import ACTIVE
 from branchmark.model.tree import Node
 
-WHOLE = 40  # a tree of up to this many runs is drawn whole
-BUDGET = 16  # runs that are drawn of a larger one, besides its forks and what the reader opened
-FAN = 4  # children of one run that are drawn unasked
-STEP = 10  # runs that one click on a fold opens
+MAX_UNFOLDED = 40  # a tree of up to this many runs is drawn whole
+MAX_DRAWN = 16  # runs of a larger tree, not counting its forks and what the reader opened
+MAX_CHILDREN = 4  # of one run, until the reader opens more
+RUNS_PER_CLICK = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Fold:
     below: str | None
     runs: list[str]
     best: Node | None
-    """Of the group that most of the hidden runs are in: scores of different groups cannot be ranked."""
+    """The best run of the fold's largest group. Scores of different groups cannot be ranked."""
     groups: int
 
     @property
@@ -34,7 +34,7 @@ class Fold:
 @dataclass(frozen=True)
 class Outline:
     parents: dict[str, str | None]
-    """Each drawn run and fold, with what it is drawn under, in the order of drawing."""
+    """The parent in the drawing of each drawn run and fold, in drawing order."""
     folds: dict[str, Fold]
 
     @property
@@ -52,17 +52,21 @@ def outline(
 ) -> Outline:
     """Outlines the `wanted` runs with their ancestors.
 
-    `first` are drawn before any others that matter, and `opened` besides. Nothing under a `closed` run is drawn.
+    The `first` runs have priority, and `opened` ones are drawn in addition. Nothing under a `closed` run is drawn.
     """
     kept = forest.with_ancestors(wanted)
     order = [run_id for run_id in forest.order if run_id in kept]
-    free = kept.difference(*(forest.descendants(run_id) for run_id in closed))
-    drawn = free if len(kept) <= WHOLE else _chosen(forest, wanted, free, first) | free.intersection(opened)
+    drawable = kept.difference(*(forest.descendants(run_id) for run_id in closed))
+    drawn = (
+        drawable
+        if len(kept) <= MAX_UNFOLDED
+        else _choose_runs(forest, wanted, drawable, first) | drawable.intersection(opened)
+    )
     drawn = _with_forks(forest, order, drawn)
-    hidden = _hidden(forest, order, drawn)
-    if single := {runs[0] for runs in hidden.values() if len(runs) == 1} & free:  # a fold would take as much room
+    hidden = _hidden_groups(forest, order, drawn)
+    if single := {runs[0] for runs in hidden.values() if len(runs) == 1} & drawable:  # a fold would take as much room
         drawn |= single
-        hidden = _hidden(forest, order, drawn)
+        hidden = _hidden_groups(forest, order, drawn)
     folds = [_fold(forest, above, below, runs) for (above, below), runs in hidden.items()]
     before = {fold.below: fold for fold in folds if fold.below}
     parents: dict[str, str | None] = {}
@@ -76,21 +80,21 @@ def outline(
 
 
 def unfolded(forest: Forest, fold: Fold) -> list[str]:
-    """The runs that a click on the fold opens: the nearest, and the best that it named."""
+    """The runs that a click on the fold opens: the nearest ones, and the fold's best run."""
     inside = set(fold.runs)
     if fold.below:
-        return [run_id for run_id in islice(forest.ancestors(fold.below), STEP) if run_id in inside]
+        return [run_id for run_id in islice(forest.ancestors(fold.below), RUNS_PER_CLICK) if run_id in inside]
     found: list[str] = []
     queue = deque([fold.above])
-    while queue and len(found) < STEP:
+    while queue and len(found) < RUNS_PER_CLICK:
         children = _best_first(forest, (child for child in forest.children.get(queue.popleft(), ()) if child in inside))
         found += children
         queue += children
-    return found[:STEP] + ([fold.best.id] if fold.best else [])
+    return found[:RUNS_PER_CLICK] + ([fold.best.id] if fold.best else [])
 
 
 def landmarks(nodes: Sequence[Node]) -> list[str]:
-    """The runs that a reader looks for, the most wanted first."""
+    """The runs that a reader is most likely to look for: active, best, in production or shadow, and newest."""
     newest = nodes[::-1]
     kinds: list[tuple[int, Iterable[Node]]] = [
         (3, (node for node in newest if node.status in ACTIVE)),
@@ -101,26 +105,26 @@ def landmarks(nodes: Sequence[Node]) -> list[str]:
     return list(dict.fromkeys(node.id for limit, found in kinds for node in islice(found, limit)))
 
 
-def merit(node: Node) -> float | None:
+def ranking_score(node: Node) -> float | None:
     """Higher is better, within a group. None for a run that cannot be a group's best."""
     if node.score is None or node.group is None or node.rebaselined:
         return None
     return -node.score if node.direction == "lower" else node.score
 
 
-def _chosen(forest: Forest, wanted: Collection[str], free: set[str], first: Sequence[str]) -> set[str]:
-    """The runs that matter with their parents, so that their edges can be read, and then their neighbours."""
-    matches = [node for node in forest.tree.nodes if node.id in wanted and node.id in free]
-    marks = landmarks(matches)
-    if len(matches) < len(free):  # a search or filter: what it found matters more than the neighbours
-        marks += [node.id for node in matches[-STEP:]]
-    seeds = [run_id for run_id in dict.fromkeys(chain(first, marks)) if run_id in free][:WHOLE]
+def _choose_runs(forest: Forest, wanted: Collection[str], drawable: set[str], first: Sequence[str]) -> set[str]:
+    """The important runs, their parents so that their edges show, and then neighbours until the limit is reached."""
+    matches = [node for node in forest.tree.nodes if node.id in wanted and node.id in drawable]
+    important = landmarks(matches)
+    if len(matches) < len(drawable):  # a search or filter: what it found matters more than the neighbours
+        important += [node.id for node in matches[-RUNS_PER_CLICK:]]
+    seeds = [run_id for run_id in dict.fromkeys(chain(first, important)) if run_id in drawable][:MAX_UNFOLDED]
     drawn = dict.fromkeys(chain(seeds, filter(None, map(forest.parents.get, seeds))))
     queue: deque[str | None] = deque([*drawn, None])
-    while queue and len(drawn) < BUDGET:
+    while queue and len(drawn) < MAX_DRAWN:
         at = queue.popleft()
-        children = _best_first(forest, (child for child in forest.children.get(at, ()) if child in free))
-        for near in [*children[:FAN], forest.parents.get(at or "")]:
+        children = _best_first(forest, (child for child in forest.children.get(at, ()) if child in drawable))
+        for near in [*children[:MAX_CHILDREN], forest.parents.get(at or "")]:
             if near and near not in drawn:
                 drawn[near] = None
                 queue.append(near)
@@ -131,12 +135,12 @@ def _best_first(forest: Forest, ids: Iterable[str]) -> list[str]:
     """Each group's runs by score, the groups in order of their newest run, and last the runs that are not ranked."""
     nodes = [forest.nodes[run_id] for run_id in ids][::-1]
     places = {group: place for place, group in enumerate(dict.fromkeys(node.group for node in nodes))}
-    nodes.sort(key=lambda node: (merit(node) is None, places[node.group], -(merit(node) or 0)))
+    nodes.sort(key=lambda node: (ranking_score(node) is None, places[node.group], -(ranking_score(node) or 0)))
     return [node.id for node in nodes]
 
 
 def _with_forks(forest: Forest, order: list[str], drawn: set[str]) -> set[str]:
-    """Adds the roots of the drawn runs and the runs where their lines part, so that the picture has the true shape."""
+    """Adds the roots of the drawn runs and the runs where their branches fork, to keep the tree's true shape."""
     lines = forest.with_ancestors(drawn)
     forks = Counter(forest.parents.get(run_id) for run_id in lines)
     return drawn | {
@@ -144,7 +148,7 @@ def _with_forks(forest: Forest, order: list[str], drawn: set[str]) -> set[str]:
     }
 
 
-def _hidden(forest: Forest, order: list[str], drawn: set[str]) -> dict[tuple[str | None, str | None], list[str]]:
+def _hidden_groups(forest: Forest, order: list[str], drawn: set[str]) -> dict[tuple[str | None, str | None], list[str]]:
     tops: dict[str, str] = {}  # for each hidden run, the highest of the hidden runs that it is joined to
     below: dict[str, str] = {}
     for run_id in order:
@@ -160,8 +164,8 @@ def _hidden(forest: Forest, order: list[str], drawn: set[str]) -> dict[tuple[str
 
 
 def _fold(forest: Forest, above: str | None, below: str | None, runs: list[str]) -> Fold:
-    ranked = [node for run_id in runs if merit(node := forest.nodes[run_id]) is not None]
+    ranked = [node for run_id in runs if ranking_score(node := forest.nodes[run_id]) is not None]
     sizes = Counter(node.group for node in ranked)
     main = max(sizes, key=sizes.__getitem__, default=None)
-    best = max((node for node in ranked if node.group == main), key=lambda node: merit(node) or 0, default=None)
+    best = max((node for node in ranked if node.group == main), key=lambda node: ranking_score(node) or 0, default=None)
     return Fold(above, below, runs, best, len(sizes))

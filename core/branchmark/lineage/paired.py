@@ -1,6 +1,6 @@
 """The tests that two runs share, and the delta over them.
 
-Most tests fare alike, so the statistics go over the distinct outcomes, each with the number of tests that had it.
+Most tests have the same few outcomes, so the statistics work on counts of distinct outcomes.
 """
 
 import math
@@ -71,7 +71,7 @@ def gains_of(outcomes: Outcomes) -> Counter[float]:
 
 
 def paired_delta(outcomes: Outcomes) -> Edge:
-    """The mean of the per-test differences, and how sure it is."""
+    """The mean of the per-test differences, with its 95% interval."""
     errors = sum((old + new) * tests for (_, old, _, _, new, _), tests in outcomes.items())
     gains = gains_of(outcomes)
     if not gains:
@@ -79,14 +79,16 @@ def paired_delta(outcomes: Outcomes) -> Edge:
     delta = _rounded(mean_of(gains))
     low, high = bonett_price(gains)
     # The sign must survive counting every error for the child, and counting every one against it.
-    settled = not errors or tone_of(_total(outcomes, 1)) == tone_of(_total(outcomes, 0)) == tone_of(delta)
+    sign_holds = not errors or tone_of(_delta_with_errors_as(outcomes, 1)) == tone_of(
+        _delta_with_errors_as(outcomes, 0)
+    ) == tone_of(delta)
     return Edge(
         comparable=True,
         delta=delta,
         interval=(low, high),
-        tone=tone_of(delta) if settled else "neutral",
+        tone=tone_of(delta) if sign_holds else "neutral",
         within_noise=low <= 0 <= high,
-        incomplete=0 if settled else errors,
+        incomplete=0 if sign_holds else errors,
         shared=gains.total(),
         fixed=sum(tests for gain, tests in gains.items() if gain > ROUNDING),
         broken=sum(tests for gain, tests in gains.items() if gain < -ROUNDING),
@@ -97,15 +99,15 @@ def tone_of(delta: float) -> Tone:
     return "better" if delta > 0 else "worse" if delta < 0 else "neutral"
 
 
-def _total(outcomes: Outcomes, for_child: int) -> float:
+def _delta_with_errors_as(outcomes: Outcomes, for_child: int) -> float:
     gains = (
-        (_filled(*outcome[3:], for_child) - _filled(*outcome[:3], 1 - for_child)) * tests
+        (_score_with_errors_as(*outcome[3:], for_child) - _score_with_errors_as(*outcome[:3], 1 - for_child)) * tests
         for outcome, tests in outcomes.items()
     )
     return _rounded(math.fsum(gains) / sum(outcomes.values()))
 
 
-def _filled(scored: int, errors: int, total: float, error_score: int) -> float:
+def _score_with_errors_as(scored: int, errors: int, total: float, error_score: int) -> float:
     return (total + error_score * errors) / (scored + errors) if scored or errors else error_score
 
 

@@ -1,4 +1,4 @@
-"""Settings as levers see them, and the difference between two runs' settings."""
+"""A run's settings as named values, and the differences between two runs' settings."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -37,9 +37,9 @@ class Setting:
     name: str
     value: Any
     identity: Any = None
-    """What is compared, where that is not what is shown: a renamed thing is the same thing."""
-    if_both: bool = False
-    """Counts only where both runs recorded it."""
+    """Compared in place of `value`, if given. An endpoint's id, for example, so that renaming it is not a change."""
+    only_if_both: bool = False
+    """The setting counts as changed only if both runs recorded it."""
 
     @property
     def compared(self) -> str:
@@ -59,16 +59,16 @@ def canonical(value: Any) -> str:
 def differences(lever: Lever, parent: list[Setting], child: list[Setting]) -> list[Change]:
     before, after = _by_name(parent), _by_name(child)
     changes: list[Change] = []
-    namesakes: list[Change] = []
+    same_name: list[Change] = []
     for name, either in (before | after).items():
         old, new = before.get(name), after.get(name)
         if old and new and old.compared != new.compared:
             if canonical(old.value) == canonical(new.value):
-                namesakes.append(Change(lever, name, old.value, f"another {value_text(new.value)}"))
-            changes += _leaves(lever, name, old.value, new.value)
-        elif not (old and new) and not either.if_both:
-            changes += _leaves(lever, name, old and old.value, new and new.value)
-    return changes or namesakes
+                same_name.append(Change(lever, name, old.value, f"another {value_text(new.value)}"))
+            changes += _leaf_changes(lever, name, old.value, new.value)
+        elif not (old and new) and not either.only_if_both:
+            changes += _leaf_changes(lever, name, old and old.value, new and new.value)
+    return changes or same_name
 
 
 def value_text(value: Any, width: int | None = None) -> str:
@@ -87,12 +87,12 @@ def _by_name(settings: list[Setting]) -> dict[str, Setting]:
     return {setting.name: setting for setting in settings if setting.value is not None}
 
 
-def _leaves(lever: Lever, name: str, before: Any, after: Any) -> Iterator[Change]:
+def _leaf_changes(lever: Lever, name: str, before: Any, after: Any) -> Iterator[Change]:
     """Nested settings are compared key by key."""
     if all(side is None or isinstance(side, dict) for side in (before, after)):
         before, after = before or {}, after or {}
         for key in before | after:
-            yield from _leaves(lever, f"{name}.{key}", before.get(key), after.get(key))
+            yield from _leaf_changes(lever, f"{name}.{key}", before.get(key), after.get(key))
     elif canonical(before) != canonical(after):
         yield Change(lever, name, before, after)
 

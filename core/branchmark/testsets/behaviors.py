@@ -1,4 +1,4 @@
-"""The behavior that a test means, however it spells the name."""
+"""Matching the behavior names in a file to the workspace's behaviors."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from branchmark.store.tables.metrics import Behavior
 
 
 class BehaviorNames:
-    """A name counts in any letter case, and so does one that a behavior had before it was renamed."""
+    """A name matches in any letter case, and so do a behavior's former names."""
 
     def __init__(self, behaviors: Sequence[Behavior] = ()) -> None:
         self._exact = {behavior.name: behavior.name for behavior in behaviors}
@@ -21,7 +21,7 @@ class BehaviorNames:
         return cls(all_named(session, Behavior, workspace))
 
     def spell(self, name: str) -> str:
-        """A new name is spelled as it was the first time."""
+        """The stored spelling of the name. A new name keeps the spelling that it was first seen with."""
         if name not in self._exact:
             self._exact[name] = self._folded.setdefault(folded(name), name)
         return self._exact[name]

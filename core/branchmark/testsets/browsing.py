@@ -47,7 +47,7 @@ class Diff:
 def find_positions(
     session: Session, version: Version, *, search: str, behavior: str | None, holdout: bool, page: slice
 ) -> tuple[Sequence[int], int]:
-    """A page of those that match, and their number. `holdout` gives the held-out tests in place of the others."""
+    """One page of matching positions, and the total. With `holdout`, only held-out tests match."""
     where = [col(TestRow.version_id) == version.id, col(TestRow.holdout) == holdout]
     if behavior:
         where.append(col(TestRow.behavior) == behavior)
@@ -68,7 +68,7 @@ def _searched(session: Session, where: list[ColumnElement[bool]], search: str) -
     stored = type_coerce(TestRow.test, Text)
     query = select(position, stored).where(*where, holds(stored, escaped)).order_by(position)
     rows = session.connection().execute(query.execution_options(yield_per=2_000))
-    # The stored JSON also holds the names of fields, which are no hit.
+    # The stored JSON also holds the names of fields, which must not count as matches.
     return [found for found, test in rows if any(needle in value.casefold() for value in _texts(orjson.loads(test)))]
 
 
@@ -83,7 +83,7 @@ def _texts(value: Any) -> Iterator[str]:
 def diff_versions(
     session: Session, before: Version, after: Version, *, holdout: bool, offset: int, limit: int | None
 ) -> Diff:
-    """Tests pair by id, so their order is no change."""
+    """Tests are matched by id, so reordering them is not a change."""
     old, new = _index(session, before), _index(session, after)
     changed = [key for key, row in new.items() if key in old and old[key][1] != row[1]]
     added = [key for key in new if key not in old]

@@ -1,4 +1,4 @@
-"""A test's own checks, and what else promptfoo's tests hold that decides their verdicts."""
+"""Reading a test's own checks, and the other promptfoo settings that affect its verdict."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from branchmark.testsets.table import BadRow, Record
 
 _plain_assertion = lru_cache(maxsize=256)(check_from_assertion)
 
-_NOT_HONOURED = {
+_UNSUPPORTED = {
     "threshold": "lets a test pass on some of its assertions, and here all must pass. Remove it",
     "assertScoringFunction": "runs code, which a test file may not. Remove it",
     "providerOutput": "is an output to score in place of a call. Rename it `output`, and use --output-column output",
@@ -27,7 +27,7 @@ _NOT_HONOURED = {
     "providers": "chooses endpoints for one test, and a run has one for all. Remove it",
     "prompts": "chooses prompts for one test, and a run has one template for all. Remove it",
 }
-_PROMPTFOO_KEYS = {"vars", "assert", "description", "metadata", "options", *_NOT_HONOURED}
+_PROMPTFOO_KEYS = {"vars", "assert", "description", "metadata", "options", *_UNSUPPORTED}
 _HARMLESS_OPTIONS = {"disableVarExpansion", "disableConversationVar", "disableDefaultAsserts"}
 MAX_FILLED = 1_000_000  # characters that other variables may add to one
 _NESTED_VARIABLES = 5  # as deep as promptfoo fills them in
@@ -67,7 +67,7 @@ def from_promptfoo(columns: ColumnMap) -> bool:
 
 
 def settle_promptfoo(record: Record, test: Test) -> None:
-    """Refuses by name what promptfoo would act on, and fills in the variables that name others."""
+    """Refuses promptfoo settings that are not supported, and fills in variables that refer to other variables."""
     variables = record.get("vars")
     if isinstance(variables, dict) or isinstance(record.get("assert"), list):  # in a CSV, any name is a variable
         _refuse_settings(record)
@@ -78,11 +78,11 @@ def settle_promptfoo(record: Record, test: Test) -> None:
                 raise BadRow(f"{shown(name)} reads {shown(item)}, and a test file may read nothing. Put the text there")
     for name in variables if isinstance(variables, dict) else test.vars:
         if isinstance(value := test.vars.get(name), str) and "{{" in value:
-            test.vars[name] = _with_others(name, value, known)
+            test.vars[name] = _fill_in_variables(name, value, known)
 
 
 def _refuse_settings(record: Record) -> None:
-    for key, why in _NOT_HONOURED.items():
+    for key, why in _UNSUPPORTED.items():
         if record.get(key) is not None:
             raise BadRow(f"promptfoo's `{key}` {why}")
     options = given if isinstance(given := record.get("options"), dict) else {}
@@ -99,7 +99,7 @@ def _refuse_settings(record: Record) -> None:
             )
 
 
-def _with_others(name: str, text: str, variables: Record) -> str:
+def _fill_in_variables(name: str, text: str, variables: Record) -> str:
     def filled(found: re.Match[str]) -> str:
         return as_text(variables[found[1]]) if found[1] in variables and found[1] != name else found[0]
 

@@ -128,7 +128,7 @@ def map_columns(
     turns = [column for column in free if turn_number(column) is not None]
     if "turns" in mapping or "turns" in candidates or "prompt" in fields or "prompt" in candidates:
         turns = turns if len(turns) > 1 and "turns" not in mapping and "turns" not in candidates else []
-    _drop_misfits(candidates, {*fields, *candidates, *(["turns"] if turns else [])})
+    _drop_out_of_context(candidates, {*fields, *candidates, *(["turns"] if turns else [])})
     fields |= {field: found[0] for field, found in candidates.items() if len(found) == 1}
     taken = {*fields.values(), *turns, *promptfoo}
     found = ColumnMap(
@@ -146,7 +146,7 @@ def map_columns(
 
 
 def recall_mapping(saved: SavedColumns, columns: Sequence[str], keep: Collection[str | None]) -> dict[str, str]:
-    """The choices made for the set's last file that suit this one. A new column with a field's name overrules them."""
+    """The last import's column choices that fit this file. A new column named like a field overrides its choice."""
     if is_export(columns) and not is_export(saved.header):
         return {}
     renamed = {field_named(column) for column in columns if column not in saved.header}
@@ -158,8 +158,8 @@ def recall_mapping(saved: SavedColumns, columns: Sequence[str], keep: Collection
     }
 
 
-def _drop_misfits(candidates: dict[str, list[str]], present: set[str]) -> None:
-    """Some names mean a field only in some company. Elsewhere they are ordinary variables."""
+def _drop_out_of_context(candidates: dict[str, list[str]], present: set[str]) -> None:
+    """Some column names mean a field only when certain other fields are present. Otherwise they are variables."""
     if "goal" not in present:
         for field in SIMULATION:
             candidates.pop(field, None)

@@ -1,4 +1,4 @@
-"""A file's bytes as text. A code page is never guessed: a file of English with a few other words fits them all."""
+"""Decoding a file. A code page is never guessed, as mostly English text decodes without error in all of them."""
 
 import io
 import json
@@ -34,12 +34,12 @@ _NO_TEXT = "does not look like text. Check its extension."
 
 
 def decoded(file: Upload, encoding: str | None) -> Callable[[], TextIO]:
-    """Each call reads from the start. Without `encoding` the file is in UTF-8, or in the UTF that its start shows."""
+    """A function that opens the text from its start. Without `encoding`, the file must be in UTF-8, -16 or -32."""
     used = encoding or json.detect_encoding(file.data)
     try:
         head = file.data.decode(used)[:20]  # all of it is decoded, so that no reader fails halfway
     except UnicodeDecodeError as error:
-        raise BadInput(_explained(file, used, error)) from None
+        raise BadInput(_error_text(file, used, error)) from None
     except (LookupError, ValueError):
         raise BadInput(
             f"{file.name} cannot be read as {shorten(used, 40)!r}. Name an encoding such as cp1252."
@@ -55,7 +55,7 @@ def decoded(file: Upload, encoding: str | None) -> Callable[[], TextIO]:
     return text
 
 
-def _explained(file: Upload, used: str, error: UnicodeDecodeError) -> str:
+def _error_text(file: Upload, used: str, error: UnicodeDecodeError) -> str:
     data = error.object
     start = max(data.rfind(b"\n", 0, error.start), data.rfind(b"\r", 0, error.start)) + 1
     where = f"{file.name} line {len(data[:start].splitlines()) + 1}"
@@ -69,13 +69,13 @@ def _explained(file: Upload, used: str, error: UnicodeDecodeError) -> str:
         [
             f"{where} is not in UTF-8, and the file does not say which code page it is in. "
             'Save it as UTF-8 (in Excel, "CSV UTF-8"), or give the --encoding in which this reads right:',
-            *_readings(data[start : start + MEGABYTE]),
+            *_samples_by_code_page(data[start : start + MEGABYTE]),
         ]
     )
 
 
-def _readings(data: bytes) -> list[str]:
-    """The words that best tell the code pages apart, in each one that has their letters."""
+def _samples_by_code_page(data: bytes) -> list[str]:
+    """A few of the file's non-ASCII words as each code page decodes them, so the user can pick the right one."""
     words = dict.fromkeys(word for word in re.split(rb'[\s,;"]+', data) if not word.isascii())
     chosen: list[bytes] = []
     seen = set(range(128))
@@ -83,8 +83,8 @@ def _readings(data: bytes) -> list[str]:
         if not seen.issuperset(word) and sum(map(len, chosen)) < 60:
             chosen.append(word)
             seen.update(word)
-    readings = []
+    samples = []
     for name, region in CODE_PAGES.items():
         with suppress(UnicodeDecodeError):
-            readings.append(f"  {name} ({region}): {shorten(b' '.join(chosen).decode(name), 70)}")
-    return readings
+            samples.append(f"  {name} ({region}): {shorten(b' '.join(chosen).decode(name), 70)}")
+    return samples

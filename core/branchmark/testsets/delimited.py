@@ -16,7 +16,7 @@ from branchmark.testsets.writing import unguard
 Text = Callable[[], TextIO]
 
 _DELIMITERS = "\t;,"
-_NO_DELIMITER = "\x1f"  # it splits nothing that people type
+_NO_DELIMITER = "\x1f"  # a character that no typed text holds
 _SAMPLE = 4_000  # characters of the header
 
 
@@ -39,7 +39,7 @@ def delimited_table(name: str, text: Text, hints: HeaderHints, size: int) -> Tab
                     line = reader.line_num + 1
                 return
             except csv.Error as error:
-                yield line, BadRow(_explained(error))
+                yield line, BadRow(_error_text(error))
 
     if size > 2 * MAX_ROWS:
         check_rows(name, sum(1 for _ in islice((row for _, row in grid() if row), MAX_ROWS + HEADER_WITHIN)) - 1)
@@ -64,21 +64,21 @@ def list_table(name: str, text: Text, hints: HeaderHints, size: int) -> Table:
 
 
 def _header_line(text: Text, hints: HeaderHints) -> str:
-    """The line that shows the delimiter best: it names columns, or is split like the lines below it."""
+    """The line to sniff the delimiter from: one that names columns, or has as many delimiters as the lines below."""
     filled = filter(str.strip, islice(text(), (hints.row or 1) - 1, None))
     lines = [line[:_SAMPLE].rstrip("\r\n") for line in islice(filled, 1 if hints.row else HEADER_WITHIN)]
     counts = [[re.sub('"[^"]*"', "", line).count(delimiter) for line in lines] for delimiter in _DELIMITERS]
 
-    def likeness(index: int) -> tuple[bool, bool, int]:
+    def header_score(index: int) -> tuple[bool, bool, int]:
         cells = re.split(f"[{_DELIMITERS}]", lines[index])
         known = sum(hints.names_column(cell) for cell in cells)
         alike = (sum(1 if n == own[index] else -1 for n in own[index:]) for own in counts if own[index])
         return known > 0, len(cells) > 1 and known != 1, 0 if known else max(alike, default=0)
 
-    return lines[max(range(len(lines)), key=likeness)] if lines else ""
+    return lines[max(range(len(lines)), key=header_score)] if lines else ""
 
 
-def _explained(error: csv.Error) -> str:
+def _error_text(error: csv.Error) -> str:
     if "field limit" in str(error):
         return f"a cell is larger than {megabytes(MAX_TEST_BYTES)}, which is the limit, or a quote is never closed"
     if "end of data" in str(error):

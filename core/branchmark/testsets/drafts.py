@@ -1,4 +1,4 @@
-"""From a table to the test sets that it would become, with every bad row. Nothing is stored here."""
+"""Reading a table into draft test sets, and collecting its bad rows. Nothing is stored here."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -24,9 +24,9 @@ SAMPLE = 20
 SHOWN_PROBLEMS = 10
 _REPORT_EVERY = 5_000  # rows
 
-# What becomes of the set's tests that the file lacks. `keep_held_out` keeps those, if the file has none.
+# What happens to stored tests that the file lacks. `keep_held_out` keeps the held-out ones, if the file has none.
 Mode = Literal["replace", "append", "keep_held_out"]
-Entry = tuple[int, Test, bool]  # a row's number, its test, and whether it says if that is held out
+Entry = tuple[int, Test, bool]  # a row's number, its test, and whether the row has a `holdout` value
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Problem:
 
 @dataclass
 class Draft:
-    """One test set to be."""
+    """A test set that has been read, and not yet stored."""
 
     type: TestType
     name: str = ""
     staged: Staged = field(default_factory=Staged)
     sample: list[Test] = field(default_factory=list)  # the first tests that are not held out
-    updated: int = 0  # of the set's tests, those that the file changes
-    kept: int = 0  # and those that stay though the file lacks them
+    updated: int = 0  # stored tests that the file changes
+    kept: int = 0  # stored tests that stay although the file lacks them
     metric: MetricDef | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -142,7 +142,7 @@ class _Builder:
                 on_progress(rows)
 
     def merged(self, entries: list[Entry], mode: Mode) -> Iterator[Entry]:
-        """The set's tests in their order, each as the file has it, and then the new ones."""
+        """The stored tests in their order, updated from the file, and then the file's new tests."""
         for kind in TYPE_NAMES:
             if not (own := [entry for entry in entries if entry[1].type == kind]):
                 continue

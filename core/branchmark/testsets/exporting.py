@@ -1,4 +1,4 @@
-"""A version's tests as a file that imports to the same tests."""
+"""Exporting a version's tests. Importing the file gives the same tests back."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,12 +17,12 @@ def write_tests(tests: Callable[[], Iterator[Test]], format: Format, out: Binary
     if format == "jsonl":
         write_table(map(test_record, tests()), list(dict.fromkeys([*EXPORTED, "vars", *FIELDS])), format, out)
         return
-    variables, used = _survey(tests())
+    variables, used = _columns_in_use(tests())
     others = [field for field in FIELDS if field in used and field not in EXPORTED]
     write_table((_flat(test, variables) for test in tests()), [*EXPORTED, *variables, *others], format, out)
 
 
-def _survey(tests: Iterator[Test]) -> tuple[list[str], set[str]]:
+def _columns_in_use(tests: Iterator[Test]) -> tuple[list[str], set[str]]:
     """The variables that can have a column of their own, being text in every test, and the fields in use."""
     variables: list[str] | None = None
     used: set[str] = set()

@@ -16,7 +16,7 @@ Grid = Iterator[tuple[int, list[str] | BadRow]]
 
 def grid_table(name: str, grid: Callable[[], Grid], hints: HeaderHints, unit: str) -> Table:
     top: list[tuple[int, list[str]]] = []
-    for number, row in islice(dropwhile(lambda found: found[0] < (hints.row or 0), _filled(grid())), HEADER_WITHIN):
+    for number, row in islice(dropwhile(lambda found: found[0] < (hints.row or 0), _non_empty(grid())), HEADER_WITHIN):
         if not isinstance(row, BadRow):
             top.append((number, row))
         elif not top:
@@ -39,7 +39,7 @@ def grid_table(name: str, grid: Callable[[], Grid], hints: HeaderHints, unit: st
 
     def rows() -> Rows:
         width, all_named = len(header), len(header) == len(columns)
-        for number, row in _filled(grid()):
+        for number, row in _non_empty(grid()):
             if number <= start or (width > 1 and row == written):  # joined files repeat their header
                 continue
             if fenced and row == [_FENCE]:
@@ -49,17 +49,17 @@ def grid_table(name: str, grid: Callable[[], Grid], hints: HeaderHints, unit: st
             elif all_named and len(row) == width:
                 yield number, dict(zip(header, row, strict=True))
             else:
-                yield number, _uneven(header, row, unit)
+                yield number, _irregular_row(header, row, unit)
 
     notes = [f"The header is on {unit} {start}. What stands above it was left out."] if start > top[0][0] else []
     return Table(name, columns, rows, unit, flat=True, notes=notes)
 
 
-def _filled(grid: Grid) -> Grid:
+def _non_empty(grid: Grid) -> Grid:
     return ((number, row) for number, row in grid if isinstance(row, BadRow) or "".join(row).strip())
 
 
-def _uneven(header: list[str], row: list[str], unit: str) -> dict[str, str] | BadRow:
+def _irregular_row(header: list[str], row: list[str], unit: str) -> dict[str, str] | BadRow:
     """Excel leaves out empty cells at the end of a row, and pandas puts its index in a first column without a name."""
     if unit == "line" and any(map(str.strip, row[len(header) :])):
         return BadRow(

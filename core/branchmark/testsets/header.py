@@ -1,4 +1,4 @@
-"""Which row of a CSV file or a sheet is its header. Where neither names nor shape tell, the user is asked."""
+"""Finding the header row of a CSV file or a sheet. If its names and shape leave it unclear, the user is asked."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.testsets.columns import INPUTS, field_named, is_promptfoo, plain_name
 
-HEADER_WITHIN = 30  # rows that hold something
+HEADER_WITHIN = 30  # non-empty rows
 _LONGEST_NAME = 200
 
 
@@ -38,9 +38,9 @@ class UnclearHeader(BadInput):
 @dataclass(frozen=True)
 class _Row:
     number: int
-    cells: list[str]  # those that hold something
-    spans: bool  # it has a cell above each column that the rows below it use, as a header has and most titles lack
-    set_apart: bool  # an empty row is above it, and none below
+    cells: list[str]  # the non-empty ones
+    spans: bool  # it has a cell in every column that the rows below use; headers do, and most titles do not
+    after_gap: bool  # an empty row is above it, and none below
     given: int  # cells that the user named
     fields: int  # cells that are named like a field
     has_input: bool  # one is named like a prompt
@@ -51,7 +51,7 @@ class _Row:
 
 
 def find_header(name: str, unit: str, top: list[tuple[int, list[str]]], hints: HeaderHints) -> int:
-    """The header's number, given the first rows that hold something."""
+    """The header's row number, given the first non-empty rows."""
     rows = [_describe(top, index, hints) for index in range(len(top))]
     named = next((row for index, row in enumerate(rows) if row.has_input and not _is_title(row, rows[index:])), None)
     above = [row for row in rows if row.spans and row.number < named.number] if named else []
@@ -62,15 +62,15 @@ def find_header(name: str, unit: str, top: list[tuple[int, list[str]]], hints: H
         return next((row for row in wide if row.spans), wide[0]).number
     if not above or (named.only_fields and len(named.cells) > 1) or named.cells == ["prompt"]:
         return named.number
-    if (len(above) == 1) + named.set_apart + named.only_fields >= 2:  # any one of these signs can be chance
+    if (len(above) == 1) + named.after_gap + named.only_fields >= 2:  # any one of these signs can be chance
         return named.number
-    if len(above) > 1 and len(named.cells) > 2 and not named.set_apart:  # no title fills several wide rows
+    if len(above) > 1 and len(named.cells) > 2 and not named.after_gap:  # no title fills several wide rows
         return above[0].number
     raise UnclearHeader(name, unit, {row.number: shorten(" | ".join(row.cells), 80) for row in (above[0], named)})
 
 
 def _is_title(row: _Row, below: list[_Row]) -> bool:
-    """Though it holds a word such as "Prompt"."""
+    """Whether a row with a word such as "Prompt" is only a title above a wider header."""
     wider = [other for other in below if other.has_input and len(other.cells) > len(row.cells)]
     return any(len(row.cells) == 1 or (not row.spans and other.fields > row.fields) for other in wider)
 
@@ -85,7 +85,7 @@ def _describe(top: list[tuple[int, list[str]]], index: int, hints: HeaderHints) 
         number=number,
         cells=cells,
         spans=needed <= _columns(row),
-        set_apart=_follows_gap(top, index) and not _follows_gap(top, index + 1),
+        after_gap=_follows_gap(top, index) and not _follows_gap(top, index + 1),
         given=sum(map(hints.given, cells)),
         fields=sum(_field(cell) is not None for cell in cells),
         has_input=any(_field(cell) in INPUTS or is_promptfoo(cell) for cell in cells),

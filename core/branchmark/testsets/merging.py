@@ -1,4 +1,4 @@
-"""Adding a file's tests to a set: those that it has are updated in place, and never doubled."""
+"""Merging a file's tests into a set. Tests that the set already has are updated in place, never duplicated."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -13,15 +13,15 @@ _OPTIONAL = ("expected", "behavior", "category", "context", "sources", "checks")
 
 
 def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:
-    """For each stored test that the file holds too, its index there.
+    """Maps the index of each stored test that the file also holds to its index in the file.
 
-    A row with an id is the test of that id. Any other is the test with the same input, variables and context; else the
-    only one with that input; else the one whose input it was before an edit.
+    A row matches by id; else by input, variables and context; else by an input that only one test has; else by the
+    input that a test had before it was edited.
     """
     pairs: dict[int, int] = {}
 
     def pair(among: Iterable[int], own: Callable[[int], Hashable], theirs: Callable[[int], Hashable]) -> None:
-        """Stored tests and rows that are still unpaired, by equal keys and in order. A key of None pairs with none."""
+        """Pairs the remaining tests and rows that have equal keys, in order. A key of None matches nothing."""
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
         for index in among:
             if index not in pairs:
@@ -38,21 +38,21 @@ def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:
     old, new = [test.input_key for test in stored], [test.input_key for test in given]
     old_counts, new_counts = Counter(old), Counter(new)
     same_input = [index for index, key in enumerate(old) if key in new_counts]
-    unnamed = {old[index] for index in same_input if stored[index].id.startswith(Ids.stem(old[index]))}
+    without_own_id = {old[index] for index in same_input if stored[index].id.startswith(Ids.stem(old[index]))}
 
-    def is_free(row: int) -> bool:
-        """Two ids that people gave are two tests, but a file may bring ids for tests that had none."""
-        return not given[row].id or new[row] in unnamed
+    def may_pair_by_input(row: int) -> bool:
+        """Different ids from users mean different tests. But a file may give an id to a test whose id was generated."""
+        return not given[row].id or new[row] in without_own_id
 
     pair(
         same_input,
         lambda index: (old[index], _details(stored[index])),
-        lambda row: (new[row], _details(given[row])) if is_free(row) else None,
+        lambda row: (new[row], _details(given[row])) if may_pair_by_input(row) else None,
     )
     pair(
         same_input,
         lambda index: old[index],
-        lambda row: new[row] if is_free(row) and old_counts[new[row]] == new_counts[new[row]] == 1 else None,
+        lambda row: new[row] if may_pair_by_input(row) and old_counts[new[row]] == new_counts[new[row]] == 1 else None,
     )
     pair(
         (index for index, key in enumerate(old) if not stored[index].id.startswith(Ids.stem(key))),
@@ -63,15 +63,15 @@ def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:
 
 
 def updated(stored: Test, given: Test, columns: ColumnMap) -> Test:
-    """What the file has no column for stays as it is."""
-    kept = {name: getattr(stored, name) for name in _unfilled(given, columns)}
+    """The file's version of a stored test. Fields that the file has no column for keep their stored values."""
+    kept = {name: getattr(stored, name) for name in _fields_to_keep(given, columns)}
     if given.text == stored.text:
         kept["history"] = given.history or stored.history
     variables, metadata = stored.vars | given.vars, stored.metadata | given.metadata
     return replace(given, vars=variables, metadata=metadata, **kept)
 
 
-def _unfilled(test: Test, columns: ColumnMap) -> Iterator[str]:
+def _fields_to_keep(test: Test, columns: ColumnMap) -> Iterator[str]:
     filled = {*columns.fields, *(["checks"] if columns.promptfoo else [])}
     return (name for name in _OPTIONAL if name not in filled and not getattr(test, name))
 

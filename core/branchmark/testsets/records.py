@@ -25,7 +25,7 @@ _PARQUET_BATCH = 256  # rows; one stored value may be repeated in all of them
 
 
 def json_table(name: str, text: Callable[[], TextIO], size: int) -> Table:
-    """Either extension may hold either form, so the first line tells: one whole value, or the start of one."""
+    """Reads JSON or JSON Lines, whatever the extension. If the first line is a whole value, it is JSON Lines."""
 
     def lines() -> Iterator[tuple[int, str]]:
         return ((number, line) for number, line in enumerate(text(), 1) if line.strip())
@@ -60,7 +60,7 @@ def frame_table(name: str, frame: "DataFrame") -> Table:
     if not frame.columns.is_unique:
         raise BadInput(f"{name} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
     floats = [column for column in frame if frame[column].dtype.kind == "f"]
-    whole = [column for column in floats if _whole_with_gaps(frame[column].to_numpy(float, na_value=math.nan))]
+    whole = [column for column in floats if _is_integer_with_gaps(frame[column].to_numpy(float, na_value=math.nan))]
     frame = frame.astype(dict.fromkeys(whole, "Int64")).astype(object)
     columns, values = list(frame.columns), frame.where(frame.notna(), None).to_numpy()
     return _table(name, lambda: enumerate((dict(zip(columns, row, strict=True)) for row in values), 1), "row")
@@ -74,12 +74,14 @@ def parquet_table(file: Upload) -> Table:
     def items() -> Iterator[Any]:
         try:
             source = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(file.data))
-            facts = source.metadata
-            check_rows(file.name, facts.num_rows)
-            check_unpacked(file.name, sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups)))
+            metadata = source.metadata
+            check_rows(file.name, metadata.num_rows)
+            check_unpacked(
+                file.name, sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+            )
             columns = [column for column in source.schema_arrow.names if not column.startswith("__index_level_")]
             floats = [column for column in columns if pyarrow.types.is_floating(source.schema_arrow.field(column).type)]
-            whole = [column for column in floats if _whole_with_gaps(source.read([column])[column].to_numpy())]
+            whole = [column for column in floats if _is_integer_with_gaps(source.read([column])[column].to_numpy())]
             unpacked = 0
             for batch in source.iter_batches(_PARQUET_BATCH, columns=columns, use_threads=False):
                 check_unpacked(file.name, unpacked := unpacked + batch.nbytes)
@@ -91,7 +93,7 @@ def parquet_table(file: Upload) -> Table:
     return _table(file.name, lambda: enumerate(items(), 1), "row")
 
 
-def _whole_with_gaps(numbers: Any) -> bool:
+def _is_integer_with_gaps(numbers: Any) -> bool:
     """In pandas a gap turns whole numbers into floats, and `contains` would then look for "42.0"."""
     given = numbers[numbers == numbers]
     return len(given) < len(numbers) and bool(((given == given.round()) & (abs(given) < 2**53)).all())
@@ -103,14 +105,14 @@ def _as_int(number: float | None) -> int | None:
 
 def _table(name: str, items: Items, unit: str) -> Table:
     """Each object may have keys of its own, so a first pass gathers the columns."""
-    tidy: dict[Any, str] = {}
+    column_of: dict[Any, str] = {}
     for _, item in items():
         record = _record(item)
-        if not isinstance(record, BadRow) and not record.keys() <= tidy.keys():
-            tidy |= {key: str(key).strip() for key in record}
-            if len(tidy) > MAX_COLUMNS:
+        if not isinstance(record, BadRow) and not record.keys() <= column_of.keys():
+            column_of |= {key: str(key).strip() for key in record}
+            if len(column_of) > MAX_COLUMNS:
                 break
-    untidy = any(key != column for key, column in tidy.items())
+    needs_renaming = any(key != column for key, column in column_of.items())
 
     def rows() -> Rows:
         for number, item in items():
@@ -118,9 +120,9 @@ def _table(name: str, items: Items, unit: str) -> Table:
             if isinstance(record, BadRow):
                 yield number, record
             elif not all(value is None or (type(value) is str and not value) for value in record.values()):
-                yield number, {tidy[key]: value for key, value in record.items()} if untidy else record
+                yield number, {column_of[key]: value for key, value in record.items()} if needs_renaming else record
 
-    return Table(name, list(dict.fromkeys(tidy.values())), rows, unit)
+    return Table(name, list(dict.fromkeys(column_of.values())), rows, unit)
 
 
 def _record(item: Any) -> Record | BadRow:

@@ -1,4 +1,4 @@
-"""Which tests are held out. A test keeps the side that it has until a person moves it."""
+"""Which tests are held out. A test's side, held out or not, changes only when a person moves it."""
 
 from dataclasses import dataclass, field
 
@@ -17,29 +17,29 @@ def check_share(percent: float) -> None:
 
 
 def is_held_out(input_key: int, percent: float) -> bool:
-    """By the input alone, so duplicates stay together, and a larger share keeps a smaller one's tests."""
+    """Hashes the input alone, so duplicates stay together, and a larger share includes a smaller one's tests."""
     return percent > 0 and fingerprint("holdout", input_key) % 1_000_000 < percent * 10_000
 
 
 def after_new_share(held_out: bool, input_key: int, before: float, after: float) -> bool:
-    """Raising the share releases no test, and lowering it holds out none that was tuned on."""
+    """A test's side after the share changes. Raising the share only adds held-out tests; lowering only removes."""
     chosen = is_held_out(input_key, after)
     return held_out and chosen if after < before or not after else held_out or chosen
 
 
 @dataclass
 class Sides:
-    """Places the tests that come into one set."""
+    """Decides which of the tests imported into one set are held out."""
 
     percent: float = 0
-    given: bool = False  # the share came with these tests, so it also takes those that are marked as not held out
-    before: float | None = None  # the share that it replaces, where a person applies it to the set's own tests too
+    given: bool = False  # the share was given with this import, so it overrides rows marked as not held out
+    before: float | None = None  # the previous share, if the new one also applies to the set's existing tests
     by_id: dict[str, bool] = field(default_factory=dict)
     by_text: dict[int, bool | None] = field(default_factory=dict)  # None where that text is on both sides
-    moved: int = 0  # by their marks
+    moved: int = 0  # tests whose side the file's `holdout` column changed
 
     def place(self, test: Test, input_key: int, marked: bool) -> None:
-        """`marked` is whether its row says if it is held out."""
+        """Sets `test.holdout`. `marked` says whether its row had a value in the `holdout` column."""
         side = self.by_id.get(test.id)
         if marked and (test.holdout or not self.given):
             self.moved += side is not None and side != test.holdout
@@ -53,7 +53,7 @@ class Sides:
 
 
 def load_sides(session: Session, test_set: TestSet | None, percent: float | None = None, *, moves: bool) -> Sides:
-    """`percent` is a share that was given now. If it is new and `moves`, it applies to the set's own tests too."""
+    """`percent` is the share given with this import. With `moves`, a new share also applies to existing tests."""
     saved = test_set.holdout_percent if test_set else 0
     sides = Sides(saved if percent is None else percent, given=percent is not None)
     if test_set is None:

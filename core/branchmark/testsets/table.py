@@ -1,4 +1,4 @@
-"""What every format is read into: named columns, and records that know where they stand."""
+"""What every file format is read into: named columns, and records with their line or row numbers."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from branchmark.testsets.limits import MAX_COLUMNS, MAX_ROWS, MAX_UNPACKED_BYTES
 
 
 class BadRow(Exception):
-    """Why one row is no test. The rows after it are still read, so that the user can mend them all at once."""
+    """Why a row is not a valid test. Reading goes on, so that the user can fix all bad rows at once."""
 
 
 Record = Mapping[str, Any]
@@ -28,7 +28,7 @@ class Table:
     columns: list[str]
     rows: Callable[[], Rows]
     unit: str = "line"  # what the rows' numbers count
-    flat: bool = False  # every cell is text, so lists and objects are spelled out
+    flat: bool = False  # every cell is text, so lists and objects must be parsed from it
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

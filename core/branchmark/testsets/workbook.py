@@ -23,7 +23,7 @@ from branchmark.testsets.header import HEADER_WITHIN, HeaderHints
 from branchmark.testsets.limits import MAX_COLUMNS, MEGABYTE
 from branchmark.testsets.table import BadRow, Table, Upload, check_rows, check_unpacked
 
-_ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2}|FFF[EF])_")  # how a workbook holds what XML cannot
+_ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2}|FFF[EF])_")  # Excel's escape for characters that XML forbids
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
@@ -39,14 +39,17 @@ def workbook_table(file: Upload, sheet: str | None, hints: HeaderHints) -> Table
     elif sheet not in titles:
         raise BadInput(f"{file.name} has no sheet {sheet!r}. Its sheets are {listed(titles)}.")
     merged = _merged_down(file.name, book[sheet])
-    table = grid_table(file.name, lambda: _spread(_grid(file.name, book[sheet]), merged, hints), hints, "row")
+    table = grid_table(file.name, lambda: _fill_merged(_grid(file.name, book[sheet]), merged, hints), hints, "row")
     if len(titles) > 1:
         table.notes.insert(0, f"Read the sheet {sheet!r}.")
     return table
 
 
 def _open(file: Upload) -> Workbook:
-    with _readable(file.name), warnings.catch_warnings(action="ignore"):  # of styles and drawings that it skips
+    with (
+        _translating_errors(file.name),
+        warnings.catch_warnings(action="ignore"),
+    ):  # of styles and drawings that it skips
         archive = zipfile.ZipFile(io.BytesIO(file.data))
         check_unpacked(file.name, sum(part.file_size for part in archive.infolist()))
         # A library that writes a formula saves 0 or nothing as its value, and leaves the calculation to Excel.
@@ -74,15 +77,15 @@ def _only_sheet(name: str, book: Workbook, hints: HeaderHints) -> str:
 
 def _grid(name: str, sheet: Any) -> Grid:
     sheet.reset_dimensions()  # some programs state a size that would cut rows off
-    with _readable(name):
+    with _translating_errors(name):
         for number, row in enumerate(sheet.iter_rows(), 1):
             check_rows(name, number)
             cells = ["" if cell.value is None else _text(cell) for cell in row[:MAX_COLUMNS]]
             if len(row) > MAX_COLUMNS and any(cell.value is not None for cell in row[MAX_COLUMNS:]):
                 yield number, BadRow(f"it has more than {MAX_COLUMNS:,} columns, which is the limit")
             elif formula := next((cell for cell in row if cell.data_type == "f"), None):
-                mend = "Open and save the file in Excel, or store the cell as text"
-                yield number, BadRow(f"{formula.coordinate} is a formula that was never calculated. {mend}")
+                advice = "Open and save the file in Excel, or store the cell as text"
+                yield number, BadRow(f"{formula.coordinate} is a formula that was never calculated. {advice}")
             elif any(cells):
                 yield number, cells
 
@@ -90,7 +93,7 @@ def _grid(name: str, sheet: Any) -> Grid:
 def _merged_down(name: str, sheet: Any) -> dict[int, dict[int, int]]:
     """By first row and column index, the last row of each merged cell. openpyxl reads these only with a whole sheet."""
     merged: dict[int, dict[int, int]] = {}
-    with _readable(name), sheet._get_source() as xml:
+    with _translating_errors(name), sheet._get_source() as xml:
         tail = b""
         while piece := xml.read(MEGABYTE):
             for column, first, last in _MERGED.findall(tail + piece):
@@ -99,8 +102,8 @@ def _merged_down(name: str, sheet: Any) -> dict[int, dict[int, int]]:
     return merged
 
 
-def _spread(grid: Grid, merged: dict[int, dict[int, int]], hints: HeaderHints) -> Grid:
-    """A cell that is merged over several rows holds its text in the first, and means it for all."""
+def _fill_merged(grid: Grid, merged: dict[int, dict[int, int]], hints: HeaderHints) -> Grid:
+    """Copies the text of a cell that is merged over several rows from its first row into the others."""
     above: dict[int, tuple[int, str]] = {}
     for number, row in grid:
         if merged and not isinstance(row, BadRow):
@@ -136,12 +139,14 @@ def _text(cell: Any) -> str:
 
 
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def _translating_errors(name: str) -> Iterator[None]:
     try:
         yield
     except BadInput:
         raise
-    except Exception as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl, each its way
+    except (
+        Exception
+    ) as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl, each differently
         raise BadInput(
             f"{name} cannot be read as an Excel workbook: it is damaged, has a password or is of another format. "
             "Save it again as .xlsx or CSV."

@@ -16,7 +16,7 @@ from branchmark.installs import require
 
 Format = Literal["csv", "xlsx", "jsonl"]
 FORMATS: tuple[Format, ...] = ("jsonl", "csv", "xlsx")
-EXPORTED = ("id", "prompt", "expected", "behavior", "holdout")  # a CSV that has these is taken for one of ours
+EXPORTED = ("id", "prompt", "expected", "behavior", "holdout")  # these columns mark a CSV as our own export
 
 EXCEL_CELL = 32_767
 EXCEL_ROWS = 1_048_576
@@ -72,7 +72,7 @@ def _write_xlsx(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: 
     with tempfile.TemporaryDirectory() as scratch:
         book = Workbook(options={"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = book.add_worksheet()
-        as_text = book.add_format({"num_format": "@"})  # so that editing a cell turns 007 into no number
+        as_text = book.add_format({"num_format": "@"})  # so that 007 stays text when its cell is edited
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(columns), 28)
         for index, column in enumerate(columns):

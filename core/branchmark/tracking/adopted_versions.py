@@ -1,4 +1,4 @@
-"""What MLflow's model versions and aliases are in Branchmark's registry."""
+"""Converting MLflow's model versions and aliases to versions and stages in Branchmark's registry."""
 
 import re
 from collections import defaultdict
@@ -41,7 +41,7 @@ class Contest:
 
 
 def with_models(versions: list[Version], models: list[LoggedModel]) -> list[Version]:
-    """Each with its logged model and that model's run. Most servers name the model only in the version's source."""
+    """Fills in each version's logged model and run. Most servers name the model only in the version's source."""
     sources = {f"models:/{version.name}/{version.version}": version.source for version in versions}  # of copies
     runs = {model.info.model_id: model.info.source_run_id for model in models}
     completed = []
@@ -55,11 +55,11 @@ def with_models(versions: list[Version], models: list[LoggedModel]) -> list[Vers
 
 def staged(models: list[RegisteredModel], versions: list[Version], asked: Adoption) -> Iterator[tuple[Version, Stage]]:
     """Each version, oldest first. An alias outranks a legacy stage, and one version of a model is in production."""
-    meanings = ALIASES | {alias.casefold(): stage for alias, stage in asked.aliases.items()}
+    stage_of_alias = ALIASES | {alias.casefold(): stage for alias, stage in asked.aliases.items()}
     aliased: dict[tuple[str, int], list[Stage]] = defaultdict(list)
     for model in models:
         for alias in model.aliases:
-            if stage := meanings.get(alias.alias.casefold()):
+            if stage := stage_of_alias.get(alias.alias.casefold()):
                 aliased[model.name, alias.version].append(stage)
     ordered = sorted(versions, key=lambda version: (version.name, version.version))
     stages = [
@@ -69,8 +69,8 @@ def staged(models: list[RegisteredModel], versions: list[Version], asked: Adopti
         )
         for v in ordered
     ]
-    rivals = [version for version, stage in zip(ordered, stages, strict=True) if stage == "production"]
-    live = {v.name: v for v in sorted(rivals, key=lambda v: (v.name, v.version) in aliased)}
+    in_production = [version for version, stage in zip(ordered, stages, strict=True) if stage == "production"]
+    live = {v.name: v for v in sorted(in_production, key=lambda v: (v.name, v.version) in aliased)}
     for version, stage in zip(ordered, stages, strict=True):
         yield version, "archived" if stage == "production" and live[version.name] is not version else stage
 
@@ -83,13 +83,13 @@ def unknown_aliases(models: list[RegisteredModel], asked: Adoption) -> list[str]
 def adopt_versions(
     session: Session, workspace: str, server: Mlflow, versions: list[tuple[Version, Stage]], asked: Adoption, by: str
 ) -> tuple[int, list[Contest]]:
-    """Returns how many changed, and what is left to decide. A stage set here stays until it changes in MLflow."""
+    """Returns the number changed, and the conflicts. A stage set here stays until it changes in MLflow."""
     adopted = select(Run).where(Run.workspace_id == workspace, col(Run.key).startswith(key_of("")))
     runs = {run.key: run for run in session.exec(adopted)}
     rows = session.exec(select(Registration).where(Registration.workspace_id == workspace))
     known = {row.external_id: row for row in rows}
     wanted = {version.name for version, _ in versions if not asked.experiments or key_of(version.run_id) in runs}
-    identities, changed, contests = {_identity(version) for version, _ in versions}, 0, []
+    identities, changed, conflicts = {_identity(version) for version, _ in versions}, 0, []
     for version, stage in versions:
         run = runs.get(key_of(version.run_id, version.model_id)) or runs.get(key_of(version.run_id))
         row = known.get(_identity(version))
@@ -99,12 +99,12 @@ def adopt_versions(
         if row is None or row.external_stage != stage:
             name = row.model if row else stored_model_name(session, workspace, as_name(version.name))
             live, given = registry.in_production(session, workspace, name) if stage == "production" else None, stage
-            contested = live and live is not row and not _follows_mlflow(live, version, server, identities)
-            if live and contested and not asked.replace_production:
+            conflicting = live and live is not row and not _follows_mlflow(live, version, server, identities)
+            if live and conflicting and not asked.replace_production:
                 given = row.stage if row else "validated"
                 if asked.replace_production is None:  # it is not marked as seen, so the next adoption asks again
                     stage = (row and row.external_stage) or given
-                    contests.append(Contest(name, live.version, version.version))
+                    conflicts.append(Contest(name, live.version, version.version))
             if row is None:
                 row = registry.add_version(session, workspace, name, given, by=by, note=_NOTE, at_least=version.version)
             registry.move(session, row, given, by=by, note=_NOTE)
@@ -112,7 +112,7 @@ def adopt_versions(
         if run:
             registry.tie_to_run(row, run)
         changed += before != (row.stage, row.external_stage, row.run_id)
-    return changed, contests
+    return changed, conflicts
 
 
 def _identity(version: Version) -> str:
@@ -120,7 +120,7 @@ def _identity(version: Version) -> str:
 
 
 def _follows_mlflow(live: Registration, successor: Version, server: Mlflow, identities: set[str]) -> bool:
-    """Whether it is in production only because this model of this server had it there."""
+    """Whether `live` is in production only because an earlier adoption of the same model and server put it there."""
     same_server = live.external_id in identities or (live.external_url or "").startswith(f"{server.url}/#")
     same_model = (live.external_id or "").split(":", 2)[-1] == successor.name
     return live.external_stage == "production" and same_server and same_model

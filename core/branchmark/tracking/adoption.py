@@ -1,4 +1,4 @@
-"""What MLflow's runs and logged models are in Branchmark's terms."""
+"""Converting MLflow's runs and logged models to tracked experiments."""
 
 import math
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from branchmark.tracking.mlflow import MlflowRun
 from branchmark.tracking.mlflow_scores import NO_DATASET, Scored
 
 STATUSES = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "cancelled"}
-_WORDS: dict[str, JsonValue] = {"None": None, "True": True, "False": False}
+_LITERALS: dict[str, JsonValue] = {"None": None, "True": True, "False": False}
 _LATEST_TIME = 10**13  # milliseconds
 
 
@@ -69,7 +69,7 @@ def as_logged(scored: Scored, experiment: str, url: str, asked: Adoption) -> Log
     name = as_name(info.run_name or tags.get("mlflow.runName", "")) or info.run_id
     score, holdout_score, *_ = *(_finite(scored.score(*wanted)) for wanted in asked.wanted), None
     params = [*run.data.params, *scored.model_params]
-    parameters = {param.key: _typed(param.value) for param in sorted(params, key=lambda param: param.key)}
+    parameters = {param.key: _parse_parameter(param.value) for param in sorted(params, key=lambda param: param.key)}
     if commit := tags.get("mlflow.source.git.commit"):
         parameters["git_commit"] = commit[:12]
     fields: dict[str, Any] = {
@@ -81,7 +81,7 @@ def as_logged(scored: Scored, experiment: str, url: str, asked: Adoption) -> Log
         "direction": asked.direction,
         "score": score,
         "holdout_score": holdout_score,
-        "metrics": _secondary(scored, asked),
+        "metrics": _secondary_metrics(scored, asked),
         "tags": [tag for tag in ("mlflow", as_name(experiment)) if tag],
         "url": url,
         "started_at": _time(info.start_time),
@@ -98,7 +98,7 @@ def as_logged(scored: Scored, experiment: str, url: str, asked: Adoption) -> Log
 
 
 def would_only_unscore(entry: Logged, scored: Scored, stored: Run | None) -> bool:
-    """Whether the entry would only take a stored run's score or metric away: it lacks what was asked for this time."""
+    """Whether adopting again would only erase a stored run's score or metric, as it lacks the metric now asked for."""
     if stored is None or entry.experiment.score is not None or stored.status != entry.status:
         return False
     # The stored score was another dataset's, or another model's.
@@ -106,7 +106,7 @@ def would_only_unscore(entry: Logged, scored: Scored, stored: Run | None) -> boo
     return stored.metric != entry.metric or (stored.score is not None and not mistaken)
 
 
-def _secondary(scored: Scored, asked: Adoption) -> dict[str, float | None]:
+def _secondary_metrics(scored: Scored, asked: Adoption) -> dict[str, float | None]:
     return {
         key if len(values) == 1 or dataset == NO_DATASET else f"{key} ({dataset})": _finite(value)
         for key, values in scored.scores.items()
@@ -120,10 +120,10 @@ def _finite(value: float | None) -> float | None:
     return value if value is not None and abs(value) < 1e308 else None
 
 
-def _typed(text: str) -> JsonValue:
+def _parse_parameter(text: str) -> JsonValue:
     """MLflow keeps every parameter as text. One is read as a number only if that loses nothing, so 007 stays text."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in _LITERALS:
+        return _LITERALS[text]
     for kind in (int, float):
         try:
             number = kind(text)

@@ -13,7 +13,7 @@ MAX_LINE = 5_000_000
 
 
 def read_log(data: bytes, name: str) -> dict[str, Logged]:
-    """The experiments by their place in the file. Any bad line refuses the whole file."""
+    """The experiments, keyed by file name and line number. One bad line makes the whole file fail."""
     entries: dict[str, Logged] = {}
     problems: list[str] = []
     lines = [(number, line) for number, line in enumerate(_lines(data, name), start=1) if line.strip()]

@@ -16,9 +16,9 @@ from branchmark.formats import shorten
 
 PAGE = 1000  # the most that registered-models/search allows
 MODELS_PAGE = 50  # the most that logged-models/search allows
-PAUSES = (0.5, 1, 2, 4, 8, 16)  # seconds before each further try, unless the server names them
+RETRY_PAUSES = (0.5, 1, 2, 4, 8, 16)  # seconds, unless the server sends Retry-After
 LONGEST_PAUSE = 120
-BUSY = (408, 429, 502, 503, 504)
+RETRY_STATUSES = (408, 429, 502, 503, 504)
 MAX_REPLY = 2**28
 TIMEOUT = httpx.Timeout(120, connect=10)
 R = TypeVar("R", bound=BaseModel)
@@ -128,7 +128,7 @@ class Version(BaseModel):
 
 class Mlflow:
     def __init__(self, url: str, token: str | None = None) -> None:
-        """A user and password may stand in the URL. Neither they nor the token are kept in any link or message."""
+        """The URL may hold a user and password. Neither they nor the token are kept in any link or message."""
         try:
             given = httpx.URL(url.strip())
         except httpx.InvalidURL:
@@ -157,7 +157,7 @@ class Mlflow:
         return [one for page in self._pages("POST", "experiments/search", "experiments", Experiment) for one in page]
 
     def run_pages(self, experiment_ids: list[str], *, newest_first: bool = False) -> Iterator[list[MlflowRun]]:
-        """Oldest first, so that a run which starts meanwhile moves no other to a page that was read."""
+        """Oldest first by default, so that a run which starts while the pages are read cannot shift the others."""
         order = [f"attributes.start_time {'DESC' if newest_first else 'ASC'}"]
         return self._pages("POST", "runs/search", "runs", MlflowRun, experiment_ids=experiment_ids, order_by=order)
 
@@ -202,7 +202,7 @@ class Mlflow:
             query["page_token"] = token
 
     def _call(self, method: str, path: str, query: dict[str, Any]) -> dict[str, Any]:
-        for pause in (*PAUSES, None):
+        for pause in (*RETRY_PAUSES, None):
             try:
                 response, body = self._send(method, path, query)
             except httpx.HTTPError as error:
@@ -210,7 +210,7 @@ class Mlflow:
                     raise MlflowError(f"Cannot reach {self.url}: {str(error) or type(error).__name__}") from None
             else:
                 named = retry_after(response.headers, "") or 0
-                if pause is None or response.status_code not in BUSY or named > LONGEST_PAUSE:
+                if pause is None or response.status_code not in RETRY_STATUSES or named > LONGEST_PAUSE:
                     break
                 pause = named or pause
             sleep(pause)
@@ -220,7 +220,7 @@ class Mlflow:
             reply = None
         if response.is_success and isinstance(reply, dict):
             return reply
-        raise self._refusal(response.status_code, path, reply)
+        raise self._error_for(response.status_code, path, reply)
 
     def _send(self, method: str, path: str, query: dict[str, Any]) -> tuple[httpx.Response, bytearray]:
         allowed_addresses(self._host)  # it refuses a link-local one
@@ -232,14 +232,14 @@ class Mlflow:
                     raise MlflowError(f"{self.url} answered {path} with more than {MAX_REPLY // 2**20} MB.")
         return response, body
 
-    def _refusal(self, status: int, path: str, reply: object) -> BranchmarkError:
+    def _error_for(self, status: int, path: str, reply: object) -> BranchmarkError:
         if status in (401, 403):
             return MlflowError(
                 f"{self.url} refused access ({status}). Give a token, or a user and password in the URL."
             )
         if 300 <= status < 400:
             return MlflowError(f"{self.url} redirects ({status}), which is not followed. Give the final address.")
-        if status in BUSY:
+        if status in RETRY_STATUSES:
             return MlflowError(f"{self.url} stays busy or down ({status}). Adopt again later: what was stored is kept.")
         failure = NotServed if status in (404, 405) else MlflowError
         if not (isinstance(reply, dict) and "error_code" in reply):

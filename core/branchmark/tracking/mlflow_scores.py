@@ -1,4 +1,4 @@
-"""Which model and which dataset each of MLflow's numbers is of. A run itself keeps only the last one of each name."""
+"""Attributing MLflow's metric values to models and datasets. An MLflow run keeps only the last value of each name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -20,9 +20,9 @@ class Scored:
     unclear: set[str]
     """Metrics that were logged for several datasets, where MLflow did not keep which was which."""
     model_name: str | None = None
-    """Only where the run has several."""
+    """Set only if the run has several models."""
     model_id: str = ""
-    """Empty for the last of them, for which the run itself stands."""
+    """Empty for the run's last model, which is adopted under the run's own key."""
     model_params: Sequence[Pair] = ()
 
     def score(self, metric: str | None, dataset: str | None) -> float | None:
@@ -31,11 +31,11 @@ class Scored:
 
 
 class LoggedModels:
-    """Those of MLflow 3. `registered` holds the ids of the ones in the registry."""
+    """MLflow 3's logged models. `registered` holds the ids of those in the registry."""
 
     def __init__(self, models: list[LoggedModel], registered: Collection[str] = ()) -> None:
         self._models = sorted(models, key=lambda model: (model.info.creation_timestamp_ms, model.info.model_id))
-        self._twins = {name for model in models for name in _twin_datasets(model)}
+        self._ambiguous_names = {name for model in models for name in _ambiguous_dataset_names(model)}
         self._by_run: dict[str, list[LoggedModel]] = defaultdict(list)
         for model in self._models:
             if model.data.metrics or model.info.model_id in registered:
@@ -56,7 +56,7 @@ class LoggedModels:
         return {key: sorted(every[key]) for key in mixed}
 
     def scored(self, server: Mlflow, run: MlflowRun, wanted: Collection[str]) -> Iterator[Scored]:
-        """The run, or each of its models. `wanted` are the metrics that must not be in doubt."""
+        """One entry for the run, or one for each of its models. The `wanted` metrics are checked for ambiguity."""
         own = [(model, self._scores(_metrics_of(model, run))) for model in self._by_run.get(run.info.run_id, ())]
         linked = {key for _, scores in own for key in scores}
         plain = self._scores([metric for metric in run.data.metrics if metric.key not in linked])
@@ -74,17 +74,17 @@ class LoggedModels:
             yield Scored(run, plain | scores if last else scores, unclear, name, own_id, model.data.params)
 
     def _scores(self, metrics: list[Metric]) -> Scores:
-        """Of each curve, its last point."""
+        """The last logged value of each metric on each dataset."""
         scores: Scores = defaultdict(dict)
         for metric in sorted(metrics, key=lambda metric: (metric.step, metric.timestamp)):
             name = metric.dataset_name
-            dataset = f"{name} ({metric.dataset_digest})" if name in self._twins else name or NO_DATASET
+            dataset = f"{name} ({metric.dataset_digest})" if name in self._ambiguous_names else name or NO_DATASET
             scores[metric.key][dataset] = metric.value
         return dict(scores)
 
 
-def _twin_datasets(model: LoggedModel) -> set[str]:
-    """Names that stand for several of a model's datasets, as MLflow's default name does. Their digests differ."""
+def _ambiguous_dataset_names(model: LoggedModel) -> set[str]:
+    """Names that several of a model's datasets share, such as MLflow's default one. Their digests tell them apart."""
     digests: dict[str, set[str]] = defaultdict(set)
     for metric in model.data.metrics:
         digests[metric.dataset_name].add(metric.dataset_digest)
@@ -98,7 +98,7 @@ def _metrics_of(model: LoggedModel, run: MlflowRun) -> list[Metric]:
 
 
 def _is_unclear(server: Mlflow, run: MlflowRun, key: str) -> bool:
-    """A metric that names no model loses its dataset. What is left is several values at one step."""
+    """MLflow drops the dataset of a metric logged without a model. Several values at one step are the only sign."""
     datasets = [one for one in run.inputs.dataset_inputs if not one.is_training]
     if len(datasets) < 2:
         return False

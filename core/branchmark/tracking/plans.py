@@ -1,4 +1,4 @@
-"""What a stored plan means now: its parent, the experiment that it asks for, and the lineage that it can backfill."""
+"""Resolving a stored plan: its parent, the experiment that it asks for, and the lineage that it can backfill."""
 
 from dataclasses import dataclass, field
 
@@ -47,9 +47,14 @@ def planned_experiment(session: Session, plan: Plan, parent: Run | None) -> Expe
 def backfill(session: Session, workspace: str, files: PlanFiles) -> Rebuilt:
     """Runs that name a plan and have no lineage take the plan's. Nothing that a run has is overwritten."""
     rebuilt = Rebuilt()
-    bare = col(Run.plan_id).is_not(None), col(Run.source).is_(None), col(Run.parent_id).is_(None), ~col(Run.backfilled)
+    no_lineage = (
+        col(Run.plan_id).is_not(None),
+        col(Run.source).is_(None),
+        col(Run.parent_id).is_(None),
+        ~col(Run.backfilled),
+    )
     for run in session.exec(
-        select(Run).where(Run.workspace_id == workspace, *bare).order_by(col(Run.created_at))
+        select(Run).where(Run.workspace_id == workspace, *no_lineage).order_by(col(Run.created_at))
     ).all():
         try:
             plan = files.read(str(run.plan_id))

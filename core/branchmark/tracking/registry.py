@@ -21,7 +21,7 @@ def find_version(session: Session, workspace: str, model: str, version: int) -> 
 
 
 def version_of(session: Session, model: str, run: Run) -> Registration | None:
-    """The version that this revision of the run has already."""
+    """The version of the model that was already registered from this revision of the run, if any."""
     same = Registration.run_id == run.id, Registration.run_revision == run.revision
     return session.exec(_versions(run.workspace_id, model).where(*same)).first()
 
@@ -55,9 +55,9 @@ def move(session: Session, row: Registration, stage: Stage, *, by: str, note: st
 
 def _record(session: Session, row: Registration, before: Stage | None, by: str, note: str) -> None:
     if row.stage == "production":
-        rivals = _versions(row.workspace_id, row.model).where(Registration.stage == "production")
-        for rival in session.exec(rivals.where(col(Registration.id) != row.id)).all():
-            move(session, rival, "archived", by=by, note=f"Replaced by version {row.version}")
+        others = _versions(row.workspace_id, row.model).where(Registration.stage == "production")
+        for other in session.exec(others.where(col(Registration.id) != row.id)).all():
+            move(session, other, "archived", by=by, note=f"Replaced by version {row.version}")
     session.add(StageChange(registration_id=row.id, before=before, after=row.stage, note=note, created_by=by))
 
 
