@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from branchmark.errors import BranchmarkError
     from branchmark.metrics.python import metric
     from branchmark.sdk.analysis import compare, export, follow, gate, helped, review, troubled
+    from branchmark.sdk.definitions import save_behavior, save_endpoint, save_metric
     from branchmark.sdk.evaluate import evaluate, get_run, rescore, resume
     from branchmark.sdk.track import track
 
@@ -23,6 +24,9 @@ __all__ = [
     "rescore",
     "resume",
     "review",
+    "save_behavior",
+    "save_endpoint",
+    "save_metric",
     "track",
     "troubled",
 ]
@@ -32,6 +36,7 @@ _MODULES = {
     "metric": "metrics.python",
     "track": "sdk.track",
     **dict.fromkeys(("evaluate", "get_run", "rescore", "resume"), "sdk.evaluate"),
+    **dict.fromkeys(("save_behavior", "save_endpoint", "save_metric"), "sdk.definitions"),
     **dict.fromkeys(("compare", "export", "follow", "gate", "helped", "review", "troubled"), "sdk.analysis"),
 }
 

@@ -5,7 +5,6 @@ import re
 import httpx
 
 from branchmark.actions.links import create_link
-from branchmark.client import segment
 from tests.support.dashboard import wait_for
 from tests.support.runs import run_outputs
 
@@ -32,7 +31,7 @@ def test_a_script_imports_launches_reads_and_manages_runs(dashboard, endpoint):
     spec = {"tests": "parcels", "endpoint": {"url": endpoint.url}, "model": "m", "metrics": ["contains"]}
     first = ended(api.post("runs", json=spec | {"name": "a/b 100%.."}))
     assert (first["status"], first["passed"], first["total"], first["created_by"] != "") == ("succeeded", 4, 6, True)
-    named = f"runs/{segment(first['name'])}"
+    named = "runs/a%252Fb 100%2525.."
     page = api.get(f"{named}/results", params={"offset": 1, "limit": 2}).json()
     assert (page["total"], [item["verdict"] for item in page["items"]]) == (6, ["fail", "pass"])
 

@@ -8,6 +8,7 @@ from branchmark import track
 from branchmark.actions import sessions
 from branchmark.actions.runs import get_run
 from branchmark.actions.tracking import log_experiments
+from branchmark.connection import LocalConnection
 from branchmark.mcp.server import create_server
 from tests.analysis.runs import marked
 from tests.support.dashboard import wait_for
@@ -69,7 +70,7 @@ def test_an_agent_never_sees_what_is_held_out(actor, endpoint):
             seen.append(await call("run_experiment", action="status", experiment_id=name))
         return seen
 
-    seen = converse(create_server(actor, "Agent"), talk)
+    seen = converse(create_server(LocalConnection(actor), "Agent"), talk)
     assert (seen[0]["total"], [result["output"] for result in seen[2]["results"]]) == (2, ["echo: open"])
     assert not [word for word in ("hidden question", "0.4242", "holdout") if word in json.dumps(seen)]
 
@@ -84,13 +85,15 @@ def test_an_agent_cannot_ask_which_words_the_held_out_tests_hold(actor, endpoint
         asked = [{"filter": {"contains": word}} for word in ("hidden", "absent")]
         return {await call("run_experiment", True, **plan, changes=changes) for changes in asked}
 
-    assert len(converse(create_server(actor, "Agent"), talk)) == 1
+    assert len(converse(create_server(LocalConnection(actor), "Agent"), talk)) == 1
 
 
 def test_an_agent_is_told_when_errors_could_turn_a_delta(actor):
     marked(actor, "+--", name="base")
     marked(actor, "+!!", name="child", parent="base")
-    seen = converse(create_server(actor, "Agent"), lambda call: call("read_run", experiment_id="child"))
+    seen = converse(
+        create_server(LocalConnection(actor), "Agent"), lambda call: call("read_run", experiment_id="child")
+    )
     assert seen["against_parent"]["incomplete"] == 2
 
 
@@ -118,7 +121,7 @@ def test_an_agent_needs_a_real_token_and_reads_no_file_or_variable(actor, endpoi
             "run_experiment", action="launch", step_token=token, plan_id=stored["plan_id"], wait_seconds=90
         )
 
-    assert converse(create_server(actor, "Agent"), talk)["status"] == "succeeded"
+    assert converse(create_server(LocalConnection(actor), "Agent"), talk)["status"] == "succeeded"
     assert endpoint.bodies[-1]["messages"][0]["content"] == "@private.csv"
 
 
@@ -135,7 +138,7 @@ def test_a_training_script_joins_the_step_by_its_token(actor, monkeypatch):
         plan = await call("run_experiment", action="plan", **token, **asked)
         return step, await call("run_experiment", action="launch", **token, plan_id=plan["plan_id"])
 
-    step, launched = converse(create_server(actor, "Agent"), talk)
+    step, launched = converse(create_server(LocalConnection(actor), "Agent"), talk)
     monkeypatch.setenv("BRANCHMARK_HOME", "elsewhere")
     for name, value in launched["environment"].items():
         monkeypatch.setenv(name, value)

@@ -13,6 +13,7 @@ from branchmark.actions.endpoints import save_endpoint
 from branchmark.actions.runs import duplicate, get_run
 from branchmark.actions.testsets import get_test, hold_out, import_tests
 from branchmark.actions.workspaces import local_actor
+from branchmark.connection import LocalConnection
 from branchmark.mcp import execute
 from branchmark.mcp.server import create_server
 from tests.storage.test_released import LENIENT, answering, released  # noqa: F401
@@ -96,7 +97,7 @@ def transcript(actor):
             said.append(await call("run_experiment", True, action="cancel", **token, experiment_id=node["id"]))
         return said
 
-    text, ids = json.dumps(converse(create_server(actor, "Agent"), talk), indent=1), {}
+    text, ids = json.dumps(converse(create_server(LocalConnection(actor), "Agent"), talk), indent=1), {}
     text = re.sub(r"\b[0-9a-f]{12}\b", lambda found: f"#{ids.setdefault(found[0], len(ids))}", text)
     return text.replace(actor.workspace, "WORKSPACE")
 
@@ -126,7 +127,7 @@ def test_an_earlier_run_shows_only_the_tests_that_are_not_held_out_now(actor):
         read = [call("read_run", experiment_id="earlier"), call("read_failures", experiment_id="earlier", limit=100)]
         return whole, *[await reading for reading in read]
 
-    whole, seen, failures = converse(create_server(actor, "Agent"), talk)
+    whole, seen, failures = converse(create_server(LocalConnection(actor), "Agent"), talk)
     later = run_spec(actor, parent="earlier")
     assert whole["tests"] == 40 > later.tests == seen["tests"] == seen["planned"]
     assert (seen["score"], seen["failed"], failures["total"]) == (later.score, later.failed, later.failed)
@@ -140,7 +141,7 @@ def launched(actor, changes, then=None, parent="base"):
         run = await call("run_experiment", action="launch", **token, plan_id=plan["plan_id"], wait_seconds=30)
         return run, then and await then(call, token, run)
 
-    return converse(create_server(actor, "Agent"), talk)
+    return converse(create_server(LocalConnection(actor), "Agent"), talk)
 
 
 def test_an_agents_run_has_a_held_out_score_only_if_every_held_out_test_can_run(actor, endpoint, in_process):

@@ -12,7 +12,6 @@ from branchmark.actions.links import create_link
 from branchmark.actions.registry import list_registrations
 from branchmark.actions.runs import get_run
 from branchmark.actions.tracking import log_experiments
-from branchmark.sdk import recorders
 from tests.support.dashboard import open_page, settle, wait_for
 from tests.support.runs import echo_tests, evaluate
 
@@ -49,7 +48,7 @@ def test_routes_and_remote_scripts(actor, dashboard, endpoint, cli, tmp_path, mo
 
     plan_id = api.post("plans", json={"parent": "a", "tracked": {"parameters": {"depth": 9}}}).json()["id"]
     monkeypatch.setenv("BRANCHMARK_SERVER", server)
-    monkeypatch.setattr(recorders, "BEAT_SECONDS", 0.05)
+    monkeypatch.setattr("branchmark.sdk.track.BEAT_SECONDS", 0.05)
     with track("deep", metric="mae", plan=plan_id) as run:
         first = get_run(actor, run.id).run.alive_until
         wait_for(lambda: get_run(actor, run.id).run.alive_until != first, "a heartbeat")

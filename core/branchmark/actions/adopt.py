@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sqlmodel import col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.actions.tracking import log_experiments
 from branchmark.errors import BadInput, NotFound, validating
 from branchmark.formats import count, shorten
@@ -53,6 +54,7 @@ class Adopted:
         )
 
 
+@public()
 def survey_mlflow(actor: Actor, url: str, *, token: str | None = None, experiments: Sequence[str] = ()) -> Survey:
     """What there is to choose from."""
     actor.require_editor()
@@ -65,6 +67,7 @@ def survey_mlflow(actor: Actor, url: str, *, token: str | None = None, experimen
     return Survey(sorted(names.values(), key=str.casefold), [name for name, _ in metrics.most_common()], datasets)
 
 
+@public(slow=True)
 def adopt_mlflow(
     actor: Actor,
     url: str,

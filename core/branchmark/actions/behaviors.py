@@ -29,6 +29,7 @@ def behavior_tests(actor: Actor) -> dict[str, dict[str, int]]:
     return counts
 
 
+@public()
 def save_behavior(
     actor: Actor,
     name: str,
@@ -60,6 +61,7 @@ def save_behavior(
     return row
 
 
+@public()
 def delete_behavior(actor: Actor, ref: str) -> None:
     """Tests keep it as their label, but get no default metrics from it."""
     with actor.write() as session:

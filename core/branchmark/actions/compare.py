@@ -1,20 +1,24 @@
 """Comparing two runs. `parent` may be any run; without one it is the child's own, or else the production baseline."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.actions.rescoring import NO_CALLER, Caller, finished_rescore, start_rescore
+from branchmark.actions.runs import get_run
 from branchmark.analysis.breakdown import Breakdown, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
 from branchmark.analysis.exports import result_record
 from branchmark.errors import BadInput
 from branchmark.lineage.settings import Change
+from branchmark.metrics.versions import differ_only_by_version
 from branchmark.model.result import Result
+from branchmark.model.run import SCORED
 from branchmark.runs.edges import baseline_revision, changes_between
 from branchmark.runs.find import find_run
 from branchmark.runs.results import results_of
@@ -65,7 +69,7 @@ def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
     return _broken_down(pair) if pair else Breakdown()
 
 
-@public("caller")
+@public("caller", slow=True)
 def compare_fully(
     actor: Actor,
     parent: str | None,
@@ -73,9 +77,16 @@ def compare_fully(
     *,
     shared_only: bool = False,
     rescore: bool = False,
+    show: Movement | None = None,
+    limit: int = 100,
     caller: Caller = NO_CALLER,
 ) -> FullComparison:
-    """It first re-scores a run that an older version of a metric scored, or with `rescore` the parent."""
+    """It first re-scores a run that an older version of a metric scored, or with `rescore` the parent.
+
+    `show` fills `tests` with up to `limit` of the broken or the fixed ones.
+    """
+    if show not in (None, *get_args(Movement)):
+        raise BadInput(f"show={show!r}: choose 'broken' or 'fixed'.")
     comparison = compare_runs(actor, parent, child, shared_only=shared_only)
     if comparison.way_out == "rescore":
         with actor.read() as session:
@@ -84,7 +95,8 @@ def compare_fully(
         if rescore or (outdated and actor.role == "editor"):
             again = finished_rescore(actor, *(outdated or (before, after)), archived=bool(outdated), caller=caller)
             comparison = compare_runs(actor, (before if outdated else again).id, after.id, shared_only=shared_only)
-    return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)))
+    tests = [test.record() for test in changed_tests(actor, comparison, show, limit=limit)[0]] if show else []
+    return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)), tests=tests)
 
 
 def changed_tests(
@@ -129,6 +141,22 @@ def rescore_to_compare(actor: Actor, parent: str | None, child: str) -> Run:
         if not outdated and compare(session, before, after, shared_only=False).way_out != "rescore":
             raise BadInput("Re-scoring would not help: the runs do not share tests that they score differently.")
     return start_rescore(actor, *(outdated or (before, after)), archived=bool(outdated))
+
+
+@public()
+def rescore_outdated_parent(actor: Actor, ref: str) -> str | None:
+    """Queues a re-score if an older version of a metric scored the run's parent, and returns its id.
+
+    Without one, the run would have no delta.
+    """
+    child = get_run(actor, ref)
+    parent = get_run(actor, child.run.parent_id) if child.run.parent_id else None
+    if not (parent and parent.run.status in SCORED and parent.snapshot and child.snapshot):
+        return None
+    if differ_only_by_version(parent.snapshot, child.snapshot):
+        with suppress(BadInput):  # the refusal may be about a held-out test
+            return start_rescore(actor, parent.run, child.run, archived=True).id
+    return None
 
 
 def usual_baselines(actor: Actor, ref: str) -> list[tuple[str, Run]]:

@@ -77,6 +77,7 @@ def list_endpoints(actor: Actor, project: str | None = None) -> list[EndpointInf
     return [_info(row, projects[row.project_id]) for row in rows if only in (None, row.project_id)]
 
 
+@public()
 def save_endpoint(
     actor: Actor,
     name: str,
@@ -112,6 +113,7 @@ def save_endpoint(
     return _info(endpoint, owner)
 
 
+@public()
 def delete_endpoint(actor: Actor, ref: str) -> None:
     """Past runs keep their snapshots of it."""
     with actor.write() as session:

@@ -18,7 +18,7 @@ from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Evaluation, Run
 
 
-@public("caller")
+@public("caller", slow=True)
 def check_gate(
     actor: Actor, ref: str, rules: GateRules, *, own: bool = False, caller: Caller = NO_CALLER
 ) -> GateReport:

@@ -1,16 +1,19 @@
 """Importing tests, and previewing an import."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, TypedDict, Unpack
+from typing import Any, BinaryIO, TypedDict, Unpack
 
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, Forbidden
 from branchmark.formats import count
+from branchmark.installs import require
 from branchmark.metrics.resolve import ensure_behaviors
+from branchmark.model.base import Name
 from branchmark.model.columns import SavedColumns
 from branchmark.model.metric import MetricDef
 from branchmark.model.test import TYPE_NAMES, TestType
@@ -61,7 +64,7 @@ class Options(TypedDict, total=False):
     sheet: str | None
     encoding: str | None
     header_row: int | None  # counted from 1
-    keep: Collection[str]  # columns that stay variables. With any, the tests need no prompt
+    keep: Sequence[str] | set[str]  # columns that stay variables. With any, the tests need no prompt
     output_column: str | None  # stays a variable too
     holdout: float | None  # a percentage, which the set remembers
     append: bool  # add the tests to the set's own and update those that it has, in place of replacing them
@@ -73,6 +76,12 @@ def import_tests(actor: Actor, source: Source, **options: Unpack[Options]) -> li
     """All or nothing. The source's tests become the next version of the set, unless they are its current ones."""
     preview = preview_import(actor, source, **options)
     return confirm_import(actor, preview, seen=preview.append or options.get("keep_held_out", False))
+
+
+@public()
+def import_file(actor: Actor, file: BinaryIO, filename: Name, **options: Unpack[Options]) -> list[Imported]:
+    """The ending of `filename` gives the format, and its stem the default name."""
+    return import_tests(actor, Upload(filename, file.read()), **options)
 
 
 def preview_import(actor: Actor, source: Source, **options: Unpack[Options]) -> ImportPreview:
@@ -119,6 +128,7 @@ def list_sheets(file: Upload) -> list[str]:
     """Empty unless the file is a workbook."""
     if extension(file) not in WORKBOOKS:
         return []
+    require("excel")
     from branchmark.testsets.workbook import sheet_names
 
     return sheet_names(file)

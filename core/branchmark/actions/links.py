@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor, Role
 from branchmark.access.keys import OWNER, key_hash, new_key, owner_key
+from branchmark.actions.public import public
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, user_name
 from branchmark.errors import Conflict, NotFound, validating
 from branchmark.model.base import Name, now
@@ -26,6 +27,7 @@ class NewLink:
     key: str = field(repr=False)  # known only now: the database keeps its hash
 
 
+@public()
 def create_link(actor: Actor, name: str, role: Role) -> NewLink:
     """The name is what runs, reviews and registry changes will say made them."""
     with validating("The link's name"):
@@ -43,6 +45,7 @@ def create_link(actor: Actor, name: str, role: Role) -> NewLink:
     return NewLink(link, key)
 
 
+@public()
 def list_links(actor: Actor) -> list[Link]:
     """Newest first, revoked ones too."""
     actor.require_editor()
@@ -50,6 +53,7 @@ def list_links(actor: Actor) -> list[Link]:
         return list(session.exec(select(Link).order_by(col(Link.created_at).desc())))
 
 
+@public()
 def revoke_link(actor: Actor, ref: str, *, alone: bool = False) -> Link:
     """Unless `alone`, also the links that were made with it: its holder has seen their keys."""
     with actor.write() as session:

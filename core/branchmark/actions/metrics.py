@@ -75,6 +75,7 @@ def sets_out_of_scope(actor: Actor, ref: str, scope: Scope) -> list[str]:
         ]
 
 
+@public()
 def save_metric(
     actor: Actor,
     definition: MetricDef,
@@ -110,6 +111,7 @@ def add_rubric(actor: Actor, rubric: str, endpoint: str, model: str | None = Non
     return save_metric(actor, definition, description=RUBRICS[rubric].about)
 
 
+@public()
 def delete_metric(actor: Actor, ref: str) -> None:
     """Also takes it off the behaviors and test sets that have it."""
     with actor.write() as session:

@@ -1,13 +1,14 @@
 """Making, reading and launching plans, and backfilling lineage from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 from pydantic import JsonValue
 from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, Forbidden, validating
 from branchmark.execution.inherit import OWN, as_of_today, inherit
 from branchmark.lineage.levers import tracked_changes
@@ -55,8 +56,16 @@ class PlanInfo(Value):
     """Those that carried it out."""
 
 
-def draft_plan(actor: Actor, changes: Mapping[str, Any], kind: Kind | None = None, **about: Any) -> PlanDraft:
-    """`about` gives the name, parent, hypothesis and tags. The kind is by default the parent's."""
+class About(TypedDict, total=False):
+    name: str | None
+    parent: str | None
+    hypothesis: Hypothesis | Mapping[str, Any] | str | None
+    tags: Sequence[str] | None
+
+
+@public()
+def draft_plan(actor: Actor, changes: Mapping[str, Any], kind: Kind | None = None, **about: Unpack[About]) -> PlanDraft:
+    """The kind is by default the parent's."""
     if kind is None:
         with actor.read() as session:
             parent = _parent(session, actor, about.get("parent"))
@@ -65,6 +74,7 @@ def draft_plan(actor: Actor, changes: Mapping[str, Any], kind: Kind | None = Non
         return PlanDraft.model_validate({key: value for key, value in about.items() if value} | {kind: dict(changes)})
 
 
+@public()
 def create_plan(actor: Actor, draft: PlanDraft, *, source: Literal["plan", "clone"] = "plan") -> PlanInfo:
     """An evaluation's plan is checked as its launch would be."""
     actor.require_editor()
@@ -95,16 +105,19 @@ def create_plan(actor: Actor, draft: PlanDraft, *, source: Literal["plan", "clon
     return get_plan(actor, plan_id)
 
 
+@public()
 def get_plan(actor: Actor, plan_id: str) -> PlanInfo:
     plan = _files(actor).read(plan_id)
     with actor.read() as session:
         return _described(session, actor, plan_id, plan)
 
 
+@public()
 def plan_text(actor: Actor, plan_id: str) -> str:
     return _files(actor).text(plan_id)
 
 
+@public()
 def plan_changes(actor: Actor, plan_id: str) -> list[Change]:
     """What would differ from the parent, were the plan launched now."""
     plan = _files(actor).read(plan_id)
@@ -118,6 +131,7 @@ def plan_changes(actor: Actor, plan_id: str) -> list[Change]:
     return preview(actor, _run_spec(plan, parent)).changes
 
 
+@public()
 def list_plans(
     actor: Actor, *, waiting: bool | None = None, offset: int = 0, limit: int | None = None
 ) -> tuple[list[PlanInfo], int]:
@@ -135,6 +149,7 @@ def list_plans(
     return found, len(ids)
 
 
+@public("runner")
 def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again: bool = False) -> Run:
     """Queues an evaluation's plan. A second launch needs `again`, so that a repeated request is not paid for twice."""
     from branchmark.actions.launch import launch
@@ -158,12 +173,14 @@ def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again:
         lock.release()
 
 
+@public()
 def delete_plan(actor: Actor, plan_id: str) -> None:
     """Runs that it launched keep their lineage."""
     actor.require_editor()
     _files(actor).delete(plan_id)
 
 
+@public()
 def rebuild(actor: Actor) -> Rebuilt:
     with actor.write() as session:
         return backfill(session, actor.workspace, _files(actor))

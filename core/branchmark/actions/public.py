@@ -24,6 +24,7 @@ _BOUNDED: dict[Any, Any] = {int: _COUNT, int | None: _COUNT | None}
 class PublicAction:
     function: Callable[..., Any]
     local_only: tuple[str, ...]
+    slow: bool
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -61,14 +62,15 @@ class PublicAction:
 PUBLIC: dict[str, PublicAction] = {}  # filled as the actions' modules are imported
 
 
-def public(*local_only: str) -> Callable[[F], F]:
+def public(*local_only: str, slow: bool = False) -> Callable[[F], F]:
     """Lets every link call the action on a server, so the action must check the role.
 
     `local_only` names the parameters that no request may set: code, paths, and whatever the server decides itself.
+    A client waits without a time limit for an action that is `slow`.
     """
 
     def register(function: F) -> F:
-        PUBLIC[action_name(function)] = PublicAction(function, local_only)
+        PUBLIC[action_name(function)] = PublicAction(function, local_only, slow)
         return function
 
     return register

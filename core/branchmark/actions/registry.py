@@ -6,6 +6,7 @@ from pydantic import Field
 from sqlmodel import Session, col, func, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, validating
 from branchmark.model.base import Name, Value
 from branchmark.model.logged import WebLink
@@ -67,6 +68,7 @@ class RegistryEvent(Value):
         return f"{STAGE_NAMES[self.before]} → {after}" if self.before else f"Registered · {after}"
 
 
+@public()
 def register(
     actor: Actor,
     run_ref: str | None,
@@ -94,6 +96,7 @@ def register(
         return _described(session, row, run)
 
 
+@public()
 def set_stage(
     actor: Actor, model: str, version: int, stage: Stage, *, note: str = "", seen: Stage | None = None
 ) -> ModelVersion:
@@ -114,6 +117,7 @@ def model_names(actor: Actor) -> list[str]:
         return sorted(names, key=str.casefold)
 
 
+@public()
 def list_registrations(
     actor: Actor, *, model: str | None = None, run_id: str | None = None, stage: Stage | None = None
 ) -> list[ModelVersion]:
@@ -128,6 +132,7 @@ def list_registrations(
         return [_described(session, row, run) for row, run in rows.all()]
 
 
+@public()
 def registry_history(
     actor: Actor, *, model: str | None = None, offset: int = 0, limit: int | None = None
 ) -> tuple[list[RegistryEvent], int]:

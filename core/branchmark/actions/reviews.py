@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, exists, func, select, tuple_
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.analysis.reviews import Reviewed, current_reviews, review_summary
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound, validating
 from branchmark.model.base import Value
@@ -105,6 +106,7 @@ def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None
         session.delete(latest)
 
 
+@public()
 def change_review(actor: Actor, ref: str, change: ReviewChange) -> None:
     place = _place_of(actor, ref, change.test_id, change.repeat)
     if change.verdict:
@@ -123,6 +125,7 @@ def reviewed(actor: Actor, ref: str) -> Reviewed:
         return review_summary(session, _evaluation(session, actor, ref))
 
 
+@public()
 def all_reviews(actor: Actor, ref: str) -> Reviews:
     with actor.read() as session:
         run = _evaluation(session, actor, ref)

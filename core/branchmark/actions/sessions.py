@@ -9,6 +9,7 @@ from sqlmodel import Session, col, func, select
 
 from branchmark.access.actor import Actor
 from branchmark.access.keys import key_hash, new_key
+from branchmark.actions.public import public
 from branchmark.errors import Forbidden, NotFound, validating
 from branchmark.model.base import Name, Value
 from branchmark.runs.liveness import reap
@@ -52,6 +53,7 @@ class StepInfo:
     runs: list[Run]
 
 
+@public()
 def begin_step(actor: Actor, session_id: str, session_name: str, title: str, skill: str | None = None) -> BegunStep:
     """The first step makes the session. Only the token's hash is kept."""
     with validating("The step"):
@@ -97,6 +99,7 @@ def list_sessions(actor: Actor, offset: int = 0, limit: int | None = None) -> tu
         return [_described(session, row) for row in session.exec(page).all()], total
 
 
+@public()
 def get_session(actor: Actor, session_id: str) -> tuple[SessionInfo, list[StepInfo]]:
     reap(actor.db, actor.workspace)
     own = AgentStep.session_id == session_id

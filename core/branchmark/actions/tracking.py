@@ -1,16 +1,19 @@
 """Logging experiments that were trained elsewhere."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from sqlmodel import col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import Forbidden, validating
 from branchmark.formats import count
-from branchmark.model.logged import Logged
+from branchmark.model.logged import MAX_LOGGED, Logged
 from branchmark.runs import liveness
 from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Revision, Run
@@ -18,11 +21,12 @@ from branchmark.tracking.logbook import SILENCE, Logbook, Receipt
 from branchmark.tracking.plan_files import PlanFiles
 
 
+@public()
 def log_experiments(
     actor: Actor,
-    entries: Mapping[str, Logged] | Iterable[Logged | dict[str, Any]],
+    entries: Annotated[Mapping[str, Logged] | Sequence[Logged | dict[str, Any]], Field(max_length=MAX_LOGGED)],
     *,
-    silence: timedelta = SILENCE,
+    silence: Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=366))] = SILENCE,
     on_progress: Callable[[int], object] = lambda _: None,
 ) -> list[Receipt]:
     """Stores all of them or none. A mapping's keys are the places that errors name, such as a file's lines."""
@@ -42,17 +46,18 @@ def summary_of(outcomes: Iterable[str]) -> str:
     return f"Logged {count(tally.total(), 'experiment')}: {parts}."
 
 
-def hold(actor: Actor, run_id: str) -> None:
-    """Ties a running run to this process: if that ends before `let_go`, the run is interrupted at once."""
+@contextmanager
+def holding(actor: Actor, run_id: str) -> Iterator[None]:
+    """Ties a running run to this process: if that ends inside the block, the run is interrupted at once."""
     liveness.claim(actor.db, run_id)
-    with actor.write() as session:
-        run = session.get(Run, run_id)
-        if run and run.status == "running":
-            run.runner, run.alive_until = "local", None
-
-
-def let_go(actor: Actor, run_id: str) -> None:
-    liveness.release(actor.db, run_id)
+    try:
+        with actor.write() as session:
+            run = session.get(Run, run_id)
+            if run and run.status == "running":
+                run.runner, run.alive_until = "local", None
+        yield
+    finally:
+        liveness.release(actor.db, run_id)
 
 
 def list_revisions(actor: Actor, ref: str) -> list[Revision]:

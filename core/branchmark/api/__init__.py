@@ -9,12 +9,12 @@ from fastapi.responses import JSONResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from branchmark.api import actions, analysis, plans, registry, runs, testsets, tracking, workspaces
-from branchmark.errors import BadInput, BranchmarkError, Conflict, Forbidden, NotFound, explain_problems
+from branchmark.errors import BadInput, BranchmarkError, Conflict, Forbidden, NotFound, StorageError, explain_problems
 
 # FastAPI silences this for its own body fields, but ours are built later, on first use.
 warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
 
-_STATUSES = ((NotFound, 404), (Conflict, 409), (BadInput, 422), (Forbidden, 403), (BranchmarkError, 503))
+_STATUSES = ((NotFound, 404), (Conflict, 409), (BadInput, 422), (Forbidden, 403), (StorageError, 503))
 
 
 def create_api() -> FastAPI:
@@ -34,7 +34,8 @@ def create_api() -> FastAPI:
 
 
 async def _refusal(request: Request, error: BranchmarkError) -> JSONResponse:
-    return JSONResponse({"detail": str(error)}, next(status for kind, status in _STATUSES if isinstance(error, kind)))
+    status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 502)  # such as MLflow's failure
+    return JSONResponse({"detail": str(error)}, status)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -2,32 +2,29 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from branchmark import formats
-from branchmark.actions.compare import FullComparison, Movement
-from branchmark.actions.exports import FILE_TYPES, ExportFormat, format_of
+from branchmark.actions.compare import FullComparison
+from branchmark.actions.exports import FILE_TYPES, ExportFormat, export_results, format_of
+from branchmark.actions.gate import check_gate
 from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options, print_report
-from branchmark.cli.options import json_option, server_option, workspace_option
+from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import print_json, print_table, say
+from branchmark.connection import connect
 from branchmark.errors import BadInput
 from branchmark.model.gate import GateRules
 from branchmark.sdk import analysis
 from branchmark.sdk.busy import busy
-from branchmark.sdk.reader import open_reader, write_reports
+from branchmark.sdk.files import write_reports
 from branchmark.store.tables.reviews import ReviewVerdict
 
 SHOWN_ROWS = 20
-
-
-def _where_options(command: Callable[..., None]) -> Callable[..., None]:
-    return server_option(workspace_option(command))
 
 
 @click.command()
@@ -39,11 +36,11 @@ def _where_options(command: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="In place of standard output.")
 @click.option("--holdout", is_flag=True, help="Include the held-out results.")
-@_where_options
+@where_options
 def results(run: str, format: ExportFormat | None, output: Path | None, holdout: bool, **where: Any) -> None:
     """Export a run's results, one for each test and repeat."""
     format = format or format_of(output)
-    deliver(functools.partial(open_reader(**where).export, run, format, holdout=holdout), output, format)
+    deliver(lambda out: connect(**where).call(export_results, run, format, out, holdout=holdout), output, format)
 
 
 @click.command()
@@ -53,16 +50,8 @@ def results(run: str, format: ExportFormat | None, output: Path | None, holdout:
 @click.option("--show", type=click.Choice(["broken", "fixed"]), help="List those tests, with both outputs.")
 @click.option("--limit", type=click.IntRange(1), default=SHOWN_ROWS, show_default=True, help="Tests to list.")
 @json_option
-@_where_options
-def compare(
-    runs: tuple[str, ...],
-    shared_only: bool,
-    rescore: bool,
-    show: Movement | None,
-    limit: int,
-    as_json: bool,
-    **where: Any,
-) -> None:
+@where_options
+def compare(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Say whether CHILD is better than PARENT, and where.
 
     PARENT may be any run. By default it is CHILD's parent, or else the run in production.
@@ -70,7 +59,7 @@ def compare(
     if len(runs) > 2:
         raise BadInput("Give one run or two.")
     with busy("Comparing"):
-        found = analysis.compare(*runs, shared_only=shared_only, rescore=rescore, show=show, limit=limit, **where)
+        found = analysis.compare(*runs, **options)
     if as_json:
         print_json(found)
         return
@@ -117,14 +106,14 @@ def _print_comparison(found: FullComparison) -> None:
 @click.command()
 @click.argument("run")
 @json_option
-@_where_options
+@where_options
 @functools.partial(gate_options, evaluation=False)
 def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Hold a finished run against a CI gate. The exit status is 1 if it fails."""
     with busy("Checking"):
-        reader, rules = open_reader(**where), gate.rules or GateRules()
-        report = reader.gate(run, rules)
-        write_reports(reader, report, rules, gate.junit, gate.markdown)
+        connection = connect(**where)
+        report = connection.call(check_gate, run, gate.rules or GateRules())
+        write_reports(connection, report, gate.junit, gate.markdown)
     print_report(report)
     if as_json:
         print_json(report)
@@ -136,7 +125,7 @@ def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
 @click.option("--test", "test_id", metavar="ID", help="The test to follow.")
 @click.option("--behavior", help="The behavior to follow.")
 @json_option
-@_where_options
+@where_options
 def follow(tests: str, test_id: str | None, behavior: str | None, as_json: bool, **where: Any) -> None:
     """Show how one test or behavior of the set TESTS did in each run, and which change broke it."""
     with busy("Reading the runs"):
@@ -155,7 +144,7 @@ def follow(tests: str, test_id: str | None, behavior: str | None, as_json: bool,
 @click.argument("tests")
 @click.option("--limit", type=click.IntRange(1, 1000), default=SHOWN_ROWS, show_default=True, help="Of each list.")
 @json_option
-@_where_options
+@where_options
 def troubled(tests: str, limit: int, as_json: bool, **where: Any) -> None:
     """List the tests of the set TESTS that no run passes, and those that flip most."""
     with busy("Reading the runs"):
@@ -176,7 +165,7 @@ def troubled(tests: str, limit: int, as_json: bool, **where: Any) -> None:
 @click.command()
 @click.argument("task", required=False)
 @json_option
-@_where_options
+@where_options
 def helped(task: str | None, as_json: bool, **where: Any) -> None:
     """List the deltas of all comparable edges, the best first, and the Pareto fronts.
 
@@ -221,19 +210,10 @@ def helped(task: str | None, as_json: bool, **where: Any) -> None:
 @click.option("--repeat", type=click.IntRange(0), default=0, help="Which of the test's results, from 0.")
 @click.option("--undo", is_flag=True, help="Take the result's latest review back.")
 @json_option
-@_where_options
-def review(
-    run: str,
-    test_id: str | None,
-    verdict: ReviewVerdict | None,
-    comment: str,
-    repeat: int,
-    undo: bool,
-    as_json: bool,
-    **where: Any,
-) -> None:
+@where_options
+def review(run: str, test_id: str | None, verdict: ReviewVerdict | None, as_json: bool, **options: Any) -> None:
     """Mark a result pass or fail. With RUN alone, show its reviewed score and each metric's agreement."""
-    found = analysis.review(run, test_id, verdict, comment=comment, repeat=repeat, undo=undo, **where)
+    found = analysis.review(run, test_id, verdict, **options)
     if as_json:
         print_json(found)
         return

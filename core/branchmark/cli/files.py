@@ -10,7 +10,7 @@ from typing import BinaryIO
 from branchmark.cli.output import say
 from branchmark.errors import BadInput
 from branchmark.sdk.busy import busy
-from branchmark.sdk.reader import whole_file
+from branchmark.sdk.files import whole_file
 
 
 def deliver(write: Callable[[BinaryIO], object], output: Path | None, format: str) -> None:

@@ -1,19 +1,34 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import click
 
+from branchmark.cli.output import complain
+from branchmark.connection import chosen_server
 from branchmark.errors import BadInput
 
-workspace_option = click.option(
-    "--workspace", default="default", envvar="BRANCHMARK_WORKSPACE", show_default=True, help="The workspace's id."
-)
+F = TypeVar("F", bound=Callable[..., Any])
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+workspace_option = click.option("--workspace", help="By default BRANCHMARK_WORKSPACE, or else `default`.")
 server_option = click.option(
     "--server",
     metavar="URL",
-    envvar="BRANCHMARK_SERVER",
-    help="The team's server. The key is that of the link, or else BRANCHMARK_KEY.",
+    help="The team's server, by default BRANCHMARK_SERVER. The key is that of the link, or else BRANCHMARK_KEY.",
 )
+
+
+def where_options(command: F) -> F:
+    """Passes `workspace` and `server`, for `connect`."""
+    return server_option(workspace_option(command))
+
+
+def note_local_data() -> None:
+    """For a command that is about this machine, which someone who works on a team server may not expect."""
+    if chosen_server():
+        complain("This command uses this machine's data, and not that of BRANCHMARK_SERVER.")
 
 
 def pairs(given: tuple[str, ...], option: str) -> dict[str, str]:

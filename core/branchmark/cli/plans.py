@@ -6,12 +6,12 @@ from typing import Any, get_args
 import click
 
 from branchmark.actions import plans
-from branchmark.actions.workspaces import local_actor
 from branchmark.cli.execute import finish_command, pin_baseline, runner_for
 from branchmark.cli.gate import GateOptions, gate_options
-from branchmark.cli.options import json_option, pairs, workspace_option
+from branchmark.cli.options import json_option, pairs, where_options
 from branchmark.cli.output import complain, print_json, print_table, say
 from branchmark.cli.spec_options import text_or_file, typed_value
+from branchmark.connection import connect
 from branchmark.errors import BadInput, validating
 from branchmark.formats import count, shorten
 from branchmark.model.plan import PlanDraft
@@ -41,7 +41,7 @@ def plan() -> None:
 @click.option("--kind", type=click.Choice(get_args(Kind)), help="By default, the parent's.")
 @click.option("--name", help="The run's name.")
 @click.option("--tag", "tags", multiple=True)
-@workspace_option
+@where_options
 @json_option
 def add(
     file: Path | None,
@@ -50,12 +50,13 @@ def add(
     lever: Lever | None,
     constraint: bool,
     kind: Kind | None,
-    workspace: str,
+    workspace: str | None,
+    server: str | None,
     as_json: bool,
     **about: Any,
 ) -> None:
     """Store a plan from a YAML FILE, or from options, and print its id."""
-    actor = local_actor(workspace)
+    connection = connect(workspace, server, create=True)
     if (lever or constraint) and not hypothesis:
         raise BadInput("--lever and --constraint describe a --hypothesis. Give one.")
     if file and any((changes, hypothesis, kind, *about.values())):
@@ -66,8 +67,8 @@ def add(
     else:
         told = {"expected": hypothesis, "lever": lever, "kind": "constraint" if constraint else None}
         about["hypothesis"] = {key: value for key, value in told.items() if value}
-        draft = plans.draft_plan(actor, _changes(changes), kind, **about)
-    stored = plans.create_plan(actor, draft)
+        draft = connection.call(plans.draft_plan, _changes(changes), kind, **about)
+    stored = connection.call(plans.create_plan, draft)
     if as_json:
         return print_json(stored)
     say(stored.id)
@@ -78,11 +79,11 @@ def add(
 
 @plan.command("list")
 @click.option("--waiting", is_flag=True, help="Only plans that no run has carried out.")
-@workspace_option
+@where_options
 @json_option
-def list_plans(waiting: bool, workspace: str, as_json: bool) -> None:
+def list_plans(waiting: bool, as_json: bool, **where: Any) -> None:
     """List the plans, the newest first."""
-    found, _ = plans.list_plans(local_actor(workspace, create=False), waiting=waiting or None)
+    found, _ = connect(**where).call(plans.list_plans, waiting=waiting or None)
     if as_json:
         return print_json(found)
     rows = (
@@ -101,15 +102,15 @@ def list_plans(waiting: bool, workspace: str, as_json: bool) -> None:
 
 @plan.command()
 @click.argument("plan_id", metavar="PLAN")
-@workspace_option
+@where_options
 @json_option
-def show(plan_id: str, workspace: str, as_json: bool) -> None:
+def show(plan_id: str, as_json: bool, **where: Any) -> None:
     """Print a plan's file."""
-    actor = local_actor(workspace, create=False)
+    connection = connect(**where)
     if as_json:
-        print_json(plans.get_plan(actor, plan_id))
+        print_json(connection.call(plans.get_plan, plan_id))
     else:
-        say("\n".join(plans.plan_text(actor, plan_id).splitlines()))
+        say("\n".join(connection.call(plans.plan_text, plan_id).splitlines()))
 
 
 @plan.command()
@@ -117,29 +118,29 @@ def show(plan_id: str, workspace: str, as_json: bool) -> None:
 @click.option("--again", is_flag=True, help="Launch it although it was launched before.")
 @click.option("--queue", is_flag=True, help="Leave the run to the workers, and return at once.")
 @gate_options
-@workspace_option
+@where_options
 @json_option
-def launch(plan_id: str, again: bool, queue: bool, gate: GateOptions, workspace: str, as_json: bool) -> None:
+def launch(plan_id: str, again: bool, queue: bool, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Execute an evaluation's plan."""
-    place = Workplace(workspace, None)
+    place = Workplace(**where)
     runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate)
     finish_command(place, plans.launch_plan(place.actor, plan_id, runner=runner, again=again), gate, as_json)
 
 
 @plan.command()
 @click.argument("plan_id", metavar="PLAN")
-@workspace_option
-def delete(plan_id: str, workspace: str) -> None:
+@where_options
+def delete(plan_id: str, **where: Any) -> None:
     """Delete a plan's file. Runs that carried it out keep their lineage."""
-    plans.delete_plan(local_actor(workspace, create=False), plan_id)
+    connect(**where).call(plans.delete_plan, plan_id)
 
 
 @click.command()
-@workspace_option
+@where_options
 @json_option
-def rebuild(workspace: str, as_json: bool) -> None:
+def rebuild(as_json: bool, **where: Any) -> None:
     """Give runs that name a plan, and have no lineage, that plan's parent and hypothesis."""
-    rebuilt = plans.rebuild(local_actor(workspace, create=False))
+    rebuilt = connect(**where).call(plans.rebuild)
     if as_json:
         print_json(rebuilt)
     else:

@@ -7,14 +7,15 @@ from typing import Any, get_args
 import click
 
 from branchmark import formats
-from branchmark.actions.runs import RunFilter
-from branchmark.cli.options import json_option, server_option, workspace_option
+from branchmark.actions import runs as actions
+from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import print_json, print_table, say
+from branchmark.connection import chosen_server, chosen_workspace, connect
 from branchmark.errors import BadInput
 from branchmark.model.run import Status
-from branchmark.runs.record import RunRecord
+from branchmark.runs.record import run_record
 from branchmark.sdk.busy import busy
-from branchmark.sdk.runs import open_runs
+from branchmark.store.tables.runs import Run
 
 CANCEL_SECONDS = 10
 _run = click.argument("ref", metavar="RUN")
@@ -27,15 +28,14 @@ _runs = click.argument("refs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--tests", "test_sets", multiple=True, metavar="NAME", help="Only runs of this test set.")
 @click.option("--endpoint", "endpoints", multiple=True, metavar="NAME")
 @click.option("--archived", is_flag=True, help="The archived runs, in place of the others.")
-@click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the newest N.")
-@server_option
-@workspace_option
+@click.option("--limit", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Only the newest N.")
+@where_options
 @json_option
-def runs(limit: int | None, server: str | None, workspace: str, as_json: bool, **only: Any) -> None:
+def runs(limit: int | None, server: str | None, workspace: str | None, as_json: bool, **only: Any) -> None:
     """List the runs, the newest first."""
-    found = open_runs(workspace, server).listed(RunFilter(**only), limit)
+    found, _ = connect(workspace, server).call(actions.list_runs, actions.RunFilter(**only), limit=limit)
     if as_json:
-        print_json(found)
+        print_json([run_record(run) for run in found])
     elif found:
         print_table(("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)"), map(_row, found))
     else:
@@ -44,88 +44,83 @@ def runs(limit: int | None, server: str | None, workspace: str, as_json: bool, *
 
 @click.command()
 @_run
-@server_option
-@workspace_option
+@where_options
 @json_option
-def cancel(ref: str, server: str | None, workspace: str, as_json: bool) -> None:
+def cancel(ref: str, as_json: bool, **where: Any) -> None:
     """Stop RUN. Its results stay, and `resume` finishes it."""
-    place, deadline = open_runs(workspace, server), time.monotonic() + CANCEL_SECONDS
-    run = place.cancel(ref)
+    from branchmark.actions import launch  # it brings the HTTP client
+
+    connection, deadline = connect(**where), time.monotonic() + CANCEL_SECONDS
+    run = connection.call(launch.cancel, ref)
     while run.status == "running" and time.monotonic() < deadline:
         time.sleep(0.05)
-        run = place.get(run.id)
+        run = connection.call(actions.get_run, run.id).run
     _report(run, as_json, f"{run.name}: {run.status}, with {run.done:,} of {run.planned:,} results.")
 
 
 @click.command()
 @_run
-@server_option
-@workspace_option
+@where_options
 @json_option
-def duplicate(ref: str, server: str | None, workspace: str, as_json: bool) -> None:
+def duplicate(ref: str, as_json: bool, **where: Any) -> None:
     """Copy a finished RUN as its child. Nothing is called."""
     with busy("Copying"):
-        copy = open_runs(workspace, server).duplicate(ref)
+        copy = connect(**where).call(actions.duplicate, ref)
     _report(copy, as_json, f"{copy.name} ({copy.id})")
 
 
 @click.command("set-parent")
 @_run
 @click.argument("parent")
-@server_option
-@workspace_option
+@where_options
 @json_option
-def set_parent(ref: str, parent: str, server: str | None, workspace: str, as_json: bool) -> None:
+def set_parent(ref: str, parent: str, as_json: bool, **where: Any) -> None:
     """Make a root RUN the child of PARENT."""
-    run = open_runs(workspace, server).set_parent(ref, parent)
+    run = connect(**where).call(actions.set_parent, ref, parent)
     _report(run, as_json, f"{run.name} has its parent. Changed: {run.edge and run.edge.label}")
 
 
 @click.command()
 @_runs
 @click.option("--undo", is_flag=True, help="Bring them back.")
-@server_option
-@workspace_option
-def archive(refs: tuple[str, ...], undo: bool, server: str | None, workspace: str) -> None:
+@where_options
+def archive(refs: tuple[str, ...], undo: bool, **where: Any) -> None:
     """Hide runs from lists and the tree. Their lineage stays."""
-    open_runs(workspace, server).archive(refs, not undo)
+    connect(**where).call(actions.archive_runs, refs, not undo)
     say(f"{formats.count(len(refs), 'run')} {'brought back' if undo else 'archived'}.")
 
 
 @click.command()
 @_runs
 @click.confirmation_option(prompt="Delete these runs and their results for good?", help="Do not ask.")
-@server_option
-@workspace_option
-def delete(refs: tuple[str, ...], server: str | None, workspace: str) -> None:
+@where_options
+def delete(refs: tuple[str, ...], **where: Any) -> None:
     """Delete runs and their results. Their children become roots."""
     with busy("Deleting"):
-        open_runs(workspace, server).delete(refs)
+        connect(**where).call(actions.delete_runs, refs)
     say(f"{formats.count(len(refs), 'run')} deleted.")
 
 
 @click.command()
 @_run
-@server_option
-@workspace_option
-def config(ref: str, server: str | None, workspace: str) -> None:
+@where_options
+def config(ref: str, **where: Any) -> None:
     """Print an eval.yaml that repeats RUN."""
-    sys.stdout.buffer.write(open_runs(workspace, server).config(ref))
+    sys.stdout.buffer.write(connect(**where).call(actions.config_yaml, ref).encode())
 
 
 @click.command()
 @_run
-@server_option
-@workspace_option
+@where_options
 @json_option
-def upload(ref: str, server: str | None, workspace: str, as_json: bool) -> None:
+def upload(ref: str, as_json: bool, **where: Any) -> None:
     """Send RUN, its tests and its results to the team's server. Sending it twice stores it once."""
     from branchmark.client import Server
     from branchmark.sdk.mirror import upload_run
 
-    if not server:
+    if not (server := chosen_server(where["server"])):
         raise BadInput("Say where to: --server URL.")
-    team = Server(server, workspace=workspace)
+    team = Server(server, workspace=chosen_workspace(where["workspace"]))
     with busy("Uploading"):
         stored = upload_run(team, ref)
     if as_json:
@@ -134,14 +129,14 @@ def upload(ref: str, server: str | None, workspace: str, as_json: bool) -> None:
         say(team.run_url(stored["id"]))
 
 
-def _report(run: RunRecord, as_json: bool, text: str) -> None:
+def _report(run: Run, as_json: bool, text: str) -> None:
     if as_json:
-        print_json(run)
+        print_json(run_record(run))
     else:
         say(text)
 
 
-def _row(run: RunRecord) -> tuple[object, ...]:
+def _row(run: Run) -> tuple[object, ...]:
     delta = formats.delta(run.edge.delta, run.kind) if run.edge and run.edge.delta is not None else ""
     score = formats.score(run.score, run.kind) + (f" ({run.cut_off:,} cut off)" if run.cut_off else "")
     about = (score, run.errors or "", delta, ", ".join(run.tags))

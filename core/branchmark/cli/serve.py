@@ -1,20 +1,18 @@
 """`branchmark serve` and `branchmark link`."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from branchmark.access.actor import Actor, Role
+from branchmark.access.actor import Role
 from branchmark.access.keys import owner_key
 from branchmark.actions import links
-from branchmark.actions.workspaces import local_actor
-from branchmark.cli.options import json_option, workspace_option
+from branchmark.cli.options import F, json_option, note_local_data, where_options, workspace_option
 from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.connection import Connection, LocalConnection, chosen_workspace, connect
 from branchmark.errors import BadInput
+from branchmark.installs import require
 from branchmark.server.site import PUBLIC_URL_VARIABLE, check_public_url, last_address, link_url
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _public_url_option = click.option(
     "--public-url",
@@ -41,11 +39,13 @@ def serve_options(command: F) -> F:
 @click.command()
 @serve_options
 @workspace_option
-def serve(**options: Any) -> None:
+def serve(workspace: str | None, **options: Any) -> None:
     """Start the dashboard, the API and a worker."""
+    require("dashboard")
     from branchmark.server import launch
 
-    launch.serve(**options)
+    note_local_data()
+    launch.serve(workspace=chosen_workspace(workspace), **options)
 
 
 @click.command()
@@ -56,7 +56,7 @@ def serve(**options: Any) -> None:
 @click.option("--alone", is_flag=True, help="With --revoke: keep the links that were made with it.")
 @click.option("--owner", is_flag=True, help="Print the owner's link.")
 @_public_url_option
-@workspace_option
+@where_options
 @json_option
 def link(
     name: str | None,
@@ -66,8 +66,8 @@ def link(
     alone: bool,
     owner: bool,
     public_url: str | None,
-    workspace: str,
     as_json: bool,
+    **where: Any,
 ) -> None:
     """Make, list or revoke shared links. A link opens on --workspace, and is good for all workspaces."""
     if [name is not None, listing, revoke is not None, owner].count(True) != 1:
@@ -76,21 +76,22 @@ def link(
         raise BadInput("--alone goes with --revoke.")
     if public_url:
         check_public_url(public_url)
-    actor = local_actor(workspace)
+    connection = connect(**where, create=True)
     if listing:
-        _list(actor, as_json)
+        _list(connection, as_json)
     elif revoke is not None:
-        before = links.list_links(actor)
-        revoked = links.revoke_link(actor, revoke, alone=alone)
+        before = connection.call(links.list_links)
+        revoked = connection.call(links.revoke_link, revoke, alone=alone)
         if as_json:
-            print_json(revoked.model_dump(exclude={"key_hash"}))
+            print_json(revoked)
         else:
             say(f"Revoked the link {revoked.name!r}.")
         if made := ", ".join(repr(other.name) for other in links.made_with(revoked, before)):
             complain(f"{'Still valid' if alone else 'Also revoked'}, of the links made with it: {made}.")
     else:
-        key = owner_key(actor.db.home) if name is None else links.create_link(actor, name, role).key
-        url = link_url(public_url or last_address(actor.db.home), key, workspace)
+        key = _owner_key(connection) if name is None else connection.call(links.create_link, name, role).key
+        address = last_address(connection.actor.db.home) if isinstance(connection, LocalConnection) else connection.url
+        url = link_url(public_url or address, key, connection.workspace)
         if as_json:
             print_json({"key": key, "url": url})
         else:
@@ -99,10 +100,16 @@ def link(
                 complain(f"This is the {role} link of {name!r}. Copy it now: it cannot be shown again.")
 
 
-def _list(actor: Actor, as_json: bool) -> None:
-    found = links.list_links(actor)
+def _owner_key(connection: Connection) -> str:
+    if not isinstance(connection, LocalConnection):
+        raise BadInput("Only the server's own machine can print the owner's link. Run this there, with no server set.")
+    return owner_key(connection.actor.db.home)
+
+
+def _list(connection: Connection, as_json: bool) -> None:
+    found = connection.call(links.list_links)
     if as_json:
-        print_json([link.model_dump(exclude={"key_hash"}) for link in found])
+        print_json(found)
     elif found:
         print_table(
             ["NAME", "ROLE", "MADE BY", "MADE", "REVOKED"],

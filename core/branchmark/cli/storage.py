@@ -12,8 +12,9 @@ from branchmark.access.actor import Actor
 from branchmark.actions import storage
 from branchmark.actions.links import list_links
 from branchmark.actions.workspaces import list_workspaces, user_name
-from branchmark.cli.options import json_option, workspace_option
+from branchmark.cli.options import json_option, note_local_data, workspace_option
 from branchmark.cli.output import complain, print_json, say
+from branchmark.connection import chosen_workspace
 from branchmark.errors import BadInput
 from branchmark.formats import count
 from branchmark.sdk.busy import busy
@@ -26,7 +27,7 @@ from branchmark.store.database import open_database
 @click.option("--keys/--no-keys", default=True, help="Include the owner's key and the key that decrypts secrets.")
 @workspace_option
 @json_option
-def backup(file: Path, keys: bool, workspace: str, as_json: bool) -> None:
+def backup(file: Path, keys: bool, workspace: str | None, as_json: bool) -> None:
     """Save every workspace, with plans and keys, in one zip file. It is safe during a run.
 
     FILE may be a folder, where the backup is named after the time.
@@ -52,13 +53,14 @@ def backup(file: Path, keys: bool, workspace: str, as_json: bool) -> None:
 @click.option("--replace", is_flag=True, help="Replace the data that is here, after backing it up.")
 @workspace_option
 @json_option
-def restore(file: Path, replace: bool, workspace: str, as_json: bool) -> None:
+def restore(file: Path, replace: bool, workspace: str | None, as_json: bool) -> None:
     """Bring back every workspace from a backup, into SQLite or PostgreSQL. Stop the server first."""
+    actor = _owner(workspace)
     with _progress("Restoring") as on_progress:
-        copied = storage.restore(_owner(workspace), file, overwrite=replace, on_progress=on_progress)
+        copied = storage.restore(actor, file, overwrite=replace, on_progress=on_progress)
     before = f" What was here before is in {copied.replaced}." if copied.replaced else ""
     _report(copied, as_json, f"Restored {_contents(copied)}.{before}")
-    valid = [repr(link.name) for link in list_links(_owner(workspace)) if link.revoked_at is None]
+    valid = [repr(link.name) for link in list_links(actor) if link.revoked_at is None]
     if valid and not copied.replaced:
         complain(f"These links are valid, as they were at the backup: {', '.join(valid)}. Revoke any that have ended.")
 
@@ -72,7 +74,7 @@ def db() -> None:
 @click.argument("url")
 @workspace_option
 @json_option
-def copy(url: str, workspace: str, as_json: bool) -> None:
+def copy(url: str, workspace: str | None, as_json: bool) -> None:
     """Copy every workspace to the empty PostgreSQL database at URL. Stop the server first."""
     if not url:
         raise BadInput("The URL is empty. Write it as postgresql://USER@HOST/DATABASE.")
@@ -82,12 +84,13 @@ def copy(url: str, workspace: str, as_json: bool) -> None:
     _report(copied, as_json, f"Copied {_contents(copied)}. {hint}")
 
 
-def _owner(workspace: str) -> Actor:
+def _owner(workspace: str | None) -> Actor:
     """Enters no workspace, as making one would leave an empty database in use."""
-    return Actor(open_database(), workspace, user_name(), "editor", local=True)
+    note_local_data()
+    return Actor(open_database(), chosen_workspace(workspace), user_name(), "editor", local=True)
 
 
-def _source(workspace: str) -> Actor:
+def _source(workspace: str | None) -> Actor:
     """A scheduled job with the wrong environment must fail, not save an empty database night after night."""
     actor = _owner(workspace)
     if not list_workspaces(actor):

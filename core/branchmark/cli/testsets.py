@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from branchmark.actions import testsets
-from branchmark.actions.workspaces import local_actor
+from branchmark.actions.imports import import_file
 from branchmark.cli.files import deliver
-from branchmark.cli.options import json_option, pairs, server_option, workspace_option
+from branchmark.cli.options import json_option, pairs, where_options
 from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.connection import connect
 from branchmark.formats import count, shorten
 from branchmark.model.test import TYPE_NAMES
 from branchmark.sdk.busy import busy
@@ -36,34 +37,26 @@ def tests() -> None:
 @click.option("--holdout", type=float, metavar="PERCENT", help="Hold out this share, now and in later versions.")
 @click.option("--append", is_flag=True, help="Add to the set's tests, and update those that it has.")
 @json_option
-@workspace_option
-@server_option
+@where_options
 def import_(
-    file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str, server: str | None, **options: Any
+    file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str | None, server: str | None, **options: Any
 ) -> None:
     """Import a CSV, TSV, XLSX, JSON, JSON Lines or Parquet file, a list of prompts, or a garak report."""
     columns = pairs(mapping, "--map")
     with busy("Importing") as tell:
-        if server:
-            from branchmark.client import Server
-
-            upload, given = read_file(file), {name: value for name, value in options.items() if value is not None}
-            records = Server(server, workspace=workspace).upload(
-                "test-sets", io.BytesIO(upload.data), filename=upload.name, map=list(mapping), **given
-            )
-        else:
-            imported = testsets.import_tests(
-                local_actor(workspace), file, mapping=columns, on_progress=lambda n: tell(count(n, "row")), **options
-            )
-            records = [_record(i.test_set, i.version) | {"changed": i.changed, "notes": i.notes} for i in imported]
+        upload = read_file(file)
+        options |= {"mapping": columns, "on_progress": lambda rows: tell(count(rows, "row"))}
+        imported = connect(workspace, server, create=True).call(
+            import_file, io.BytesIO(upload.data), upload.name, **options
+        )
     if as_json:
-        print_json(records)
+        print_json([_record(i.test_set, i.version) | {"changed": i.changed, "notes": i.notes} for i in imported])
         return
-    for one in records:
-        held = f", {one['held_out']:,} held out" if one["held_out"] else ""
-        size = count(one["tests"], f"{TYPE_NAMES[one['type']]} test")
-        say(f"{one['name']}: {size}{held}, version {one['version']}{'' if one['changed'] else ' (unchanged)'}")
-        for note in one["notes"]:
+    for one in imported:
+        held = f", {one.version.held_out:,} held out" if one.version.held_out else ""
+        size = count(one.version.tests, f"{TYPE_NAMES[one.test_set.type]} test")
+        say(f"{one.test_set.name}: {size}{held}, version {one.version.number}{'' if one.changed else ' (unchanged)'}")
+        for note in one.notes:
             complain(note)
 
 
@@ -73,24 +66,26 @@ def import_(
 @click.option("--output", "-o", type=click.Path(path_type=Path, dir_okay=False), help="By default, standard output.")
 @click.option("--version", type=int, help="By default, the current one.")
 @click.option("--holdout/--no-holdout", default=True, help="Whether held-out tests are in the file.")
-@workspace_option
+@where_options
 def export(
-    name: str, format_: Format | None, output: Path | None, version: int | None, holdout: bool, workspace: str
+    name: str, format_: Format | None, output: Path | None, version: int | None, holdout: bool, **where: Any
 ) -> None:
     """Write a test set as a file that imports to the same tests."""
-    actor = local_actor(workspace, create=False)
+    connection = connect(**where)
     chosen = format_ or next((known for known in FORMATS if output and output.suffix.lower() == f".{known}"), "jsonl")
     deliver(
-        lambda out: testsets.export_tests(actor, name, chosen, out, version=version, holdout=holdout), output, chosen
+        lambda out: connection.call(testsets.export_tests, name, chosen, out, version=version, holdout=holdout),
+        output,
+        chosen,
     )
 
 
 @tests.command("list")
 @json_option
-@workspace_option
-def list_(as_json: bool, workspace: str) -> None:
+@where_options
+def list_(as_json: bool, **where: Any) -> None:
     """List the test sets."""
-    infos = testsets.list_test_sets(local_actor(workspace, create=False))
+    infos = connect(**where).call(testsets.list_test_sets)
     if as_json:
         print_json([_record(i.test_set, i.version) | {"metrics": i.metrics, "runs": i.runs} for i in infos])
     elif not infos:
@@ -115,11 +110,11 @@ def list_(as_json: bool, workspace: str) -> None:
 @click.argument("after", type=int, required=False)
 @click.option("--holdout", is_flag=True, help="List held-out tests too.")
 @json_option
-@workspace_option
-def diff(name: str, before: int | None, after: int | None, holdout: bool, as_json: bool, workspace: str) -> None:
+@where_options
+def diff(name: str, before: int | None, after: int | None, holdout: bool, as_json: bool, **where: Any) -> None:
     """Show what changed between two versions. By default, between the current one and the one before it."""
     with busy("Comparing"):
-        found = testsets.diff_test_set(local_actor(workspace, create=False), name, before, after, holdout=holdout)
+        found = connect(**where).call(testsets.diff_test_set, name, before, after, holdout=holdout)
     if as_json:
         changes = [
             vars(change)
@@ -142,15 +137,15 @@ def diff(name: str, before: int | None, after: int | None, holdout: bool, as_jso
 @tests.command()
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-@workspace_option
-def delete(name: str, yes: bool, workspace: str) -> None:
+@where_options
+def delete(name: str, yes: bool, **where: Any) -> None:
     """Delete a test set. Past runs keep their tests and results."""
-    actor = local_actor(workspace, create=False)
-    info = testsets.get_test_set(actor, name)
+    connection = connect(**where)
+    info = connection.call(testsets.get_test_set, name)
     if not yes:
         click.confirm(f"Delete {info.test_set.name!r} with its {count(info.version.tests, 'test')}?", abort=True)
     with busy("Deleting"):
-        testsets.delete_test_set(actor, info.test_set.id)
+        connection.call(testsets.delete_test_set, info.test_set.id)
     say(f"Deleted {info.test_set.name}.")
 
 

@@ -2,16 +2,15 @@
 
 import os
 import sys
-from dataclasses import asdict
 from pathlib import PurePath
 from typing import Any, BinaryIO, get_args
 
 import click
 
 from branchmark.actions.tracking import log_experiments, summary_of
-from branchmark.actions.workspaces import local_actor
-from branchmark.cli.options import json_option, pairs, server_option, workspace_option
+from branchmark.cli.options import json_option, pairs, where_options
 from branchmark.cli.output import print_json, say
+from branchmark.connection import connect
 from branchmark.errors import BadInput, validating
 from branchmark.formats import count
 from branchmark.model.experiment import Direction, ExperimentType
@@ -21,10 +20,9 @@ from branchmark.tracking.log_file import read_log
 
 @click.command()
 @click.argument("file", type=click.File("rb"))
-@server_option
-@workspace_option
+@where_options
 @json_option
-def log(file: BinaryIO, server: str | None, workspace: str, as_json: bool) -> None:
+def log(file: BinaryIO, as_json: bool, **where: Any) -> None:
     """Log tracked experiments from a JSON Lines file, or from standard input with `-`.
 
     The file is stored whole or not at all. Logging it again changes nothing.
@@ -32,20 +30,13 @@ def log(file: BinaryIO, server: str | None, workspace: str, as_json: bool) -> No
     data = file.read()
     with busy("Logging") as note:
         entries = read_log(data, PurePath(getattr(file, "name", "<stdin>")).name)
-        if server:
-            from branchmark.client import Server
-
-            experiments = [entry.model_dump(mode="json", exclude_unset=True) for entry in entries.values()]
-            body = {"experiments": experiments, "places": list(entries)}
-            receipts = Server(server, workspace=workspace).post("experiments", body)
-        else:
-            actor, total = local_actor(workspace), len(entries)
-            stored = log_experiments(actor, entries, on_progress=lambda done: note(f"{done:,} of {total:,}"))
-            receipts = [asdict(receipt) for receipt in stored]
+        receipts = connect(**where, create=True).call(
+            log_experiments, entries, on_progress=lambda done: note(f"{done:,} of {len(entries):,}")
+        )
     if as_json:
         print_json(receipts)
     else:
-        say(summary_of(receipt["outcome"] for receipt in receipts))
+        say(summary_of(receipt.outcome for receipt in receipts))
 
 
 @click.command()
@@ -67,26 +58,30 @@ def log(file: BinaryIO, server: str | None, workspace: str, as_json: bool) -> No
     help="Whether MLflow's production version replaces one that was put there here. By default, it asks.",
 )
 @click.option("--token-env", metavar="VAR", help="The environment variable that holds MLflow's token.")
-@workspace_option
+@where_options
 @json_option
 def adopt(
     url: str,
     kind: str,
     aliases: tuple[str, ...],
     token_env: str | None,
-    workspace: str,
+    workspace: str | None,
+    server: str | None,
     as_json: bool,
     **choices: Any,
 ) -> None:
-    """Adopt the runs and the registry of the MLflow server at URL. It is safe to repeat."""
+    """Adopt the runs and the registry of the MLflow server at URL. It is safe to repeat.
+
+    With --server, it is the team's server that calls MLflow.
+    """
     from branchmark.actions.adopt import Adopted, adopt_mlflow, survey_mlflow
     from branchmark.tracking.adoption import Adoption
 
-    actor, token = local_actor(workspace), os.environ.get(token_env) if token_env else None
+    connection, token = connect(workspace, server, create=True), os.environ.get(token_env) if token_env else None
     if token_env and not token:
         raise BadInput(f"The environment variable {token_env} is not set.")
     if choices["metric"] is None:
-        found = survey_mlflow(actor, url, token=token, experiments=choices["experiments"])
+        found = connection.call(survey_mlflow, url, token=token, experiments=choices["experiments"])
         listed = f"Experiments: {', '.join(found.experiments)}\nMetrics: {', '.join(found.metrics) or 'none'}"
         listed += "".join(f"\nDatasets of {key}: {', '.join(names)}" for key, names in sorted(found.datasets.items()))
         raise BadInput(f"Say which metric selects, with --metric.\n{listed}")
@@ -95,7 +90,9 @@ def adopt(
 
     def adopted(asked: Adoption) -> Adopted:
         with busy("Adopting") as note:
-            return adopt_mlflow(actor, url, asked, token=token, on_progress=lambda read: note(count(read, "run")))
+            return connection.call(
+                adopt_mlflow, url, asked, token=token, on_progress=lambda read: note(count(read, "run"))
+            )
 
     done = adopted(asked)
     if as_json:

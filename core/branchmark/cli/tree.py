@@ -1,14 +1,15 @@
 """`branchmark tree`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from branchmark import formats
 from branchmark.actions.tree import experiment_tree
-from branchmark.actions.workspaces import local_actor
-from branchmark.cli.options import json_option, workspace_option
+from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import print_json, say
+from branchmark.connection import connect
 from branchmark.lineage import wording
 from branchmark.lineage.forest import Forest
 from branchmark.sdk.busy import busy
@@ -19,11 +20,11 @@ MAX_INDENT = 48  # characters; a long chain would otherwise leave the screen, an
 @click.command()
 @click.option("--archived", is_flag=True, help="Include archived runs.")
 @json_option
-@workspace_option
-def tree(archived: bool, as_json: bool, workspace: str) -> None:
+@where_options
+def tree(archived: bool, as_json: bool, **where: Any) -> None:
     """Show every run under its parent, with what changed and whether it helped."""
     with busy("Reading the runs"):
-        whole = experiment_tree(local_actor(workspace, create=False), archived=archived)
+        whole = connect(**where).call(experiment_tree, archived=archived)
     if as_json:
         print_json(whole)
         return

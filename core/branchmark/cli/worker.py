@@ -9,7 +9,7 @@ from threading import Event, Thread
 
 import click
 
-from branchmark.cli.options import workspace_option
+from branchmark.cli.options import note_local_data, workspace_option
 from branchmark.execution.worker import run_worker
 from branchmark.store.database import open_database
 
@@ -19,7 +19,7 @@ SILENT_WRITE_SECONDS = 15  # a worker's writes are short, and all others wait fo
 @click.command()
 @click.option("--until-input-ends", is_flag=True, hidden=True)
 @workspace_option
-def worker(until_input_ends: bool, workspace: str) -> None:
+def worker(until_input_ends: bool, workspace: str | None) -> None:
     """Execute the queued runs of every workspace.
 
     `serve` starts one by itself. On PostgreSQL with the `cluster` extra, start more on other machines: they share
@@ -32,6 +32,8 @@ def worker(until_input_ends: bool, workspace: str) -> None:
         signal.signal(number, lambda *_: Thread(target=stopping.set).start())  # a handler must not take a lock
     if until_input_ends:
         Thread(target=_stop_at_end, args=(_take_input(), stopping), daemon=True).start()
+    else:
+        note_local_data()
     if db.is_sqlite or not find_spec("procrastinate"):
         run_worker(db, stopping)
     else:

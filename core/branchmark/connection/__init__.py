@@ -1,7 +1,7 @@
 """The one way in which the CLI, Python and MCP reach a workspace: in this machine's data, or on a team server."""
 
 import os
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, local_actor
 from branchmark.connection.local import LocalConnection
@@ -9,9 +9,25 @@ from branchmark.connection.local import LocalConnection
 if TYPE_CHECKING:
     from branchmark.connection.remote import RemoteConnection
 
-__all__ = ["Connection", "LocalConnection", "connect"]
+__all__ = ["Connection", "LocalConnection", "Where", "chosen_server", "chosen_workspace", "connect"]
 
 Connection: TypeAlias = "LocalConnection | RemoteConnection"
+
+
+class Where(TypedDict, total=False):
+    """The arguments of `connect`, which each function of the Python API takes too."""
+
+    workspace: str | None
+    server: str | None
+    key: str | None
+
+
+def chosen_workspace(given: str | None = None) -> str:
+    return given or os.environ.get("BRANCHMARK_WORKSPACE") or DEFAULT_WORKSPACE
+
+
+def chosen_server(given: str | None = None) -> str | None:
+    return given or os.environ.get("BRANCHMARK_SERVER") or None
 
 
 def connect(
@@ -21,8 +37,8 @@ def connect(
 
     `create` makes a local workspace that is new. A server refuses an unknown one, so that a typo adds none.
     """
-    workspace = workspace or os.environ.get("BRANCHMARK_WORKSPACE") or DEFAULT_WORKSPACE
-    if not (server := server or os.environ.get("BRANCHMARK_SERVER")):
+    workspace = chosen_workspace(workspace)
+    if not (server := chosen_server(server)):
         return LocalConnection(local_actor(workspace, create=create))
     from branchmark.connection.remote import RemoteConnection, parse_link  # local work does not wait for httpx
 

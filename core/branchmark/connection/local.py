@@ -19,6 +19,11 @@ class LocalConnection:
     def workspace(self) -> str:
         return self.actor.workspace
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that lead another process here."""
+        return {"BRANCHMARK_HOME": str(self.actor.db.home), "BRANCHMARK_WORKSPACE": self.workspace}
+
     def call(self, action: Callable[Concatenate[Actor, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         return action(self.actor, *args, **kwargs)
 

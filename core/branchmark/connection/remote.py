@@ -24,6 +24,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 TIMEOUT = httpx.Timeout(300, connect=10)  # storing a large upload takes a while
+PATIENT = httpx.Timeout(300, connect=10, read=None)
 CHUNK = 2**18
 _ERRORS = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict, 503: StorageError}
 
@@ -62,10 +63,14 @@ class RemoteConnection:
         client = httpx.Client(
             base_url=f"{url}/api/workspaces/{quote(workspace, safe='')}/actions/",
             headers={"Authorization": f"Bearer {key}", "Branchmark-Release": version("branchmark")},
-            timeout=TIMEOUT,
             verify=ssl.create_default_context() if url.startswith("https:") else False,
         )
         return cls(url, workspace, key, client)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that lead another process here. It needs a key of its own."""
+        return {"BRANCHMARK_SERVER": self.url, "BRANCHMARK_WORKSPACE": self.workspace}
 
     def call(self, action: Callable[Concatenate[Actor, P], R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         name = action_name(action)
@@ -77,8 +82,9 @@ class RemoteConnection:
             line = adapter(dict[str, Any]).dump_json(given, exclude_unset=True) + b"\n"
         except PydanticSerializationError as error:
             raise BadInput(f"This cannot be sent to a server. {error}") from None
+        body = line if file is None else chain([line], iter(partial(file.read, CHUNK), b""))
         with SpooledTemporaryFile(CHUNK) as answer:
-            self._post(name, line if file is None else chain([line], iter(partial(file.read, CHUNK), b"")), answer)
+            self._post(name, body, answer, PATIENT if public.slow else TIMEOUT)
             try:
                 result: R = public.result.validate_json(answer.readline())
             except ValidationError:
@@ -96,9 +102,9 @@ class RemoteConnection:
     def run_url(self, run_id: str) -> str:
         return f"{self.url}/run?run={run_id}&workspace={quote(self.workspace)}"
 
-    def _post(self, name: str, body: bytes | Iterator[bytes], answer: IO[bytes]) -> None:
+    def _post(self, name: str, body: bytes | Iterator[bytes], answer: IO[bytes], timeout: httpx.Timeout) -> None:
         try:
-            with self.client.stream("POST", name, content=body, headers=self.headers) as response:
+            with self.client.stream("POST", name, content=body, headers=self.headers, timeout=timeout) as response:
                 if not response.is_success:
                     raise self._refusal(response)
                 for chunk in response.iter_bytes():
@@ -121,6 +127,7 @@ class RemoteConnection:
 def _named(public: PublicAction, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     """The arguments by name, without those that stay in this process."""
     parameters = public.signature.parameters
+    public.signature.bind(None, *args, **kwargs)  # raises the TypeError that a local call would
     given = dict(zip(list(parameters)[1:], args, strict=False)) | kwargs
     given.pop(PROGRESS, None)
     for name in public.local_only:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
@@ -12,19 +12,17 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from branchmark.access.actor import Actor
 from branchmark.actions import launch, plans, runs, sessions, tracking
-from branchmark.actions.rescoring import start_rescore
+from branchmark.actions.compare import rescore_outdated_parent
+from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import BadInput, BranchmarkError
 from branchmark.lineage.levers import label_of
 from branchmark.mcp import execute, views
 from branchmark.mcp.views import View
-from branchmark.metrics.versions import differ_only_by_version
 from branchmark.model.base import new_id
 from branchmark.model.logged import Logged
-from branchmark.model.run import ACTIVE, RESTARTED, SCORED, Kind
+from branchmark.model.run import ACTIVE, RESTARTED, Kind
 from branchmark.model.spec import Hypothesis
-from branchmark.store.tables.runs import Run
 
 POLL_SECONDS = 0.1
 INSTRUCTIONS = """\
@@ -47,9 +45,8 @@ Changes = Annotated[
 ]
 
 
-def create_server(person: Actor, name: str) -> MCPServer[Any]:
-    """The agent works for `person`, but cannot read this machine's files or environment, or held-out results."""
-    agent, session_id = replace(person, name=f"{name} for {person.name}", local=False, agent=True), new_id()
+def create_server(person: Connection, name: str) -> MCPServer[Any]:
+    agent, session_id = person.as_agent(name), new_id()
     server: MCPServer[Any] = MCPServer(
         "branchmark", instructions=INSTRUCTIONS, version=version("branchmark"), log_level="WARNING"
     )
@@ -59,7 +56,7 @@ def create_server(person: Actor, name: str) -> MCPServer[Any]:
     def begin_step(title: str, skill: str | None = None) -> View:
         """Begin a step of your work, with a title that says what it is for. Its token ties runs to the step."""
         with _explained():
-            return asdict(sessions.begin_step(agent, session_id, name, title, skill))
+            return asdict(agent.call(sessions.begin_step, session_id, name, title, skill))
 
     @server.tool()
     def run_experiment(
@@ -79,22 +76,22 @@ def create_server(person: Actor, name: str) -> MCPServer[Any]:
         with _explained():
             if action == "status":
                 return _status(agent, _given(experiment_id, "experiment_id", action), wait_seconds)
-            actor = sessions.in_step(agent, _given(step_token, "step_token", action))
+            in_step = agent.in_step(_given(step_token, "step_token", action))
             if action == "launch":
-                return _launch(actor, _given(plan_id, "plan_id", action), str(step_token), wait_seconds)
+                return _launch(in_step, _given(plan_id, "plan_id", action), str(step_token), wait_seconds)
             if action == "cancel":
-                return _cancel(actor, session_id, _given(experiment_id, "experiment_id", action), wait_seconds)
-            about = {"parent": parent_experiment_id, "hypothesis": hypothesis, "name": name, "tags": tags}
-            plan = plans.create_plan(actor, plans.draft_plan(actor, changes or {}, kind, **about))
-            label = label_of(plans.plan_changes(actor, plan.id)) if plan.parent_id else None
+                return _cancel(in_step, session_id, _given(experiment_id, "experiment_id", action), wait_seconds)
+            about: plans.About = {"parent": parent_experiment_id, "hypothesis": hypothesis, "name": name, "tags": tags}
+            plan = in_step.call(plans.create_plan, in_step.call(plans.draft_plan, changes or {}, kind, **about))
+            label = label_of(in_step.call(plans.plan_changes, plan.id)) if plan.parent_id else None
             return {"plan_id": plan.id, "kind": plan.kind, "parent_id": plan.parent_id, "changes": label}
 
     @server.tool()
     def log_experiment(step_token: StepToken, experiment: Logged) -> View:
         """Record a new model that you trained yourself. Give its `plan` or its `parent`."""
         with _explained():
-            actor = sessions.in_step(agent, step_token)
-            return views.status(actor, tracking.log_experiments(actor, [experiment])[0].id)
+            [receipt] = agent.in_step(step_token).call(tracking.log_experiments, [experiment])
+            return views.status(agent, receipt.id)
 
     @reading
     def read_workspace() -> View:
@@ -128,58 +125,47 @@ def create_server(person: Actor, name: str) -> MCPServer[Any]:
     return server
 
 
-def _launch(actor: Actor, plan_id: str, step_token: str, wait_seconds: float) -> View:
-    if plans.get_plan(actor, plan_id).kind == "tracked":
+def _launch(agent: Connection, plan_id: str, step_token: str, wait_seconds: float) -> View:
+    if agent.call(plans.get_plan, plan_id).kind == "tracked":
         return {
             "status": "waiting",
             "next": "Branchmark trains nothing. Run the training script with this added to its environment, "
             "or train the model yourself and call log_experiment with this plan.",
-            "environment": {
-                "BRANCHMARK_HOME": str(actor.db.home),
-                "BRANCHMARK_WORKSPACE": actor.workspace,
-                "BRANCHMARK_PLAN": plan_id,
-                "BRANCHMARK_STEP_TOKEN": step_token,
-            },
+            "environment": agent.environment | {"BRANCHMARK_PLAN": plan_id, "BRANCHMARK_STEP_TOKEN": step_token},
         }
-    run = plans.launch_plan(actor, plan_id)
-    execute.start(actor.workspace, run.id)
+    run_id = agent.call(plans.launch_plan, plan_id).id
+    _start(agent, run_id)
     deadline = time.monotonic() + wait_seconds
-    if rescore := _rescore_outdated_parent(actor, run):
-        _status(actor, rescore.id, wait_seconds)
-    return _status(actor, run.id, deadline - time.monotonic())
+    if rescore_id := agent.call(rescore_outdated_parent, run_id):
+        _start(agent, rescore_id)
+        _status(agent, rescore_id, wait_seconds)
+    return _status(agent, run_id, deadline - time.monotonic())
 
 
-def _rescore_outdated_parent(actor: Actor, run: Run) -> Run | None:
-    """Without it, the child of a run that an older version of a metric scored would have no delta."""
-    if not run.parent_id:
-        return None
-    parent, own = runs.get_run(actor, run.parent_id), runs.get_run(actor, run.id).snapshot
-    if parent.run.status in SCORED and parent.snapshot and own and differ_only_by_version(parent.snapshot, own):
-        with suppress(BadInput):  # the refusal may be about a held-out test
-            rescore = start_rescore(actor, parent.run, run, archived=True)
-            execute.start(actor.workspace, rescore.id)
-            return rescore
-    return None
+def _start(agent: Connection, run_id: str) -> None:
+    """A server has a worker for a queued run, but this machine may have none."""
+    if isinstance(agent, LocalConnection):
+        execute.start(agent.workspace, run_id)
 
 
-def _cancel(actor: Actor, session_id: str, ref: str, wait_seconds: float) -> View:
-    run = runs.get_run(actor, ref).run
-    if run.step_id not in {step.id for step in sessions.get_session(actor, session_id)[1]}:
+def _cancel(agent: Connection, session_id: str, ref: str, wait_seconds: float) -> View:
+    run = agent.call(runs.get_run, ref).run
+    if run.step_id not in {step.id for step in agent.call(sessions.get_session, session_id)[1]}:
         raise BadInput(f"{run.name!r} was not launched in this session, so it is not yours to cancel.")
     if run.kind == "tracked":
         raise BadInput(f"{run.name!r} is trained elsewhere, so it cannot be cancelled here.")
     if run.status not in ACTIVE and run.reason not in RESTARTED:  # though its held-out tests may still be running
         raise BadInput(f"{run.name!r} has ended already ({run.status}), so there is nothing to cancel.")
     with suppress(BadInput):  # it ended just now, and the refusal would say how its held-out tests went
-        launch.cancel(actor, run.id)
-    return _status(actor, run.id, wait_seconds)
+        agent.call(launch.cancel, run.id)
+    return _status(agent, run.id, wait_seconds)
 
 
-def _status(actor: Actor, ref: str, wait_seconds: float) -> View:
-    deadline, view = time.monotonic() + wait_seconds, views.status(actor, ref)
+def _status(agent: Connection, ref: str, wait_seconds: float) -> View:
+    deadline, view = time.monotonic() + wait_seconds, views.status(agent, ref)
     while view["status"] in ACTIVE and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-        view = views.status(actor, view["id"])
+        view = views.status(agent, view["id"])
     return view
 
 

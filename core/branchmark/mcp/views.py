@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from branchmark.access.actor import Actor
 from branchmark.actions import endpoints, metrics, results, runs, testsets
 from branchmark.actions.tree import experiment_tree
+from branchmark.connection import Connection
 from branchmark.model.result import Result
 
 View = dict[str, Any]
@@ -20,8 +20,8 @@ _EDGE = (
 _COUNTS = ("tests", "passed", "failed", "errors", "cut_off")
 
 
-def tree(actor: Actor, search: str, offset: int, limit: int) -> View:
-    whole, words = experiment_tree(actor), search.casefold()
+def tree(agent: Connection, search: str, offset: int, limit: int) -> View:
+    whole, words = agent.call(experiment_tree), search.casefold()
     edges = {edge.child: edge for edge in whole.edges}
     nodes = [
         node for node in reversed(whole.nodes) if any(words in text.casefold() for text in (node.name, *node.tags))
@@ -37,8 +37,8 @@ def tree(actor: Actor, search: str, offset: int, limit: int) -> View:
     }
 
 
-def status(actor: Actor, ref: str, *, settings: bool = False) -> View:
-    detail = runs.get_run(actor, ref)
+def status(agent: Connection, ref: str, *, settings: bool = False) -> View:
+    detail = agent.call(runs.get_run, ref)
     run = detail.run
     view = _pick(run, *_NODE, "reason", "plan_id") | _edge(run.edge)
     if run.kind == "evaluation":
@@ -52,18 +52,20 @@ def status(actor: Actor, ref: str, *, settings: bool = False) -> View:
     return view
 
 
-def failures(actor: Actor, ref: str, behavior: str | None, offset: int, limit: int) -> View:
+def failures(agent: Connection, ref: str, behavior: str | None, offset: int, limit: int) -> View:
     only = results.ResultFilter(verdicts=("fail", "error"), behavior=behavior)
-    found, total = results.page_results(actor, ref, only, offset, limit)
+    found, total = agent.call(results.page_results, ref, only, offset, limit)
     return {"total": total, "results": [_failure(result) for result in found]}
 
 
-def workspace(actor: Actor) -> View:
+def workspace(agent: Connection) -> View:
     return {
-        "workspace": actor.workspace,
-        "test_sets": [_pick(info.test_set, "name", "type", "description") for info in testsets.list_test_sets(actor)],
-        "endpoints": [{"name": info.name, "model": info.config.model} for info in endpoints.list_endpoints(actor)],
-        "metrics": [_pick(metric, "name", "description") for metric in metrics.list_metrics(actor)],
+        "workspace": agent.workspace,
+        "test_sets": [
+            _pick(info.test_set, "name", "type", "description") for info in agent.call(testsets.list_test_sets)
+        ],
+        "endpoints": [{"name": info.name, "model": info.config.model} for info in agent.call(endpoints.list_endpoints)],
+        "metrics": [_pick(metric, "name", "description") for metric in agent.call(metrics.list_metrics)],
     }
 
 

@@ -1,13 +1,18 @@
 """`branchmark.track`: the lines around a training script that put it on the tree."""
 
 import os
+import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from branchmark.actions import tracking
+from branchmark.actions.plans import get_plan
+from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.formats import shorten
 from branchmark.model.base import MAX_NAME, new_id, now
@@ -17,9 +22,10 @@ from branchmark.model.plain import plain
 from branchmark.model.plan import TrackedChanges
 from branchmark.model.spec import Hypothesis
 from branchmark.sdk.git import git_commit
-from branchmark.sdk.recorders import LocalRecorder, ServerRecorder
 from branchmark.sdk.tracker import Tracker
 
+BEAT_SECONDS = 30
+SILENCE = timedelta(seconds=6 * BEAT_SECONDS)  # after which a server takes the run for interrupted
 PAUSES = (1, 4)  # seconds before each further try to store the result
 _CALLER = 4  # frames from a warning up to the script's `with`
 
@@ -56,60 +62,76 @@ def track(
     """
     # A plan is for one run, so only a script's first block takes it from the environment.
     plan = plan or os.environ.pop("BRANCHMARK_PLAN", None) or None
-    with closing(_recorder(workspace, server, server_key)) as recorder:
-        stored = recorder.plan(plan) if plan else None
-        if stored and stored.kind != "tracked":
-            raise BadInput(f"The plan {plan!r} is for an evaluation. Launch it with: branchmark plan launch {plan}")
-        if stored:  # the script's own name and key are those of the run that it makes without a plan
-            name = stored.name or f"{name[: MAX_NAME - 80]} (plan {plan})"
-            key, parent, hypothesis = key and f"plan {plan}", None, None
-        commit = git_commit() if git else None
-        with validating("track()"):
-            entry = Logged.model_validate(
-                {
-                    "key": new_id() if key is None else key,
-                    "name": name,
-                    "status": "running",
-                    "type": type,
-                    "metric": metric,
-                    "direction": direction,
-                    "parent": parent.id if isinstance(parent, Tracker) else parent,
-                    "hypothesis": hypothesis,
-                    "plan": plan,
-                    "tags": [tags] if isinstance(tags, str) else list(tags),
-                    "settings": {"parameters": {"git_commit": commit} if commit else {}},
-                }
-            )
-        run = (
-            Tracker(entry, stored.planned, TrackedChanges.model_validate(stored.changes)) if stored else Tracker(entry)
+    connection = connect(workspace, server, server_key, create=True)
+    if token := os.environ.get("BRANCHMARK_STEP_TOKEN"):
+        connection = connection.in_step(token)
+    stored = connection.call(get_plan, plan) if plan else None
+    if stored and stored.kind != "tracked":
+        raise BadInput(f"The plan {plan!r} is for an evaluation. Launch it with: branchmark plan launch {plan}")
+    if stored:  # the script's own name and key are those of the run that it makes without a plan
+        name = stored.name or f"{name[: MAX_NAME - 80]} (plan {plan})"
+        key, parent, hypothesis = key and f"plan {plan}", None, None
+    commit = git_commit() if git else None
+    with validating("track()"):
+        entry = Logged.model_validate(
+            {
+                "key": new_id() if key is None else key,
+                "name": name,
+                "status": "running",
+                "type": type,
+                "metric": metric,
+                "direction": direction,
+                "parent": parent.id if isinstance(parent, Tracker) else parent,
+                "hypothesis": hypothesis,
+                "plan": plan,
+                "tags": [tags] if isinstance(tags, str) else list(tags),
+                "settings": {"parameters": {"git_commit": commit} if commit else {}},
+            }
         )
-        run.log(data=data, target=target, recipe=recipe, algorithm=algorithm, features=features, split=split)
-        run.log(feature_settings=feature_settings, params=params)
-        started = now()
-        run.id = recorder.send(run.entry)["id"]
-        recorder.keep_alive(run.id, lambda: run.entry)
-        run.on_settings = lambda: _report(recorder, run.entry)
-        ending: dict[str, Any] = {"status": "succeeded"}
+    run = Tracker(entry, stored.planned, TrackedChanges.model_validate(stored.changes)) if stored else Tracker(entry)
+    run.log(data=data, target=target, recipe=recipe, algorithm=algorithm, features=features, split=split)
+    run.log(feature_settings=feature_settings, params=params)
+    started = now()
+    run.id = _send(connection, run.entry)
+    run.on_settings = lambda: _report(connection, run.entry)
+    ending: dict[str, Any] = {"status": "succeeded"}
+    with tracking.holding(connection.actor, run.id) if isinstance(connection, LocalConnection) else nullcontext():
         try:
-            yield run
+            with _heartbeat(connection, run):
+                yield run
         except BaseException as error:
             ending = _ending(error)
             raise
         finally:
-            recorder.quiet()
             run.change(**ending, started_at=started)
-            _finish(recorder, run)
+            _finish(connection, run)
 
 
-def _recorder(workspace: str | None, server: str | None, key: str | None) -> LocalRecorder | ServerRecorder:
-    workspace = workspace or os.environ.get("BRANCHMARK_WORKSPACE") or "default"
-    server, token = server or os.environ.get("BRANCHMARK_SERVER"), os.environ.get("BRANCHMARK_STEP_TOKEN") or None
-    return ServerRecorder(server, key, workspace, token) if server else LocalRecorder(workspace, token)
+@contextmanager
+def _heartbeat(connection: Connection, run: Tracker) -> Iterator[None]:
+    """A server cannot see this process, so it is told at intervals that the run goes on."""
+    stop = threading.Event()
+
+    def beat() -> None:
+        while not isinstance(connection, LocalConnection) and not stop.wait(BEAT_SECONDS):
+            _report(connection, run.entry)
+
+    thread = threading.Thread(target=beat, name="branchmark heartbeat", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()  # a beat that arrived after the result would make the run a running one again
 
 
-def _report(recorder: LocalRecorder | ServerRecorder, entry: Logged) -> None:
-    with suppress(BranchmarkError):  # the last word holds all of it again
-        recorder.send(entry)
+def _send(connection: Connection, entry: Logged) -> str:
+    return connection.call(tracking.log_experiments, {entry.name or entry.key: entry}, silence=SILENCE)[0].id
+
+
+def _report(connection: Connection, entry: Logged) -> None:
+    with suppress(BranchmarkError):  # a restarting server must not end the training, and the result repeats all of it
+        _send(connection, entry)
 
 
 def _ending(error: BaseException) -> dict[str, Any]:
@@ -120,12 +142,12 @@ def _ending(error: BaseException) -> dict[str, Any]:
     return {"status": "failed", "reason": shorten(str(plain(f"{error.__class__.__name__}: {error}")), 1000)}
 
 
-def _finish(recorder: LocalRecorder | ServerRecorder, run: Tracker) -> None:
+def _finish(connection: Connection, run: Tracker) -> None:
     """Never raises: the script may still have a trained model to save, or an error of its own to show."""
     entry = run.entry
     for pause in (*PAUSES, None):
         try:
-            recorder.send(entry)
+            _send(connection, entry)
             break
         except BranchmarkError as error:
             if pause is None or isinstance(error, BadInput):

@@ -14,7 +14,7 @@ class Link(Table, table=True):
     id: str = identifier()
     name: str
     role: Literal["viewer", "editor"] = typed(String)
-    key_hash: str = Field(unique=True)
+    key_hash: str = Field(unique=True, exclude=True)
     created_by: str
     created_at: datetime = created()
     revoked_by: str | None = None

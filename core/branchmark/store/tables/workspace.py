@@ -18,7 +18,7 @@ class Table(SQLModel):
         """SQLModel leaves a table's fields as they are given, so a row from a server would hold text for its times."""
         if not isinstance(given, dict):
             return handler(given)
-        fields = {name: field.annotation for name, field in cls.model_fields.items() if name in given}
+        fields: dict[str, Any] = {name: field.annotation for name, field in cls.model_fields.items() if name in given}
         return cls(**{name: adapter(hint).validate_python(given[name]) for name, hint in fields.items()})
 
 

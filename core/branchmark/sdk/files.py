@@ -1,0 +1,36 @@
+"""Writing exports and a gate's reports to files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+from branchmark.actions.gate import write_report
+from branchmark.connection import Connection
+from branchmark.errors import BadInput
+from branchmark.model.gate import GateReport
+
+
+def write_reports(connection: Connection, report: GateReport, junit: Path | None, markdown: Path | None) -> None:
+    if junit:
+        with whole_file(junit) as out:
+            connection.call(write_report, report, "junit", out)
+    if markdown:
+        with whole_file(markdown) as out:
+            connection.call(write_report, report, "markdown", out)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """The file is touched only once the block has written all of it, so a failure leaves an older one as it was."""
+    try:
+        with TemporaryFile() as whole:
+            yield whole
+            whole.seek(0)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as out:
+                copyfileobj(whole, out)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
