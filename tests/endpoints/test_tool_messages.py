@@ -13,6 +13,7 @@ from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.analysis.exports import result_record
 from branchmark.endpoints.presets.anthropic import Anthropic
 from branchmark.endpoints.presets.messages import NO_RESULT, NO_TEXT, openai_messages
+from branchmark.endpoints.presets.openai import Azure
 from branchmark.endpoints.secret import Scrubber
 from branchmark.model.chat import Message, Reply, Request, Step, Thinking, ToolCall, ToolCallMessage, ToolResultMessage
 from branchmark.model.endpoint import EndpointConfig
@@ -163,3 +164,11 @@ def test_a_secret_is_hidden_in_every_part_of_a_reply():
     )
     Scrubber([key]).reply(reply)
     assert key not in repr(reply) and repr(reply).count("[secret]") == 9
+
+
+def test_a_streamed_call_keeps_its_id_and_signature():
+    stream = Azure(EndpointConfig(preset="azure", url="http://127.0.0.1")).stream()
+    opening = SIGNED | {"index": 0, "function": {"name": "find", "arguments": '{"order"'}}
+    for piece in (opening, {"index": 0, "function": {"arguments": ": 7}"}}):
+        stream.add({"choices": [{"delta": {"tool_calls": [piece]}}]})
+    assert openai_messages(Request([stream.reply().message], tools=TOOLS))[0]["tool_calls"] == [SIGNED]

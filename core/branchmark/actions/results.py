@@ -1,6 +1,6 @@
 """Browsing an evaluation's results."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Select, false, func, or_, sele
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import Forbidden, NotFound
 from branchmark.model.base import is_storable
 from branchmark.model.metric import Verdict
@@ -24,7 +25,7 @@ SHORT = 300  # characters of a text in a list
 
 @dataclass(frozen=True)
 class ResultFilter:
-    verdicts: Collection[str] = ()
+    verdicts: Sequence[str] = ()
     search: str = ""  # in the input, the output and the error, or a test's whole id
     behavior: str | None = None
     metric: str | None = None  # only results that failed it
@@ -76,6 +77,7 @@ def list_results(
     return [_line(rows[key], key[0] in flaky) for key in page], total
 
 
+@public()
 def page_results(actor: Actor, ref: str, filter: ResultFilter, offset: int, limit: int) -> tuple[list[Result], int]:
     """As `list_results`, with whole results."""
     lines, total = list_results(actor, ref, filter, offset, limit)
