@@ -112,7 +112,7 @@ def _against_parent(run: Run) -> DataRow:
 def _bulk(actor: Actor, only: RunFilter, chosen: list[Run], total: int, *, whole_page: bool) -> None:
     if not chosen:
         hint = "Tick runs to compare, archive or delete them." if actor.can_edit else "Tick two to compare them."
-        st.caption(f"{formats.count(total, 'run')}. {hint}")
+        st.caption(f"{formats.count(total, 'run')}. Click a name to open it. {hint}")
         return
     ids = [run.id for run in chosen]
     if actor.can_edit and whole_page and total > len(ids) and st.checkbox(f"All {total:,} that match"):
