@@ -16,6 +16,7 @@ from pages.widgets.dialogs import confirm
 from pages.widgets.links import back, go
 from pages.widgets.metric_form import kind_fields
 from pages.widgets.metric_try import try_box
+from pages.widgets.select import forget
 from pages.widgets.shell import explained, header, notify
 from pages.widgets.text import md
 
@@ -23,6 +24,7 @@ from pages.widgets.text import md
 def metric_editor(actor: Actor, stored: StoredMetric | None) -> None:
     key = f"metric.{stored.id if stored else 'new'}"
     if f"{key}.name" not in st.session_state:  # the form has just opened
+        forget(f"{key}.")
         st.session_state["metric.opened"] = stored
     row: StoredMetric | None = st.session_state["metric.opened"]
     start = row.definition if row else MetricDef(name="new", kind="contains_any")

@@ -9,7 +9,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.metrics.base import Metric
 from branchmark.metrics.describe import Setting, settings_of
-from branchmark.metrics.python import installed_metrics
+from branchmark.metrics.installed import installed_metrics
 from pages.widgets.links import link
 from pages.widgets.select import as_options, select
 

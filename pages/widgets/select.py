@@ -97,6 +97,12 @@ def controlled_select(
     return shown
 
 
+def forget(prefix: str) -> None:
+    """Drops the choices under such keys, for a form that starts afresh."""
+    for key in [key for key in page_state() if key.startswith(prefix)]:
+        del page_state()[key]
+
+
 def distinct(labels: Mapping[Value, str]) -> dict[Value, str]:
     """Labels that are the same get their id."""
     times = Counter(labels.values())
