@@ -4,10 +4,11 @@ import json
 from playwright.sync_api import expect
 
 import branchmark
-from branchmark.actions.launch import launch
-from branchmark.actions.runs import get_run
+from branchmark.actions.launch import execute, launch
+from branchmark.actions.runs import RunFilter, get_run, list_runs
 from branchmark.actions.workspaces import local_actor
 from branchmark.demo.hosting import running_demo
+from branchmark.metrics.kinds import kind_named
 from branchmark.model.spec import RunSpec
 from tests.analysis.runs import marked
 from tests.support.canvas import cards, click_node, edge_labels
@@ -111,6 +112,19 @@ def test_compare_at_each_stage(actor, app):
     stricter = marked(actor, "++--", parent=first.id, metrics=["exact_match"])
     assert app("compare", role="viewer", child=stricter.id).button[-1].disabled
     assert "when it has ended" in words(app("compare", child=launch(actor, RunSpec(parent=first.id)).id))
+
+
+def test_compare_scores_an_older_version_of_a_metric_again_by_itself(actor, app, monkeypatch):
+    first = marked(actor, "+---")
+    contains = kind_named("contains")
+    monkeypatch.setattr(contains, "version", contains.version + 1)
+    child = marked(actor, "+++-", parent=first.id)
+    assert "Not comparable" in words(app("compare", role="viewer", child=child.id))
+    page = app("compare", child=child.id)
+    assert "is being re-scored" in words(page)
+    [queued], _ = list_runs(actor, RunFilter(statuses=["queued"], archived=None))
+    execute(actor, queued)
+    assert "+50.0 points" in words(page.run())
 
 
 def test_what_helped_at_each_stage(actor, app, cli, tmp_path):
