@@ -12,7 +12,7 @@ from starlette.routing import Mount
 from branchmark.server.guard import Guard
 from branchmark.server.lifespan import LazyApi, running
 from branchmark.server.site import PUBLIC_URL_VARIABLE, Site
-from pages.widgets import frame
+from pages.widgets.shell import frame
 
 
 def main() -> None:

@@ -15,10 +15,10 @@ from branchmark.model.experiment import Direction, ExperimentType
 from branchmark.tracking.adopted_versions import Contest
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.log_file import read_log
-from pages.widgets.links import base_url, link
-from pages.widgets.markup import show
-from pages.widgets.shell import current_actor, empty, explained, header
-from pages.widgets.text import md
+from pages.widgets.elements.markup import show
+from pages.widgets.elements.text import md
+from pages.widgets.shell.links import base_url, link
+from pages.widgets.shell.shell import current_actor, empty, explained, header
 
 WIDTH = 760
 LINE = """\

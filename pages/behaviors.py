@@ -9,10 +9,10 @@ from branchmark.actions.metrics import list_metrics
 from branchmark.formats import count
 from branchmark.metrics.describe import describe
 from branchmark.store.tables.metrics import Behavior
-from pages.widgets.dialogs import confirm
-from pages.widgets.paging import pager
-from pages.widgets.shell import current_actor, empty, explained, header, notify
-from pages.widgets.text import md
+from pages.widgets.elements.paging import pager
+from pages.widgets.elements.text import md
+from pages.widgets.shell.dialogs import confirm
+from pages.widgets.shell.shell import current_actor, empty, explained, header, notify
 
 PAGE_SIZE = 20
 

@@ -4,12 +4,12 @@ import htpy as h
 import streamlit as st
 
 from branchmark.actions.compare import breakdown_of, changed_settings, compare_runs
-from pages.widgets.choice import url_tabs
-from pages.widgets.compare_details import breakdown_view, changed_view, secondary_metrics
-from pages.widgets.compare_head import choose_runs, headline, insights, rescore_outdated, ways_out
-from pages.widgets.lineage import changes_table
-from pages.widgets.markup import card, show
-from pages.widgets.shell import current_actor, header
+from pages.widgets.compare.compare_details import breakdown_view, changed_view, secondary_metrics
+from pages.widgets.compare.compare_head import choose_runs, headline, insights, rescore_outdated, ways_out
+from pages.widgets.elements.choice import url_tabs
+from pages.widgets.elements.markup import card, show
+from pages.widgets.runs.lineage import changes_table
+from pages.widgets.shell.shell import current_actor, header
 
 actor = current_actor()
 header("Compare", "Did the change help, and where?")

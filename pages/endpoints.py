@@ -4,10 +4,10 @@ import streamlit as st
 
 from branchmark.actions.endpoints import list_endpoints, list_projects
 from branchmark.actions.testsets import list_test_sets
-from pages.widgets.endpoint_editor import endpoint_editor
-from pages.widgets.endpoint_list import edit_project, project_list
-from pages.widgets.links import go
-from pages.widgets.shell import current_actor, empty, header
+from pages.widgets.endpoints.endpoint_editor import endpoint_editor
+from pages.widgets.endpoints.endpoint_list import edit_project, project_list
+from pages.widgets.shell.links import go
+from pages.widgets.shell.shell import current_actor, empty, header
 
 actor = current_actor()
 projects, endpoints = list_projects(actor), list_endpoints(actor)

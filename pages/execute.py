@@ -3,10 +3,10 @@
 import streamlit as st
 
 from branchmark.actions.runs import RunFilter, run_choice, run_choices
-from pages.widgets.choice import run_label, url_select
-from pages.widgets.execute_form import execute_page
-from pages.widgets.markup import show
-from pages.widgets.shell import current_actor, empty, heading, title_row
+from pages.widgets.elements.choice import run_label, url_select
+from pages.widgets.elements.markup import show
+from pages.widgets.execute.execute_form import execute_page
+from pages.widgets.shell.shell import current_actor, empty, heading, title_row
 
 OFFERED_RUNS = 100  # an older one is found by typing its whole name
 

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from branchmark.actions.helped import fields_of, gains_of, list_tasks
-from pages.widgets.choice import asked, url_select, url_tabs
-from pages.widgets.helped import fronts_view, gains_view, troubled_view
-from pages.widgets.markup import show
-from pages.widgets.select import as_options
-from pages.widgets.shell import current_actor, empty, heading, title_row
+from pages.widgets.compare.helped import fronts_view, gains_view, troubled_view
+from pages.widgets.elements.choice import asked, url_select, url_tabs
+from pages.widgets.elements.markup import show
+from pages.widgets.elements.select import as_options
+from pages.widgets.shell.shell import current_actor, empty, heading, title_row
 
 actor = current_actor()
 tasks = {task.name: task for task in list_tasks(actor)}

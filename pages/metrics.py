@@ -3,10 +3,10 @@
 import streamlit as st
 
 from branchmark.actions.metrics import list_metrics
-from pages.widgets.links import go
-from pages.widgets.metric_editor import metric_editor
-from pages.widgets.metric_list import metric_list, ready_rubrics
-from pages.widgets.shell import current_actor, empty, header
+from pages.widgets.metrics.metric_editor import metric_editor
+from pages.widgets.metrics.metric_list import metric_list, ready_rubrics
+from pages.widgets.shell.links import go
+from pages.widgets.shell.shell import current_actor, empty, header
 
 actor = current_actor()
 rows = list_metrics(actor)

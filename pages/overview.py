@@ -8,15 +8,15 @@ import streamlit as st
 from branchmark import formats
 from branchmark.actions.overview import Lens, Overview, active_runs, overview
 from branchmark.model.tree import Node
-from pages.widgets import shell
-from pages.widgets.badges import stage_badge, status_badge
-from pages.widgets.charts import charts
-from pages.widgets.choice import url_select
-from pages.widgets.figures import Figure, cut_off_note, delta_figure, errors_note, figure_cards, held_out_note
-from pages.widgets.links import anchor, link
-from pages.widgets.markup import card, joined, meter, note, show, tinted
-from pages.widgets.text import when
-from pages.widgets.tree_history import history_chart
+from pages.widgets.elements.badges import stage_badge, status_badge
+from pages.widgets.elements.charts import charts
+from pages.widgets.elements.choice import url_select
+from pages.widgets.elements.figures import Figure, cut_off_note, delta_figure, errors_note, figure_cards, held_out_note
+from pages.widgets.elements.markup import card, joined, meter, note, show, tinted
+from pages.widgets.elements.text import when
+from pages.widgets.shell import shell
+from pages.widgets.shell.links import anchor, link
+from pages.widgets.tree.tree_history import history_chart
 
 SHOWN_ACTIVE = 8
 

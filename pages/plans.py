@@ -16,16 +16,16 @@ from branchmark.lineage.settings import value_text
 from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
 from branchmark.yaml_text import read_yaml
-from pages.widgets.badges import hypothesis_line, status_badge
-from pages.widgets.choice import run_label, url_switch
-from pages.widgets.dialogs import DRAWER_WIDTH, confirm
-from pages.widgets.links import anchor, back, go
-from pages.widgets.markup import note, row, show, tinted
-from pages.widgets.paging import pager
-from pages.widgets.select import as_options, select
-from pages.widgets.shell import current_actor, empty, explained, header
-from pages.widgets.text import block, md, when
-from pages.widgets.tracked_plan import about_fields, tracked_plan_form
+from pages.widgets.elements.badges import hypothesis_line, status_badge
+from pages.widgets.elements.choice import run_label, url_switch
+from pages.widgets.elements.markup import note, row, show, tinted
+from pages.widgets.elements.paging import pager
+from pages.widgets.elements.select import as_options, select
+from pages.widgets.elements.text import block, md, when
+from pages.widgets.shell.dialogs import DRAWER_WIDTH, confirm
+from pages.widgets.shell.links import anchor, back, go
+from pages.widgets.shell.shell import current_actor, empty, explained, header
+from pages.widgets.tracking.tracked_plan import about_fields, tracked_plan_form
 
 PLANS_A_PAGE = 10
 PARENTS_OFFERED = 500

@@ -10,17 +10,17 @@ from branchmark.access.actor import Actor
 from branchmark.actions import registry
 from branchmark.actions.registry import ModelVersion
 from branchmark.model.run import STAGE_NAMES
-from pages.widgets.badges import stage_badge
-from pages.widgets.choice import asked, url_select
-from pages.widgets.interactive import button, with_buttons
-from pages.widgets.links import anchor, outside_link
-from pages.widgets.markup import row, show, tinted
-from pages.widgets.paging import pager
-from pages.widgets.register import stage_fields, version_form
-from pages.widgets.select import as_options
-from pages.widgets.shell import current_actor, empty, explained, header, notify
-from pages.widgets.table import Row, table
-from pages.widgets.text import when
+from pages.widgets.elements.badges import stage_badge
+from pages.widgets.elements.choice import asked, url_select
+from pages.widgets.elements.interactive import button, with_buttons
+from pages.widgets.elements.markup import row, show, tinted
+from pages.widgets.elements.paging import pager
+from pages.widgets.elements.select import as_options
+from pages.widgets.elements.table import Row, table
+from pages.widgets.elements.text import when
+from pages.widgets.shell.links import anchor, outside_link
+from pages.widgets.shell.shell import current_actor, empty, explained, header, notify
+from pages.widgets.tracking.register import stage_fields, version_form
 
 VERSIONS_A_PAGE = 15
 EVENTS_A_PAGE = 20

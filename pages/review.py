@@ -9,11 +9,11 @@ from branchmark.actions.results import get_result
 from branchmark.actions.reviews import Pile, Place, review_queue, reviewed, undo_review
 from branchmark.actions.runs import get_run
 from branchmark.store.tables.reviews import Review
-from pages.widgets.links import back
-from pages.widgets.markup import card, meter, show
-from pages.widgets.result import result_view
-from pages.widgets.review import attempt, review_controls, review_totals, show_refusal
-from pages.widgets.shell import current_actor, empty, header
+from pages.widgets.elements.markup import card, meter, show
+from pages.widgets.runs.result import result_view
+from pages.widgets.runs.review import attempt, review_controls, review_totals, show_refusal
+from pages.widgets.shell.links import back
+from pages.widgets.shell.shell import current_actor, empty, header
 
 PILES: dict[str, Pile] = {"Failures": "failures", "Passes": "passes", "All": "all", "Reviewed": "reviewed"}
 

@@ -6,19 +6,19 @@ from branchmark.actions.runs import get_run
 from branchmark.actions.tree import lineage_of
 from branchmark.errors import NotFound
 from branchmark.model.run import ACTIVE, RESUMABLE
-from pages.widgets.badges import status_badge
-from pages.widgets.choice import url_tabs
-from pages.widgets.health import health
-from pages.widgets.lineage import chips, lineage_lines
-from pages.widgets.markup import badge, joined, row, show, tinted
-from pages.widgets.results_list import results_list
-from pages.widgets.run_actions import run_actions
-from pages.widgets.run_breakdown import breakdown
-from pages.widgets.run_settings import run_settings
-from pages.widgets.run_summary import live_health, live_progress, outcome, trouble, watch_status
-from pages.widgets.shell import current_actor, empty, header, heading
-from pages.widgets.text import when
-from pages.widgets.tracked import tracked_run
+from pages.widgets.elements.badges import status_badge
+from pages.widgets.elements.choice import url_tabs
+from pages.widgets.elements.markup import badge, joined, row, show, tinted
+from pages.widgets.elements.text import when
+from pages.widgets.runs.health import health
+from pages.widgets.runs.lineage import chips, lineage_lines
+from pages.widgets.runs.results_list import results_list
+from pages.widgets.runs.run_actions import run_actions
+from pages.widgets.runs.run_breakdown import breakdown
+from pages.widgets.runs.run_settings import run_settings
+from pages.widgets.runs.run_summary import live_health, live_progress, outcome, trouble, watch_status
+from pages.widgets.shell.shell import current_actor, empty, header, heading
+from pages.widgets.tracking.tracked import tracked_run
 
 actor = current_actor()
 try:

@@ -3,14 +3,14 @@
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.runs import RunFilter, list_runs, run_ids
 from branchmark.demo.identity import STAND_IN, sample_port
-from pages.widgets.choice import asked, url_switch
-from pages.widgets.links import anchor
-from pages.widgets.markup import show
-from pages.widgets.run_filters import filters_button, list_filters, tree_filters
-from pages.widgets.run_list import run_list, watch
-from pages.widgets.run_welcome import welcome
-from pages.widgets.shell import current_actor, header, title_row
-from pages.widgets.tree import tree_view
+from pages.widgets.elements.choice import asked, url_switch
+from pages.widgets.elements.markup import show
+from pages.widgets.runs.run_filters import filters_button, list_filters, tree_filters
+from pages.widgets.runs.run_list import run_list, watch
+from pages.widgets.runs.run_welcome import welcome
+from pages.widgets.shell.links import anchor
+from pages.widgets.shell.shell import current_actor, header, title_row
+from pages.widgets.tree.tree import tree_view
 
 VIEWS = {"list": "List", "tree": "Tree"}
 

@@ -11,13 +11,13 @@ from branchmark.access.actor import Actor
 from branchmark.actions import sessions
 from branchmark.actions.sessions import SessionInfo, StepInfo
 from branchmark.store.tables.runs import Run
-from pages.widgets.badges import hypothesis_line, status_badge
-from pages.widgets.figures import TONE_COLOURS, marked_delta
-from pages.widgets.links import anchor, back, link
-from pages.widgets.markup import badge, card, joined, note, row, show, tinted
-from pages.widgets.paging import pager
-from pages.widgets.shell import current_actor, empty, header
-from pages.widgets.text import block, when
+from pages.widgets.elements.badges import hypothesis_line, status_badge
+from pages.widgets.elements.figures import TONE_COLOURS, marked_delta
+from pages.widgets.elements.markup import badge, card, joined, note, row, show, tinted
+from pages.widgets.elements.paging import pager
+from pages.widgets.elements.text import block, when
+from pages.widgets.shell.links import anchor, back, link
+from pages.widgets.shell.shell import current_actor, empty, header
 
 A_PAGE = 15
 SHOWN_A_STEP = 20

@@ -12,13 +12,13 @@ from branchmark.actions import links
 from branchmark.actions.workspaces import create_workspace, list_workspaces
 from branchmark.server.site import PUBLIC_URL_VARIABLE, is_loopback, link_url
 from branchmark.store.tables.access import Link
-from pages.widgets.dialogs import confirm
-from pages.widgets.links import anchor, base_url, go
-from pages.widgets.markup import note, show
-from pages.widgets.paging import pager
-from pages.widgets.shell import current_actor, empty, explained, header
-from pages.widgets.table import table
-from pages.widgets.text import block, md, when
+from pages.widgets.elements.markup import note, show
+from pages.widgets.elements.paging import pager
+from pages.widgets.elements.table import table
+from pages.widgets.elements.text import block, md, when
+from pages.widgets.shell.dialogs import confirm
+from pages.widgets.shell.links import anchor, base_url, go
+from pages.widgets.shell.shell import current_actor, empty, explained, header
 
 ROLES: dict[Role, str] = {
     "viewer": "Sees and exports everything. Changes and launches nothing.",

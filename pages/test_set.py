@@ -3,16 +3,16 @@
 import streamlit as st
 
 from branchmark.actions.testsets import get_test_set
-from pages.widgets.choice import url_tabs
-from pages.widgets.execute_form import execute_drawer
-from pages.widgets.import_tests import JUST_IMPORTED, import_form
-from pages.widgets.links import back, go
-from pages.widgets.markup import show
-from pages.widgets.shell import current_actor, header
-from pages.widgets.test_list import tests_tab
-from pages.widgets.test_set_settings import export_menu, metrics_tab, more_menu
-from pages.widgets.test_table import facts
-from pages.widgets.test_versions import versions_tab
+from pages.widgets.elements.choice import url_tabs
+from pages.widgets.elements.markup import show
+from pages.widgets.execute.execute_form import execute_drawer
+from pages.widgets.shell.links import back, go
+from pages.widgets.shell.shell import current_actor, header
+from pages.widgets.test_sets.import_tests import JUST_IMPORTED, import_form
+from pages.widgets.test_sets.test_list import tests_tab
+from pages.widgets.test_sets.test_set_settings import export_menu, metrics_tab, more_menu
+from pages.widgets.test_sets.test_table import facts
+from pages.widgets.test_sets.test_versions import versions_tab
 
 actor = current_actor()
 if not (ref := st.query_params.get("set")):

@@ -7,15 +7,15 @@ from branchmark.access.actor import Actor
 from branchmark.actions.testsets import TestSetInfo, create_test_set, list_test_sets
 from branchmark.formats import shorten
 from branchmark.model.test import TYPE_NAMES, Test
-from pages.widgets.choice import search_box
-from pages.widgets.import_tests import import_form
-from pages.widgets.links import anchor, go
-from pages.widgets.markup import show
-from pages.widgets.paging import pager
-from pages.widgets.shell import current_actor, empty, explained, header, notify
-from pages.widgets.table import Row, table
-from pages.widgets.test_table import facts
-from pages.widgets.text import when
+from pages.widgets.elements.choice import search_box
+from pages.widgets.elements.markup import show
+from pages.widgets.elements.paging import pager
+from pages.widgets.elements.table import Row, table
+from pages.widgets.elements.text import when
+from pages.widgets.shell.links import anchor, go
+from pages.widgets.shell.shell import current_actor, empty, explained, header, notify
+from pages.widgets.test_sets.import_tests import import_form
+from pages.widgets.test_sets.test_table import facts
 
 SETS_A_PAGE = 20
 SEARCH_FROM = 8  # test sets

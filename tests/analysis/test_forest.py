@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from branchmark.analysis.helped import Gain, Point
-from pages.widgets.forest import MOST_STEPS, Line, axis_over, forest
-from pages.widgets.helped import _names
+from pages.widgets.compare.forest import MOST_STEPS, Line, axis_over, forest
+from pages.widgets.compare.helped import _names
 
 
 @given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=5))

@@ -8,7 +8,7 @@ from branchmark.actions.endpoints import delete_endpoint, save_endpoint
 from branchmark.actions.testsets import import_tests, set_metrics
 from branchmark.errors import BadInput
 from branchmark.model.metric import MetricDef
-from pages.widgets.execute_fields import pairs_text, read_pairs
+from pages.widgets.execute.execute_fields import pairs_text, read_pairs
 from tests.support.reading import (
     buttons,
     field,

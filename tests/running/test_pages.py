@@ -9,9 +9,9 @@ from branchmark.actions.testsets import import_tests
 from branchmark.model.base import now
 from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Pulse
-from pages.widgets import run_settings
-from pages.widgets.health import timeline
-from pages.widgets.links import go
+from pages.widgets.runs import run_settings
+from pages.widgets.runs.health import timeline
+from pages.widgets.shell.links import go
 from tests.support.reading import buttons, figures, fill, follow, frame, headings, markup, plots, press, table, words
 from tests.support.runs import echo_tests, evaluate, run_outputs, run_spec
 

@@ -11,7 +11,7 @@ from branchmark.actions.runs import RunFilter, get_run, list_runs
 from branchmark.actions.testsets import import_tests, set_metrics
 from branchmark.actions.tracking import log_experiments
 from branchmark.model.spec import RunSpec
-from pages.widgets.compare_head import LISTED_RUNS
+from pages.widgets.compare.compare_head import LISTED_RUNS
 from tests.support.canvas import click_node, on_network, viewpoint
 from tests.support.clicking import choose, click, open_row, select_box, table_rows, tick
 from tests.support.dashboard import open_page, settle, wait_for

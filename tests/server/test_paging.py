@@ -2,7 +2,7 @@ from streamlit.testing.v1 import AppTest
 
 SCRIPT = """
 import streamlit as st
-from pages.widgets.paging import pager
+from pages.widgets.elements.paging import pager
 st.text(pager(st.session_state["total"], key="page"))
 """
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from branchmark.model.base import now
 from branchmark.server.launch import app_folder
-from pages.widgets.text import md, when
+from pages.widgets.elements.text import md, when
 from tests.support.dashboard import open_page
 from tests.support.postgres import free_port
 
@@ -45,7 +45,9 @@ sys.path.insert(0, {folder!r})
 from branchmark.server.guard import Guard
 from branchmark.server.lifespan import running
 from branchmark.server.site import Site
-from pages.widgets import charts, markup, text
+from pages.widgets.elements import charts
+from pages.widgets.elements import markup
+from pages.widgets.elements import text
 
 TEXTS = {texts!r}
 

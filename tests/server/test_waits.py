@@ -13,7 +13,7 @@ from branchmark.actions.launch import launch
 from branchmark.actions.testsets import import_tests
 from branchmark.model.base import now
 from branchmark.model.spec import RunSpec
-from pages.widgets import run_summary
+from pages.widgets.runs import run_summary
 from tests.support.dashboard import wait_for
 from tests.support.reading import fill, press, words
 from tests.support.runs import run_outputs
@@ -56,9 +56,9 @@ def spinning_during(monkeypatch):
         ("branchmark.actions.overview.overview", "overview", {}),
         ("branchmark.actions.tree.lineage_of", "run", {"run": "first"}),
         ("branchmark.actions.helped.gains_of", "insights", {}),
-        ("pages.widgets.results_list.list_results", "run", {"run": "first", "text": "2"}),
-        ("pages.widgets.test_list.list_tests", "test_set", {"set": "tests", "search": "2"}),
-        ("pages.widgets.tree_follow.follow", "runs", {"set": "tests", "test": "t"}),
+        ("pages.widgets.runs.results_list.list_results", "run", {"run": "first", "text": "2"}),
+        ("pages.widgets.test_sets.test_list.list_tests", "test_set", {"set": "tests", "search": "2"}),
+        ("pages.widgets.tree.tree_follow.follow", "runs", {"set": "tests", "test": "t"}),
     ],
 )
 def test_a_read_that_grows_with_the_data_has_a_spinner(app, first, spinning_during, read, stem, query):
@@ -68,20 +68,20 @@ def test_a_read_that_grows_with_the_data_has_a_spinner(app, first, spinning_duri
 
 
 def test_the_search_for_a_test_to_follow_has_a_spinner(app, first, spinning_during):
-    calls, at = spinning_during("pages.widgets.tree_follow.find_tests"), app("runs")
+    calls, at = spinning_during("pages.widgets.tree.tree_follow.find_tests"), app("runs")
     at.session_state["tree-follow"] = True
     at.run()
     assert calls == [True]
 
 
 def test_the_export_dialog_checks_the_results_under_a_spinner(app, first, spinning_during):
-    calls = spinning_during("pages.widgets.export.fits_a_workbook")
+    calls = spinning_during("pages.widgets.runs.export.fits_a_workbook")
     press(app("run", run="first"), "Export")
     assert calls == [True]
 
 
 def test_an_uploads_sheets_are_listed_under_a_spinner(app, spinning_during):
-    calls = spinning_during("pages.widgets.import_tests.list_sheets")
+    calls = spinning_during("pages.widgets.test_sets.import_tests.list_sheets")
     app("test_sets").file_uploader[0].upload("tests.csv", b"prompt\nHello\n").run()
     assert calls == [True]
 
@@ -97,7 +97,7 @@ def test_a_log_file_is_stored_under_a_bar_that_then_goes(app, monkeypatch):
 
 
 def test_two_versions_are_compared_once_and_under_a_spinner(app, actor, first, spinning_during):
-    calls = spinning_during("pages.widgets.test_versions.diff_test_set")
+    calls = spinning_during("pages.widgets.test_sets.test_versions.diff_test_set")
     at = app("test_set", set="tests", tab="Versions")
     assert "1 changed" in words(at.run())
     assert calls == [True]

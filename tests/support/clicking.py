@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from pages.widgets.data_table import ROW_HEIGHT
+from pages.widgets.elements.data_table import ROW_HEIGHT
 from tests.support.dashboard import settle
 
 

@@ -149,8 +149,8 @@ def app(actor, monkeypatch):
 
     from branchmark.access.keys import OWNER, Cookies
     from branchmark.actions.links import create_link
-    from pages.widgets import shell
-    from pages.widgets.routes import ROUTES
+    from pages.widgets.shell import shell
+    from pages.widgets.shell.routes import ROUTES
 
     monkeypatch.setattr(shell, "browser_cookies", lambda: st.session_state["shell.cookies"])
     cookies, link_ids = Cookies(actor.db.home), {"editor": OWNER}

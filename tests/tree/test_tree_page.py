@@ -12,7 +12,7 @@ from branchmark.actions.runs import archive_runs, duplicate
 from branchmark.actions.sessions import begin_step, in_step
 from branchmark.actions.tracking import log_experiments
 from branchmark.actions.tree import experiment_tree
-from pages.widgets.canvas_text import fit, width, wrap
+from pages.widgets.tree.canvas_text import fit, width, wrap
 from tests.support.lineage import logged
 from tests.support.reading import buttons, figures, follow, links, plots, words
 from tests.support.runs import run_outputs

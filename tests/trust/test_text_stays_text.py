@@ -24,7 +24,7 @@ from branchmark.actions.tracking import log_experiments
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.metric import MetricDef
 from branchmark.model.spec import RunSpec
-from pages.widgets.routes import ROUTES
+from pages.widgets.shell.routes import ROUTES
 from tests.support.dashboard import open_page, settle, wait_for
 
 KEY = "sk-planted-4f9a1c77e2b05d38"

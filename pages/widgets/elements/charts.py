@@ -1,0 +1,88 @@
+"""Plotly charts in the house style, each in a card. Drag to zoom, and double-click to zoom out."""
+
+import html
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import htpy as h
+import streamlit as st
+
+from pages.widgets.elements.markup import note, row, show
+from pages.widgets.shell.theme import palette
+
+Json = dict[str, Any]
+
+# Close scores need the decimals, and a lone score would get an axis that runs past 100%.
+RATE_AXIS = {"tickformat": ".3~%", "autorangeoptions": {"clipmin": -0.05, "clipmax": 1.05}}
+_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Without traces it is only its title and its hint."""
+
+    title: str
+    traces: Sequence[Json]
+    layout: Json
+    height: int = 300
+    hint: str = ""
+    beside: h.Node = None  # the title
+    on_click: Callable[[str], object] | None = None  # gets the custom data of the point that was clicked
+
+
+def charts(*shown: Chart) -> None:
+    """Two to a row."""
+    for start in range(0, len(shown), 2):
+        pair = shown[start : start + 2]
+        for column, chart in zip(st.columns(len(pair), border=True, gap="xsmall"), pair, strict=True):
+            with column, st.container(gap="xsmall"):
+                show(row(h.h4[chart.title], chart.beside))
+                if chart.traces:
+                    _plot(chart)
+                if chart.hint:
+                    show(note(chart.hint))
+
+
+def key_sign(sign: str, colour: str) -> h.Element:
+    """For a key beside the title."""
+    return h.span(style=f"color:{colour}", aria_hidden="true")[f"{sign} "]
+
+
+def plot_text(text: str) -> str:
+    """Plotly reads tags and links in its labels, `%{...}` in templates, and LaTeX between dollar signs."""
+    return html.escape(text, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def _plot(chart: Chart) -> None:
+    key = f"chart.{chart.title}"
+
+    def selected() -> None:
+        points = [point for point in st.session_state[key]["selection"]["points"] if point.get("customdata")]
+        if points and chart.on_click:
+            chart.on_click(str(points[0]["customdata"]))
+
+    st.plotly_chart(
+        {"data": list(chart.traces), "layout": _styled(chart.layout)},
+        height=chart.height,
+        key=key,
+        on_select=selected if chart.on_click else "ignore",
+        selection_mode="points",
+        config=_CONFIG,
+        alt=chart.title,
+    )
+
+
+def _styled(layout: Json) -> Json:
+    colours = palette()
+    axis = {"gridcolor": colours.border, "zeroline": False, "tickfont": {"color": colours.muted}}
+    house_style: Json = {
+        "margin": {"l": 0, "r": 20, "t": 8, "b": 0, "pad": 4},
+        "xaxis": axis | {"showgrid": False},
+        "yaxis": axis,
+        "showlegend": False,
+        "hovermode": "closest",
+        "dragmode": "zoom",
+    }
+    merged = {name: own | layout[name] for name, own in house_style.items() if isinstance(own, dict) and name in layout}
+    return house_style | layout | merged

@@ -1,0 +1,141 @@
+"""The Execute form's mode, its advanced settings, and what describes the run."""
+
+import json
+from typing import Any
+
+import streamlit as st
+
+from branchmark.actions.runs import run_tags
+from branchmark.actions.testsets import TestSetInfo
+from branchmark.model.base import MAX_NAME
+from branchmark.model.spec import DEFAULT_CONCURRENCY, MAX_CONCURRENCY, MAX_REPEATS, RunSpec
+from pages.widgets.elements.select import as_options, select
+from pages.widgets.execute.execute_fields import Fields, Form, section
+from pages.widgets.execute.hypothesis import hypothesis_fields
+from pages.widgets.runs.run_tags import tags_field
+from pages.widgets.shell.shell import page_state
+
+_MODES = {
+    "Parallel": "The fastest. Advanced settings say how many tests run at once.",
+    "Sequential": "One test after another, in file order. Use it for debugging.",
+}
+_DEFAULTS = RunSpec()
+_REQUEST = ("prompt_template", "tools", "repeats", "stream")
+_TOOLS_EXAMPLE = 'e.g. [{"type": "function", "function": {"name": "find_order", "parameters": {"type": "object"}}}]'
+
+
+def option_fields(form: Form, tests: TestSetInfo, *, calls_endpoint: bool) -> Fields:
+    section("Configuration Options")
+    start = "Sequential" if form.base.concurrency == 1 else "Parallel"
+    mode = select("Execution Mode", as_options(_MODES), start, key=form.key("mode"), spread=True, hints=_MODES)
+    fields = _advanced(form, tests, calls_endpoint=calls_endpoint, parallel=mode == "Parallel")
+    return fields if mode == "Parallel" else fields | {"concurrency": 1}
+
+
+def _advanced(form: Form, tests: TestSetInfo, *, calls_endpoint: bool, parallel: bool) -> Fields:
+    """Its fields are drawn from when it is first opened. Until then, its label names those that the parent set."""
+    base = form.base if form.base.concurrency > 1 else form.base.model_copy(update={"concurrency": DEFAULT_CONCURRENCY})
+    names = ["concurrency", *(_REQUEST if calls_endpoint else ()), "filter", "sample"]
+    given = {name: value for name in names if (value := getattr(base, name)) != getattr(_DEFAULTS, name)}
+    of_parent = f" :gray[· the parent's {', '.join(given).replace('_', ' ')}]" if given else ""
+    folded = st.expander(f"Advanced settings{of_parent}", key=form.key("advanced"), on_change="rerun")
+    seen = form.key("advanced_seen")
+    page_state()[seen] = page_state().get(seen) or folded.open
+    if not page_state()[seen]:
+        return given
+    with folded:
+        at_once = st.number_input(
+            "Tests at once",
+            2,
+            MAX_CONCURRENCY,
+            base.concurrency,
+            width=150,
+            disabled=not parallel,
+            **form.kept("at_once"),
+        )
+        request = _request_fields(form, tests) if calls_endpoint else {}
+        return {"concurrency": at_once} | request | _filter(form, tests) | _sample(form)
+
+
+def about_fields(form: Form, *, tags: list[str], hypothesis: bool) -> Fields:
+    section("About this run")
+    known = run_tags(form.actor)
+    fields: Fields = {"tags": tags_field("Test Run Tags", tags, known=known, key=form.key("tags"))}
+    name = st.text_input("Name", max_chars=MAX_NAME, placeholder="Optional", **form.kept("name"))
+    return fields | {"name": name.strip() or None, "hypothesis": hypothesis_fields(form.name) if hypothesis else None}
+
+
+def _request_fields(form: Form, tests: TestSetInfo) -> Fields:
+    base = form.base
+    variables = ", ".join(["prompt", *tests.version.variables[:8]])
+    template = st.text_area(
+        "Prompt template",
+        base.prompt_template or "",
+        placeholder=f"e.g. Answer briefly: {{{{ prompt }}}}\nVariables: {variables}",
+        help="Jinja text that makes the message from a test's prompt and variables.",
+        **form.kept("template"),
+    )
+    tools = st.text_area(
+        "Tools",
+        json.dumps(base.tools, indent=2, ensure_ascii=False) if base.tools else "",
+        placeholder=_TOOLS_EXAMPLE,
+        help="A JSON list of the tools that the model is offered. Its calls are kept and scored, never executed.",
+        **form.kept("tools"),
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        about = "How many times each test runs. Tests that both pass and fail are flagged as flaky."
+        repeats = st.number_input(
+            "Repeats", 1, MAX_REPEATS, base.repeats, width=150, help=about, **form.kept("repeats")
+        )
+        stream = st.toggle("Stream", base.stream, help="Measures the time to the first token.", **form.kept("stream"))
+    return {
+        "prompt_template": template if template.strip() else None,
+        "tools": _read_tools(form, tools),
+        "repeats": repeats,
+        "stream": stream,
+    }
+
+
+def _read_tools(form: Form, text: str) -> Any:
+    try:
+        tools = json.loads(text) if text.strip() else []
+    except json.JSONDecodeError as error:
+        form.problems.append(f"Tools, line {error.lineno}: this is not JSON. {error.msg}.")
+    except (RecursionError, ValueError):
+        form.problems.append("Tools: the JSON is nested too deeply, or holds too long a number.")
+    else:
+        return [tools] if isinstance(tools, dict) else tools
+    return []
+
+
+def _filter(form: Form, tests: TestSetInfo) -> Fields:
+    start, version = form.base.filter, tests.version
+    chosen: Fields = {}
+    for column, field, label, counts in zip(
+        st.columns(2),
+        ("behaviors", "categories"),
+        ("Only these behaviors", "Only these categories"),
+        (version.behaviors, version.categories),
+        strict=True,
+    ):
+        given = getattr(start, field)
+        options = sorted({*counts, *given}, key=str.casefold)
+        kept = form.kept(f"{tests.test_set.id}.{field}")
+        chosen[field] = column.multiselect(label, options, given, placeholder="All", disabled=not options, **kept)
+    left, right = st.columns(2)
+    chosen["contains"] = left.text_input("Only inputs that contain", start.contains, **form.kept("contains"))
+    chosen["ids"] = right.multiselect(
+        "Only these test ids", start.ids, start.ids, placeholder="All", accept_new_options=True, **form.kept("ids")
+    )
+    return {"filter": {field: value for field, value in chosen.items() if value}}
+
+
+def _sample(form: Form) -> Fields:
+    start = form.base.sample
+    left, right = st.columns(2)
+    # It starts from the session's state, as a field that has a value of its own cannot be cleared.
+    st.session_state.setdefault(form.key("size"), start.size if start else None)
+    size = left.number_input("Sample size", 1, value=None, placeholder="All tests", **form.kept("size"))
+    about = "The same seed picks the same tests, so that runs stay comparable."
+    seed = right.text_input("Sample seed", str(start.seed if start else 0), help=about, **form.kept("seed"))
+    return {"sample": {"size": size, "seed": seed.strip() or 0} if size else None}

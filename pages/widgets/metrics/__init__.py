@@ -1,0 +1,1 @@
+"""Listing, editing and trying metrics."""

@@ -1,0 +1,1 @@
+"""The list of runs, a run's page, and its results."""

@@ -1,0 +1,146 @@
+"""A run's results: failures first, filtered, paged, and each opening in a drawer that has a URL."""
+
+import re
+from functools import partial
+
+import htpy as h
+import streamlit as st
+
+from branchmark.access.actor import Actor
+from branchmark.actions.results import ResultFilter, ResultLine, get_result, list_results
+from branchmark.actions.runs import RunDetail
+from branchmark.formats import NOTHING, count, duration, shorten
+from branchmark.model.run import ACTIVE
+from branchmark.store.tables.runs import Run
+from pages.widgets.elements.badges import verdict_badge
+from pages.widgets.elements.choice import asked, search_box, url_select, url_switch, url_toggle
+from pages.widgets.elements.markup import note, show
+from pages.widgets.elements.paging import PAGE_SIZE, paged
+from pages.widgets.elements.select import as_options
+from pages.widgets.elements.table import Row, table
+from pages.widgets.runs.result import result_view
+from pages.widgets.runs.review import review_controls
+from pages.widgets.shell.dialogs import DRAWER_WIDTH
+from pages.widgets.shell.links import here, link
+from pages.widgets.shell.shell import empty, explained
+
+_VERDICTS = {"Failed": "fail", "Errors": "error", "Passed": "pass"}
+_NEAR = "results.near"
+
+
+def results_list(actor: Actor, detail: RunDetail) -> None:
+    run = detail.run
+    only = _filter(detail)
+    place, lines, offset, total = paged(partial(list_results, actor, run.id, only), listing=(run.id, only))
+    if run.status in ACTIVE:
+        st.button("Load the newest", icon=":material/refresh:", type="tertiary")
+    with place:
+        if lines:
+            hint = "They are held out: tuning on them spoils their score." if only.holdout else "Failures come first."
+            show(note(f"{count(total, 'result')}. {hint} Click one to open it."), _table(run, lines))
+        elif only != ResultFilter():
+            empty("No result matches", "Clear the search or a filter.")
+        elif run.status in ACTIVE:
+            empty("No results yet", "They appear as the run goes on.")
+        else:
+            empty("No results", "The run stopped before its first answer.")
+    if _opened():
+        _drawer(actor, run, only, offset, total)
+
+
+def _filter(detail: RunDetail) -> ResultFilter:
+    run, summary, snapshot = detail.run, detail.summary, detail.snapshot
+    behaviors = list(summary.behaviors) if summary else []
+    metrics = list(summary.metrics) if summary else []
+    kinds = [*_VERDICTS, *(["Flaky"] if snapshot and snapshot.repeats > 1 else [])]
+    behavior, metric = asked("of", behaviors), asked("failing", metrics)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        search = search_box("Search results", "text", "Search prompts and outputs")
+        kind = url_switch("Verdict", "show", as_options(kinds))
+        if len(behaviors) > 1:
+            url_select("Behavior", "of", as_options(behaviors), behavior, none="All behaviors", width=170)
+        if len(metrics) > 1:
+            failed = {name: f"Failed {name}" for name in metrics}
+            url_select("Failed metric", "failing", failed, metric, none="All metrics", width=170)
+        holdout = run.planned > run.total and url_toggle("Held out", "held_out")
+    verdicts = (_VERDICTS[kind],) if kind in _VERDICTS else ()
+    return ResultFilter(verdicts, search, behavior, metric, flaky=kind == "Flaky", holdout=holdout)
+
+
+def _table(run: Run, lines: list[ResultLine]) -> h.Element:
+    rows: list[Row] = [
+        {
+            "Verdict": (verdict_badge(line.verdict), line.flaky and " flaky"),
+            "Prompt": h.a(href=here(result=_place(line)))[shorten(line.prompt, 200) or NOTHING],
+            "Output": shorten(line.output if line.output is not None else line.error or "", 200),
+            "Why": shorten(_why(line), 40),
+            "Value": run.metric and line.score is not None and f"{line.score:.2f}",
+            "Repeat": run.total > run.tests and line.repeat + 1,
+            "Behavior": line.behavior,
+            "Latency": line.latency is not None and duration(line.latency),
+        }
+        for line in lines
+    ]
+    return table(rows, "Results", wide=("Prompt", "Output"), right=("Value", "Repeat", "Latency"))
+
+
+def _why(line: ResultLine) -> str:
+    error = [line.error] if line.error and line.output is not None else []
+    return ", ".join([*line.failed_metrics, *error, *(["cut off"] if line.cut_off else [])])
+
+
+def _place(line: ResultLine) -> str:
+    return f"{line.position}.{line.repeat}"
+
+
+def _open(line: ResultLine) -> None:
+    st.query_params["result"] = _place(line)
+
+
+def _opened() -> tuple[int, int] | None:
+    found = re.fullmatch(r"([0-9]{1,9})(?:\.([0-9]{1,3}))?", st.query_params.get("result", ""))
+    return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def _close() -> None:
+    st.session_state.pop(_NEAR, None)
+    st.query_params.pop("result", None)
+
+
+@st.dialog("Result", width=DRAWER_WIDTH, position="right", on_dismiss=_close)
+def _drawer(actor: Actor, run: Run, only: ResultFilter, offset: int, total: int) -> None:
+    opened = _opened()
+    if opened is None:
+        return
+    with explained():
+        result = get_result(actor, run.id, *opened)
+        if result.test.holdout and not only.holdout:
+            st.info("This test is held out. Switch on **Held out** above the results to read it.")
+            return
+        with st.container(horizontal=True, vertical_alignment="center"):
+            _neighbours(actor, run, only, offset, total, opened)
+            if run.test_set and not result.test.holdout:
+                follow = {"view": "tree", "node": run.id, "set": run.test_set, "test": result.test.id}
+                link("runs", "Follow on the tree", symbol="route", **follow)
+        result_view(result)
+        if run.status not in ACTIVE:
+            review_controls(actor, run, result)
+
+
+def _neighbours(actor: Actor, run: Run, only: ResultFilter, offset: int, total: int, opened: tuple[int, int]) -> None:
+    """Previous and Next go on past the ends of the table's page."""
+    start = max(0, st.session_state.pop(_NEAR, offset) - PAGE_SIZE)
+    near, _ = list_results(actor, run.id, only, start, 2 * PAGE_SIZE + 1)
+    keys = [(line.position, line.repeat) for line in near]
+    if opened not in keys:
+        return
+    index = keys.index(opened)
+    st.session_state[_NEAR] = start + index
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for label, icon, other in (("Previous", "arrow_back", index - 1), ("Next", "arrow_forward", index + 1)):
+            exists = 0 <= other < len(near)
+            arguments = (near[other if exists else index],)
+            st.button(
+                label, icon=f":material/{icon}:", size="small", disabled=not exists, on_click=_open, args=arguments
+            )
+        st.caption(f"{start + index + 1:,} of {count(total, 'result')}")

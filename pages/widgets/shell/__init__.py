@@ -1,0 +1,1 @@
+"""What every page stands in: navigation, sidebar, links, theme and dialogs."""

@@ -1,0 +1,1 @@
+"""A test set's page, and importing tests."""

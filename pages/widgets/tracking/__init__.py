@@ -1,0 +1,1 @@
+"""Tracked experiments, their plans, and the registry."""

@@ -1,0 +1,71 @@
+"""The form that turns a tracked run's settings into a plan."""
+
+from typing import Any, Literal
+
+import streamlit as st
+
+from branchmark.access.actor import Actor
+from branchmark.actions import plans, runs
+from branchmark.cli.spec_options import typed_value
+from branchmark.lineage.levers import label_of, tracked_changes
+from branchmark.model.experiment import Experiment
+from branchmark.store.tables.runs import Run
+from pages.widgets.elements.text import md
+from pages.widgets.execute.execute_fields import value_text
+from pages.widgets.execute.hypothesis import hypothesis_fields
+from pages.widgets.shell.links import go
+from pages.widgets.shell.shell import explained, notify
+
+
+def tracked_plan_form(actor: Actor, run: Run, source: Literal["plan", "clone"]) -> None:
+    parent = runs.get_run(actor, run.id).experiment or Experiment()
+    settings = parent.settings
+    own = {name: value for name, value in settings.parameters.items() if name != "git_commit"}
+    changes: dict[str, Any] = {"parameters": _values("Parameters to change", own)}
+    changes["algorithm"] = _names("Algorithm", settings.algorithm)
+    if settings.features is not None:
+        changes["features"] = _names("Features", settings.features)
+    with st.expander("Data, split and metric"):
+        for name, value in (("data", settings.data), ("target", settings.target), ("metric", parent.metric)):
+            if (typed := st.text_input(name.title(), value or "").strip()) != (value or "").strip():
+                changes[name] = typed or None
+        recipe = settings.recipe.model_dump(exclude_none=True) if settings.recipe else {"name": "", "version": None}
+        if edited := _values("Recipe settings to change", recipe):
+            changes["recipe"] = recipe | edited
+        changes["split"] = _values("Split settings to change", settings.split)
+        changes["feature_settings"] = _values("Feature settings to change", settings.feature_settings)
+    changes = {name: value for name, value in changes.items() if value not in ({}, getattr(settings, name, {}))}
+    about = about_fields(run)
+    with explained():
+        draft = plans.draft_plan(actor, changes, "tracked", parent=run.id, **about)
+        label = label_of(tracked_changes(parent, draft.tracked.applied_to(parent))) if draft.tracked else ""
+        st.markdown(f":gray[Against {md(run.name)}:] **{md(label)}**")
+        if st.button("Store plan", type="primary", disabled=not actor.can_edit):
+            plan = plans.create_plan(actor, draft, source=source)
+            notify("Stored the plan. Run your training script with it.")
+            go("plans", plan=plan.id)
+
+
+def about_fields(parent: Run) -> dict[str, Any]:
+    """A plan's name and hypothesis."""
+    name = st.text_input("Name of the run", placeholder="Optional").strip()
+    return {"name": name, "hypothesis": hypothesis_fields(f"plan.{parent.id}")}
+
+
+def _names(label: str, names: list[str]) -> list[str]:
+    known = list(dict.fromkeys(names))
+    return st.multiselect(label, known, known, accept_new_options=True, placeholder="Type a name")
+
+
+def _values(label: str, current: dict[str, Any]) -> dict[str, Any]:
+    """A learner has dozens of settings, so only the chosen ones get a field. Returns those that were changed."""
+    changed = {}
+    names, fields = st.columns(2)  # the list stays open after a choice, and would hide a field below it
+    for name in names.multiselect(label, list(current), accept_new_options=True, placeholder="Choose or type a name"):
+        shown = value_text(current[name], exact=False) if name in current else ""
+        text = fields.text_input(
+            md(name), shown, key=f"{label} {name} {shown}", help="A number, true, false, null, a list or text."
+        )
+        if text != shown:
+            changed[name] = typed_value(text.strip(), exact=False)
+    return changed

@@ -1,0 +1,1 @@
+"""The experiment tree, its canvas and its panel."""

@@ -1,0 +1,38 @@
+"""The key to the canvas."""
+
+import htpy as h
+
+from pages.widgets.elements.markup import tinted
+from pages.widgets.shell.theme import Palette
+from pages.widgets.tree.canvas_cards import blend
+
+
+def legend(colours: Palette, *, alerts: tuple[str, str] | None) -> h.Element:
+    """`alerts` are given while a test or behavior is followed."""
+
+    def line(colour: str, width: float, style: str = "solid", glow: str = "transparent") -> h.Element:
+        return h.span(".line", style=f"border-top:{width}px {style} {colour};box-shadow:0 0 0 3px {glow}")
+
+    entries: list[tuple[h.Node, str]]
+    if alerts:
+        entries = [
+            (tinted("green", "✓"), "passes"),
+            (tinted("red", "✕"), "fails"),
+            (tinted("orange", "◐"), "passes in part"),
+            (line(colours.worse, 4), f"{alerts[0].lower()} here"),
+            (line(colours.better, 3), f"{alerts[1].lower()} here"),
+            ("", "faded runs do not have it"),
+        ]
+    else:
+        entries = [
+            (line(colours.better, 3), "▲ better"),
+            (line(colours.worse, 3), "▼ worse"),
+            (line(colours.better, 1), "within noise"),
+            (line(colours.neutral, 2), "equal, or not comparable"),
+            (line(colours.neutral, 2, "dashed"), "copy"),
+            (line(colours.neutral, 2, glow=blend(colours.warning, colours.background, 0.3)), "path to the best"),
+            (tinted("orange", "★"), "Group best"),
+        ]
+    entries.append(("", "Drag to move, scroll to zoom"))
+    items = [h.span[mark, "\N{NO-BREAK SPACE} ", text] for mark, text in entries]
+    return h.div(".row.legend", role="note", aria_label="Legend")[items]
