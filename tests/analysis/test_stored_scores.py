@@ -11,7 +11,7 @@ from branchmark.actions.follow import troubled_tests
 from branchmark.actions.launch import execute, launch
 from branchmark.actions.results import all_results
 from branchmark.actions.testsets import import_tests
-from branchmark.execution.preflight import Code
+from branchmark.execution.functions import Code
 from branchmark.model.spec import RunSpec
 
 METRICS = ["contains", {"name": "close", "kind": "similarity", "report_only": True}]
@@ -32,7 +32,8 @@ def random_run(actor, dice, numbers, **spec):
     ]
     import_tests(actor, rows, name="set")
     code, spec = Code(endpoint=answer), RunSpec(tests="set", metrics=METRICS, repeats=dice.randint(1, 4), **spec)
-    run, results = execute(actor, launch(actor, spec, runner="local", code=code), code=code), defaultdict(list)
+    queued = launch(actor, spec, runner="local", functions=code.describe())
+    run, results = execute(actor, queued, code=code), defaultdict(list)
     for result in all_results(actor, run.id):
         results[result.test.id].append(result)
     return run, results

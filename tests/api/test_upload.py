@@ -22,6 +22,7 @@ from branchmark.actions.workspaces import create_workspace
 from branchmark.errors import BadInput, Conflict
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.spec import RunSpec
+from branchmark.sdk import remote_run
 from branchmark.store.database import Database
 from tests.support.dashboard import wait_for
 from tests.support.runs import echo_tests, evaluate, run_outputs, run_spec
@@ -77,10 +78,11 @@ def test_ci_gates_against_the_servers_production_run(actor, dashboard, endpoint,
 
 
 def test_a_run_outlasts_a_server_that_goes_away_and_a_resumed_one_is_brought_up_to_date(
-    actor, dashboard, endpoint, cli, empty_machine
+    actor, dashboard, endpoint, cli, empty_machine, monkeypatch
 ):
     import_tests(actor, echo_tests(3), name="tests")
     empty_machine("laptop")
+    monkeypatch.setattr(remote_run, "ENDING_SECONDS", 0)
 
     def answer(body):
         dashboard.process.kill()

@@ -13,6 +13,7 @@ from branchmark.actions.testsets import import_tests
 from branchmark.errors import Conflict
 from branchmark.execution.executor import mark_started
 from branchmark.execution.recorder import Recorder
+from branchmark.execution.store import DatabaseStore
 from branchmark.model.chat import Reply
 from branchmark.model.result import Result
 from branchmark.model.spec import RunSpec
@@ -85,7 +86,7 @@ def test_a_result_that_two_processes_store_counts_once(actor, endpoint):
     with actor.write() as session:
         mark_started(session.get_one(Run, run.id))
     for positions, verdict in (([0, 1], "pass"), ([1, 2], "fail")):
-        recorder = Recorder(actor.db, run.id)
+        recorder = Recorder(DatabaseStore(actor.db, run.id, locks.Lock(actor.db, "unused"), local=True))
         for position in positions:
             recorder.add(Result(position, 0, Test(prompt="?"), Reply("!"), verdict))
         recorder.flush(0)

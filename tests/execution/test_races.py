@@ -15,12 +15,11 @@ from branchmark.actions import launch, runs
 from branchmark.actions.results import all_results
 from branchmark.actions.testsets import delete_test_set, import_tests
 from branchmark.errors import BadInput, NotFound
-from branchmark.execution import executor
+from branchmark.execution import store
 from branchmark.execution.worker import queued_runs, run_worker
-from branchmark.model.run import SHUT_DOWN
 from branchmark.model.spec import RunSpec
-from branchmark.runs.ending import Stop
-from branchmark.sdk import workplace
+from branchmark.runs.ending import SHUT_DOWN, Stop
+from branchmark.sdk import execute
 from tests.support.dashboard import wait_for
 from tests.support.runs import echo_tests, evaluate, run_outputs
 
@@ -51,7 +50,7 @@ def test_cancelling_a_queued_retry_gives_the_run_its_score_and_verdicts_back(act
 
     rows = [{"prompt": "a", "expected": "a"}, {"prompt": "?", "expected": "b"}]
     scored = branchmark.evaluate(str, rows, metrics=["contains", graded], score_by="graded")
-    launch.resume(actor, scored.id, runner="local", code=launch.Code(str, {"graded": graded}))
+    launch.resume(actor, scored.id, runner="local", functions=launch.Code(str, {"graded": graded}).describe())
     run = launch.cancel(actor, scored.id)
     assert (run.status, run.failed, run.errors) == (scored.status, 1, 0)
 
@@ -59,7 +58,7 @@ def test_cancelling_a_queued_retry_gives_the_run_its_score_and_verdicts_back(act
 def test_a_run_cancelled_as_the_server_stops_is_not_resumed(actor, endpoint):
     def cancel_and_shut_down(run):
         launch.cancel(actor, run.id)
-        return Stop("interrupted", SHUT_DOWN)
+        return SHUT_DOWN
 
     endpoint.latency = 600
     assert launch.execute(actor, queue(actor, endpoint, "server"), cancel_and_shut_down).status == "cancelled"
@@ -81,7 +80,7 @@ def test_a_notebook_that_fails_before_the_first_call_leaves_no_run_queued(monkey
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(workplace, "showing_progress", interrupt)
+        patched.setattr(execute, "showing_progress", interrupt)
         branchmark.evaluate(str, echo_tests(2), metrics=["contains"])
     assert branchmark.get_run("latest").status == "interrupted"
     assert branchmark.resume("latest", str).passed == 2
@@ -123,7 +122,7 @@ def test_a_stop_while_a_conversation_awaits_its_judge_keeps_what_its_user_cost(a
 def test_the_worker_does_not_pay_again_for_results_that_the_database_refuses(actor, endpoint, monkeypatch):
     if not actor.db.is_sqlite:
         pytest.skip("The fault is made with SQLite's own functions.")
-    monkeypatch.setitem(executor.PATIENCE_SECONDS, "sqlite", 0.2)
+    monkeypatch.setitem(store.PATIENCE_SECONDS, "sqlite", 0.2)
     with actor.write() as session:  # as a disk with room for a status, but not for results
         too_big = "SELECT zeroblob(2000000000)"
         session.connection().execute(text(f"CREATE TRIGGER no_room BEFORE INSERT ON result BEGIN {too_big}; END"))
@@ -140,7 +139,7 @@ def test_the_worker_does_not_pay_again_for_results_that_the_database_refuses(act
 
 
 def test_a_run_executes_the_tests_that_it_was_given_whatever_is_imported_meanwhile(actor, monkeypatch):
-    monkeypatch.setattr(workplace, "git_commit", lambda: import_tests(actor, echo_tests(5), name="tests") and None)
+    monkeypatch.setattr(execute, "git_commit", lambda: import_tests(actor, echo_tests(5), name="tests") and None)
     assert branchmark.evaluate(str, echo_tests(2), metrics=["contains"]).total == 2
 
 

@@ -9,7 +9,7 @@ from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.actions.rescoring import NO_CALLER, Caller, finished_rescore, start_rescore
+from branchmark.actions.rescoring import Rescore, finished_rescore, start_rescore
 from branchmark.actions.runs import get_run
 from branchmark.analysis.breakdown import Breakdown, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
@@ -69,7 +69,7 @@ def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
     return _broken_down(pair) if pair else Breakdown()
 
 
-@public("caller", slow=True)
+@public(slow=True)
 def compare_fully(
     actor: Actor,
     parent: str | None,
@@ -79,7 +79,6 @@ def compare_fully(
     rescore: bool = False,
     show: Movement | None = None,
     limit: int = 100,
-    caller: Caller = NO_CALLER,
 ) -> FullComparison:
     """It first re-scores a run that an older version of a metric scored, or with `rescore` the parent.
 
@@ -88,15 +87,21 @@ def compare_fully(
     if show not in (None, *get_args(Movement)):
         raise BadInput(f"show={show!r}: choose 'broken' or 'fixed'.")
     comparison = compare_runs(actor, parent, child, shared_only=shared_only)
-    if comparison.way_out == "rescore":
-        with actor.read() as session:
-            before, after = _runs_of(session, actor, comparison)
-            outdated = outdated_run(session, before, after)
-        if rescore or (outdated and actor.role == "editor"):
-            again = finished_rescore(actor, *(outdated or (before, after)), archived=bool(outdated), caller=caller)
-            comparison = compare_runs(actor, (before if outdated else again).id, after.id, shared_only=shared_only)
+    if needed := _needed_rescore(actor, comparison, rescore):
+        again = finished_rescore(actor, needed)
+        # An outdated run's re-score is found by itself.
+        before = comparison.parent.id if needed.archived else again.id
+        comparison = compare_runs(actor, before, comparison.child.id, shared_only=shared_only)
     tests = [test.record() for test in changed_tests(actor, comparison, show, limit=limit)[0]] if show else []
     return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)), tests=tests)
+
+
+@public()
+def needed_rescore(
+    actor: Actor, parent: str | None, child: str, *, shared_only: bool = False, rescore: bool = False
+) -> Rescore | None:
+    """What `compare_fully` would re-score first, for a caller that can execute that itself."""
+    return _needed_rescore(actor, compare_runs(actor, parent, child, shared_only=shared_only), rescore)
 
 
 def changed_tests(
@@ -140,7 +145,8 @@ def rescore_to_compare(actor: Actor, parent: str | None, child: str) -> Run:
         outdated = outdated_run(session, before, after)
         if not outdated and compare(session, before, after, shared_only=False).way_out != "rescore":
             raise BadInput("Re-scoring would not help: the runs do not share tests that they score differently.")
-    return start_rescore(actor, *(outdated or (before, after)), archived=bool(outdated))
+    original, like = outdated or (before, after)
+    return start_rescore(actor, Rescore(original.id, like.id, archived=bool(outdated)))[0]
 
 
 @public()
@@ -155,13 +161,23 @@ def rescore_outdated_parent(actor: Actor, ref: str) -> str | None:
         return None
     if differ_only_by_version(parent.snapshot, child.snapshot):
         with suppress(BadInput):  # the refusal may be about a held-out test
-            return start_rescore(actor, parent.run, child.run, archived=True).id
+            return start_rescore(actor, Rescore(parent.run.id, child.run.id, archived=True))[0].id
     return None
 
 
 def usual_baselines(actor: Actor, ref: str) -> list[tuple[str, Run]]:
     with actor.read() as session:
         return baselines(session, find_run(session, actor.workspace, ref))
+
+
+def _needed_rescore(actor: Actor, comparison: Comparison, asked: bool) -> Rescore | None:
+    if comparison.way_out != "rescore":
+        return None
+    with actor.read() as session:
+        before, after = _runs_of(session, actor, comparison)
+        outdated = outdated_run(session, before, after)
+    original, like = outdated or (before, after)
+    return Rescore(original.id, like.id, archived=bool(outdated)) if asked or (outdated and actor.can_edit) else None
 
 
 def _runs(session: Session, workspace: str, parent: str | None, child: str) -> tuple[Run, Run, int]:

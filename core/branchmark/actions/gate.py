@@ -1,11 +1,14 @@
 """Holding a run against a CI gate, and writing the reports."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO, Literal
 
+from sqlmodel import Session
+
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.actions.rescoring import NO_CALLER, Caller, finished_rescore
+from branchmark.actions.rescoring import Rescore, finished_rescore, require_scored
 from branchmark.analysis.compare import outdated_run
 from branchmark.analysis.gate import Baseline, find_baseline, judge, require_rules
 from branchmark.analysis.junit import write_junit
@@ -18,17 +21,18 @@ from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Evaluation, Run
 
 
-@public("caller", slow=True)
+@public(slow=True)
 def check_gate(
-    actor: Actor, ref: str, rules: GateRules, *, own: bool = False, caller: Caller = NO_CALLER
+    actor: Actor, ref: str, rules: GateRules, *, own: bool = False, baseline_problem: str | None = None
 ) -> GateReport:
-    """`own` is for the gate that the run was launched with."""
+    """`own` is for the gate that the run was launched with. `baseline_problem` is why the caller's re-score failed."""
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
         require_rules(session, run, rules)
     baseline: Baseline | str = ""
     try:
-        baseline = _baseline(actor, run, rules, caller) if rules.no_regression and run.status in SCORED else ""
+        if rules.no_regression and run.status in SCORED:
+            baseline = baseline_problem or _rescored_baseline(actor, run, rules)
     except BadInput as error:
         baseline = str(error)
     with actor.read() as session:
@@ -42,22 +46,36 @@ def check_gate(
     return report
 
 
-def _baseline(actor: Actor, run: Run, rules: GateRules, caller: Caller) -> Baseline:
-    """Re-scored first, where its metrics are only older than the run's, or the rules ask for it."""
+@public()
+def needed_rescore(actor: Actor, ref: str, rules: GateRules) -> Rescore | None:
+    """What `check_gate` would re-score first, for a caller that can execute that itself."""
+    with actor.read() as session, suppress(BadInput):  # the gate says what is wrong
+        run = find_run(session, actor.workspace, ref)
+        require_rules(session, run, rules)
+        if rules.no_regression and run.status in SCORED:
+            return _find_baseline(session, actor, run, rules)[1]
+    return None
+
+
+def _find_baseline(session: Session, actor: Actor, run: Run, rules: GateRules) -> tuple[Baseline, Rescore | None]:
+    """It needs a re-score where its metrics are only older than the run's, or the rules ask for one."""
+    found = find_baseline(session, run, rules.against)
+    needed = outdated_run(session, found.before, found.after)
+    if not needed and rules.rescore and found.run.kind == "evaluation" and found.run.status in SCORED:
+        snapshots = (session.get_one(Evaluation, side.id).snapshot for side in (found.before, found.after))
+        needed = None if same_metrics(*snapshots) or found.run.test_set_id != run.test_set_id else (found.run, run)
+    if not needed or not (actor.can_edit or rules.rescore):
+        return found, None
+    return found, Rescore(needed[0].id, needed[1].id, archived=True)
+
+
+def _rescored_baseline(actor: Actor, run: Run, rules: GateRules) -> Baseline:
     with actor.read() as session:
-        found = find_baseline(session, run, rules.against)
-        needed = outdated_run(session, found.before, found.after)
-        if not needed and rules.rescore and found.run.kind == "evaluation" and found.run.status in SCORED:
-            snapshots = (session.get_one(Evaluation, side.id).snapshot for side in (found.before, found.after))
-            needed = None if same_metrics(*snapshots) or found.run.test_set_id != run.test_set_id else (found.run, run)
-    if not needed or (actor.role != "editor" and not rules.rescore):
+        found, needed = _find_baseline(session, actor, run, rules)
+    if not needed:
         return found
-    rescore = finished_rescore(actor, *needed, archived=True, caller=caller)
-    if rescore.status not in SCORED:
-        raise BadInput(
-            f"Scoring the outputs of {needed[0].name!r} again ended as {rescore.status}. {rescore.reason or ''}"
-        )
-    return replace(found, before=rescore) if needed[0].id == found.run.id else replace(found, after=rescore)
+    require_scored(rescore := finished_rescore(actor, needed))
+    return replace(found, before=rescore) if needed.original == found.run.id else replace(found, after=rescore)
 
 
 @public()

@@ -53,6 +53,7 @@ class ImportPreview:
     is_report: bool
     note: str  # of the versions that it makes
     columns: SavedColumns | None  # for the sets to remember
+    becomes_current: bool = True
 
     def changes(self, draft: Draft) -> bool:
         return draft.name not in self.current or self.current[draft.name].digest != digest(draft.staged.contents)
@@ -69,6 +70,7 @@ class Options(TypedDict, total=False):
     holdout: float | None  # a percentage, which the set remembers
     append: bool  # add the tests to the set's own and update those that it has, in place of replacing them
     keep_held_out: bool  # an export without the held-out tests replaces only the others
+    current: bool  # False only adds a version: a set that exists keeps its current one, and its saved columns
     on_progress: Callable[[int], None] | None  # is told the rows read so far
 
 
@@ -111,7 +113,8 @@ def preview_import(actor: Actor, source: Source, **options: Unpack[Options]) -> 
                 current[draft.name] = session.get_one(Version, test_set.version_id)
                 numbers[draft.name] = _number(session, test_set, draft)
     note = ("Added tests" if append else "Imported") + (f" from {source.name}" if isinstance(source, Upload) else "")
-    return ImportPreview(reading, current, numbers, holdout, append, is_report, note, importer.chosen)
+    columns, becomes_current = importer.chosen, options.get("current", True)
+    return ImportPreview(reading, current, numbers, holdout, append, is_report, note, columns, becomes_current)
 
 
 def confirm_import(actor: Actor, preview: ImportPreview, *, seen: bool = True) -> list[Imported]:
@@ -246,12 +249,13 @@ def _store(session: Session, actor: Actor, draft: Draft, preview: ImportPreview,
         raise Conflict(f"Someone changed the test set {draft.name!r} meanwhile. Look at it, then import again.")
     if preview.holdout is not None:
         test_set.holdout_percent = preview.holdout
-    if preview.columns:
+    current = preview.becomes_current or not before
+    if preview.columns and current:
         test_set.columns = preview.columns
     if draft.metric and not test_set.metric_ids:
         test_set.metric_ids = [_stored_metric(session, actor.workspace, draft.metric).id]
-    version = store_version(session, test_set, draft.staged, by=actor.name, note=preview.note)
-    if version.id != before:
+    version = store_version(session, test_set, draft.staged, by=actor.name, note=preview.note, current=current)
+    if test_set.version_id != before:
         record_edit(test_set, seen=None, by=actor.name)
     if version.behaviors:
         ensure_behaviors(session, actor.workspace, list(version.behaviors))

@@ -1,25 +1,27 @@
 """Previewing, launching, resuming and cancelling evaluations."""
 
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import Any, Literal
 
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
-from branchmark.endpoints.function import is_same_function
+from branchmark.actions.public import public
 from branchmark.errors import BadInput
 from branchmark.execution import executor
+from branchmark.execution.access import access_to, keyless_spec, remote_endpoints
+from branchmark.execution.functions import NO_CODE, NO_FUNCTIONS, Code, Functions
 from branchmark.execution.inherit import whole_metrics
 from branchmark.execution.next_step import require_worth_resuming
-from branchmark.execution.preflight import NO_CODE, Code, Prepared, require_runnable
+from branchmark.execution.preflight import Prepared, require_runnable
 from branchmark.execution.queueing import add_queued, prepare_child, with_parent
 from branchmark.execution.selection import ScoredBy, Unscorable
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
-from branchmark.metrics.scoring import Scorer
-from branchmark.model.base import new_id
+from branchmark.model.base import Name, new_id, now
 from branchmark.model.gate import GateRules
-from branchmark.model.run import RESTARTED, RESUMABLE, Source
+from branchmark.model.run import RESTARTABLE, RESUMABLE, Source
 from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.runs import liveness
 from branchmark.runs.ending import Stop, finish, keep_errors, reopen, retry_errors
@@ -29,6 +31,7 @@ from branchmark.runs.summarize import summarize
 from branchmark.store.tables.runs import Evaluation, Run, Runner
 
 NO_CHANGES = RunSpec.model_construct()
+Origin = Literal["clone", "rerun", "rescore"]  # the sources that a caller may choose
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,21 @@ class Preview:
     unscorable_examples: list[Unscorable]
 
 
-def preview(actor: Actor, spec: RunSpec, *, source: Source = "clone", code: Code = NO_CODE) -> Preview:
+@public()
+def preview(
+    actor: Actor,
+    spec: RunSpec,
+    *,
+    source: Origin = "clone",
+    functions: Functions = NO_FUNCTIONS,
+    version_id: str | None = None,
+    remote: bool = False,
+) -> Preview:
     """What a launch would do. It raises what a launch would, but reports unscorable tests instead of refusing them."""
     with actor.read() as session:
-        prepared, parent = _prepare(session, actor, spec, source, code, "local")
+        prepared, parent = _prepare(
+            session, actor, spec, source, functions, "remote" if remote else "local", version_id
+        )
         snapshot, selected = prepared.snapshot, prepared.selected
         changes = evaluation_changes(session.get_one(Evaluation, parent.id).snapshot, snapshot) if parent else []
     return Preview(
@@ -65,68 +79,71 @@ def preview(actor: Actor, spec: RunSpec, *, source: Source = "clone", code: Code
     )
 
 
+@public()
 def baseline_id(actor: Actor, ref: str, tests: str | None, *, gated: bool) -> str:
     """What `ref` means as the parent or baseline of a run of these tests."""
     with actor.read() as session:
         return find_run(session, actor.workspace, ref, tests=tests, gated=gated).id
 
 
+@public()
 def whole_spec(actor: Actor, spec: RunSpec) -> RunSpec:
     """With what it inherits from its parent."""
     with actor.read() as session:
         return with_parent(session, actor.workspace, spec)[0]
 
 
+@public()
 def launch(
     actor: Actor,
     spec: RunSpec,
     *,
     runner: Runner = "server",
-    source: Source = "clone",
-    code: Code = NO_CODE,
+    source: Origin = "clone",
+    functions: Functions = NO_FUNCTIONS,
     version_id: str | None = None,
-    **lineage: Any,
+    gate: GateRules | None = None,
 ) -> Run:
     """Queues a run. With `runner="local"` this process must then `execute` or `abandon` it.
 
-    `version_id` keeps it to the tests that the caller has just imported. `lineage` may give `plan_id` or `gate`.
+    `version_id` keeps it to the tests that the caller has just imported.
     """
-    return launch_all(actor, [spec], runner=runner, source=source, code=code, version_id=version_id, **lineage)[0]
+    return launch_all(actor, [spec], runner, source, functions=functions, version_id=version_id, gate=gate)[0]
 
 
 def launch_all(
     actor: Actor,
     specs: list[RunSpec],
-    *,
     runner: Runner,
     source: Source,
-    code: Code = NO_CODE,
+    *,
+    functions: Functions = NO_FUNCTIONS,
     version_id: str | None = None,
     gate: GateRules | None = None,
-    **lineage: Any,
+    **columns: Any,
 ) -> list[Run]:
     """All of them, or none. A run with a `gate` counts as having failed it until it passes."""
-    actor.require_editor()
+    _require_runner(actor, runner, functions)
     with actor.read() as session:
-        ready = [_prepare(session, actor, spec, source, code, runner, version_id) for spec in specs]
+        ready = [_prepare(session, actor, spec, source, functions, runner, version_id) for spec in specs]
     for prepared, _ in ready:
         require_runnable(prepared)
         if gate:
             gate.require_chosen_tests(prepared.snapshot)
-            lineage["gate_failed"] = True
-    ids, about = [new_id() for _ in specs], {"runner": runner, "created_by": actor.name, "step_id": actor.step_id}
+            columns["gate_failed"] = True
+    ids = [new_id() for _ in specs]
+    columns |= {"runner": runner, "created_by": actor.name, "step_id": actor.step_id}
     with liveness.claiming(actor.db, ids if runner == "local" else []), actor.write() as session:
+        columns["alive_until"] = _first_lease(runner)
         return [
-            add_queued(session, actor.workspace, prepared, parent, source, id=run_id, **about, **lineage)
+            add_queued(session, actor.workspace, prepared, parent, source, id=run_id, **columns)
             for run_id, (prepared, parent) in zip(ids, ready, strict=True)
         ]
 
 
-def rerun(
-    actor: Actor, ref: str, changes: RunSpec = NO_CHANGES, *, runner: Runner = "server", code: Code = NO_CODE
-) -> Run:
+def rerun(actor: Actor, ref: str, changes: RunSpec = NO_CHANGES, *, runner: Runner = "server") -> Run:
     """A child from today's endpoint, tests and metrics, with the original's overrides and tags."""
-    return launch(actor, changes.model_copy(update={"parent": ref}), runner=runner, source="rerun", code=code)
+    return launch(actor, changes.model_copy(update={"parent": ref}), runner=runner, source="rerun")
 
 
 def rescore(
@@ -135,7 +152,7 @@ def rescore(
     changes: RunSpec = NO_CHANGES,
     *,
     runner: Runner = "server",
-    code: Code = NO_CODE,
+    functions: Functions = NO_FUNCTIONS,
     like: str | None = None,
     archived: bool = False,
 ) -> Run:
@@ -146,35 +163,38 @@ def rescore(
             other = session.get_one(Evaluation, find_evaluation(session, actor.workspace, like).id)
         fields |= whole_metrics(other.snapshot.metrics) | {"helpers": other.spec.helpers}
     spec = changes.model_copy(update=fields)
-    return launch(actor, spec, runner=runner, source="rescore", code=code, archived=archived)
+    return launch_all(actor, [spec], runner, "rescore", functions=functions, archived=archived)[0]
 
 
+@public()
 def resume(
     actor: Actor,
     ref: str,
     *,
     runner: Runner = "server",
-    code: Code = NO_CODE,
+    functions: Functions = NO_FUNCTIONS,
     gate: GateRules | None = None,
-    commit: str | None = None,
+    commit: Name | None = None,
 ) -> Run:
     """Queues what is missing or failed, in place and from the snapshot. `commit` is today's, where it is known."""
-    actor.require_editor()
+    _require_runner(actor, runner, functions)
     liveness.reap(actor.db, actor.workspace)
     with actor.read() as session:
         run = _resumable(session, actor, ref)
         snapshot = session.get_one(Evaluation, run.id).snapshot
-        _require_code(snapshot, code)
+        functions.require_endpoint(None if snapshot.rescored else snapshot.function)
+        functions.require(snapshot.metrics.definitions)
         if gate:
             gate.require_chosen_tests(snapshot)
-        executor.access_to(session, actor.db, snapshot, local=_is_local(actor, runner))
+        _require_access(session, actor, snapshot, runner)
         require_worth_resuming(session, run)
     with liveness.claiming(actor.db, [run.id] if runner == "local" else []), actor.write() as session:
         run = _resumable(session, actor, run.id)
         retry_errors(session, run)
-        renew_metrics(session, run, code.metrics)
+        renew_metrics(session, run, functions.metrics)
         add_commit(session, run, commit)
-        run.runner, run.restarts, run.gate_failed = runner, 0, run.gate_failed or gate is not None
+        run.runner, run.alive_until, run.restarts = runner, _first_lease(runner), 0
+        run.gate_failed = run.gate_failed or gate is not None
         reopen(session, run)
         return run
 
@@ -182,7 +202,7 @@ def resume(
 def execute(actor: Actor, run: Run, on_progress: executor.Watch | None = None, *, code: Code = NO_CODE) -> Run:
     """Executes a queued run in this process, and returns it when it has ended."""
     actor.require_editor()
-    return executor.execute(actor.db, run.id, local=_is_local(actor, "local"), code=code, watch=on_progress)
+    return executor.execute(actor.db, run.id, local=actor.local, code=code, watch=on_progress)
 
 
 def abandon(actor: Actor, run: Run) -> None:
@@ -190,6 +210,7 @@ def abandon(actor: Actor, run: Run) -> None:
     liveness.release(actor.db, run.id)
 
 
+@public()
 def cancel(actor: Actor, ref: str) -> Run:
     """A queued run is cancelled at once. A running one stops within a moment, and keeps its results."""
     liveness.reap(actor.db, actor.workspace)
@@ -197,7 +218,7 @@ def cancel(actor: Actor, ref: str) -> Run:
         run = find_evaluation(session, actor.workspace, ref)
         if run.status == "running":
             run.stop_requested = True
-        elif run.status == "queued" or run.reason in RESTARTED:
+        elif run.status == "queued" or run.stop_cause in RESTARTABLE:
             keep_errors(session, run.id)
             finish(session, run, summarize(session, run), Stop("cancelled"))
         else:
@@ -206,8 +227,23 @@ def cancel(actor: Actor, ref: str) -> Run:
     return run
 
 
-def _is_local(actor: Actor, runner: Runner) -> bool:
-    return actor.local and runner == "local"
+def _require_runner(actor: Actor, runner: Runner, functions: Functions) -> None:
+    actor.require_editor()
+    if runner not in ("server", "local" if actor.local else "remote") or (runner == "remote" and actor.agent):
+        raise BadInput(f"A run cannot be left to the runner {runner!r} from here.")
+    if runner == "server" and functions != NO_FUNCTIONS:
+        raise BadInput("Only the program that has a Python function can execute its run.")
+
+
+def _first_lease(runner: Runner) -> datetime | None:
+    return now() + liveness.LEASE if runner == "remote" else None
+
+
+def _require_access(session: Session, actor: Actor, snapshot: Snapshot, runner: Runner) -> None:
+    if runner == "remote":
+        remote_endpoints(session, actor.workspace, snapshot)
+    else:
+        access_to(session, actor.db, snapshot, local=actor.local and runner == "local")
 
 
 def _resumable(session: Session, actor: Actor, ref: str) -> Run:
@@ -219,34 +255,20 @@ def _resumable(session: Session, actor: Actor, ref: str) -> Run:
     return run
 
 
-def _require_code(snapshot: Snapshot, code: Code) -> None:
-    """A run is finished with the code that it began with, or its results would mix two versions."""
-    needed = None if snapshot.rescored else snapshot.function
-    if not is_same_function(needed, code.endpoint):
-        if needed is None:
-            raise BadInput("This run calls no Python function, so it cannot be resumed with one.")
-        raise BadInput(
-            f"This run calls the Python function {needed.name}(). Resume it from Python with that function, "
-            "unchanged and with the same values: branchmark.resume(run, function)."
-        )
-    Scorer(
-        snapshot.metrics, snapshot.helpers, simulated_user=snapshot.simulated_user, functions=code.metrics
-    ).require_functions()
-
-
 def _prepare(
     session: Session,
     actor: Actor,
     given: RunSpec,
     source: Source,
-    code: Code,
+    functions: Functions,
     runner: Runner,
     version_id: str | None = None,
 ) -> tuple[Prepared, Run | None]:
-    prepared, parent = prepare_child(session, actor.workspace, given, source, code, version_id, agent=actor.agent)
+    given = keyless_spec(given) if runner == "remote" else given
+    prepared, parent = prepare_child(session, actor.workspace, given, source, functions, version_id, agent=actor.agent)
     inherited = session.get_one(Evaluation, parent.id).spec.helpers if parent else {}
     for name, helper in given.helpers.items():  # even one that this run does not call, as a child would inherit it
         if helper.api_key_env and not actor.local and inherited.get(name) != helper:
             raise BadInput(f"Only the command line and the Python API can take the key of {name!r} from a variable.")
-    executor.access_to(session, actor.db, prepared.snapshot, local=_is_local(actor, runner))
+    _require_access(session, actor, prepared.snapshot, runner)
     return prepared, parent

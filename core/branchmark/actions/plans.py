@@ -149,10 +149,10 @@ def list_plans(
     return found, len(ids)
 
 
-@public("runner")
+@public()
 def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again: bool = False) -> Run:
     """Queues an evaluation's plan. A second launch needs `again`, so that a repeated request is not paid for twice."""
-    from branchmark.actions.launch import launch
+    from branchmark.actions.launch import launch_all
 
     actor.require_editor()
     plan = _files(actor).read(plan_id)
@@ -168,7 +168,7 @@ def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again:
         if earlier and not again:
             raise Conflict(f"This plan was launched already, as {earlier[-1].name!r} ({earlier[-1].id}).")
         lineage: dict[str, Any] = {"plan_id": plan_id, "parent_deleted": bool(plan.parent and not parent)}
-        return launch(actor, _run_spec(plan, parent), runner=runner, source=plan.source, **lineage)
+        return launch_all(actor, [_run_spec(plan, parent)], runner, plan.source, **lineage)[0]
     finally:
         lock.release()
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from branchmark.access.actor import Actor
 from branchmark.actions.launch import launch_all
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, validating
 from branchmark.formats import shorten
 from branchmark.lineage.settings import canonical
@@ -17,14 +18,14 @@ MAX_VALUES = 50
 SWEPT_FIELDS = ("model", "system_prompt", "prompt_template", "endpoint")
 
 
+@public()
 def sweep_specs(actor: Actor, ref: str, setting: str, values: Sequence[Any]) -> list[RunSpec]:
     """One spec for each value. `preview` tells the calls of each."""
     group, _, key = setting.partition(".")
     if setting not in SWEPT_FIELDS and not (group in ("params", "settings") and key):
         raise BadInput(f"Cannot sweep {setting!r}. Choose {', '.join(SWEPT_FIELDS)}, params.NAME or settings.NAME.")
     distinct = list({canonical(value): value for value in values}.values())
-    if not 1 <= len(distinct) <= MAX_VALUES:
-        raise BadInput(f"A sweep takes from 1 to {MAX_VALUES} values, not {len(distinct)}.")
+    _require_size(len(distinct))
     with actor.read() as session:
         parent = find_evaluation(session, actor.workspace, ref)
     specs = []
@@ -38,6 +39,13 @@ def sweep_specs(actor: Actor, ref: str, setting: str, values: Sequence[Any]) -> 
     return specs
 
 
+@public()
 def launch_sweep(actor: Actor, specs: list[RunSpec], *, runner: Runner = "server") -> list[Run]:
     """All of them, or none."""
-    return launch_all(actor, specs, runner=runner, source="clone", sweep_id=new_id())
+    _require_size(len(specs))
+    return launch_all(actor, specs, runner, "clone", sweep_id=new_id())
+
+
+def _require_size(values: int) -> None:
+    if not 1 <= values <= MAX_VALUES:
+        raise BadInput(f"A sweep takes from 1 to {MAX_VALUES} values, not {values}.")

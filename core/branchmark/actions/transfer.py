@@ -11,16 +11,17 @@ from typing import Any, BinaryIO, TypeVar
 from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, Forbidden
+from branchmark.execution.access import keyless
 from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.metrics.versions import older_kinds
 from branchmark.model.base import is_storable, new_id
-from branchmark.model.endpoint import EndpointConfig, EndpointRef
+from branchmark.model.endpoint import EndpointRef
 from branchmark.model.run import ACTIVE
 from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot, TestSetRef
 from branchmark.runs.bundle import ID_PATTERN, Bundle, Header, write_bundle
 from branchmark.runs.create import add_evaluation, attach
-from branchmark.runs.edges import refresh_edges
 from branchmark.runs.ending import Stop, finish
 from branchmark.runs.find import find_run
 from branchmark.runs.liveness import reap
@@ -48,11 +49,11 @@ def pack_run(actor: Actor, ref: str, out: BinaryIO) -> None:
         write_bundle(session, find_run(session, actor.workspace, ref), out)
 
 
-def receive_run(actor: Actor, file: BinaryIO, *, mirrored: bool = False) -> Run:
+@public(slow=True)
+def receive_run(actor: Actor, file: BinaryIO) -> Run:
     """Stores a run once, under its own id. Scores and deltas are computed here, from its results.
 
-    A run that is here already gains the results and the parent that it lacks. `mirrored` is for a copy of the server's
-    run, which also takes the server's name, tags and test set.
+    A run that is here already gains the results and the parent that it lacks.
     """
     actor.require_editor()
     bundle, staged = Bundle(file), Staged()
@@ -66,18 +67,16 @@ def receive_run(actor: Actor, file: BinaryIO, *, mirrored: bool = False) -> Run:
     with _spooled(result_row(header.id, result) for result in bundle.results()) as rows, actor.write() as session:
         run, parent = session.get(Run, header.id), _by_id(session, Run, actor.workspace, header.parent_id)
         if run is None:
-            run = _add(session, actor, bundle, _version(session, actor, header, staged, mirrored), parent)
+            run = _add(session, actor, bundle, _version(session, actor, header, staged), parent)
         else:
             _require_same(session, actor, run, header, staged)
-            if mirrored:
-                _follow_server(session, run, header, _version(session, actor, header, staged, mirrored))
             if parent and not (run.parent_id or run.parent_deleted):
                 attach(session, run, parent, header.source or "manual")
             if run.status == "succeeded" or run.source == "replicate":
                 return run
             _follow_resume(session, run, header)
         merge_rows(session, rows)
-        stop = Stop("cancelled" if header.status == "cancelled" else "interrupted", header.reason)
+        stop = Stop("cancelled" if header.status == "cancelled" else "interrupted", header.reason, header.stop_cause)
         finish(session, run, summarize(session, run), stop)
         run.runner, run.started_at, run.finished_at = "local", header.started_at, header.finished_at
         return run
@@ -122,15 +121,7 @@ def _follow_resume(session: Session, run: Run, header: Header) -> None:
     run.gate_failed = header.gate_failed
 
 
-def _follow_server(session: Session, run: Run, header: Header, tests: TestSetRef) -> None:
-    stored = session.get_one(Evaluation, run.id)
-    stored.snapshot = stored.snapshot.model_copy(update={"test_set": tests})
-    run.name, run.tags, run.gate_failed = header.name, header.spec.tags, header.gate_failed
-    run.test_set_id, run.test_set, run.version_id, run.version = tests.id, tests.name, tests.version_id, tests.version
-    refresh_edges(session, run)
-
-
-def _version(session: Session, actor: Actor, header: Header, staged: Staged, mirrored: bool) -> TestSetRef:
+def _version(session: Session, actor: Actor, header: Header, staged: Staged) -> TestSetRef:
     """The newest version that holds these very tests, or else a new one. The set's current version stays.
 
     The set is found by its id, which outlasts renaming and deleting, and only then by its name.
@@ -144,35 +135,30 @@ def _version(session: Session, actor: Actor, header: Header, staged: Staged, mir
     given = header.snapshot.test_set
     test_set, version = _by_id(session, TestSet, actor.workspace, given.id), holding_them(given.id)
     if version is None:
-        deleted = mirrored and test_set is None  # on the server, where the name may now be another set's
-        test_set = test_set or _set_named(session, actor.workspace, given, new_id() if deleted else given.name)
+        test_set = test_set or _set_named(session, actor.workspace, given)
         note = f"Uploaded with {header.name}"
         version = holding_them(test_set.id) or store_version(
             session, test_set, staged, by=actor.name, note=note, current=not test_set.version_id
         )
         ensure_behaviors(session, actor.workspace, version.behaviors)
-        if deleted:
-            version.test_set_id = given.id
-            session.delete(test_set)
-    number = given.version if mirrored else version.number
-    return given.model_copy(update={"id": version.test_set_id, "version_id": version.id, "version": number})
+    return given.model_copy(update={"id": version.test_set_id, "version_id": version.id, "version": version.number})
 
 
-def _set_named(session: Session, workspace: str, given: TestSetRef, name: str) -> TestSet:
+def _set_named(session: Session, workspace: str, given: TestSetRef) -> TestSet:
     """A new set keeps the sender's id where that is free, so that both go on calling it the same."""
-    if test_set := lookup(session, TestSet, workspace, name):
+    if test_set := lookup(session, TestSet, workspace, given.name):
         if test_set.type != given.type:
-            raise BadInput(f"The test set {name!r} here is of another type than the run's. Rename one of them.")
+            raise BadInput(f"The test set {given.name!r} here is of another type than the run's. Rename one of them.")
         return test_set
     taken = session.exec(select(Version.id).where(Version.test_set_id == given.id)).first()
     set_id = given.id if re.fullmatch(ID_PATTERN, given.id) and not taken else new_id()
-    name = free_name(session, TestSet, workspace, name)
+    name = free_name(session, TestSet, workspace, given.name)
     return TestSet(id=set_id, workspace_id=workspace, name=name, type=given.type, version_id="")
 
 
 def _add(session: Session, actor: Actor, bundle: Bundle, tests: TestSetRef, parent: Run | None) -> Run:
     header = bundle.header
-    spec, snapshot = _at_home(session, actor.workspace, header.spec, header.snapshot)
+    spec, snapshot = _with_local_ids(session, actor.workspace, header.spec, header.snapshot)
     return add_evaluation(
         session,
         spec,
@@ -191,14 +177,8 @@ def _add(session: Session, actor: Actor, bundle: Bundle, tests: TestSetRef, pare
     )
 
 
-def _at_home(session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot) -> tuple[RunSpec, Snapshot]:
-    """With this workspace's ids. What it does not store is given whole.
-
-    The names of environment variables are dropped: one machine must not choose which secrets another sends.
-    """
-
-    def keyless(config: EndpointConfig) -> EndpointConfig:
-        return config.model_copy(update={"api_key_env": None})
+def _with_local_ids(session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot) -> tuple[RunSpec, Snapshot]:
+    """With this workspace's ids. What it does not store is given whole. The names of variables are dropped."""
 
     def here(ref: EndpointRef) -> EndpointRef:
         stored = _by_id(session, Endpoint, workspace, ref.id)

@@ -1,9 +1,8 @@
-"""Workspaces, their catalog and their tree."""
+"""Workspaces and their tree."""
 
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
-from branchmark.actions.catalog import Catalog, read_catalog
 from branchmark.actions.tree import experiment_tree
 from branchmark.actions.workspaces import list_workspaces
 from branchmark.api.common import Caller
@@ -20,9 +19,3 @@ def workspaces(request: Request) -> list[str]:
 @router.get("/workspaces/{workspace_id}/experiment-tree", response_model=Tree)
 def tree(actor: Caller, archived: bool = False) -> Response:
     return Response(to_json(experiment_tree(actor, archived=archived)), media_type="application/json")
-
-
-@router.get("/workspaces/{workspace_id}/catalog")
-def catalog(actor: Caller) -> Catalog:
-    """The endpoints, metrics, behaviors and test sets that a run spec can name."""
-    return read_catalog(actor)

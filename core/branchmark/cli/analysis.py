@@ -10,7 +10,6 @@ import click
 from branchmark import formats
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import FILE_TYPES, ExportFormat, export_results, format_of
-from branchmark.actions.gate import check_gate
 from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options, print_report
@@ -21,6 +20,7 @@ from branchmark.errors import BadInput
 from branchmark.model.gate import GateRules
 from branchmark.sdk import analysis
 from branchmark.sdk.busy import busy
+from branchmark.sdk.comparing import gate_run
 from branchmark.sdk.files import write_reports
 from branchmark.store.tables.reviews import ReviewVerdict
 
@@ -112,7 +112,7 @@ def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Hold a finished run against a CI gate. The exit status is 1 if it fails."""
     with busy("Checking"):
         connection = connect(**where)
-        report = connection.call(check_gate, run, gate.rules or GateRules())
+        report = gate_run(connection, run, gate.rules or GateRules())
         write_reports(connection, report, gate.junit, gate.markdown)
     print_report(report)
     if as_json:

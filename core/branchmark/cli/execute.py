@@ -11,33 +11,34 @@ import click
 
 from branchmark import formats
 from branchmark.actions import launch
+from branchmark.actions.launch import Origin
 from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
-from branchmark.cli.options import json_option, pairs, server_option, workspace_option
+from branchmark.cli.options import json_option, pairs, where_options
 from branchmark.cli.output import complain, print_json, say
 from branchmark.cli.spec_options import answer_options, scoring_options, spec_fields, text_or_file, typed_value
+from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.execution.config import Config, TestsFile, is_file, looks_like_file, read_config
-from branchmark.execution.executor import CTRL_C
 from branchmark.execution.inherit import MERGED, OWN
 from branchmark.execution.queueing import SCORING_FIELDS
 from branchmark.model.gate import GateReport, GateRules
-from branchmark.model.run import Source
-from branchmark.runs.ending import Stop
+from branchmark.runs.ending import TERMINATED, Stop
 from branchmark.runs.record import run_record
+from branchmark.sdk import key_variables
+from branchmark.sdk.busy import busy
+from branchmark.sdk.comparing import gate_run
+from branchmark.sdk.execute import execute_run, launch_run, resume_run, runner_for, set_name, with_commit
 from branchmark.sdk.progress import describe_run
-from branchmark.sdk.workplace import Workplace, set_name
-from branchmark.store.tables.runs import Run, Runner
-
-TERMINATED = "Its process was told to end."
+from branchmark.store.tables.runs import Run
 
 _config_option = click.option("-c", "--config", type=Path, metavar="eval.yaml", help="A run spec. Flags override it.")
 _queue_option = click.option("--queue", is_flag=True, help="Leave the run to the workers, and return at once.")
 
 
 def _ending_options(command: Callable[..., None]) -> Callable[..., None]:
-    return _queue_option(gate_options(server_option(workspace_option(json_option(command)))))
+    return _queue_option(gate_options(where_options(json_option(command))))
 
 
 @click.command()
@@ -90,11 +91,11 @@ def rescore(config: Path | None, **options: Any) -> None:
 @click.command()
 @click.argument("ref", metavar="RUN")
 @_ending_options
-def resume(ref: str, queue: bool, gate: GateOptions, server: str | None, workspace: str, as_json: bool) -> None:
+def resume(ref: str, queue: bool, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Finish RUN in place, and retry its errors. Stored results are not paid for again."""
-    place = Workplace(workspace, server)
-    runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate)
-    finish_command(place, place.resume(ref, runner=runner, gate=gate.rules), gate, as_json)
+    connection = connect(**where)
+    gate = checked_gate(connection, gate, queue)
+    finish_command(connection, resume_run(connection, ref, queue=queue, gate=gate.rules), gate, as_json)
 
 
 @click.command()
@@ -103,18 +104,10 @@ def resume(ref: str, queue: bool, gate: GateOptions, server: str | None, workspa
 @click.argument("values", nargs=-1, required=True)
 @click.option("--dry-run", is_flag=True, help="Count the calls, and launch nothing.")
 @_queue_option
-@server_option
-@workspace_option
+@where_options
 @json_option
 def sweep(
-    ref: str,
-    setting: str,
-    values: tuple[str, ...],
-    dry_run: bool,
-    queue: bool,
-    server: str | None,
-    workspace: str,
-    as_json: bool,
+    ref: str, setting: str, values: tuple[str, ...], dry_run: bool, queue: bool, as_json: bool, **where: Any
 ) -> None:
     """Execute one child of RUN for each of the VALUES.
 
@@ -122,27 +115,29 @@ def sweep(
     """
     from branchmark.actions.sweep import launch_sweep, sweep_specs
 
-    place, group = Workplace(workspace, server), setting.partition(".")[0]
+    connection, group = connect(**where), setting.partition(".")[0]
     if group in ("params", "settings"):
         parsed = [typed_value(value, exact=group == "settings") for value in values]
     else:
         parsed = [text_or_file(value) if "prompt" in setting else value for value in values]
-    specs = [
-        place.spec(spec.model_dump(exclude_unset=True))[0]
-        for spec in sweep_specs(place.actor, place.find(ref), setting, parsed)
-    ]
-    calls = sum(place.preview(spec).calls for spec in specs)
+    specs = list(map(with_commit, connection.call(sweep_specs, ref, setting, parsed)))
+    runner = runner_for(connection, queue=queue)
+    with busy("Preparing"):
+        previews = [connection.call(launch.preview, spec, remote=runner == "remote") for spec in specs]
+    calls = sum(preview.calls for preview in previews)
     complain(f"{formats.count(len(specs), 'run')}, up to {formats.count(calls, 'call')}.")
     if dry_run:
         return print_json({"runs": len(specs), "calls": calls}) if as_json else None
     ended: list[Run] = []
-    for child in launch_sweep(place.actor, specs, runner=runner_for(place, queue, GateOptions())):
-        if ended and ended[-1].reason in (CTRL_C, TERMINATED):
-            ended.append(launch.cancel(place.actor, child.id))
+    for child, spec in zip(connection.call(launch_sweep, specs, runner=runner), specs, strict=True):
+        if runner == "remote":
+            key_variables.remember(child.id, key_variables.named_in(spec, child.parent_id))
+        if ended and ended[-1].stop_cause in ("ctrl_c", "terminated"):
+            ended.append(connection.call(launch.cancel, child.id))
         else:
-            ended.append(child if queue else _execute(place, child)[0])
+            ended.append(child if queue else _execute(connection, child)[0])
         if not as_json:
-            _describe(place, ended[-1])
+            _describe(connection, ended[-1])
     if as_json:
         print_json([run_record(child) for child in ended])
     elif len(ended) > 1 and not queue:
@@ -151,76 +146,82 @@ def sweep(
 
 
 def _launch(
-    source: Source,
+    source: Origin,
     config: Config,
     queue: bool,
     gate: GateOptions,
     server: str | None,
-    workspace: str,
+    workspace: str | None,
     as_json: bool,
     **flags: Any,
 ) -> NoReturn:
     fields = spec_fields(flags, config.fields)
-    place = Workplace(workspace, server, create=not fields.get("parent"))
-    runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate, set_name(fields, config.tests))
-    run = place.launch(fields, config.tests, source=source, runner=runner, gate=gate.rules)
+    connection = connect(workspace, server, create=not fields.get("parent"))
+    gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
+    run = launch_run(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules)
     if config.path and run.parent_id:
-        _tell_inherited(place, run, fields, config.path)
-    finish_command(place, run, gate, as_json)
+        _tell_inherited(connection, run, fields, config.path)
+    finish_command(connection, run, gate, as_json)
 
 
-def _tell_inherited(place: Workplace, run: Run, given: dict[str, Any], path: Path) -> None:
+def _tell_inherited(connection: Connection, run: Run, given: dict[str, Any], path: Path) -> None:
     """Whoever deletes a line of a config expects the setting to go, but a child takes it from its parent."""
-    spec = get_run(place.actor, run.id).spec
+    spec = connection.call(get_run, run.id).spec
     whole = spec.model_dump(exclude_defaults=True, exclude={*OWN, "tests", "metrics_source"}) if spec else {}
     merged = [f"{name}.{key}" for name in MERGED for key in whole.pop(name, {}) if key not in given.get(name, {})]
     if taken := [*(name for name in whole if name not in given), *merged]:
         complain(f"Not in {path}, so taken from the parent: {', '.join(taken)}. `inherit: false` takes nothing.")
 
 
-def runner_for(place: Workplace, queue: bool, gate: GateOptions) -> Runner:
-    if queue and (place.mirror or gate != GateOptions()):
-        raise BadInput("--queue returns before the run ends, so it goes with neither a gate nor --server.")
-    return "server" if queue else "local"
-
-
-def pin_baseline(place: Workplace, gate: GateOptions, tests: str | None = None) -> GateOptions:
-    """Finds the baseline before the new run exists, which would otherwise be `latest` itself."""
+def checked_gate(connection: Connection, gate: GateOptions, queue: bool, tests: str | None = None) -> GateOptions:
+    """With its baseline's id, found before the new run exists, which would otherwise be `latest` itself."""
+    if queue and gate != GateOptions():
+        raise BadInput("--queue returns before the run ends, so it does not go with a gate.")
     if not (gate.rules and gate.rules.against):
         return gate
-    baseline = get_run(place.actor, place.find(place.baseline(gate.rules.against, tests, gated=True))).run
-    return replace(gate, rules=gate.rules.model_copy(update={"against": baseline.id}))
+    baseline = connection.call(launch.baseline_id, gate.rules.against, tests, gated=True)
+    return replace(gate, rules=gate.rules.model_copy(update={"against": baseline}))
 
 
-def finish_command(place: Workplace, run: Run, gate: GateOptions, as_json: bool) -> NoReturn:
-    run, report = _execute(place, run, gate.rules) if run.runner == "local" else (run, None)
+def finish_command(connection: Connection, run: Run, gate: GateOptions, as_json: bool) -> NoReturn:
+    run, report = (run, None) if run.runner == "server" else _execute(connection, run, gate.rules)
     if as_json:
         print_json(run_record(run))
         if run.reason:
             complain(run.reason)
     else:
-        _describe(place, run)
-    sys.exit(0 if run.status == "queued" or apply_gate(place.actor, run, report, gate) else 1)
+        _describe(connection, run)
+    sys.exit(0 if run.status == "queued" or apply_gate(connection, run, report, gate) else 1)
 
 
-def _execute(place: Workplace, run: Run, gate: GateRules | None = None) -> tuple[Run, GateReport | None]:
+def _execute(connection: Connection, run: Run, gate: GateRules | None = None) -> tuple[Run, GateReport | None]:
     """A CI runner ends a job with SIGTERM, which then stores what the run has, as Ctrl-C does."""
     signals: list[int] = []
     before = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+
+    def stop() -> Stop | None:
+        return TERMINATED if signals else None
+
     try:
-        return place.execute(run, stop=lambda: Stop("interrupted", TERMINATED) if signals else None, gate=gate)
+        run = execute_run(connection, run, stop=stop) if run.status == "queued" else run
+        if gate is None:
+            return run, None
+        with busy("Checking"):
+            report = gate_run(connection, run.id, gate, own=True, stop=stop)
+        run.gate_failed = not report.passed
+        return run, report
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
-def _describe(place: Workplace, run: Run) -> None:
-    summary = get_run(place.actor, run.id).summary
+def _describe(connection: Connection, run: Run) -> None:
+    summary = connection.call(get_run, run.id).summary
     for line in describe_run(run_record(run), summary.interval if summary else None):
         say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
-    if step := next_step_for(place.actor, run):
-        where = f" --workspace {place.actor.workspace}" if place.actor.workspace != "default" else ""
-        where += f" --server {place.mirror.server.url}" if place.mirror else ""
+    if run.status != "succeeded" and (step := connection.call(next_step_for, run)):
+        where = f" --workspace {connection.workspace}" if connection.workspace != "default" else ""
+        where += "" if isinstance(connection, LocalConnection) else f" --server {connection.url}"
         for line in step.advice(run.id, where):
             say(" ".join(line.split()))
-    if place.mirror:
-        say(place.mirror.server.run_url(run.id))
+    if not isinstance(connection, LocalConnection):
+        say(connection.run_url(run.id))

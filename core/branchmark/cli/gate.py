@@ -8,11 +8,13 @@ from typing import Any
 
 import click
 
-from branchmark.access.actor import Actor
 from branchmark.cli.output import complain
+from branchmark.connection import Connection
 from branchmark.errors import validating
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.sdk.busy import busy
+from branchmark.sdk.comparing import gate_run
+from branchmark.sdk.files import write_reports
 from branchmark.store.tables.runs import Run
 
 
@@ -64,16 +66,13 @@ def gate_options(command: Callable[..., None], *, evaluation: bool = True) -> Ca
     return with_gate
 
 
-def apply_gate(actor: Actor, run: Run, report: GateReport | None, gate: GateOptions) -> bool:
+def apply_gate(connection: Connection, run: Run, report: GateReport | None, gate: GateOptions) -> bool:
     """Whether the command may exit with 0."""
     if gate == GateOptions():
         return run.status == "succeeded"
-    from branchmark.sdk.reader import LocalReader, write_reports
-
-    reader, rules = LocalReader(actor), gate.rules or GateRules()
     with busy("Writing the reports"):
-        report = reader.gate(run.id, rules) if report is None else report
-        write_reports(reader, report, rules, gate.junit, gate.markdown)
+        report = gate_run(connection, run.id, gate.rules or GateRules()) if report is None else report
+        write_reports(connection, report, gate.junit, gate.markdown)
     print_report(report)
     return report.passed
 

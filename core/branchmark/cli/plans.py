@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from branchmark.actions import plans
-from branchmark.cli.execute import finish_command, pin_baseline, runner_for
+from branchmark.cli.execute import checked_gate, finish_command
 from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, pairs, where_options
 from branchmark.cli.output import complain, print_json, print_table, say
@@ -17,7 +17,8 @@ from branchmark.formats import count, shorten
 from branchmark.model.plan import PlanDraft
 from branchmark.model.run import Kind
 from branchmark.model.spec import Lever
-from branchmark.sdk.workplace import Workplace
+from branchmark.sdk import key_variables
+from branchmark.sdk.execute import runner_for
 from branchmark.yaml_text import read_yaml
 
 _TEXT = ("tests", "endpoint", "model", "data", "target", "metric", "output_column")
@@ -122,9 +123,12 @@ def show(plan_id: str, as_json: bool, **where: Any) -> None:
 @json_option
 def launch(plan_id: str, again: bool, queue: bool, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Execute an evaluation's plan."""
-    place = Workplace(**where)
-    runner, gate = runner_for(place, queue, gate), pin_baseline(place, gate)
-    finish_command(place, plans.launch_plan(place.actor, plan_id, runner=runner, again=again), gate, as_json)
+    connection = connect(**where)
+    gate, runner = checked_gate(connection, gate, queue), runner_for(connection, queue=queue)
+    run = connection.call(plans.launch_plan, plan_id, runner=runner, again=again)
+    if runner == "remote":
+        key_variables.remember(run.id, key_variables.recall(run.parent_id))
+    finish_command(connection, run, gate, as_json)
 
 
 @plan.command()

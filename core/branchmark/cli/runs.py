@@ -10,7 +10,7 @@ from branchmark import formats
 from branchmark.actions import runs as actions
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import print_json, print_table, say
-from branchmark.connection import chosen_server, chosen_workspace, connect
+from branchmark.connection import LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.model.run import Status
 from branchmark.runs.record import run_record
@@ -115,18 +115,14 @@ def config(ref: str, **where: Any) -> None:
 @json_option
 def upload(ref: str, as_json: bool, **where: Any) -> None:
     """Send RUN, its tests and its results to the team's server. Sending it twice stores it once."""
-    from branchmark.client import Server
-    from branchmark.sdk.mirror import upload_run
+    from branchmark.sdk.remote_run import upload_run
 
-    if not (server := chosen_server(where["server"])):
+    connection = connect(**where)
+    if isinstance(connection, LocalConnection):
         raise BadInput("Say where to: --server URL.")
-    team = Server(server, workspace=chosen_workspace(where["workspace"]))
     with busy("Uploading"):
-        stored = upload_run(team, ref)
-    if as_json:
-        print_json(stored)
-    else:
-        say(team.run_url(stored["id"]))
+        run = upload_run(connection, ref)
+    _report(run, as_json, connection.run_url(run.id))
 
 
 def _report(run: Run, as_json: bool, text: str) -> None:

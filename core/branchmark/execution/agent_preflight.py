@@ -3,7 +3,8 @@
 from sqlmodel import Session
 
 from branchmark.errors import BadInput
-from branchmark.execution.preflight import NO_CODE, Prepared, prepare, require_runnable
+from branchmark.execution.functions import NO_FUNCTIONS
+from branchmark.execution.preflight import Prepared, prepare, require_runnable
 from branchmark.runs.hidden import hidden_tests
 
 
@@ -17,7 +18,7 @@ def with_hidden_tests(session: Session, workspace: str, visible: Prepared) -> Pr
     if not hidden:
         return visible
     try:
-        whole = prepare(session, workspace, visible.spec, NO_CODE, version_id)
+        whole = prepare(session, workspace, visible.spec, NO_FUNCTIONS, version_id)
         require_runnable(whole)
     except BadInput:
         return visible

@@ -1,38 +1,31 @@
 """The event loop of a run: it calls and scores each pending result, a given number at once."""
 
 import asyncio
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
+from importlib.util import find_spec
 from threading import Event, Thread
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from branchmark.endpoints.client import Client, connect
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.function import FunctionClient
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.execution.answers import Answers
-from branchmark.execution.preflight import Code
+from branchmark.execution.functions import Code
 from branchmark.execution.recorder import Recorder
+from branchmark.execution.store import RunStore
 from branchmark.execution.unmatched import Unmatched
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.base import fingerprint
-from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
-from branchmark.model.spec import Snapshot
-from branchmark.store.database import Database
 
-if sys.platform == "win32":
+if TYPE_CHECKING or not find_spec("uvloop"):
     from asyncio import new_event_loop
 else:
     from uvloop import new_event_loop
 
 PAUSE_SECONDS = 0.01
-
-
-class Access(NamedTuple):
-    endpoint: EndpointRef
-    secret: str | None
 
 
 class Calls(Thread):
@@ -41,20 +34,9 @@ class Calls(Thread):
     That also lets it run beside a notebook's event loop.
     """
 
-    def __init__(
-        self,
-        db: Database,
-        snapshot: Snapshot,
-        access: Mapping[str | None, Access],
-        code: Code,
-        pending: list[Iterator[Result]],
-        concurrency: int,
-        recorder: Recorder,
-    ) -> None:
-        """`access` holds each helper's by its name, and the endpoint's under None."""
+    def __init__(self, store: RunStore, code: Code, concurrency: int, recorder: Recorder) -> None:
         super().__init__(daemon=True)
-        self._db, self._snapshot, self._access, self._code = db, snapshot, access, code
-        self._pending, self._concurrency, self._recorder = pending, concurrency, recorder
+        self._store, self._code, self._concurrency, self._recorder = store, code, concurrency, recorder
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._guard = recorder.guard
@@ -84,7 +66,7 @@ class Calls(Thread):
             self.ended.set()
 
     async def _work(self) -> None:
-        self._task, snapshot = asyncio.current_task(), self._snapshot
+        self._task, store, snapshot = asyncio.current_task(), self._store, self._store.snapshot
         async with AsyncExitStack() as stack:
 
             def opened(client: Client) -> Client:
@@ -92,11 +74,11 @@ class Calls(Thread):
                 return client
 
             # An endpoint that both answers and judges gets one client, which then knows all of its refusals.
-            distinct = {fingerprint(*access): access for access in self._access.values()}
-            shared = {key: opened(connect(*access, self._db)) for key, access in distinct.items()}
-            clients = {name: shared[fingerprint(*access)] for name, access in self._access.items()}
+            distinct = {fingerprint(*access): access for access in store.access.values()}
+            shared = {key: opened(connect(*access, store.limits_db)) for key, access in distinct.items()}
+            clients = {name: shared[fingerprint(*access)] for name, access in store.access.items()}
             self._client = opened(FunctionClient(self._code.endpoint)) if self._code.endpoint else clients.get(None)
-            helpers = {name: clients[name] for name in snapshot.helpers}
+            helpers = {name: clients[name] for name in snapshot.helpers if name in clients}
             answers = Answers(snapshot, self._client, helpers)
             scorer = Scorer(
                 snapshot.metrics,
@@ -107,8 +89,8 @@ class Calls(Thread):
                 system_prompt=snapshot.system_prompt,
                 prompt_template=snapshot.prompt_template,
             )
-            unmatched = Unmatched(self._db, self._recorder.run_id, snapshot.endpoint)
-            for stage in self._pending:
+            unmatched = Unmatched(snapshot.endpoint, store.any_has)
+            for stage in store.pending():
                 for results in (stage, unmatched.release()):
                     async with asyncio.TaskGroup() as lanes:
                         work = (self._lane(results, answers, unmatched, scorer) for _ in range(self._concurrency))

@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 from importlib.metadata import version
 from threading import Event
 from typing import Any
@@ -16,10 +15,11 @@ import psycopg
 from sqlmodel import col, select, update
 
 from branchmark.errors import BranchmarkError, StorageError
-from branchmark.execution.executor import mark_started, work
+from branchmark.execution.executor import mark_started, work_on_database
 from branchmark.execution.worker import queued_runs
 from branchmark.model.base import new_id, now
 from branchmark.runs.ending import LOST, Stop, conclude
+from branchmark.runs.liveness import LEASE
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
 from branchmark.store.tables.runs import Evaluation, Run
@@ -29,7 +29,6 @@ SHARD_RESULTS = 500  # at least, so that taking a shard costs little beside doin
 SHARD_WAVES = 50  # at least, as a lane idles while the last calls of a shard end
 SLOTS = 16  # shards in progress on one worker
 TICK_SECONDS, HEARTBEAT_SECONDS, STALLED_SECONDS = 0.3, 2, 15
-LEASE = timedelta(seconds=45)  # a run that no worker has tended for so long is interrupted
 # Jobs can be made again from the runs, so a new Procrastinate starts in a new schema and needs no migration.
 SCHEMA = "branchmark_jobs_" + "_".join(version("procrastinate").split(".")[:2])
 _UNFINISHED = "The worker left this shard unfinished."
@@ -117,7 +116,7 @@ def _do_shard(db: Database, run_id: str, shard: slice, concurrency: int, leaving
     try:
         if not _is_wanted(db, run_id):
             return
-        stop = work(db, run_id, lock, local=False, watch=watch, shard=shard, concurrency=concurrency)
+        stop = work_on_database(db, run_id, lock, local=False, watch=watch, shard=shard, concurrency=concurrency)
     finally:
         lock.release()
     if stop == LOST:

@@ -8,7 +8,7 @@ from sqlmodel import Session, col
 
 from branchmark.endpoints.lookup import stored_endpoint
 from branchmark.errors import BadInput
-from branchmark.execution.executor import endpoints_called
+from branchmark.execution.access import endpoints_called
 from branchmark.formats import count
 from branchmark.model.address import origin
 from branchmark.model.endpoint import EndpointRef

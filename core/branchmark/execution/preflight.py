@@ -1,17 +1,16 @@
 """From a run spec to a snapshot, refusing what could not run before anything is paid for or stored."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
 
 from sqlmodel import Session
 
-from branchmark.endpoints.function import describe_function
 from branchmark.endpoints.lookup import body_variables, check_request, endpoint_ref, judge_ref, refuse_secrets
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
+from branchmark.execution.functions import Functions
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
 from branchmark.formats import count, shorten
 from branchmark.metrics.resolve import helper_names, resolve_metrics
@@ -36,17 +35,6 @@ _selections: dict[int, Selected] = {}
 
 
 @dataclass(frozen=True)
-class Code:
-    """The Python functions of a run. They are never stored, so only the process that has them can execute it."""
-
-    endpoint: Callable[..., Any] | None = None
-    metrics: dict[str, Callable[..., Any]] = field(default_factory=dict)
-
-
-NO_CODE = Code()
-
-
-@dataclass(frozen=True)
 class Prepared:
     spec: RunSpec  # whole
     snapshot: Snapshot
@@ -54,7 +42,13 @@ class Prepared:
 
 
 def prepare(
-    session: Session, workspace: str, spec: RunSpec, code: Code, version_id: str | None = None, *, agent: bool = False
+    session: Session,
+    workspace: str,
+    spec: RunSpec,
+    functions: Functions,
+    version_id: str | None = None,
+    *,
+    agent: bool = False,
 ) -> Prepared:
     """For an `agent`, it takes only the tests that are not hidden from it."""
     if not spec.tests:
@@ -68,12 +62,12 @@ def prepare(
         id=test_set.id, name=test_set.name, type=test_set.type, version_id=version.id, version=version.number
     )
     metrics = _metrics(session, workspace, spec, tests)
-    endpoint = _endpoint(session, workspace, spec, version, code)
+    endpoint = _endpoint(session, workspace, spec, version, functions)
     snapshot = Snapshot(
         test_set=tests,
         endpoint=endpoint,
-        function=describe_function(code.endpoint) if code.endpoint else None,
-        output_column=None if code.endpoint else spec.output_column,
+        function=functions.endpoint,
+        output_column=None if functions.endpoint else spec.output_column,
         model=spec.model or (endpoint.config.model if endpoint else None),
         metrics=metrics,
         simulated_user=spec.simulated_user if tests.type == "multi_turn" else None,
@@ -96,11 +90,11 @@ def prepare(
         "output_column": snapshot.output_column,
     }
     among = visible_positions(session, version) if agent else range(version.tests)
-    return _select(session, workspace, spec.model_copy(update=names), snapshot, among, code)
+    return _select(session, workspace, spec.model_copy(update=names), snapshot, among, functions)
 
 
 def prepare_rescore(
-    session: Session, workspace: str, spec: RunSpec, original: Snapshot, positions: Sequence[int], code: Code
+    session: Session, workspace: str, spec: RunSpec, original: Snapshot, positions: Sequence[int], functions: Functions
 ) -> Prepared:
     """The original's tests and outputs, under the metrics that `spec` comes to today."""
     changes = {
@@ -108,7 +102,7 @@ def prepare_rescore(
         "metrics": _metrics(session, workspace, spec, original.test_set),
         "concurrency": spec.concurrency,
     }
-    return _select(session, workspace, spec, original.model_copy(update=changes), positions, code)
+    return _select(session, workspace, spec, original.model_copy(update=changes), positions, functions)
 
 
 def require_runnable(prepared: Prepared) -> None:
@@ -148,8 +142,10 @@ def _metrics(session: Session, workspace: str, spec: RunSpec, tests: TestSetRef)
     return every.model_copy(update={"source": "behavior", "by_behavior": by_behavior})
 
 
-def _endpoint(session: Session, workspace: str, spec: RunSpec, version: Version, code: Code) -> EndpointRef | None:
-    if code.endpoint:
+def _endpoint(
+    session: Session, workspace: str, spec: RunSpec, version: Version, functions: Functions
+) -> EndpointRef | None:
+    if functions.endpoint:
         return None
     if spec.endpoint and spec.output_column:
         raise BadInput("Give an endpoint or an output column, not both.")
@@ -166,7 +162,7 @@ def _endpoint(session: Session, workspace: str, spec: RunSpec, version: Version,
 
 
 def _select(
-    session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot, among: Sequence[int], code: Code
+    session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot, among: Sequence[int], functions: Functions
 ) -> Prepared:
     helpers: dict[str, EndpointRef] = {}
 
@@ -182,8 +178,8 @@ def _select(
         helpers[snapshot.simulated_user.endpoint] = helper(snapshot.simulated_user.endpoint)
     elif snapshot.simulated_user:  # never called again, but a part of how the run is scored
         helpers[snapshot.simulated_user.endpoint] = snapshot.helpers[snapshot.simulated_user.endpoint]
-    scorer = Scorer(snapshot.metrics, helpers, simulated_user=snapshot.simulated_user, functions=code.metrics)
-    scorer.require_functions()
+    scorer = Scorer(snapshot.metrics, helpers, simulated_user=snapshot.simulated_user)
+    functions.require(snapshot.metrics.definitions)
     selected = _selection(session, snapshot, among, scorer)
     add_judges(selected.check_judges)
     if not selected.unscorable and len(selected.positions) == selected.held_out:

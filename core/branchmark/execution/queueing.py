@@ -8,8 +8,9 @@ from sqlmodel import Session, col
 
 from branchmark.errors import BadInput
 from branchmark.execution.agent_preflight import with_hidden_tests
+from branchmark.execution.functions import Functions
 from branchmark.execution.inherit import OWN, as_of_today, inherit
-from branchmark.execution.preflight import Code, Prepared, prepare, prepare_rescore
+from branchmark.execution.preflight import Prepared, prepare, prepare_rescore
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.run import ACTIVE, Source
@@ -40,7 +41,7 @@ def prepare_child(
     workspace: str,
     given: RunSpec,
     source: Source,
-    code: Code,
+    functions: Functions,
     version_id: str | None = None,
     *,
     agent: bool = False,
@@ -55,13 +56,14 @@ def prepare_child(
                 raise BadInput(f"{parent.name!r} is {parent.status}. Re-score it when it has ended.")
             if others := given.model_fields_set - _RESCORE_MAY_CHANGE:
                 raise BadInput(f"A re-score keeps the outputs, so it cannot change {min(others)}.")
-            return prepare_rescore(session, workspace, spec, past, load_positions(session, parent.id), code), parent
-        if past.function and not (code.endpoint or spec.endpoint or spec.output_column):
+            positions = load_positions(session, parent.id)
+            return prepare_rescore(session, workspace, spec, past, positions, functions), parent
+        if past.function and not (functions.endpoint or spec.endpoint or spec.output_column):
             raise BadInput(
                 f"The parent called the Python function {past.function.name}(). "
                 "Run its child from Python, or choose an endpoint."
             )
-    prepared = prepare(session, workspace, spec, code, version_id, agent=agent)
+    prepared = prepare(session, workspace, spec, functions, version_id, agent=agent)
     prepared = with_hidden_tests(session, workspace, prepared) if agent else prepared
     if (spec.filter, spec.sample) != (given.filter, given.sample):
         prepared = replace(prepared, snapshot=prepared.snapshot.model_copy(update={"narrowed_by_parent": True}))

@@ -1,25 +1,26 @@
 """Telling a mistyped response path from a reply that has nothing there: the first matches in no reply of the run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from branchmark.endpoints.failures import CallError
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
-from branchmark.runs.results import any_has
-from branchmark.store.database import Database
 
 # A model may well call no tool and read no cache in a whole run.
 EXPECTED = ("context", "input_tokens", "output_tokens")
 MAX_HELD = 1000
 
 
+def expected_paths(endpoint: EndpointRef | None) -> dict[str, str]:
+    paths = endpoint and endpoint.config.response
+    return {name: path for name, path in paths or () if path and name in EXPECTED}
+
+
 class Unmatched:
     """Holds a result back while a path that found nothing in its reply has not matched in any other."""
 
-    def __init__(self, db: Database, run_id: str, endpoint: EndpointRef | None) -> None:
-        self._db, self._run_id = db, run_id
-        paths = endpoint and endpoint.config.response
-        self._doubted: dict[str, str] = {name: path for name, path in paths or () if path and name in EXPECTED}
+    def __init__(self, endpoint: EndpointRef | None, stored_has: Callable[[str], bool]) -> None:
+        self._stored_has, self._doubted = stored_has, expected_paths(endpoint)
         self._held: list[Result] = []
         self._releasing = False
         self._consult_stored()
@@ -50,6 +51,4 @@ class Unmatched:
 
     def _consult_stored(self) -> None:
         """For what an earlier start, or another shard, has seen."""
-        if self._doubted:
-            with self._db.read() as session:
-                self._doubted = {k: v for k, v in self._doubted.items() if not any_has(session, self._run_id, k)}
+        self._doubted = {name: path for name, path in self._doubted.items() if not self._stored_has(name)}

@@ -7,8 +7,7 @@ from sqlmodel import and_, col, or_, select
 
 from branchmark.errors import BranchmarkError
 from branchmark.execution.executor import execute
-from branchmark.model.run import DIED, SHUT_DOWN
-from branchmark.runs.ending import Stop, reopen
+from branchmark.runs.ending import SHUT_DOWN, reopen
 from branchmark.runs.liveness import reap
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Run
@@ -41,22 +40,23 @@ def run_worker(db: Database, stopping: Event) -> None:
 def queued_runs(db: Database) -> list[str]:
     """The oldest first, after queueing again those whose process ended."""
     reap(db)
-    died = and_(col(Run.reason) == DIED, col(Run.restarts) < MAX_RESTARTS)
-    orphaned = and_(col(Run.status) == "interrupted", or_(died, col(Run.reason) == SHUT_DOWN))
-    query = select(Run.id, Run.status).where(Run.runner != "local", or_(Run.status == "queued", orphaned))
+    died = and_(col(Run.stop_cause) == "process_died", col(Run.restarts) < MAX_RESTARTS)
+    orphaned = and_(col(Run.status) == "interrupted", or_(died, col(Run.stop_cause) == "server_stopped"))
+    own = col(Run.runner).in_(("server", "cluster"))
+    query = select(Run.id, Run.status).where(own, or_(Run.status == "queued", orphaned))
     with db.read() as session:
         found = session.exec(query.order_by(col(Run.created_at))).all()
     if any(status != "queued" for _, status in found):
         with db.write() as session:
-            for run in session.exec(select(Run).where(Run.runner != "local", orphaned)).all():
-                run.runner, run.restarts = "server", run.restarts + (run.reason == DIED)
+            for run in session.exec(select(Run).where(own, orphaned)).all():
+                run.runner, run.restarts = "server", run.restarts + (run.stop_cause == "process_died")
                 reopen(session, run)
     return [run_id for run_id, _ in found]
 
 
 def _execute(db: Database, run_id: str, stopping: Event) -> None:
     try:
-        execute(db, run_id, local=False, watch=lambda _: Stop("interrupted", SHUT_DOWN) if stopping.is_set() else None)
+        execute(db, run_id, local=False, watch=lambda _: SHUT_DOWN if stopping.is_set() else None)
     except BranchmarkError as error:
         log.warning("Run %s: %s", run_id, error)
         stopping.wait(1)

@@ -21,7 +21,7 @@ from branchmark.mcp import execute, views
 from branchmark.mcp.views import View
 from branchmark.model.base import new_id
 from branchmark.model.logged import Logged
-from branchmark.model.run import ACTIVE, RESTARTED, Kind
+from branchmark.model.run import ACTIVE, RESTARTABLE, Kind
 from branchmark.model.spec import Hypothesis
 
 POLL_SECONDS = 0.1
@@ -154,7 +154,7 @@ def _cancel(agent: Connection, session_id: str, ref: str, wait_seconds: float) -
         raise BadInput(f"{run.name!r} was not launched in this session, so it is not yours to cancel.")
     if run.kind == "tracked":
         raise BadInput(f"{run.name!r} is trained elsewhere, so it cannot be cancelled here.")
-    if run.status not in ACTIVE and run.reason not in RESTARTED:  # though its held-out tests may still be running
+    if run.status not in ACTIVE and run.stop_cause not in RESTARTABLE:  # though its held-out tests may still be running
         raise BadInput(f"{run.name!r} has ended already ({run.status}), so there is nothing to cancel.")
     with suppress(BadInput):  # it ended just now, and the refusal would say how its held-out tests went
         agent.call(launch.cancel, run.id)

@@ -1,12 +1,15 @@
 """A run's states, and what summarizing keeps of its results."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from branchmark.model.base import Value
 from branchmark.stats import Interval
 
 Kind = Literal["evaluation", "tracked"]
 Status = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled", "interrupted"]
+StopCause = Literal["process_died", "server_stopped", "ctrl_c", "terminated"]
 Source = Literal["plan", "clone", "replicate", "rerun", "rescore", "logged", "manual"]
 Split = Literal["val", "CV", "in-sample"]
 Stage = Literal["validated", "shadow", "production", "archived"]
@@ -14,10 +17,8 @@ Stage = Literal["validated", "shadow", "production", "archived"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 SCORED: tuple[Status, ...] = ("succeeded", "partial")
 RESUMABLE: tuple[Status, ...] = ("partial", "failed", "cancelled", "interrupted")
-# The reasons of an interrupted run that the server resumes by itself.
-DIED = "Its process ended before the run did."
-SHUT_DOWN = "The server was stopped. It resumes this run when it starts again."
-RESTARTED = (DIED, SHUT_DOWN)
+# The server resumes its own runs after these.
+RESTARTABLE: tuple[StopCause, ...] = ("process_died", "server_stopped")
 STAGE_NAMES: dict[Stage, str] = {
     "validated": "Validated",
     "shadow": "In shadow",
@@ -37,6 +38,22 @@ class Tally(Value):
     """The pass rate."""
     mean: float | None = None
     """A metric's mean value, or a group's score."""
+
+
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
+_Seconds = Annotated[float, Field(ge=0, lt=2**31)]
+
+
+class Health(Value):
+    """What a run's endpoint did during some seconds."""
+
+    seconds: _Seconds
+    results: _Count
+    errors: _Count
+    throttled: _Count
+    p50: _Seconds | None
+    p90: _Seconds | None
+    p99: _Seconds | None
 
 
 class Usage(Value):

@@ -12,7 +12,7 @@ from branchmark.lineage.compare import Side, compare_evaluations
 from branchmark.lineage.groups import evaluation_group, sent_variables
 from branchmark.lineage.levers import COPY
 from branchmark.model.edge import Edge
-from branchmark.model.run import RESTARTED, Summary, Usage
+from branchmark.model.run import RESTARTABLE, Summary, Usage
 from branchmark.model.tree import Tree
 from branchmark.runs.hidden import HiddenTests, hidden_tests
 from branchmark.runs.results import load_positions, load_vector
@@ -111,7 +111,7 @@ class AgentView:
         fields |= {"passed": verdicts["pass"], "failed": verdicts["fail"], "errors": verdicts["error"]}
         fields |= {"done": verdicts.total(), "score": None, "latency": None, "cut_off": 0}
         if verdicts.total() < total:
-            told = run.status != "interrupted" or run.reason in RESTARTED
+            told = run.status != "interrupted" or run.stop_cause in RESTARTABLE
             return _Count(fields | {"reason": run.reason if told else WITHHELD}, None, Side(stored.snapshot, None))
         outcome = summarize(self._session, run, self.visible(run))
         score, summary = outcome.selection.mean, outcome.summary

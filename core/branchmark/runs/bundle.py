@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,12 +15,12 @@ from branchmark.errors import BadInput, validating
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.chat import MAX_AMOUNT
 from branchmark.model.result import Result
-from branchmark.model.run import ACTIVE
+from branchmark.model.run import ACTIVE, StopCause
 from branchmark.model.spec import MAX_CONCURRENCY, MAX_REPEATS, RunSpec, Snapshot
 from branchmark.model.test import Test
 from branchmark.runs.results import iter_results, load_positions
 from branchmark.store.columns import adapter
-from branchmark.store.released import snapshot_of_schema_0001
+from branchmark.store.released import STOP_CAUSES, snapshot_of_schema_0001
 from branchmark.store.tables.runs import Evaluation, Run
 from branchmark.store.tables.testsets import Version
 from branchmark.testsets.versions import iter_tests
@@ -28,6 +28,7 @@ from branchmark.testsets.versions import iter_tests
 ID_PATTERN = "^[0-9a-f]{12}$"
 MAX_LINE = 64 * 2**20
 MAX_UNPACKED = 4 * 2**30
+_NO_TEST = Test()
 _INT64 = range(2**63)
 
 
@@ -37,6 +38,7 @@ class Header(Value):
     name: Name
     status: Literal["succeeded", "partial", "failed", "cancelled", "interrupted"]
     reason: str | None
+    stop_cause: StopCause | None = None
     archived: bool = False
     gate_failed: bool = False
     parent_id: Name | None
@@ -54,7 +56,8 @@ class Header(Value):
     def _from_format_1(cls, given: Any) -> Any:
         with suppress(KeyError, TypeError):  # the fields' own checks then say what is wrong
             if given["format"] == 1:
-                return given | {"format": 2, "snapshot": snapshot_of_schema_0001(given["snapshot"])}
+                snapshot, cause = snapshot_of_schema_0001(given["snapshot"]), STOP_CAUSES.get(given["reason"])
+                return given | {"format": 2, "snapshot": snapshot, "stop_cause": cause}
         return given
 
 
@@ -73,17 +76,23 @@ def write_bundle(session: Session, run: Run, out: BinaryIO) -> None:
         positions=list(load_positions(session, run.id)),
         **{name: getattr(run, name) for name in about},
     )
-    no_test = Test()
     with gzip.GzipFile(fileobj=out, mode="wb", compresslevel=1) as packed:
+        packed.write(_line(Header, header))
+        packed.writelines(_line(Test, test) for _, test in iter_tests(session, version.id))
+        packed.writelines(encode_result(result, with_test=False) for result in iter_results(session, run, holdout=True))
 
-        def write(shape: Hashable, value: Any) -> None:
-            packed.write(adapter(shape).dump_json(value, exclude_defaults=True) + b"\n")
 
-        write(Header, header)
-        for _, test in iter_tests(session, version.id):
-            write(Test, test)
-        for result in iter_results(session, run, holdout=True):
-            write(Result, replace(result, test=no_test))
+def encode_result(result: Result, *, with_test: bool = True) -> bytes:
+    return _line(Result, result if with_test else replace(result, test=_NO_TEST))
+
+
+def read_result(line: bytes, is_executed: Callable[[int], bool], repeats: int) -> Result:
+    """Checks a result that came from another machine."""
+    with validating("A result of the uploaded run"):
+        result: Result = adapter(Result).validate_json(line)
+    if not (is_executed(result.position) and 0 <= result.repeat < repeats and _is_sound(result)):
+        raise BadInput(f"The uploaded run has an impossible result for test {result.position + 1}.")
+    return result
 
 
 class Bundle:
@@ -125,15 +134,16 @@ class Bundle:
 
     def results(self) -> Iterator[Result]:
         executed, previous = set(self.header.positions), (-1, -1)
-        with validating("A result of the uploaded run"):
-            for line in self._lines:
-                result: Result = adapter(Result).validate_json(line)
-                place = (result.position, result.repeat)
-                known = result.position in executed and 0 <= result.repeat < self.header.snapshot.repeats
-                if not (known and place > previous and _is_sound(result)):
-                    raise BadInput(f"The uploaded run has an impossible result for test {result.position + 1}.")
-                result.test.holdout, previous = self._held_out[result.position], place
-                yield result
+        for line in self._lines:
+            result = read_result(line, executed.__contains__, self.header.snapshot.repeats)
+            if (place := (result.position, result.repeat)) <= previous:
+                raise BadInput(f"The uploaded run has its results out of order at test {result.position + 1}.")
+            result.test.holdout, previous = self._held_out[result.position], place
+            yield result
+
+
+def _line(shape: Hashable, value: Any) -> bytes:
+    return adapter(shape).dump_json(value, exclude_defaults=True) + b"\n"
 
 
 def _is_sound(result: Result) -> bool:

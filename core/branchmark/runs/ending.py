@@ -7,7 +7,7 @@ from sqlmodel import Session, col
 
 from branchmark.model.base import now
 from branchmark.model.metric import verdict_of
-from branchmark.model.run import ACTIVE, DIED, RESTARTED, SCORED, Status
+from branchmark.model.run import ACTIVE, RESTARTABLE, SCORED, Status, StopCause
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.renew import renew_metrics
 from branchmark.runs.summarize import Outcome, summarize
@@ -19,23 +19,27 @@ class Stop(NamedTuple):
     """Why work ended early."""
 
     status: Status
-    reason: str | None = None
+    reason: str | None = None  # for people
+    cause: StopCause | None = None  # for code, where something depends on it
 
 
-LOST = Stop("interrupted", DIED)
+LOST = Stop("interrupted", "Its process ended before the run did.", "process_died")
+SHUT_DOWN = Stop("interrupted", "The server was stopped. It resumes this run when it starts again.", "server_stopped")
+CTRL_C = Stop("cancelled", "Stopped with Ctrl-C.", "ctrl_c")
+TERMINATED = Stop("interrupted", "Its process was told to end.", "terminated")
 
 
 def conclude(db: Database, run_id: str, stop: Stop = LOST) -> Run:
     """Ends a run on which nobody works any more. Writers do not wait while its results are read."""
     with db.write() as session:
-        if _meant(session.get_one(Run, run_id), stop).reason not in RESTARTED:
+        if _effective_stop(session.get_one(Run, run_id), stop).cause not in RESTARTABLE:
             keep_errors(session, run_id)
     with db.read() as session:
         outcome = summarize(session, session.get_one(Run, run_id))
     with db.write() as session:
         run = session.get_one(Run, run_id)
-        if run.status in ACTIVE or run.reason == DIED:
-            finish(session, run, outcome, _meant(run, stop))
+        if run.status in ACTIVE or run.stop_cause == "process_died":
+            finish(session, run, outcome, _effective_stop(run, stop))
         return run
 
 
@@ -45,11 +49,13 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     run.passed, run.failed, run.errors, run.cut_off = own.passed, own.failed, own.errors, summary.cut_off
     run.done = own.passed + own.failed + own.errors + held_out.passed + held_out.failed + held_out.errors
     if run.done < run.planned:
-        run.status, run.reason = stop
+        run.status, run.reason, run.stop_cause = stop
     else:
         run.status = "failed" if own.mean is None else "partial" if outcome.unscored else "succeeded"
-        retry_stopped = stop.reason if outcome.unscored and stop.reason not in RESTARTED else None
-        run.reason = retry_stopped or (_first_error(session, run) if run.status == "failed" else None)
+        retry_stopped = outcome.unscored and stop.cause not in RESTARTABLE
+        run.reason, run.stop_cause = (stop.reason, stop.cause) if retry_stopped else (None, None)
+        if run.status == "failed" and not run.reason:
+            run.reason = _first_error(session, run)
     scored = run.status in SCORED
     run.score, run.holdout_score = (own.mean, held_out.mean) if scored else (None, None)
     run.latency, run.cost = summary.latency.get("p50"), None if run.source == "replicate" else summary.usage.cost
@@ -69,7 +75,7 @@ def reopen(session: Session, run: Run) -> None:
     counts = {(holdout, verdict): count for holdout, verdict, count in session.connection().execute(rows)}
     run.passed, run.failed, run.errors = (counts.get((False, verdict), 0) for verdict in ("pass", "fail", "error"))
     run.done = sum(counts.values())
-    run.status, run.reason, run.stop_requested = "queued", None, False
+    run.status, run.reason, run.stop_cause, run.stop_requested = "queued", None, None, False
     run.score = run.holdout_score = run.finished_at = None
     session.get_one(Evaluation, run.id).summary = None
     _store_scores(session, run, None)
@@ -95,9 +101,9 @@ def keep_errors(session: Session, run_id: str) -> None:
     session.exec(update(ResultRow).where(own).values(verdict="error"))
 
 
-def _meant(run: Run, stop: Stop) -> Stop:
+def _effective_stop(run: Run, stop: Stop) -> Stop:
     """A run that was told to stop is not left for the server to resume. A shard that stops the others says why."""
-    if run.stop_requested and stop.reason in RESTARTED:
+    if run.stop_requested and stop.cause in RESTARTABLE:
         return Stop("interrupted", run.reason) if run.reason else Stop("cancelled")
     return stop
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
 
 from sqlalchemy import ColumnElement
 from sqlmodel import and_, col, or_, select
 
 from branchmark.errors import Conflict, StorageError
 from branchmark.model.base import now
-from branchmark.model.run import ACTIVE, DIED
+from branchmark.model.run import ACTIVE
 from branchmark.runs.edges import refresh_edges
-from branchmark.runs.ending import conclude
+from branchmark.runs.ending import LOST, conclude
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
 from branchmark.store.tables.runs import Run
 
 PROBE_SECONDS = 3  # `reap` takes a free lock for a moment, so a claim waits that out
+LEASE = timedelta(seconds=45)  # a cluster's or another machine's run is interrupted after so long a silence
 
 # A run that its own process will execute is claimed before it is stored, and so never looks dead while it is queued.
 _claims: dict[tuple[Database, str], Lock] = {}
@@ -64,7 +66,7 @@ def reap(db: Database, workspace: str | None = None) -> None:
         with suppress(StorageError):
             if lock.acquire():
                 try:
-                    _bury(db, run_id)
+                    _mark_interrupted(db, run_id)
                 finally:
                     lock.release()
 
@@ -74,17 +76,18 @@ def _lock_of(db: Database, run_id: str) -> Lock:
 
 
 def _dead_if_unlocked() -> ColumnElement[bool]:
-    """Server runs wait in the queue with no lock. A cluster, and a script elsewhere, renew `alive_until`."""
+    """Server runs wait in the queue with no lock. A cluster, and a process elsewhere, renew `alive_until`."""
     executing = and_(col(Run.runner) == "server", col(Run.status) == "running")
     silent = col(Run.alive_until) < now()
     return and_(col(Run.status).in_(ACTIVE), or_(col(Run.runner) == "local", executing, silent))
 
 
-def _bury(db: Database, run_id: str) -> None:
+def _mark_interrupted(db: Database, run_id: str) -> None:
     with db.write() as session:
         run = session.exec(select(Run).where(Run.id == run_id, _dead_if_unlocked())).first()
         if run and run.kind == "tracked":
-            run.status, run.reason, run.finished_at, run.alive_until = "interrupted", DIED, now(), None
+            run.status, run.reason, run.stop_cause = LOST
+            run.finished_at, run.alive_until = now(), None
             refresh_edges(session, run)
     if run and run.kind == "evaluation":
         conclude(db, run_id)

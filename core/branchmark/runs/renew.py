@@ -1,13 +1,11 @@
 """Keeping a resumed run's snapshot true, where a metric's version or the user's commit has changed since it began."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from sqlalchemy import update
 from sqlmodel import Session, col
 
 from branchmark.metrics.definitions import check_definition
-from branchmark.metrics.python import function_metric
 from branchmark.metrics.versions import current_versions, former_values, is_outdated
 from branchmark.model.metric import MetricDef, ResolvedMetrics
 from branchmark.model.spec import GIT_COMMIT
@@ -17,7 +15,7 @@ from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.testsets.versions import tests_at
 
 
-def renew_metrics(session: Session, run: Run, functions: Mapping[str, Callable[..., Any]] = {}) -> None:
+def renew_metrics(session: Session, run: Run, functions: Mapping[str, MetricDef] = {}) -> None:
     """A run that an older version of a metric began is finished with today's, on all of its outputs alike."""
     stored = session.get_one(Evaluation, run.id)
     metrics, spec = stored.snapshot.metrics, stored.spec
@@ -30,7 +28,7 @@ def renew_metrics(session: Session, run: Run, functions: Mapping[str, Callable[.
     def renewed(definition: MetricDef) -> MetricDef:
         """A field takes its new default, unless the user set it."""
         if definition.name in functions:
-            return function_metric(functions[definition.name])
+            return functions[definition.name]
         former = former_values(definition.kind, metrics.version_of(definition.kind) or 1)
         own = chosen[definition.name].config if definition.name in chosen else {}
         config = {field: value for field, value in definition.config.items() if field in own or field not in former}

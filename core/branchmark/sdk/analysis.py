@@ -7,25 +7,21 @@ A run is the object that `evaluate` returns, an id, a name, `latest` or `product
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Unpack, get_args
+from typing import Any, Protocol, Unpack, get_args
 
-from branchmark.actions.compare import FullComparison, compare_fully
+from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import ExportFormat, export_results, format_of
 from branchmark.actions.follow import Followed, Trouble, Troubled, troubled_tests
 from branchmark.actions.follow import follow as follow_runs
-from branchmark.actions.gate import check_gate
 from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
 from branchmark.analysis.helped import Helped
-from branchmark.connection import Connection, LocalConnection, Where, chosen_server, connect
+from branchmark.connection import Connection, Where, connect
 from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
+from branchmark.sdk.comparing import compare_runs, gate_run
 from branchmark.sdk.files import whole_file, write_reports
-from branchmark.store.database import open_database
 from branchmark.store.tables.reviews import ReviewVerdict
-
-if TYPE_CHECKING:
-    from branchmark.sdk.workplace import Workplace
 
 
 class HasId(Protocol):
@@ -46,9 +42,7 @@ def compare(first: RunRef, second: RunRef | None = None, /, **options: Any) -> F
     """
     parent, child = (None, first) if second is None else (_ref(first), second)
     connection = _connect(child, **_take_where(options))
-    if place := _with_functions(child):
-        place.rescore_baseline(parent, _ref(child), rescore=options.get("rescore", False))
-    return connection.call(compare_fully, parent, _ref(child), **options)
+    return compare_runs(connection, parent, _ref(child), **options)
 
 
 def gate(
@@ -69,9 +63,7 @@ def gate(
     with validating("The gate"):
         behaviors = [must_pass] if isinstance(must_pass, str) else list(must_pass)
         rules = GateRules(against=None if against is None else _ref(against), must_pass=behaviors, **options)
-    if rules.no_regression and (place := _with_functions(run)):
-        place.rescore_baseline(rules.against, _ref(run), rescore=rules.rescore)
-    report = connection.call(check_gate, _ref(run), rules)
+    report = gate_run(connection, _ref(run), rules)
     write_reports(connection, report, *(Path(file) if file else None for file in (junit, markdown)))
     return report
 
@@ -118,8 +110,6 @@ def review(
     with validating("The review"):
         change = ReviewChange(**given) if any(given.values()) else None
     connection = _connect(run, **where)
-    if isinstance(connection, LocalConnection) and connection.actor.db is not open_database():
-        raise BadInput("This run and its reviews are kept on the team's server. Give `server` here too.")
     if change:
         connection.call(change_review, _ref(run), change)
     return connection.call(all_reviews, _ref(run))
@@ -132,12 +122,6 @@ def _ref(run: RunRef) -> str:
     return ref
 
 
-def _with_functions(run: RunRef) -> "Workplace | None":
-    """Where an evaluated run was executed, if Python metrics scored it. Only there can they score another run."""
-    place: Workplace | None = getattr(run, "_place", None)
-    return place if place and place.functions else None
-
-
 def _take_where(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in Where.__optional_keys__ if name in options}
 
@@ -145,7 +129,7 @@ def _take_where(options: dict[str, Any]) -> dict[str, Any]:
 def _connect(
     run: RunRef, workspace: str | None = None, server: str | None = None, key: str | None = None
 ) -> Connection:
-    place: Workplace | None = getattr(run, "_place", None)  # an evaluated run knows where its data is
-    if place and not (workspace or chosen_server(server)):
-        return LocalConnection(place.actor)
-    return connect(workspace or (place.actor.workspace if place else None), server, key)
+    own: Connection | None = getattr(run, "_connection", None)  # an evaluated run knows where its data is
+    if own and not (workspace or server or key):
+        return own
+    return connect(workspace or (own.workspace if own else None), server, key)

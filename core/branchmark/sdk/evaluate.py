@@ -4,23 +4,27 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
+import orjson
+
 from branchmark.actions import runs
-from branchmark.actions.results import all_results
+from branchmark.actions.exports import export_results
 from branchmark.analysis.exports import result_record
+from branchmark.connection import Connection, connect
 from branchmark.errors import BadInput
 from branchmark.execution.config import TestsFile, is_file, looks_like_file
-from branchmark.execution.executor import CTRL_C
-from branchmark.execution.preflight import Code
+from branchmark.execution.functions import Code
 from branchmark.formats import printable
+from branchmark.installs import require
 from branchmark.metrics.python import function_metric
 from branchmark.model.result import Result
 from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.runs.record import RunRecord, run_record
+from branchmark.sdk.execute import execute_run, launch_run, resume_run
 from branchmark.sdk.progress import describe_run
-from branchmark.sdk.workplace import Workplace
 from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
 
@@ -36,7 +40,7 @@ class Evaluated(RunRecord):
     """A run, as it was when it ended or was fetched."""
 
     summary: Summary | None
-    _place: Workplace = field(compare=False)
+    _connection: Connection = field(compare=False)
 
     @property
     def interval(self) -> Interval | None:
@@ -44,12 +48,14 @@ class Evaluated(RunRecord):
 
     def results(self, *, holdout: bool = False) -> "pd.DataFrame":
         """A row for each test and repeat, with a column `metric:NAME` for each metric's value."""
+        require("dataframes")
         import pandas as pd
 
-        rows = [
-            result_record(result) | {f"metric:{metric.name}": metric.value for metric in result.metrics}
-            for result in all_results(self._place.actor, self.id, holdout=holdout)
-        ]
+        with TemporaryFile() as file:
+            self._connection.call(export_results, self.id, "jsonl", file, holdout=holdout)
+            file.seek(0)
+            records = list(map(orjson.loads, file))
+        rows = [row | {f"metric:{metric['name']}": metric["value"] for metric in row["metrics"]} for row in records]
         return pd.DataFrame(rows, columns=None if rows else list(result_record(Result(0, 0, Test()))))
 
     def __repr__(self) -> str:
@@ -75,7 +81,7 @@ def evaluate(
     `metrics` takes names, definitions and functions. The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
-    place = Workplace(workspace, server, key, create=parent is None)
+    connection = connect(workspace, server, key, create=parent is None)
     fields, functions = _with_metrics(spec, metrics)
     for name in fields.keys() & {"params", "settings"}:
         fields[name] = _plain(fields[name])
@@ -88,7 +94,7 @@ def evaluate(
         test_set, tests = tests, None
     given = {"endpoint": None if code.endpoint else endpoint, "parent": parent and _ref(parent), "tests": test_set}
     fields |= {name: value for name, value in given.items() if value is not None}
-    return _executed(place, place.launch(fields, tests, code=code), code)
+    return _executed(connection, launch_run(connection, fields, tests, code=code), code)
 
 
 def rescore(
@@ -101,10 +107,11 @@ def rescore(
     **spec: Any,
 ) -> Evaluated:
     """A child that scores the run's stored outputs with other metrics, and calls no endpoint but the judges'."""
-    place = Workplace(workspace, server, key)
+    connection = connect(workspace, server, key)
     fields, functions = _with_metrics(spec, metrics)
     code = Code(None, functions)
-    return _executed(place, place.launch(fields | {"parent": _ref(run)}, source="rescore", code=code), code)
+    queued = launch_run(connection, fields | {"parent": _ref(run)}, source="rescore", code=code)
+    return _executed(connection, queued, code)
 
 
 def resume(
@@ -117,15 +124,14 @@ def resume(
     key: str | None = None,
 ) -> Evaluated:
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
-    place = Workplace(workspace, server, key)
+    connection = connect(workspace, server, key)
     code = Code(function, _with_metrics({}, metrics)[1])
-    return _executed(place, place.resume(_ref(run), code=code), code)
+    return _executed(connection, resume_run(connection, _ref(run), code=code), code)
 
 
 def get_run(run: Any, *, workspace: str | None = None, server: str | None = None, key: str | None = None) -> Evaluated:
     """By id, name, `latest`, `latest:TAG` or `production`."""
-    place = Workplace(workspace, server, key)
-    return _evaluated(place, place.find(_ref(run)))
+    return _evaluated(connect(workspace, server, key), _ref(run))
 
 
 def _ref(run: Any) -> str:
@@ -156,13 +162,14 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
-def _executed(place: Workplace, run: Run, code: Code) -> Evaluated:
-    run, _ = place.execute(run, code)
-    if run.reason == CTRL_C:  # a loop around this call must end too
+def _executed(connection: Connection, run: Run, code: Code) -> Evaluated:
+    if run.status == "queued":
+        run = execute_run(connection, run, code)
+    if run.stop_cause == "ctrl_c":  # a loop around this call must end too
         raise KeyboardInterrupt(f"The results so far are stored. branchmark.resume({run.id!r}, ...) finishes the run.")
-    return _evaluated(place, run.id)
+    return _evaluated(connection, run.id)
 
 
-def _evaluated(place: Workplace, ref: str) -> Evaluated:
-    detail = runs.get_run(place.actor, ref)
-    return Evaluated(**vars(run_record(detail.run)), summary=detail.summary, _place=place)
+def _evaluated(connection: Connection, ref: str) -> Evaluated:
+    detail = connection.call(runs.get_run, ref)
+    return Evaluated(**vars(run_record(detail.run)), summary=detail.summary, _connection=connection)

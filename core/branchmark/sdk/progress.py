@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from branchmark import formats
 from branchmark.analysis.sentence import sentence
@@ -51,7 +52,7 @@ def showing_progress() -> Iterator[Callable[[Run], None]]:
         yield lambda run: print(progress_text(run).ljust(LINE_WIDTH), end="\r", flush=True)
         print(" " * LINE_WIDTH, end="\r", flush=True)
         return
-    if not sys.stderr.isatty():
+    if not (sys.stderr.isatty() and find_spec("rich")):
         yield _lines()
         return
     from rich.console import Console

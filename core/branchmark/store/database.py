@@ -93,10 +93,14 @@ def end_when_silent(seconds: float) -> str:
     return f"SET LOCAL idle_in_transaction_session_timeout = {round(seconds * 1000)}"
 
 
+def home_folder() -> Path:
+    home = os.environ.get("BRANCHMARK_HOME") or platformdirs.user_data_dir("branchmark", appauthor=False)
+    return Path(home).expanduser().absolute()
+
+
 def open_database() -> Database:
     """The database that the environment names, opened once a process."""
-    home = os.environ.get("BRANCHMARK_HOME") or platformdirs.user_data_dir("branchmark", appauthor=False)
-    return _opened(Path(home).expanduser().absolute(), os.environ.get("BRANCHMARK_DATABASE_URL") or None)
+    return _opened(home_folder(), os.environ.get("BRANCHMARK_DATABASE_URL") or None)
 
 
 _opened = cache(Database)

@@ -2,6 +2,14 @@
 
 from typing import Any
 
+# A run had only the sentence.
+STOP_CAUSES = {
+    "Its process ended before the run did.": "process_died",
+    "The server was stopped. It resumes this run when it starts again.": "server_stopped",
+    "Stopped with Ctrl-C.": "ctrl_c",
+    "Its process was told to end.": "terminated",
+}
+
 
 def keep_substring_match(definition: dict[str, Any]) -> dict[str, Any]:
     """Values are stored without their defaults, and `contains` then matched parts of words by default."""

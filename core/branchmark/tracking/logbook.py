@@ -214,7 +214,7 @@ class Logbook:
         run.external_url = entry.url or run.external_url
         run.started_at = entry.started_at or run.started_at or (now() if running else None)
         run.finished_at = None if running else entry.finished_at or ended or now()
-        run.status, run.reason = entry.status, entry.reason
+        run.status, run.reason, run.stop_cause = entry.status, entry.reason, None
         run.runner = run.runner if still_running else None
         run.alive_until = now() + self._silence if running and not run.runner else None
 

@@ -10,13 +10,14 @@ from sqlmodel import Field
 from branchmark.model.edge import Edge
 from branchmark.model.experiment import Direction, Experiment
 from branchmark.model.metric import MetricResult, Verdict
-from branchmark.model.run import Kind, Source, Split, Status, Summary
+from branchmark.model.run import Kind, Source, Split, Status, StopCause, Summary
 from branchmark.model.spec import Hypothesis, RunSpec, Snapshot
 from branchmark.store.columns import Json, Moment, Prose, created, identifier, owned_by, typed
 from branchmark.store.tables.workspace import Table
 
-# Who executes a run: the server's worker, the process that launched it, or any number of workers in shards.
-Runner = Literal["server", "local", "cluster"]
+# Who executes a run: the server's worker, any number of workers in shards, or the process that launched it, which is
+# beside the database or on another machine.
+Runner = Literal["server", "cluster", "local", "remote"]
 
 
 def _new_stamp() -> int:
@@ -43,6 +44,7 @@ class Run(Table, table=True):
     archived: bool = False
     status: Status = typed(String, index=True)
     reason: str | None = typed(Prose, default=None)  # why it stopped early
+    stop_cause: StopCause | None = typed(String, default=None)  # the same as a code, where something depends on it
     created_by: str = ""
     created_at: datetime = created()
     started_at: datetime | None = typed(Moment, default=None)  # of the latest start or resume
@@ -74,7 +76,7 @@ class Run(Table, table=True):
     # Tracked runs
     revision: int = 1
     external_url: str | None = None
-    alive_until: datetime | None = typed(Moment, default=None)  # when a remote script or a cluster counts as dead
+    alive_until: datetime | None = typed(Moment, default=None)  # when the lease of a remote process or a cluster ends
 
     # Evaluations. `tests` to `errors` leave out held-out tests; `done` and `planned` count all results.
     test_set_id: str | None = None

@@ -1,0 +1,142 @@
+"""Launching a run through a connection, and executing it in this process."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from branchmark.actions import launch
+from branchmark.actions.launch import Origin
+from branchmark.actions.runs import get_run
+from branchmark.connection import Connection, LocalConnection
+from branchmark.errors import validating
+from branchmark.execution.access import endpoints_called, keyless_spec
+from branchmark.execution.config import TestsFile
+from branchmark.execution.functions import NO_CODE, Code, Functions
+from branchmark.formats import printable
+from branchmark.metrics.definitions import check_definition, from_shorthand
+from branchmark.metrics.installed import installed_metrics
+from branchmark.model.gate import GateRules
+from branchmark.model.metric import MetricDef
+from branchmark.model.spec import GIT_COMMIT, RunSpec
+from branchmark.runs.ending import Stop
+from branchmark.sdk import key_variables
+from branchmark.sdk.busy import busy
+from branchmark.sdk.comparing import PYTHON_METRICS
+from branchmark.sdk.git import git_commit
+from branchmark.sdk.progress import showing_progress
+from branchmark.sdk.run_tests import import_run_tests
+from branchmark.store.tables.runs import Run, Runner
+
+log = logging.getLogger(__name__)
+
+
+def runner_for(connection: Connection, *, queue: bool = False) -> Runner:
+    return "server" if queue else "local" if isinstance(connection, LocalConnection) else "remote"
+
+
+def set_name(fields: dict[str, Any], tests: Any) -> str | None:
+    """Of the tests that a command names."""
+    return tests.name or tests.file.stem if isinstance(tests, TestsFile) else fields.get("tests")
+
+
+def describe(code: Code, runner: Runner) -> Functions:
+    functions = code.describe()
+    return functions.model_copy(update={"installed": list(installed_metrics())}) if runner == "remote" else functions
+
+
+def with_commit(spec: RunSpec) -> RunSpec:
+    if GIT_COMMIT in spec.settings or not (commit := git_commit()):
+        return spec
+    return spec.model_copy(update={"settings": {**spec.settings, GIT_COMMIT: commit}})
+
+
+def launch_run(
+    connection: Connection,
+    fields: dict[str, Any],
+    tests: Any = None,
+    *,
+    source: Origin = "clone",
+    code: Code = NO_CODE,
+    queue: bool = False,
+    gate: GateRules | None = None,
+) -> Run:
+    """`tests`, a `TestsFile`, DataFrame or rows, are imported first."""
+    with validating("The run"):
+        spec = RunSpec.model_validate(fields)
+    runner, version_id, variables = runner_for(connection, queue=queue), None, []
+    if spec.parent:
+        gated = gate is not None and source == "clone"
+        parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
+        spec = spec.model_copy(update={"parent": parent})
+    if runner == "remote":
+        variables, spec = key_variables.named_in(spec, spec.parent), keyless_spec(spec)
+        if spec.metrics:
+            spec = spec.model_copy(update={"metrics": list(map(_as_installed_here, spec.metrics))})
+    if tests is not None:
+        imported = import_run_tests(connection, tests, spec)
+        spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
+    spec = spec if source == "rescore" else with_commit(spec)
+    options: dict[str, Any] = {"source": source, "functions": describe(code, runner), "version_id": version_id}
+    with busy("Preparing"):
+        if variables:  # one that is not set is refused before the run exists
+            snapshot = connection.call(launch.preview, spec, remote=True, **options).snapshot
+            key_variables.with_keys(endpoints_called(snapshot), variables)
+        run = connection.call(launch.launch, spec, runner=runner, gate=gate, **options)
+    key_variables.remember(run.id, variables)
+    return run
+
+
+def resume_run(
+    connection: Connection, ref: str, *, code: Code = NO_CODE, queue: bool = False, gate: GateRules | None = None
+) -> Run:
+    stored, runner = connection.call(get_run, ref), runner_for(connection, queue=queue)
+    run, snapshot = stored.run, stored.snapshot
+    if snapshot and not isinstance(connection, LocalConnection):
+        from branchmark.sdk.remote_run import send_unsent
+
+        if (sent := send_unsent(connection, run.id)) and sent.status == "succeeded":
+            return sent
+        if not queue:
+            key_variables.with_keys(endpoints_called(snapshot), key_variables.recall(run.id))
+    then = snapshot.settings.get(GIT_COMMIT) if snapshot and not snapshot.rescored else None
+    today, functions = git_commit() if then else None, describe(code, runner)
+    with busy("Preparing"):
+        run = connection.call(launch.resume, run.id, runner=runner, functions=functions, gate=gate, commit=today)
+    if today and today != then:
+        log.warning(
+            "The run began at the commit %s, and this is %s. If your application changed, re-run it.",
+            printable(str(then)),
+            today,
+        )
+    return run
+
+
+def execute_run(
+    connection: Connection, run: Run, code: Code = NO_CODE, stop: Callable[[], Stop | None] = lambda: None
+) -> Run:
+    """Executes a run that was queued for this process, and returns it when it has ended."""
+    if code.metrics:
+        PYTHON_METRICS[run.id] = code.metrics
+    try:
+        with showing_progress() as report:
+
+            def watch(now: Run) -> Stop | None:
+                report(now)
+                return stop()
+
+            if isinstance(connection, LocalConnection):
+                return launch.execute(connection.actor, run, watch, code=code)
+            from branchmark.sdk.remote_run import execute_remote  # local work does not wait for httpx
+
+            return execute_remote(connection, run.id, code, watch)
+    finally:
+        if isinstance(connection, LocalConnection):
+            launch.abandon(connection.actor, run)  # or it would stay queued for as long as a notebook lives
+
+
+def _as_installed_here(metric: str | MetricDef) -> str | MetricDef:
+    """A server may lack the package that offers a metric, so it gets the definition with this machine's hashes."""
+    if isinstance(metric, MetricDef):
+        return check_definition(metric) if metric.config.get("entry_point") else metric
+    is_installed = metric.removeprefix("python:") in installed_metrics()
+    return (is_installed and from_shorthand(metric)) or metric
