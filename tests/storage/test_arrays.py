@@ -78,6 +78,7 @@ def test_the_arrays_of_schema_0001_are_migrated_and_a_damaged_one_stops_no_other
     update = sa.text("UPDATE selection SET positions = :p, vector = :v, parts = :b WHERE run_id = :id")
     with actor.write() as session:
         connection = session.connection()
+        connection.execute(sa.text("ALTER TABLE selection RENAME COLUMN breakdown TO parts"))
         connection.execute(update, [old | {"id": good}, {name: old[name][:-1] for name in old} | {"id": bad}])
         with Operations.context(MigrationContext.configure(connection)):
             migration.upgrade()

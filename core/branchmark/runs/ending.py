@@ -110,9 +110,9 @@ def _effective_stop(run: Run, stop: Stop) -> Stop:
 
 def _store_scores(session: Session, run: Run, outcome: Outcome | None) -> None:
     own = update(Selection).where(col(Selection.run_id) == run.id)
-    session.exec(own.values(vector=outcome and outcome.vector.to_bytes(), parts=None))
+    session.exec(own.values(vector=outcome and outcome.vector.to_bytes(), breakdown=None))
     if outcome:  # apart, as a statement's values are copied several times on their way
-        session.exec(own.values(parts=outcome.parts.to_bytes()))
+        session.exec(own.values(breakdown=outcome.breakdown.to_bytes()))
 
 
 def _first_error(session: Session, run: Run) -> str:

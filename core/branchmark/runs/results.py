@@ -116,7 +116,7 @@ def load_vector(session: Session, run_id: str) -> Vector | None:
 
 
 def load_breakdown(session: Session, run_id: str) -> BreakdownScores | None:
-    stored = session.scalar(select(col(Selection.parts)).where(col(Selection.run_id) == run_id))
+    stored = session.scalar(select(col(Selection.breakdown)).where(col(Selection.run_id) == run_id))
     return None if stored is None else BreakdownScores.from_bytes(stored)
 
 

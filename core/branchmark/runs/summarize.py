@@ -73,7 +73,7 @@ class Outcome:
     unscored: int  # results, held out or not, that have no score
     summary: Summary
     vector: Vector
-    parts: BreakdownScores
+    breakdown: BreakdownScores
 
 
 def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcome:

@@ -110,12 +110,12 @@ class Evaluation(Table, table=True):
 
 
 class Selection(Table, table=True):
-    """The per-test arrays of an evaluation, apart from the rest because of their size."""
+    """The per-test arrays of an evaluation, packed by `model.scores`. They have their own table, as they are large."""
 
     run_id: str = owned_by("run.id", primary_key=True)
-    positions: bytes  # the tests to execute, as 64-bit integers
+    positions: bytes  # the tests to execute
     vector: bytes | None = None  # only while the run has a score
-    parts: bytes | None = None  # likewise
+    breakdown: bytes | None = None  # likewise
 
 
 class Revision(Table, table=True):

@@ -16,8 +16,9 @@ _GROUPS = {"rates": _SCORES, "values": _SCORES, "measures": {"tests": "I", "valu
 
 
 def upgrade() -> None:
+    op.execute("ALTER TABLE selection RENAME COLUMN parts TO breakdown")
     connection = op.get_bind()
-    for column, convert in {"positions": _positions, "vector": _vector, "parts": _breakdown}.items():
+    for column, convert in {"positions": _positions, "vector": _vector, "breakdown": _breakdown}.items():
         read = sa.text(f"SELECT {column} FROM selection WHERE run_id = :id")
         write = sa.text(f"UPDATE selection SET {column} = :value WHERE run_id = :id")
         for run_id in connection.scalars(sa.text(f"SELECT run_id FROM selection WHERE {column} IS NOT NULL")).all():
