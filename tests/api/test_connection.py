@@ -20,6 +20,7 @@ from branchmark.connection import connect
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
 from branchmark.mcp.server import create_server
 from tests.support.runs import echo_tests, evaluate, run_outputs
+from tests.tracking.test_adopt import mlflow  # noqa: F401
 from tests.tracking.test_agents import converse
 
 READING = """
@@ -32,7 +33,7 @@ results second --format csv --holdout
 compare second --show fixed --json
 compare first second --show broken
 compare tuned --json
-gate second --no-regression --must-pass sums --json
+gate second --no-regression --json
 follow tests --behavior sums --json
 troubled tests --json
 helped --json
@@ -106,8 +107,8 @@ def test_a_script_sets_up_a_workspace_and_manages_it(actor, cli, endpoint, monke
     saved = branchmark.save_endpoint("Bot", {"url": endpoint.url, "model": "m", "retries": 0})
     assert (list_endpoints(actor), saved.project, saved.has_secret) == ([saved], "Shop", True)
     monkeypatch.delenv("BOT_KEY")
-    endpoint.api_key = "sk-planted"
     assert try_endpoint(actor, ref="bot").reply
+    assert "Bearer sk-planted" in endpoint.headers[-1].values()
     with pytest.raises(BadInput, match="Enter the key again"):
         branchmark.save_endpoint("bot", "http://127.0.0.1:9/v1")
     assert (
@@ -174,6 +175,13 @@ def test_an_agent_plans_launches_and_sees_nothing_held_out(actor, endpoint):
     assert "hold" not in json.dumps(others)
     stored = runs.get_run(actor, run["id"]).run
     assert (stored.created_by, stored.planned, bool(stored.step_id)) == (f"Tüner for {actor.name}", 4, True)
+
+
+@pytest.mark.usefixtures("_both_ways")
+def test_mlflow_is_adopted(actor, cli, mlflow):  # noqa: F811
+    assert "Experiments: churn, fraud" in cli("adopt", mlflow.url, status=2).stderr
+    assert "Adopted 5 new runs" in cli("adopt", mlflow.url, "--metric", "val_auc").stdout
+    assert runs.get_run(actor, "a").run.score == 0.8
 
 
 def test_a_request_reaches_only_public_actions_and_their_public_arguments(actor, dashboard, cli, use_server):

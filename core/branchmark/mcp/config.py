@@ -20,7 +20,7 @@ def client_config(connection: Connection, name: str) -> dict[str, Any]:
     passed_on = {variable: value for variable, value in os.environ.items() if variable.upper() in wanted}
     server = {
         "command": sys.executable,
-        "args": ["-P", "-m", "branchmark", "mcp", "--name", name],
+        "args": ["-P", "-m", "branchmark", "mcp", "--workspace", connection.workspace, "--name", name],
         "env": own | passed_on,
     }
     return {"mcpServers": {"branchmark": server}}
