@@ -1,5 +1,6 @@
 """Branchmark's Python API. Each name's module is imported on first use, so that the CLI starts quickly."""
 
+# ruff: noqa: F401 - the imports are for editors and type checkers
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,26 +12,6 @@ if TYPE_CHECKING:
     from branchmark.sdk.evaluate import evaluate, get_run, rescore, resume
     from branchmark.sdk.track import track
 
-__all__ = [
-    "BranchmarkError",
-    "compare",
-    "evaluate",
-    "export",
-    "follow",
-    "gate",
-    "get_run",
-    "helped",
-    "metric",
-    "rescore",
-    "resume",
-    "review",
-    "save_behavior",
-    "save_endpoint",
-    "save_metric",
-    "track",
-    "troubled",
-]
-
 _MODULES = {
     "BranchmarkError": "errors",
     "metric": "metrics.python",
@@ -39,6 +20,7 @@ _MODULES = {
     **dict.fromkeys(("save_behavior", "save_endpoint", "save_metric"), "sdk.definitions"),
     **dict.fromkeys(("compare", "export", "follow", "gate", "helped", "review", "troubled"), "sdk.analysis"),
 }
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -89,12 +89,13 @@ def test_every_command_that_reads_prints_the_same_both_ways(actor, cli, use_serv
     branchmark.review("second", json.loads(cli("results", "second").stdout.splitlines()[0])["test_id"], "fail")
 
     def printed():
-        return {command: cli(*command.split()).stdout for command in READING.strip().splitlines()}
+        texts = {command: cli(*command.split()).stdout for command in READING.strip().splitlines()}
+        assert all(len(text) > 50 and "sk-planted" not in text and "key_hash" not in text for text in texts.values())
+        return {command: json.loads(text) if "--json" in command else text for command, text in texts.items()}
 
     here = printed()
     use_server()
     assert printed() == here
-    assert all(len(text) > 50 and "sk-planted" not in text and "key_hash" not in text for text in here.values())
 
 
 @pytest.mark.usefixtures("_both_ways")
@@ -111,9 +112,8 @@ def test_a_script_sets_up_a_workspace_and_manages_it(actor, cli, endpoint, monke
     assert "Bearer sk-planted" in endpoint.headers[-1].values()
     with pytest.raises(BadInput, match="Enter the key again"):
         branchmark.save_endpoint("bot", "http://127.0.0.1:9/v1")
-    assert (
-        "BOT_KEY is not set" in cli(*"endpoints save b --url http://a --api-key-env BOT_KEY".split(), status=2).stderr
-    )
+    unset = cli("endpoints", "save", "other", "--url", endpoint.url, "--api-key-env", "BOT_KEY", status=2)
+    assert "BOT_KEY is not set" in unset.stderr
 
     cli("metrics", "save", "polite", "regex", "--set", "pattern=please", "--description", "Manners")
     metric = branchmark.save_metric("polite", {"kind": "regex", "pattern": "parcel"})

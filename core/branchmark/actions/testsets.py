@@ -39,12 +39,36 @@ __all__ = ["Imported", "Upload", "import_tests"]
 
 
 @dataclass(frozen=True)
+class TestSetRecord:
+    """A test set as scripts see it."""
+
+    id: str
+    name: str
+    type: TestType
+    description: str
+    version: int
+    tests: int
+    held_out: int
+    behaviors: dict[str, int]
+    variables: list[str]
+    metrics: list[str]
+    runs: int
+
+
+@dataclass(frozen=True)
 class TestSetInfo:
     test_set: TestSet
     version: Version  # the current one
     metrics: list[str]  # the names of those in force
     idle_metrics: list[str]  # and of those that are attached, but no longer for this type of test
     runs: int
+
+    def record(self) -> TestSetRecord:
+        found, version = self.test_set, self.version
+        counts = (version.tests, version.held_out, version.behaviors, version.variables)
+        return TestSetRecord(
+            found.id, found.name, found.type, found.description, version.number, *counts, self.metrics, self.runs
+        )
 
 
 @public()

@@ -7,9 +7,10 @@ response's first line holds the result, and the file that the action wrote follo
 import pkgutil
 from importlib import import_module
 from importlib.metadata import version
+from itertools import chain
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
-from typing import IO, Annotated, BinaryIO
+from typing import IO, Annotated
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -73,10 +74,5 @@ def _call(action: PublicAction, actor: Actor, body: IO[bytes]) -> Response:
         result = action.result.dump_json(action.function(actor, **arguments), exclude_defaults=True)
         if not out.tell():
             return Response(result, media_type="application/json")
-
-        def write(answer: BinaryIO) -> None:
-            answer.write(result + b"\n")
-            out.seek(0)
-            copyfileobj(out, answer)
-
-        return file_response(write)
+        out.seek(0)
+        return file_response(lambda answer: answer.writelines(chain([result, b"\n"], out)))

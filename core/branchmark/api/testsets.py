@@ -6,28 +6,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 
 from branchmark.actions import testsets
+from branchmark.actions.testsets import TestSetRecord
 from branchmark.api.common import FILE_BODY, Caller, FileBody, Limit, Offset, Page, Ref, file_response
 from branchmark.errors import BadInput
 from branchmark.model.base import Name
-from branchmark.model.test import TestType
 from branchmark.testsets.rows import test_record
 
 router = APIRouter(prefix="/workspaces/{workspace_id}/test-sets", tags=["test sets"])
 VersionNumber = Annotated[int | None, Query(ge=1, lt=2**31)]
-
-
-@dataclass(frozen=True)
-class TestSetRecord:
-    id: str
-    name: str
-    type: TestType
-    description: str
-    version: int
-    tests: int
-    held_out: int
-    behaviors: dict[str, int]
-    variables: list[str]
-    metrics: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +25,7 @@ class ImportRecord(TestSetRecord):
 @router.get("")
 def list_test_sets(actor: Caller, offset: Offset = 0, limit: Limit = 100) -> Page[TestSetRecord]:
     found = testsets.list_test_sets(actor)
-    return Page([_record(info) for info in found[offset : offset + limit]], len(found), offset, limit)
+    return Page([info.record() for info in found[offset : offset + limit]], len(found), offset, limit)
 
 
 @router.post("", openapi_extra=FILE_BODY)
@@ -74,14 +60,14 @@ def import_tests(
     )
     infos = [testsets.get_test_set(actor, each.test_set.id) for each in imported]
     return [
-        ImportRecord(**vars(_record(info)), changed=each.changed, notes=each.notes)
+        ImportRecord(**vars(info.record()), changed=each.changed, notes=each.notes)
         for info, each in zip(infos, imported, strict=True)
     ]
 
 
 @router.get("/{test_set}")
 def get_test_set(actor: Caller, test_set: Ref) -> TestSetRecord:
-    return _record(testsets.get_test_set(actor, test_set))
+    return testsets.get_test_set(actor, test_set).record()
 
 
 @router.delete("/{test_set}", status_code=204)
@@ -117,9 +103,3 @@ def export_tests(
     return file_response(
         lambda out: testsets.export_tests(actor, test_set, format, out, version=version, holdout=holdout)
     )
-
-
-def _record(info: testsets.TestSetInfo) -> TestSetRecord:
-    found, version = info.test_set, info.version
-    counts = (version.tests, version.held_out, version.behaviors, version.variables)
-    return TestSetRecord(found.id, found.name, found.type, found.description, version.number, *counts, info.metrics)

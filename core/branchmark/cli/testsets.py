@@ -15,7 +15,6 @@ from branchmark.connection import connect
 from branchmark.formats import count, shorten
 from branchmark.model.test import TYPE_NAMES
 from branchmark.sdk.busy import busy
-from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets.rows import test_record
 from branchmark.testsets.sources import read_file
 from branchmark.testsets.writing import FORMATS, Format
@@ -42,15 +41,14 @@ def import_(
     file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str | None, server: str | None, **options: Any
 ) -> None:
     """Import a CSV, TSV, XLSX, JSON, JSON Lines or Parquet file, a list of prompts, or a garak report."""
-    columns = pairs(mapping, "--map")
+    columns, connection = pairs(mapping, "--map"), connect(workspace, server, create=True)
     with busy("Importing") as tell:
         upload = read_file(file)
         options |= {"mapping": columns, "on_progress": lambda rows: tell(count(rows, "row"))}
-        imported = connect(workspace, server, create=True).call(
-            import_file, io.BytesIO(upload.data), upload.name, **options
-        )
+        imported = connection.call(import_file, io.BytesIO(upload.data), upload.name, **options)
     if as_json:
-        print_json([_record(i.test_set, i.version) | {"changed": i.changed, "notes": i.notes} for i in imported])
+        records = ((one, connection.call(testsets.get_test_set, one.test_set.id).record()) for one in imported)
+        print_json([vars(record) | {"changed": one.changed, "notes": one.notes} for one, record in records])
         return
     for one in imported:
         held = f", {one.version.held_out:,} held out" if one.version.held_out else ""
@@ -87,7 +85,7 @@ def list_(as_json: bool, **where: Any) -> None:
     """List the test sets."""
     infos = connect(**where).call(testsets.list_test_sets)
     if as_json:
-        print_json([_record(i.test_set, i.version) | {"metrics": i.metrics, "runs": i.runs} for i in infos])
+        print_json([info.record() for info in infos])
     elif not infos:
         say("There are no test sets. Add one with `branchmark tests import FILE`.")
     else:
@@ -147,16 +145,3 @@ def delete(name: str, yes: bool, **where: Any) -> None:
     with busy("Deleting"):
         connection.call(testsets.delete_test_set, info.test_set.id)
     say(f"Deleted {info.test_set.name}.")
-
-
-def _record(test_set: TestSet, version: Version) -> dict[str, Any]:
-    return {
-        "id": test_set.id,
-        "name": test_set.name,
-        "type": test_set.type,
-        "version": version.number,
-        "tests": version.tests,
-        "held_out": version.held_out,
-        "behaviors": version.behaviors,
-        "variables": version.variables,
-    }
