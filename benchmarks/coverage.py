@@ -1,9 +1,10 @@
-"""How often the delta's 95% interval holds the true delta: a seeded simulation.
+"""How often the 95% intervals hold the true value: a seeded simulation.
 
-    python benchmarks/coverage.py [--trials 4000]
+    python -m benchmarks.coverage [tests|statistics] [--trials N] [--large-trials N]
 
 Each trial draws new tests from a population whose true delta is known, executes a parent and a child on them, and
-hands the scores to the product's own delta rule. The exit status is 1 if any coverage is below 92%.
+hands the scores to the product's own delta rule. `statistics` does the same with rows of predictions, whose true values
+are the means of many large draws. The exit status is 1 if any coverage is below 92%.
 """
 
 import argparse
@@ -11,16 +12,28 @@ import sys
 from array import array
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks.populations import AMOUNTS, CLASSIFIED, Rows
+from branchmark.evidence import delta
+from branchmark.evidence.intervals import run_interval
+from branchmark.evidence.kinds import find_statistic
+from branchmark.evidence.pairing import Paired
+from branchmark.evidence.statistic import Undefined
 from branchmark.lineage.paired import Pairs, paired_delta
 from branchmark.model.scores import Scores
 
 FLOOR = 0.92
 SIZES = (20, 100, 1000)
 REPEATS = (1, 3)
+ROWS = (100, 1000, 100_000)
+STATISTICS = (
+    *((rows, ("macro_f1", "roc_auc")) for rows in CLASSIFIED),
+    *((rows, ("rmse",)) for rows in AMOUNTS),
+)
 
 
 @dataclass(frozen=True)
@@ -73,16 +86,71 @@ def table(trials: int) -> Iterator[tuple[Population, list[float]]]:
         yield population, [coverage(population, tests, repeats, trials) for repeats in REPEATS for tests in SIZES]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description="The coverage of the delta's 95%% interval.")
-    parser.add_argument("--trials", type=int, default=4000)
+def true_values(population: Rows, names: tuple[str, ...], draws: int = 50, rows: int = 100_000) -> np.ndarray:
+    """For each statistic, its delta and the child's value."""
+    random, found = np.random.default_rng(1), []
+    for _ in range(draws):
+        parent, child = population.draw(rows, random)
+        found.append([[find_statistic(name).value(table) for table in (parent, child)] for name in names])
+    before, after = np.mean(found, axis=0).T
+    signs = [1 if find_statistic(name).direction == "higher" else -1 for name in names]
+    return np.column_stack([(after - before) * signs, after])
+
+
+def row_coverage(population: Rows, names: tuple[str, ...], truths: np.ndarray, rows: int, trials: int) -> np.ndarray:
+    """Laid out as `truths`. A draw that gives a statistic no value shows no interval, and does not count."""
+    random, statistics = np.random.default_rng([0, rows]), [find_statistic(name) for name in names]
+    held = np.full((trials, len(names), 2), np.nan)
+    for trial in range(trials):
+        paired = Paired(*population.draw(rows, random))
+        for index, statistic in enumerate(statistics):
+            with suppress(Undefined):
+                intervals = delta.paired_delta(statistic, paired).interval, run_interval(statistic, paired.child)
+                low, high = np.transpose(intervals)
+                held[trial, index] = (low <= truths[index]) & (truths[index] <= high)
+    return np.nanmean(held, axis=0)
+
+
+def print_tests(trials: int) -> float:
     columns = [f"{tests:,}" + (f" × {repeats}" if repeats > 1 else "") for repeats in REPEATS for tests in SIZES]
-    trials, lowest = parser.parse_args().trials, 1.0
+    lowest = 1.0
     print(f"| population | true delta | {' | '.join(columns)} |\n|---|{'---:|' * (len(columns) + 1)}")
     for population, row in table(trials):
         print(f"| {population.name} | {population.delta * 100:+.1f} | {' | '.join(f'{held:.1%}' for held in row)} |")
         lowest = min(lowest, *row)
-    print(f"\nThe lowest coverage is {lowest:.1%}, of {trials:,} trials each; the floor is {FLOOR:.0%}.")
+    return lowest
+
+
+def print_statistics(trials: int, large_trials: int) -> float:
+    """Each cell has the coverage of the delta's interval, then that of a single run's."""
+    lowest = 1.0
+    print(f"| statistic | population | true delta | {' | '.join(f'{rows:,} rows' for rows in ROWS)} |")
+    print(f"|---|---|{'---:|' * (len(ROWS) + 1)}")
+    for population, names in STATISTICS:
+        truths = true_values(population, names)
+        held = np.array(
+            [row_coverage(population, names, truths, rows, large_trials if rows > 1000 else trials) for rows in ROWS]
+        )
+        for index, name in enumerate(names):
+            cells = " | ".join(f"{paired:.1%} / {single:.1%}" for paired, single in held[:, index])
+            print(f"| {name} | {population.name} | {truths[index, 0]:+.3f} | {cells} |", flush=True)
+        lowest = min(lowest, held.min())
+    return lowest
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="The coverage of the 95%% intervals.")
+    parser.add_argument("part", nargs="?", choices=("tests", "statistics"), help="by default, both")
+    parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--large-trials", type=int, default=1000, help=f"at {ROWS[-1]:,} rows")
+    options, lowest = parser.parse_args(), 1.0
+    if options.part != "statistics":
+        lowest = print_tests(options.trials)
+        print()
+    if options.part != "tests":
+        lowest = min(lowest, print_statistics(options.trials, options.large_trials))
+        print()
+    print(f"The lowest coverage is {lowest:.1%}; the floor is {FLOOR:.0%}.")
     return int(lowest < FLOOR)
 
 

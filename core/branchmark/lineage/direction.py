@@ -2,6 +2,7 @@
 
 import re
 
+from branchmark.evidence.names import plain_name
 from branchmark.model.experiment import Direction, Experiment
 from branchmark.model.run import Split
 
@@ -27,14 +28,13 @@ _LOWER = """
 _KNOWN: dict[str, Direction] = dict.fromkeys(_HIGHER.split(), "higher")
 _KNOWN.update((name, "lower") for name in _LOWER.split())
 
-# Around the name itself: where it was measured, how it was averaged, and a ranking's cut-off.
-_WHERE = re.compile(r"^((best|mean)_)?(val|valid|validation|cv|oof|eval|test|train|training)_")
+# Around the name itself: how it was averaged, and a ranking's cut-off.
 _HOW = re.compile(r"^(macro|micro|weighted)_|(_(score|macro|micro|weighted|samples|ovr|ovo)|(@|_at_)(\d+|k))+$")
 
 
 def usual_direction(metric: str) -> Direction | None:
     """From the table of usual names; never a guess."""
-    name = _HOW.sub("", _WHERE.sub("", re.sub(r"[\s./-]+", "_", metric.strip().lower())))
+    name = _HOW.sub("", plain_name(metric))
     if name.startswith("neg_"):  # scikit-learn negates its losses, so that higher is better
         return "higher" if _KNOWN.get(name[4:]) == "lower" else None
     return _KNOWN.get(name)
