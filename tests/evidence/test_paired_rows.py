@@ -102,6 +102,11 @@ def test_a_ranking_moves_by_group():
     delta = paired_delta(mrr, rows)
     assert (delta.delta, delta.groups, delta.within_noise) == (pytest.approx(1 / 6), 3, True)
     assert moved_rows(mrr, rows) == (["x", "y"], ["z"])
+    columns = {"truth": [1, 0] * 3, "prediction": [1, 2] * 3}
+    renamed, regrouped = (read_predictions(columns | {"group": list(own)}, mrr) for own in ("ccbbaa", "xyxyzz"))
+    assert paired_delta(mrr, pair(rows.child, renamed)).groups == 3
+    with pytest.raises(BadInput, match="ranked different lists"):
+        paired_delta(mrr, pair(rows.child, regrouped))
 
 
 def test_a_prompt_pairs_with_a_model_on_the_rows_that_neither_holds_out():

@@ -55,14 +55,14 @@ class MovedRows(NamedTuple):
 
 
 def paired_delta(statistic: Statistic, paired: Paired) -> Delta:
+    paired.check(statistic)
     return _delta(statistic, paired)[0]
 
 
 def moved_rows(statistic: Statistic, paired: Paired, limit: int | None = None) -> MovedRows:
     """At most `limit` of each."""
+    paired.check(statistic)
     paired = paired.answered()
-    for table in (paired.parent, paired.child):
-        statistic.check(table)
     if not len(child := paired.child):
         return MovedRows([], [])
     gains = _gains(statistic, paired)
@@ -76,6 +76,7 @@ def moved_rows(statistic: Statistic, paired: Paired, limit: int | None = None) -
 
 def slice_deltas(statistic: Statistic, paired: Paired) -> list[SliceDelta]:
     """The worst first. A slice is left out if it is tiny, is all the rows, or gives the statistic no value."""
+    paired.check(statistic)
     bare = Paired(replace(paired.parent, slices={}), replace(paired.child, slices={}))
     found = []
     for column, values in paired.child.slices.items():
@@ -100,7 +101,7 @@ def _delta(statistic: Statistic, with_errors: Paired) -> tuple[Delta, Spread | N
     parent, child = paired.parent, paired.child
     if not len(child):
         raise Undefined("Errors left no shared row that both runs answered.")
-    old, new = statistic.checked_estimate(parent), statistic.checked_estimate(child)
+    old, new = statistic.estimate(parent), statistic.estimate(child)
     delta, gains = _gain(statistic, old.value, new.value), _gains(statistic, paired)
     influence = by_unit(statistic, child, new.influence) - by_unit(statistic, parent, old.influence)
     spread = jackknife(-influence if statistic.lower_is_better else influence, min(old.step, new.step))

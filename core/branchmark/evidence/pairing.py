@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from branchmark.errors import BadInput
+from branchmark.evidence.statistic import Statistic
 from branchmark.evidence.table import Array, Categories, Predictions, in_order, name_rows
 
 SAME_TRUTH = 1e-6  # one run may have kept its truths in single precision
@@ -17,10 +18,18 @@ class Paired:
 
     parent: Predictions
     child: Predictions
+    regrouped: bool = False
+    """Whether the runs gave different groups."""
+
+    def check(self, statistic: Statistic) -> None:
+        statistic.check(self.parent)
+        statistic.check(self.child)
+        if self.regrouped and statistic.task == "ranking":
+            raise BadInput("The two runs put their shared rows in different groups, so they ranked different lists.")
 
     def take(self, rows: Array) -> Self:
         """By a mask of the rows, or their ascending indices."""
-        return type(self)(_take_rows(self.parent, rows), _take_rows(self.child, rows))
+        return replace(self, parent=_take_rows(self.parent, rows), child=_take_rows(self.child, rows))
 
     def answered(self) -> Self:
         """The rows that both runs answered, without their errors."""
@@ -28,7 +37,7 @@ class Paired:
             return self
         old, new = (table.by_row((~table.errors).astype(int)) > 0 for table in (self.parent, self.child))
         both = self.take(old & new)
-        return type(self)(both.parent.answered(), both.child.answered())
+        return replace(self, parent=both.parent.answered(), child=both.child.answered())
 
 
 def pair(parent: Predictions, child: Predictions) -> Paired:
@@ -54,7 +63,18 @@ def pair(parent: Predictions, child: Predictions) -> Paired:
     groupings = [table.groups[table.firsts] for table in (child, parent) if table.groups]
     groups = min(groupings, key=lambda own: np.count_nonzero(np.bincount(own.codes)), default=None)
     slices = {name: column[table.firsts] for table in (parent, child) for name, column in table.slices.items()}
-    return Paired(*(_with_row_columns(table, new, groups, slices) for table in (parent, child)))
+    parent, child = (_with_row_columns(table, new, groups, slices) for table in (parent, child))
+    return Paired(parent, child, regrouped=len(groupings) == 2 and not _same_groups(*groupings))
+
+
+def _same_groups(one: Categories, other: Categories) -> bool:
+    """Whatever they are called: each group of one side lies within a group of the other."""
+    for own, others in ((one, other), (other, one)):
+        counterpart = np.zeros(len(own.names), int)
+        counterpart[own.codes] = others.codes
+        if (counterpart[own.codes] != others.codes).any():
+            return False
+    return True
 
 
 def _with_text_ids(table: Predictions) -> Predictions:
