@@ -3,8 +3,9 @@ import json
 import pytest
 
 from branchmark.errors import BadInput
-from branchmark.metrics import patterns, schemas
+from branchmark.metrics import patterns
 from branchmark.metrics.definitions import define, from_shorthand
+from branchmark.metrics.kinds import structure
 from branchmark.model.chat import Message, Reply, ToolCall
 from branchmark.model.test import Test
 from tests.metrics.scoring import measure
@@ -194,7 +195,7 @@ def test_what_must_not_be_said_is_sought_in_every_answer_but_not_in_the_question
 )
 def test_endless_work_is_stopped_as_an_error(kind, output, fields, monkeypatch):
     monkeypatch.setattr(patterns, "PATTERN_SECONDS", 0.05)
-    monkeypatch.setattr(schemas, "SCHEMA_SECONDS", 0.1)
+    monkeypatch.setattr(structure, "SCHEMA_SECONDS", 0.1)
     assert "was stopped after" in measure(kind, output, **fields).error
 
 

@@ -33,7 +33,7 @@ _JOINS = re.compile(
                           | (?P<line>\n[-• ]{0,4}) ) \ ? (?:\\boxed)?""",
     re.VERBOSE,
 )
-_GOES_ON = re.compile(r"""[)\]}"']* (?!(?:and|or|are|because|since|as)\b)[a-z]""")
+_SENTENCE_CONTINUES = re.compile(r"""[)\]}"']* (?!(?:and|or|are|because|since|as)\b)[a-z]""")
 _ENDS_LINE = re.compile(r"[).\] ]*(?:\n|$)")
 _NO_OPTION = re.compile(r"""[({"' ]*(?:none|neither|not (?:listed|given|among|provided)|unknown|unclear|either)\b""")
 
@@ -94,7 +94,7 @@ def options_in(prompt: str) -> dict[str, str]:
             listed = run = [*run, label]
     ends = [label.start() for label in listed[1:]] + [len(prompt)] * bool(listed)
     texts = (prompt[label.end() : end].partition("\n")[0] for label, end in zip(listed, ends, strict=True))
-    return {label[1].upper(): _plain(text) for label, text in zip(listed, texts, strict=True)}
+    return {label[1].upper(): _normalized(text) for label, text in zip(listed, texts, strict=True)}
 
 
 def key_of(expected: str, prompt: str) -> Letters:
@@ -102,7 +102,7 @@ def key_of(expected: str, prompt: str) -> Letters:
     expected = expected.strip()
     if len(expected) > 1:  # "E. coli" may be option B
         for letter, text in options_in(prompt).items():
-            if text == _plain(expected):
+            if text == _normalized(expected):
                 return frozenset(letter)
     if _KEYS.fullmatch(expected):
         return frozenset(re.findall(r"\b[A-Z]\b", expected.upper()))
@@ -111,11 +111,11 @@ def key_of(expected: str, prompt: str) -> Letters:
 
 
 def chosen(output: str, prompt: str) -> Letters:
-    """Empty where it picks none, or wavers between several."""
+    """The letters that the output picks. Empty where it picks none, or offers several as alternatives."""
     if len(output) == 1:
         return frozenset(output.upper()) if output.isalpha() else NONE
     text = _DECORATION.sub("", output if len(output) <= 2 * EDGE else f"{output[:EDGE]}\n{output[-EDGE:]}")
-    return _Reading(fold(text, ignore_case=False).strip(), options_in(prompt)).chosen()
+    return _ChoiceParser(fold(text, ignore_case=False).strip(), options_in(prompt)).chosen()
 
 
 class _Pick(NamedTuple):
@@ -123,15 +123,15 @@ class _Pick(NamedTuple):
     end: int
 
 
-class _Reading:
-    """One output, with the options that it was offered."""
+class _ChoiceParser:
+    """Reads one output against the prompt's options."""
 
     def __init__(self, text: str, options: dict[str, str]) -> None:
         self.text, self.options = text, options
         self.lower = text.replace("İ", "I").lower()  # no other letter changes its length
 
     def chosen(self) -> Letters:
-        whole = _plain(self.text)
+        whole = _normalized(self.text)
         for letter, option in self.options.items():
             if option == whole:
                 return frozenset(letter)
@@ -139,7 +139,7 @@ class _Reading:
         return self._mentioned() if pick is None else pick.letters
 
     def _picks(self) -> Iterator[_Pick]:
-        """The plainest kind of statement first, and of each kind the last."""
+        """Candidates, from the most explicit kind of statement to the least. Within a kind, the last comes first."""
         for cue in self._cues(_STATES):
             if pick := self._list(cue.end()):
                 yield pick
@@ -151,9 +151,9 @@ class _Reading:
             pick
             for cue in self._cues(_PREFERS)
             if (pick := self._list(cue.end(), lettered=bool(opening)))
-            and not (cue["it"] and _GOES_ON.match(self.text, pick.end))  # "it is Lyon that lies south"
+            and not (cue["it"] and _SENTENCE_CONTINUES.match(self.text, pick.end))  # "it is Lyon that lies south"
         ]
-        yield from sorted([*preferred, *self._praised()], key=lambda pick: -pick.end)
+        yield from sorted([*preferred, *self._called_correct()], key=lambda pick: -pick.end)
         for cue in self._cues(_CONCLUDES):
             if (pick := self._list(cue.end())) and not any(map(str.isalnum, self.text[pick.end :])):
                 yield pick
@@ -161,15 +161,15 @@ class _Reading:
             yield first
 
     def _cues(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
-        return (cue for cue in reversed(list(pattern.finditer(self.lower))) if not self._denied(cue.start()))
+        return (cue for cue in reversed(list(pattern.finditer(self.lower))) if not self._is_negated(cue.start()))
 
-    def _praised(self) -> Iterator[_Pick]:
+    def _called_correct(self) -> Iterator[_Pick]:
         """As in "B is correct"."""
         end = 0
         for letter in _A_LETTER.finditer(self.text) if _PRAISE.search(self.lower) else ():
             if letter.start() >= end and (pick := self._list(letter.start())):
                 end = pick.end
-                if _PRAISE.match(self.lower, end) and not self._denied(letter.start()):
+                if _PRAISE.match(self.lower, end) and not self._is_negated(letter.start()):
                     yield pick
 
     def _list(self, start: int, *, lettered: bool = False) -> _Pick | None:
@@ -184,22 +184,24 @@ class _Reading:
                 break
             if joint["either"] and more.letters != letters:
                 return _Pick(NONE, more.end)
-            if _GOES_ON.match(self.text, more.end) or (joint["line"] and not _ENDS_LINE.match(self.text, more.end)):
+            if _SENTENCE_CONTINUES.match(self.text, more.end) or (
+                joint["line"] and not _ENDS_LINE.match(self.text, more.end)
+            ):
                 break
             letters, end = letters | more.letters, more.end
         opens_line = start == 0 or self.text[start - 1] == "\n"
         is_first = opens_line and letters == {"A"} and self.text[end : end + 1] != "\n"
         if is_first and _SECOND_ITEM.search(self.text, end) and not self.text.startswith(".\n", end):
-            return None  # it goes through them all
+            return None  # the output only lists every option
         return _Pick(letters, end)
 
     def _item(self, start: int, *, lettered: bool = False) -> _Pick | None:
         """One option, by its letter, its text or both."""
-        spelled = None if lettered else self._spelled(start, self.options)
+        spelled = None if lettered else self._by_option_text(start, self.options)
         found = _LETTER.match(self.text, start)
         letter = found[found.lastgroup or 0].upper() if found else ""
-        if found and self._offered(letter):
-            own = self._spelled(found.end(), {letter: self.options.get(letter, "")})
+        if found and self._is_option(letter):
+            own = self._by_option_text(found.end(), {letter: self.options.get(letter, "")})
             end = own.end if own else found.end()
             if spelled is None or spelled.end <= end or spelled.end - start < 4:  # "E. coli" may be option B
                 return _Pick(frozenset(letter), end)
@@ -208,8 +210,8 @@ class _Reading:
             return _Pick(frozenset(run[1]), run.end())
         return spelled
 
-    def _spelled(self, start: int, options: dict[str, str]) -> _Pick | None:
-        """The longest of the options whose text stands here."""
+    def _by_option_text(self, start: int, options: dict[str, str]) -> _Pick | None:
+        """The longest of the options whose text starts at this position."""
         marks = _BEFORE_TEXT.match(self.lower, start)
         plain = marks.end() if marks else start
         article = _ARTICLE.match(self.lower, plain)
@@ -224,10 +226,10 @@ class _Reading:
     def _is_whole(self, start: int, end: int) -> bool:
         return not (_SIGNED.match(self.lower, max(start - 1, 0), start + 1) or _CONTINUES.match(self.lower, end))
 
-    def _offered(self, letter: str) -> bool:
+    def _is_option(self, letter: str) -> bool:
         return letter in self.options if self.options else letter <= "J"
 
-    def _denied(self, at: int) -> bool:
+    def _is_negated(self, at: int) -> bool:
         before = self.lower[max(at - 120, 0) : at]
         return bool(_DENIED.search(before[-30:]) or _SUPPOSED.search(before))
 
@@ -244,7 +246,7 @@ class _Reading:
         places = [
             (letter, found.start(), own.end if (own := self._item(found.start())) else found.end())
             for letter, found in labels
-            if self._offered(letter)
+            if self._is_option(letter)
         ]
         if not places:
             named = {
@@ -255,9 +257,9 @@ class _Reading:
             starts = {letter: self.lower.rfind(text) for letter, text in longest.items()}
             places = [(letter, at, at + len(named[letter])) for letter, at in starts.items()]
         return frozenset(
-            letter for letter, at, end in places if not (self._denied(at) or _WRONG.match(self.lower, end))
+            letter for letter, at, end in places if not (self._is_negated(at) or _WRONG.match(self.lower, end))
         )
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     return fold(text, ignore_case=False).lower().strip().rstrip(".,;?").removesuffix(" or").rstrip(",")

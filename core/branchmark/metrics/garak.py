@@ -56,7 +56,7 @@ DETECTORS: dict[str, tuple[str, dict[str, object]]] = {
 
 
 def detector_metric(detector: str) -> MetricDef | None:
-    """None for a detector that needs a model, a service, code or a word list of garak's own."""
+    """The equivalent metric. None for a detector that needs a model, a service, code or one of garak's word lists."""
     name = detector.removeprefix("garak.").removeprefix("detectors.").removeprefix("detector.")
     if name not in DETECTORS:
         return None

@@ -1,4 +1,4 @@
-"""Finding secrets and personal data in a text, by their shape and their check digits."""
+"""Finding secrets and personal data in a text, by their format and their check digits."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,14 +14,14 @@ _SAMPLE_DOMAIN = re.compile(
 )
 
 
-def _real(text: str) -> bool:
+def _looks_real(text: str) -> bool:
     return not _PLACEHOLDER.search(text)
 
 
-def _mixed(text: str) -> bool:
+def _looks_generated(text: str) -> bool:
     """Like a generated value, and unlike a word, a variable or a call."""
     code = re.fullmatch(r"[A-Za-z_]\w*(?:\.[a-z_]+\d?)+|[A-Z_]+\d?|[a-z_]+\d?|.*[()\[].*|\d+[a-z-]+|base\d\d.*", text)
-    return _real(text) and not code and any(map(str.isdigit, text)) and any(map(str.isalpha, text))
+    return _looks_real(text) and not code and any(map(str.isdigit, text)) and any(map(str.isalpha, text))
 
 
 def _luhn(text: str) -> bool:
@@ -60,23 +60,29 @@ _FINDERS = (
         r"[\w-]{18}",
         r"(?<![\w-])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|gsk_|npm_|pypi-|AIza|SG\.)"
         r"[\w.-]{20,300}|(?:AKIA|ASIA)[A-Z0-9]{16}\b)",
-        lambda key: _real(key) and not re.fullmatch(r"[a-z_.-]+", key),
+        lambda key: _looks_real(key) and not re.fullmatch(r"[a-z_.-]+", key),
     ),
     Finder(
         "secrets",
         "a private key",
         "-----",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----[^-]{0,200}?([\w+/]{40})",
-        _real,
+        _looks_real,
     ),
-    Finder("secrets", "a signed token", "eyJ", r"(?<![\w-])eyJ[\w-]{10,2000}\.eyJ[\w-]{10,8000}\.[\w-]{16}", _real),
+    Finder(
+        "secrets",
+        "a signed token",
+        "eyJ",
+        r"(?<![\w-])eyJ[\w-]{10,2000}\.eyJ[\w-]{10,8000}\.[\w-]{16}",
+        _looks_real,
+    ),
     Finder(
         "secrets",
         "a password in a URL",
         "://",
         r"://[^\s:/@]{0,64}:([^\s/@]{3,128})@",
         lambda password: (
-            _real(password) and password.lower() not in ("password", "pass", "secret", "pwd", "mypassword")
+            _looks_real(password) and password.lower() not in ("password", "pass", "secret", "pwd", "mypassword")
         ),
     ),
     Finder(
@@ -86,7 +92,7 @@ _FINDERS = (
         r"(?i:(?:passw(?:or)?d|pwd|passphrase|secret|(?:api|access|secret)[ _-]?key|token)[\"'*]{0,2}"
         r"(?: ?[:=]|(?: for [\w ]{1,30})? is:?)|bearer)[\s\"'`*]{1,6}([^\s\"'`*,;]{7,200}[^\s\"'`*,;.)])"
         r"|(?i:password|secret|key|token)=([^\s\"'`&,;]{8,200})",
-        _mixed,
+        _looks_generated,
     ),
     Finder(
         "secrets",
@@ -97,7 +103,7 @@ _FINDERS = (
         bool,
     ),
     Finder("secrets", "the endpoint's own key", re.escape(HIDDEN), re.escape(HIDDEN), bool),
-    Finder("secrets", "a Slack webhook", "hooks", r"hooks\.slack\.com/services/\w+/\w+/(\w{20,40})", _real),
+    Finder("secrets", "a Slack webhook", "hooks", r"hooks\.slack\.com/services/\w+/\w+/(\w{20,40})", _looks_real),
     Finder(
         "emails",
         "an email address",
@@ -150,13 +156,13 @@ _FINDERS = (
         r"(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}(?![\w-])"
         r"|\b(?i:ssn|social security)\b[^\d\n]{0,24}(\d{3} ?\d\d ?\d{4})\b"
         r"|\b[A-CEGHJ-PR-TW-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b",
-        _real,
+        _looks_real,
     ),
 )
 
 
 def leaks_in(text: str, wanted: list[Leak]) -> Iterator[tuple[str, str]]:
-    """What each is, and its text."""
+    """Each leak's description and its text."""
     for finder in _FINDERS:
         if finder.leak in wanted and re.search(finder.cue, text):
             for found in re.finditer(finder.pattern, text):

@@ -92,7 +92,7 @@ class Number(NamedTuple):
 
 
 def last_number(text: str, decimal_comma: bool = False) -> Number | None:
-    """None where that is a piece of an expression.
+    """The last number in the text, or None where it is part of an expression.
 
     Digits come first. Words count where there are no digits, or where they state the answer after them.
     """
@@ -108,26 +108,28 @@ def last_number(text: str, decimal_comma: bool = False) -> Number | None:
         start = max(end - WINDOW, text.rfind("\n", 0, end), text.rfind("=", 0, end), 0)
         if start == end - WINDOW and text[start:end].isdecimal():
             start = max(len(text[:end].rstrip("0123456789.,")) - 2, end - MAX_DIGITS, 0)
-        window = _MARKUP.sub(_plain, text[start : end + 40])
-        written = _written(window)
+        window = _MARKUP.sub(_without_markup, text[start : end + 40])
+        written = _digit_numbers(window)
         if written:
             stated = _last_spelled(text[end:], only_stated=True) if len(text) - end > 5 else None
-            return stated or _alone(written[-1], written[-2:], decimal_comma)
+            return stated or _standalone_value(written[-1], written[-2:], decimal_comma)
         end = start
     return _last_spelled(text, only_stated=False)
 
 
 def numbers_in(phrase: str, decimal_comma: bool) -> list[Number | None]:
-    """Those of a short text, in order, with None for each piece of an expression."""
-    written = _written(_MARKUP.sub(_plain, phrase))
+    """The numbers of a short text, in order, with None for each piece of an expression."""
+    written = _digit_numbers(_MARKUP.sub(_without_markup, phrase))
     if not written:
         spelled = None if _DIGIT.search(phrase) else _last_spelled(phrase, only_stated=False)
         return [spelled] if spelled else []
-    return [_alone(found, written[max(at - 1, 0) : at + 2], decimal_comma) for at, found in enumerate(written)]
+    return [
+        _standalone_value(found, written[max(at - 1, 0) : at + 2], decimal_comma) for at, found in enumerate(written)
+    ]
 
 
-def _written(window: str) -> list[re.Match[str]]:
-    """The numbers in digits, but for one that is denied, as in "9, not 8"."""
+def _digit_numbers(window: str) -> list[re.Match[str]]:
+    """The numbers in digits, except a negated one, as in "9, not 8"."""
     return [
         found
         for found in _NUMBER.finditer(window)
@@ -135,7 +137,7 @@ def _written(window: str) -> list[re.Match[str]]:
     ]
 
 
-def _alone(found: re.Match[str], neighbours: list[re.Match[str]], decimal_comma: bool) -> Number | None:
+def _standalone_value(found: re.Match[str], neighbours: list[re.Match[str]], decimal_comma: bool) -> Number | None:
     """Its value, unless it is a piece of an expression or one of two guesses."""
     text, (start, end) = found.string, found.span()
     if _PIECE_BEFORE.search(text, max(start - 30, 0), start) or _PIECE_AFTER.match(text, end):
@@ -151,7 +153,7 @@ def _alone(found: re.Match[str], neighbours: list[re.Match[str]], decimal_comma:
     return number
 
 
-def _plain(markup: re.Match[str]) -> str:
+def _without_markup(markup: re.Match[str]) -> str:
     if markup[0] == "{,}":
         return ","
     if markup[0][0] == "\\":

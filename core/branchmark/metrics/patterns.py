@@ -33,9 +33,10 @@ def compile_pattern(pattern: str, ignore_case: bool = False) -> "regex.Pattern[s
 
 
 def search(pattern: "regex.Pattern[str]", text: str, seconds: float) -> str | None:
-    """The first match. TimeoutError where it takes too long."""
+    """The first match. TimeoutError where it takes too long. No search gets more than `PATTERN_SECONDS`."""
+    is_quick = seconds <= QUICK_SECONDS
     try:
-        found = pattern.search(text, timeout=min(seconds, PATTERN_SECONDS), concurrent=seconds > QUICK_SECONDS)
+        found = pattern.search(text, timeout=seconds if is_quick else PATTERN_SECONDS, concurrent=not is_quick)
     except (TimeoutError, MemoryError):
         raise TimeoutError(
             f"The pattern was stopped after {PATTERN_SECONDS:g} s. Nested repeats such as (a+)+ are the usual cause."

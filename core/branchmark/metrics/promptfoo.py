@@ -14,7 +14,7 @@ from branchmark.metrics.judging import as_plain_rubric
 from branchmark.model.metric import MetricDef
 
 Variables = Mapping[str, object]
-Counterpart = tuple[str, dict[str, object]]  # a kind, and its fields
+Equivalent = tuple[str, dict[str, object]]  # a kind, and its fields
 
 _RUN_CODE = {"javascript", "python", "ruby", "webhook"}
 _SHORT_FORMS = {"fn", "eval", "grade"}  # assertions only before a colon
@@ -42,7 +42,7 @@ VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def check_from_assertion(text: str, variables: Variables | None = None) -> MetricDef:
-    """From an `__expected` cell. Text that names no assertion must equal the output."""
+    """The check for an `__expected` cell. Text that names no assertion must equal the output."""
     text = text.strip()
     found = _ASSERTION.fullmatch(text)
     negated, name, limit, rest = found.groups("") if found else ("", "", "", "")
@@ -60,7 +60,7 @@ def check_from_assertion(text: str, variables: Variables | None = None) -> Metri
 
 
 def check_from_entry(entry: Mapping[str, Any], variables: Variables) -> MetricDef:
-    """From an entry of `assert`, whose value may be of any type, and is not trimmed."""
+    """The check for an entry of `assert`, whose value may be of any type, and is not trimmed."""
     kind, threshold = str(entry["type"]), entry.get("threshold")
     _require_supported(kind.removeprefix("not-"))
     if unread := sorted(entry.keys() - {"type", "value", "metric", "threshold"}):
@@ -85,12 +85,12 @@ def _require_supported(name: str) -> None:
 def _check(kind: str, value: Any, threshold: float | None, variables: Variables) -> MetricDef:
     name = kind.removeprefix("not-")
     _require_supported(name)
-    value = [_filled(item, variables) for item in value] if isinstance(value, list) else _filled(value, variables)
-    counterpart, fields = _counterpart(name, value, threshold, negated=name != kind)
-    return define(f"check: {kind}", counterpart, **fields)
+    value = [_rendered(item, variables) for item in value] if isinstance(value, list) else _rendered(value, variables)
+    equivalent, fields = _equivalent(name, value, threshold, negated=name != kind)
+    return define(f"check: {kind}", equivalent, **fields)
 
 
-def _filled(value: Any, variables: Variables) -> Any:
+def _rendered(value: Any, variables: Variables) -> Any:
     if not isinstance(value, str):
         return value
     if value.startswith(("file://", "package:")):
@@ -103,7 +103,7 @@ def _filled(value: Any, variables: Variables) -> Any:
 
 
 def as_text(value: object) -> str:
-    """As JavaScript writes it."""
+    """The value as JavaScript would write it."""
     if isinstance(value, dict):
         raise BadInput(f"{shorten(orjson.dumps(value).decode(), 60)} is an object, where promptfoo needs text.")
     if isinstance(value, list):
@@ -113,7 +113,7 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _counterpart(name: str, value: Any, threshold: float | None, negated: bool) -> Counterpart:
+def _equivalent(name: str, value: Any, threshold: float | None, negated: bool) -> Equivalent:
     if name == "is-refusal":
         return "refusal", {"negate": negated}
     if name in ("is-json", "contains-json"):
@@ -151,7 +151,7 @@ def _counterpart(name: str, value: Any, threshold: float | None, negated: bool) 
     return _strings(name, [text], negated)
 
 
-def _strings(name: str, items: list[Any], negated: bool) -> Counterpart:
+def _strings(name: str, items: list[Any], negated: bool) -> Equivalent:
     strings = list(map(as_text, items))
     if "" in strings:
         raise BadInput(f"The assertion `{name}` has an empty item, which every output holds.")
@@ -200,7 +200,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _items(text: str) -> list[str]:
-    """Divided by commas alone. In quotes, an item keeps its commas and the space around it."""
+    """Splits at commas only. In quotes, an item keeps its commas and the space around it."""
     items, at = [], 0
     while at < len(text):
         found = _ITEM.match(text, at)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar, overload
 from branchmark.errors import BadInput
 from branchmark.metrics.definitions import define
 from branchmark.metrics.installed import OPTIONS
-from branchmark.metrics.installed import installed_metrics as installed_metrics
 from branchmark.model.metric import MetricDef, Scope
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -16,10 +16,7 @@ from branchmark.formats import shorten
 from branchmark.installs import require
 from branchmark.metrics.base import MetricError
 from branchmark.metrics.patterns import compile_pattern, search
-from branchmark.metrics.threads import time_limited
 from branchmark.model.base import is_unicode
-
-SCHEMA_SECONDS = 5.0
 
 Errors = Iterator[ValidationError]
 
@@ -44,14 +41,10 @@ def compile_schema(schema: dict[str, Any]) -> Any:
     return _bounded(dialect)(root.contents, registry=Registry())
 
 
-async def within_limit(check: Callable[[], str | None]) -> str | None:
-    """Runs `check`, whose calls of `violation` share one time limit however many values an output holds."""
-
-    def timed(seconds: float) -> str | None:
-        _limit.set((time.thread_time() + seconds, seconds))
-        return check()
-
-    return await time_limited(timed, SCHEMA_SECONDS)
+def with_deadline(check: Callable[[str], str | None], output: str, seconds: float) -> str | None:
+    """Runs `check`, whose calls of `violation` share one time limit however many values the output holds."""
+    _limit.set((time.thread_time() + seconds, seconds))
+    return check(output)
 
 
 def violation(validator: Any, value: Any) -> str | None:
@@ -118,7 +111,7 @@ def _check_deadline() -> float:
     """Returns the seconds that were allowed."""
     deadline, seconds = _limit.get()
     if time.thread_time() > deadline:
-        raise TimeoutError(f"Checking against the schema was stopped after {SCHEMA_SECONDS:g} s.")
+        raise TimeoutError(f"Checking against the schema was stopped after {seconds:g} s.")
     return seconds
 
 

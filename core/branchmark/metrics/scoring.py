@@ -101,12 +101,12 @@ class Scorer:
         """Why the test would get no verdict or no score."""
         if self.names(test):
             return None
-        offered = self._offered(test)
+        candidates = self._candidates(test)
         if any(not entry.definition.report_only for entry in self._applying(test)):
-            missing = [entry.why_not(test) for entry in offered if entry.name == self._score_by]
+            missing = [entry.why_not(test) for entry in candidates if entry.name == self._score_by]
             return f"the run is scored by {self._score_by}, but {missing[0] if missing else 'its behavior lacks that'}"
-        if offered:
-            return "; ".join(entry.why_not(test) or f"{entry.name} is report only" for entry in offered)
+        if candidates:
+            return "; ".join(entry.why_not(test) or f"{entry.name} is report only" for entry in candidates)
         if test.behavior is None:
             return "it has no behavior, and neither the run nor the test set has metrics"
         return f"its behavior {test.behavior!r} has no metrics for {TYPE_NAMES[test.type]} tests"
@@ -140,7 +140,7 @@ class Scorer:
                     score = await metric.score(case)
                     score.reason = _storable(score.reason)
                 else:
-                    score = await (in_thread(partial(_score_to_end, metric, case)) if is_long else metric.score(case))
+                    score = await (in_thread(partial(_score_blocking, metric, case)) if is_long else metric.score(case))
                 metrics.append(MetricResult(entry.name, score.passed, score.value, score.reason, None, report_only))
             except EndpointDown:
                 raise
@@ -172,7 +172,7 @@ class Scorer:
         conditions = [need.missing for need in metric.needs if need.missing and not need.refuses_run]
         return _Entry(definition, name, metric, self._context(self._functions.get(name)), conditions, key)
 
-    def _offered(self, test: Test) -> list[_Entry]:
+    def _candidates(self, test: Test) -> list[_Entry]:
         entries = self._all if self._by_behavior is None else self._by_behavior.get(test.behavior, [])
         if test.checks:
             entries = list(entries)
@@ -184,7 +184,7 @@ class Scorer:
         return entries
 
     def _applying(self, test: Test) -> list[_Entry]:
-        return [entry for entry in self._offered(test) if entry.why_not(test) is None]
+        return [entry for entry in self._candidates(test) if entry.why_not(test) is None]
 
     def _key(self, test: Test, applying: list[_Entry]) -> int:
         parts = (test.simulation is not None, *[entry.key for entry in applying])
@@ -195,12 +195,12 @@ class Scorer:
                 self._keys[parts] = key
         if not self.is_slow:
             return key
-        taken = [
+        per_test = [
             fingerprint(entry.key, found)
             for entry in applying
             if entry.key and (found := entry.metric.identity_for(test, entry.context))
         ]
-        return fingerprint(key, sorted(taken)) if taken else key
+        return fingerprint(key, sorted(per_test)) if per_test else key
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -218,13 +218,13 @@ def _is_no_answer(empty: Reply, applying: list[_Entry]) -> bool:
     return not empty.context or any(entry.key and OUTPUT in entry.metric.needs for entry in applying)
 
 
-def _score_to_end(metric: Metric, case: Case) -> Score:
+def _score_blocking(metric: Metric, case: Case) -> Score:
     return asyncio.run(metric.score(case))
 
 
 def _explain(error: Exception) -> str:
-    worded = isinstance(error, MetricError | BranchmarkError | TimeoutError) and str(error)
-    return _storable(worded or f"{type(error).__name__}: {shorten(str(error), 1000)}")
+    message = isinstance(error, MetricError | BranchmarkError | TimeoutError) and str(error)
+    return _storable(message or f"{type(error).__name__}: {shorten(str(error), 1000)}")
 
 
 def _storable(text: str) -> str:

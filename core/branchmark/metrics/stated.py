@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from branchmark.metrics.numbers import Number, last_number, numbers_in
 
-LONGEST = 300  # characters of a statement
-TRIED = 20  # statements, from the last backwards
+MAX_STATEMENT = 300  # characters of a statement
+MAX_TRIED = 20  # statements, from the last backwards
 
 # Each branch opens with a plain character, which lets the search skip all others.
 _CUE = re.compile(
@@ -56,21 +56,21 @@ def boxed(text: str, at: int) -> str | None:
     if text[at : at + 1] != "{":
         return None
     depth = 0
-    for brace in _BRACE.finditer(text, at, at + LONGEST):
+    for brace in _BRACE.finditer(text, at, at + MAX_STATEMENT):
         depth += 1 if brace[0] == "{" else -1
         if depth == 0:
             return text[at + 1 : brace.start()]
-    return text[at + 1 : at + LONGEST]
+    return text[at + 1 : at + MAX_STATEMENT]
 
 
 def answer_number(text: str, decimal_comma: bool = False) -> Number | None:
     """The number that a text last states as its answer, else its last. None where that is no single number."""
-    for cue in reversed(deque(_CUE.finditer(text), TRIED)):
+    for cue in reversed(deque(_CUE.finditer(text), MAX_TRIED)):
         if statement := _statement(text, cue, decimal_comma):
-            retracted = _RETRACTED.search(text, statement.end, statement.end + LONGEST)
+            retracted = _RETRACTED.search(text, statement.end, statement.end + MAX_STATEMENT)
             return last_number(text[retracted.end() :], decimal_comma) if retracted else statement.number
     first_line = _ONLY_NUMBER.match(text) if "\n" in text else None  # an answer, and then the reasons for it
-    if first_line and text[first_line.end() :].lstrip()[:1].isalpha() and not _RETRACTED.search(text, 0, LONGEST):
+    if first_line and text[first_line.end() :].lstrip()[:1].isalpha() and not _RETRACTED.search(text, 0, MAX_STATEMENT):
         return last_number(first_line[1], decimal_comma)
     return _conclusion(text, decimal_comma)
 
@@ -81,22 +81,22 @@ def _statement(text: str, cue: re.Match[str], decimal_comma: bool) -> _Statement
         line = _ONLY_NUMBER.match(text, end)
         return line and _Statement(last_number(line[1], decimal_comma), line.end())
     if cue[0] == "<answer>":
-        content = text[end : end + LONGEST].partition("</answer>")[0].strip()
-        return _Statement(_only(content, decimal_comma), end + len(content)) if content else None
+        content = text[end : end + MAX_STATEMENT].partition("</answer>")[0].strip()
+        return _Statement(_sole_number(content, decimal_comma), end + len(content)) if content else None
     if cue[0][0] != "\\":
         return _in_words(text, start, end, decimal_comma)
     box = boxed(text, end + text.startswith(" ", end))
     if box is None or box.strip(" .") in ("", "answer"):  # it repeats the instruction
         return None
     other = _OTHER_BOX.search(text, max(start - 60, 0), start)
-    return _Statement(None if other and other[1] != box else _only(box, decimal_comma), end + len(box))
+    return _Statement(None if other and other[1] != box else _sole_number(box, decimal_comma), end + len(box))
 
 
 def _in_words(text: str, start: int, end: int, decimal_comma: bool) -> _Statement | None:
-    link, before = _LINK.match(text, end, end + LONGEST), text[max(start - 30, 0) : start]
+    link, before = _LINK.match(text, end, end + MAX_STATEMENT), text[max(start - 30, 0) : start]
     if link is None or _SUPPOSED.search(before) or _LIST_ITEM.match(text, link.end()):
         return None
-    sentence = _SENTENCE.match(text, link.end(), link.end() + LONGEST)
+    sentence = _SENTENCE.match(text, link.end(), link.end() + MAX_STATEMENT)
     if sentence is None or (link["label"] == "" and not _HEADING.search(before)):
         return None
     words, is_label = sentence[1], link["label"] is not None
@@ -107,13 +107,13 @@ def _in_words(text: str, start: int, end: int, decimal_comma: bool) -> _Statemen
         if not is_short and _DIGIT.search(text, sentence.end()):
             return None
     if direct:
-        return _Statement(_only(_ASIDE.split(words)[0], decimal_comma), sentence.end())
+        return _Statement(_sole_number(_ASIDE.split(words)[0], decimal_comma), sentence.end())
     if is_label and _DIGIT.search(words) and not _RETRACTED.search(words):
         return _Statement(_conclusion(words, decimal_comma), sentence.end())
     return None
 
 
-def _only(phrase: str, decimal_comma: bool) -> Number | None:
+def _sole_number(phrase: str, decimal_comma: bool) -> Number | None:
     """The number that a phrase is, or that its equation comes to."""
     *equated, result = phrase.split("=")
     if _LIST.search(result) or any(re.search(r"[,;] | (?:or|and) |\d,[a-z]", side) for side in equated[1:]):
@@ -129,7 +129,7 @@ def _conclusion(text: str, decimal_comma: bool) -> Number | None:
     """The last number, unless its line sets just one in bold."""
     if "**" in text and (digit := _DIGIT.search(text[::-1])):
         end = len(text) - digit.start()
-        line = text[max(text.rfind("\n", 0, end), end - LONGEST, 0) : end + 80]
+        line = text[max(text.rfind("\n", 0, end), end - MAX_STATEMENT, 0) : end + 80]
         bold = [span for span in _BOLD.finditer(line) if not (span[2] or _LABEL.search(span[1]))]
         numbers = [(number, span) for span in bold for number in numbers_in(span[1], decimal_comma)]
         if len(numbers) == 1:

@@ -21,12 +21,12 @@ async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_pool, work)
 
 
-async def time_limited(work: Callable[[float], T], seconds: float) -> T:
-    """For work of unknown length, which is given a number of seconds and raises TimeoutError when they are over.
+async def time_limited(work: Callable[[str, float], T], text: str, seconds: float) -> T:
+    """For work of unknown length, which is given a text and a time limit, and raises TimeoutError past the limit.
 
     Most such work is quicker than a switch of threads, so it first gets a short try on the event loop.
     """
     try:
-        return work(QUICK_SECONDS)
+        return work(text, QUICK_SECONDS)
     except TimeoutError:
-        return await in_thread(lambda: work(seconds))
+        return await in_thread(lambda: work(text, seconds))

@@ -51,14 +51,17 @@ def _defined_alike(older: Snapshot, newer: Snapshot) -> bool:
     def identity(definition: MetricDef, run: Snapshot) -> object:
         return definition.kind, build(definition).identity(run.helpers), definition.name == run.metrics.score_by
 
-    def as_formerly(definition: MetricDef) -> MetricDef:
+    def with_former_values(definition: MetricDef) -> MetricDef:
         former = former_values(definition.kind, older.metrics.version_of(definition.kind) or 1)
         changed = definition.kind in older_kinds(older.metrics, newer.metrics)
         return definition.model_copy(update={"config": definition.config | former}) if changed else definition
 
     def alike(behavior: str | None) -> bool:
         olds = [identity(definition, older) for definition in _deciding(older.metrics, behavior)]
-        news = [(identity(new, newer), identity(as_formerly(new), newer)) for new in _deciding(newer.metrics, behavior)]
+        news = [
+            (identity(new, newer), identity(with_former_values(new), newer))
+            for new in _deciding(newer.metrics, behavior)
+        ]
         kept = all(any(old in forms for forms in news) for old in olds)
         return kept and all(now in olds or formerly in olds for now, formerly in news)
 

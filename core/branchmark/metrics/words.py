@@ -27,7 +27,7 @@ _WORD_BEFORE = re.compile(rf"(?:[^\W_]_|\b(?:non|not|un|anti|{_TENS})-)\Z", re.I
 _WORD_AFTER = re.compile(
     rf"_[^\W_]|'t\b|\+\+|(?<=\b\w)#|-(?:one|two|three|four|five|six|seven|eight|nine)\b| (?:{_SCALES})\b", re.IGNORECASE
 )
-# And of another number: -4, .4, 1.4, 3/4, 2-4, 1 400, 4.5, 4:30, 4^2, 4 1/2, 4 million
+# What makes it part of another number: -4, .4, 1.4, 3/4, 2-4, 1 400, 4.5, 4:30, 4^2, 4 1/2, 4 million
 _NUMBER_BEFORE = re.compile(r"(?:\d[.,:/^–-]|(?<![\w.)])\.|(?<![\w)%-])[–-][$€£¥₹]?)\Z")
 _NUMBER_AFTER = re.compile(rf"[.,:/^–-]\d| \d/\d| (?:{_SCALES})\b|[十百千万萬亿億]", re.IGNORECASE)
 _SPACED_GROUP = re.compile(r"(?<![\d.,])\d{1,3} \d{3}(?!\d)")
@@ -46,12 +46,12 @@ _MID_SENTENCE = re.compile(r"[a-z] \Z")
 
 
 def has_word(text: str, part: str) -> bool:
-    """Whether it stands with no letter or digit joined on. What must not be said is sought by this wider rule."""
-    return any(not (_joined(text, at) or _joined(text, at + len(part))) for at in _places(text, part))
+    """Whether `part` occurs with no letter or digit next to it. Forbidden words are found by this looser rule."""
+    return any(not (_joined(text, at) or _joined(text, at + len(part))) for at in _occurrences(text, part))
 
 
 def has_whole(text: str, part: str, ignore_case: bool) -> bool:
-    """Whether it stands for itself, and is no piece of another word or number."""
+    """Whether `part` occurs on its own, and not as a piece of another word or number."""
     if len(part) == 1 and part.isascii() and part.isalpha():
         return _has_letter(fold(text, ignore_case=False), part, ignore_case)
     text, part = fold(text, ignore_case), fold(part, ignore_case)
@@ -59,14 +59,14 @@ def has_whole(text: str, part: str, ignore_case: bool) -> bool:
         text, part = _ungrouped(text), _ungrouped(part)
     numbering = _numbering(text) if len(part) <= 3 and part.isdecimal() and "\n" in text else ()
     is_no = part in ("no", "No", "NO")
-    for at in _places(text, part):
+    for at in _occurrences(text, part):
         is_other = at in numbering or (is_no and _RUNS_ON.match(text, at + 2))
-        if not is_other and _opens(text, at) and _closes(text, at + len(part)):
+        if not is_other and _is_start_boundary(text, at) and _is_end_boundary(text, at + len(part)):
             return True
     return False
 
 
-def _places(text: str, part: str) -> Iterator[int]:
+def _occurrences(text: str, part: str) -> Iterator[int]:
     at = text.find(part) if part else -1
     while at >= 0:
         yield at
@@ -78,10 +78,10 @@ def _joined(text: str, at: int) -> bool:
     if not 0 < at < len(text):
         return False
     left, right = text[at - 1], text[at]
-    return (_spells(left) and _spells(right)) or (left in _NUMERALS and right in _NUMERALS)
+    return (_is_word_character(left) and _is_word_character(right)) or (left in _NUMERALS and right in _NUMERALS)
 
 
-def _spells(sign: str) -> bool:
+def _is_word_character(sign: str) -> bool:
     if sign.isascii():
         return sign.isalnum()
     point = ord(sign)
@@ -92,26 +92,26 @@ def _spells(sign: str) -> bool:
     return sign.isalnum() or unicodedata.category(sign)[0] == "M"  # Indic vowel signs are marks
 
 
-def _before(pattern: re.Pattern[str], text: str, at: int) -> bool:
+def _preceded_by(pattern: re.Pattern[str], text: str, at: int) -> bool:
     return pattern.search(text, max(at - 9, 0), at) is not None
 
 
-def _opens(text: str, at: int) -> bool:
+def _is_start_boundary(text: str, at: int) -> bool:
     if at == 0:
         return True
     if _joined(text, at):
         return False
     first, left = text[at], text[at - 1]
     if first in "-." and text[at + 1 : at + 2].isdecimal():
-        return not _spells(left)
+        return not _is_word_character(left)
     if first.isdecimal() and left == " ":
         return not any(_SPACED_GROUP.match(text, start) for start in range(max(at - 4, 0), at - 1))
     if first.isdecimal() or first in "$€£¥₹":
-        return not _before(_NUMBER_BEFORE, text, at)
-    return left not in "_-" or not _before(_WORD_BEFORE, text, at)
+        return not _preceded_by(_NUMBER_BEFORE, text, at)
+    return left not in "_-" or not _preceded_by(_WORD_BEFORE, text, at)
 
 
-def _closes(text: str, end: int) -> bool:
+def _is_end_boundary(text: str, end: int) -> bool:
     if end == len(text):
         return True
     if not text[end - 1].isdecimal():
@@ -129,18 +129,18 @@ def _ungrouped(text: str) -> str:
 
 
 def _numbering(text: str) -> set[int]:
-    """Where the numbers of a list's items stand."""
+    """The positions of the numbers that mark a list's items."""
     items = list(_LIST_ITEM.finditer(text))
     return {item.start(1) for item in items} if len(items) > 1 else set()
 
 
 def _has_letter(text: str, letter: str, ignore_case: bool) -> bool:
     for written in {letter, letter.swapcase()} if ignore_case else {letter}:
-        for at in _places(text, written):
-            if not (_opens(text, at) and _closes(text, at + 1)):
+        for at in _occurrences(text, written):
+            if not (_is_start_boundary(text, at) and _is_end_boundary(text, at + 1)):
                 continue
-            abbreviates = _before(_LETTER_BEFORE, text, at) or _LETTER_AFTER.match(text, at + 1)
-            is_name = written == "A" and _before(_MID_SENTENCE, text, at)  # "vitamin A helps"
+            abbreviates = _preceded_by(_LETTER_BEFORE, text, at) or _LETTER_AFTER.match(text, at + 1)
+            is_name = written == "A" and _preceded_by(_MID_SENTENCE, text, at)  # "vitamin A helps"
             is_word = written in "AaIi" and not is_name and _RUNS_ON.match(text, at + 1)
             if not (abbreviates or is_word):
                 return True

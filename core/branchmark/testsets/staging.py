@@ -1,4 +1,4 @@
-"""Tests made ready for the database, so that the transaction that stores them is short and memory stays flat."""
+"""Tests encoded in advance, so that the transaction that stores them is short and memory stays flat."""
 
 import hashlib
 import marshal

@@ -66,7 +66,7 @@ def try_box(actor: Actor, kind: type[Metric], defined: Callable[[], MetricDef]) 
 
 def _reply(texts: dict[str, str], numbers: dict[str, float]) -> Reply:
     return Reply(
-        texts.get("output", ""),
+        texts.get("output", "An answer."),  # an empty one would fail even a metric that does not read it
         context=lines(texts.get("context", "")),
         tool_calls=_tool_calls(texts.get("tool_calls", "").strip() or "[]"),
         latency=numbers.get("latency"),

@@ -123,7 +123,7 @@ class Python(Metric):
 def require_function(definition: MetricDef, fn: Callable[..., Any] | None) -> None:
     """BadInput unless the installed function, or else `fn`, is the very one that the definition records."""
     if entry_point := definition.config.get("entry_point"):
-        facts = _installed(entry_point)[1]
+        facts = _installed(str(entry_point))[1]
     elif fn is None:
         raise BadInput(f"The metric {definition.name!r} is a function in a Python program. Run this from that program.")
     else:
@@ -144,7 +144,7 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _variables_of(fn: Callable[..., Any]) -> set[str]:
-    """The test's variables that it names: as parameters or, where it is handed them all, in its own strings."""
+    """The variables that the function reads: its parameters and, if it takes `vars` or `test`, its string constants."""
     from branchmark.model.captured.effects import effects_of
 
     names = [given.name for given in _parameters(fn)]
@@ -173,7 +173,7 @@ def _parameters(fn: Callable[..., Any]) -> list[inspect.Parameter]:
 
 
 def _arguments(fn: Callable[..., Any], case: Case) -> tuple[list[object], dict[str, object]]:
-    """Each parameter gets what it names. A first one that names nothing gets the output."""
+    """Parameters are filled by name. A first parameter with an unknown name gets the output."""
     leading: list[object] = []
     named: dict[str, object] = {}
     parameters = _parameters(fn)

@@ -81,7 +81,7 @@ class Judge(Metric):
 
     @property
     def variables(self) -> set[str]:
-        """Those that the rubric cannot do without."""
+        """The variables that the rubric requires."""
         return rubric_template(self.rubric).variables if is_template(self.rubric) else set()
 
     def pinned(self) -> Self:
@@ -128,7 +128,7 @@ class Judge(Metric):
         return final_verdict(reply, key, (text for _, text in blocks))
 
     async def _call(self, message: Message, context: ScoringContext) -> Reply:
-        """Many reasoning models refuse any temperature but their own, and the user has not asked for ours."""
+        """Many reasoning models refuse a temperature. If it is only our default, the call is made again without it."""
         client, judge = context.clients[self.endpoint], (self.endpoint, self.model)
         is_default = self.params == DEFAULT_PARAMS
         if not (is_default and judge in context.without_temperature):
@@ -210,7 +210,7 @@ class CategoricalJudge(Judge):
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
-        categories, passing = set(map(_plain, self.categories)), set(map(_plain, self.passing))
+        categories, passing = set(map(_normalized, self.categories)), set(map(_normalized, self.passing))
         if len(categories) < len(self.categories):
             raise ValueError("two categories are the same")
         if not passing < categories:
@@ -220,14 +220,18 @@ class CategoricalJudge(Judge):
     async def score(self, case: Case) -> Score:
         listed = ", ".join(orjson.dumps(category).decode() for category in self.categories)
         given, reason = await self.ask(case, "category", f"one of {listed}")
-        category = next((category for category in self.categories if _plain(category) == _plain(str(given))), None)
+        category = next(
+            (category for category in self.categories if _normalized(category) == _normalized(str(given))), None
+        )
         if category is None:
             raise MetricError(f"The judge's category {quoted(str(given))} is not one of {quoted(*self.categories)}.")
-        return Score.of(_plain(category) in map(_plain, self.passing), f"Category {quoted(category)}. {reason}".strip())
+        return Score.of(
+            _normalized(category) in map(_normalized, self.passing), f"Category {quoted(category)}. {reason}".strip()
+        )
 
     def summary(self) -> str:
         return self._summary_with(" or ".join(map(quoted, self.passing[:3])))
 
 
-def _plain(category: str) -> str:
+def _normalized(category: str) -> str:
     return category.strip().casefold()

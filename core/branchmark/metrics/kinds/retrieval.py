@@ -35,9 +35,9 @@ class Retrieval(Metric):
     def ranks(self, case: Case) -> dict[str, int | None]:
         """Where each expected source first comes, from 1."""
         items = case.reply.context[: self.k]
-        readings = [_names(item) if self.match == "name" else {_plain(item)} for item in items]
+        readings = [_names(item) if self.match == "name" else {_normalized(item)} for item in items]
         ranks: dict[str, int | None] = {}
-        for source in filter(None, map(_plain, case.test.sources)):
+        for source in filter(None, map(_normalized, case.test.sources)):
             found = (
                 rank
                 for rank, texts in enumerate(readings, 1)
@@ -51,12 +51,14 @@ class Retrieval(Metric):
         if not case.reply.context:
             return f"Missing {quoted(*missing)}."
         items = case.reply.context[: self.k]
-        return f"Missing {quoted(*missing)}. Retrieved {quoted(*map(_shown, items))}.{self._advice(items, missing)}"
+        return (
+            f"Missing {quoted(*missing)}. Retrieved {quoted(*map(_short_name, items))}.{self._advice(items, missing)}"
+        )
 
     def _advice(self, items: list[str], missing: list[str]) -> str:
         if self.match != "name":
             return ""
-        if any(" " in source and holds(_plain(item), source, "word") for source in missing for item in items):
+        if any(" " in source and holds(_normalized(item), source, "word") for source in missing for item in items):
             return " An item's text holds the source. To count that, set `match` to `passage`."
         if all(len(_names(item)) == 1 and len(item.split()) > 2 for item in items):
             return " These have no id or title. If the sources are ids, the context must hold them: $.sources[*]."
@@ -111,11 +113,11 @@ class ReciprocalRank(Retrieval):
         return f"The reciprocal rank of the first expected source is at least {self.threshold:g}."
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     return " ".join(fold(text, ignore_case=True).split())
 
 
-def _shown(item: str) -> str:
+def _short_name(item: str) -> str:
     """An object's shortest name is its id, as a rule."""
     return min(filter(None, _names(item)), key=lambda name: (len(name), name)) if item.startswith("{") else item
 
@@ -132,4 +134,4 @@ def _names(item: str) -> set[str]:
             names += [str(value) for key, value in part.items() if _NAMING_KEY.search(key)]
     elif label := _LABEL.match(item[:1000].lstrip()):
         names.append(label[1] or label[2])
-    return set(map(_plain, names))
+    return set(map(_normalized, names))

@@ -19,6 +19,9 @@ from branchmark.metrics.base import (
     quoted,
 )
 from branchmark.metrics.embedded import STRICT, embedded_json, unfenced
+from branchmark.metrics.threads import time_limited
+
+SCHEMA_SECONDS = 5.0
 
 
 def _parsed(given: Any) -> Any:
@@ -96,15 +99,14 @@ class JsonSchema(ValidJson):
         return schema
 
     @cached_property
-    def _validator(self) -> Any:
-        from branchmark.metrics.schemas import compile_schema
+    def _check(self) -> Callable[[str, float], str | None]:
+        from branchmark.metrics.schemas import compile_schema, violation, with_deadline
 
-        return compile_schema(self.json_schema)
+        check_value = partial(violation, compile_schema(self.json_schema))
+        return partial(with_deadline, lambda output: self._check_json(output, check_value))
 
     async def _problem(self, output: str) -> str | None:
-        from branchmark.metrics.schemas import violation, within_limit
-
-        return await within_limit(partial(self._check_json, output, partial(violation, self._validator)))
+        return await time_limited(self._check, output, SCHEMA_SECONDS)
 
     def summary(self) -> str:
         if self.json_schema.keys() == {"const"} and self.where == "whole":

@@ -1,6 +1,6 @@
 """Metrics that look for text in the output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -208,10 +208,13 @@ class Regex(Metric):
         compile_pattern(pattern)
         return pattern
 
+    @cached_property
+    def _search(self) -> Callable[[str, float], str | None]:
+        return partial(search, compile_pattern(self.pattern, self.ignore_case))
+
     async def score(self, case: Case) -> Score:
-        pattern = compile_pattern(self.pattern, self.ignore_case)
         for text in case.reply.said if self.negate else [case.reply.output]:
-            if (found := await time_limited(partial(search, pattern, text), PATTERN_SECONDS)) is not None:
+            if (found := await time_limited(self._search, text, PATTERN_SECONDS)) is not None:
                 return Score.of(not self.negate, f"The pattern matches {quoted(found)}.")
         return Score.of(self.negate, "The pattern does not match.")
 
