@@ -133,6 +133,7 @@ def test_a_script_sets_up_a_workspace_and_manages_it(actor, cli, endpoint, monke
     cli("log", "log.jsonl")
     assert listed("set-parent", "b", "a")["edge"]["delta"] == 1
     plan = listed("plan", "add", "--parent", "b", "--set", "parameters.depth=3", "--hypothesis", "Deeper")
+    assert branchmark.get_run("b").score == 1
     assert "Deeper" in cli("plan", "show", plan["id"]).stdout
     with branchmark.track("c", metric="mae", plan=plan["id"]) as run:
         run.log(score=run.params["depth"])

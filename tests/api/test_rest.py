@@ -27,6 +27,9 @@ def test_a_script_imports_launches_reads_and_manages_runs(dashboard, endpoint):
     [imported] = api.post("test-sets", params={"filename": "parcels.csv"}, content=CSV).json()
     assert (imported["name"], imported["tests"], imported["held_out"]) == ("parcels", 7, 1)
     assert api.get("test-sets/parcels/tests", params={"offset": 5}).json()["items"][0]["prompt"] == "Where is 6?"
+    catalog = api.get("catalog").json()
+    assert list(catalog["test_sets"][imported["id"]]["versions"].values()) == [1]
+    assert "contains" in {metric["name"] for metric in catalog["metrics"].values()}
 
     spec = {"tests": "parcels", "endpoint": {"url": endpoint.url}, "model": "m", "metrics": ["contains"]}
     first = ended(api.post("runs", json=spec | {"name": "a/b 100%.."}))

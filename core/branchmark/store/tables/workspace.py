@@ -18,6 +18,8 @@ class Table(SQLModel):
         """SQLModel leaves a table's fields as they are given, so a row from a server would hold text for its times."""
         if not isinstance(given, dict):
             return handler(given)
+        if unknown := given.keys() - cls.model_fields.keys():
+            raise ValueError(f"{cls.__name__} has no field {min(unknown)!r}")
         fields: dict[str, Any] = {name: field.annotation for name, field in cls.model_fields.items() if name in given}
         return cls(**{name: adapter(hint).validate_python(given[name]) for name, hint in fields.items()})
 
