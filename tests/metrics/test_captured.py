@@ -9,7 +9,9 @@ import types
 import pytest
 
 import branchmark
-from branchmark.endpoints.function import describe_function, is_same_function
+from branchmark.endpoints.function import describe_function
+from branchmark.errors import BadInput
+from branchmark.execution.functions import Code
 from branchmark.model.endpoint import FunctionRef
 
 IMPORTS = (
@@ -182,8 +184,11 @@ def longer(limit):
 
 def test_a_run_that_recorded_no_values_goes_by_the_source():
     recorded = describe_function(longer(5))
-    assert is_same_function(recorded, longer(5)) and not is_same_function(recorded, longer(30))
-    assert is_same_function(FunctionRef(name=recorded.name, source_hash=recorded.source_hash), longer(30))
+    Code(longer(5)).describe().require_endpoint(recorded)
+    changed = Code(longer(30)).describe()
+    changed.require_endpoint(FunctionRef(name=recorded.name, source_hash=recorded.source_hash))
+    with pytest.raises(BadInput, match="unchanged and with the same values"):
+        changed.require_endpoint(recorded)
 
 
 def test_metrics_that_differ_in_a_captured_value_neither_compare_nor_resume_each_other():

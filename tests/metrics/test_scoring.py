@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from branchmark.errors import BadInput
+from branchmark.execution.functions import NO_FUNCTIONS
 from branchmark.metrics.definitions import check_definition, define, from_shorthand
 from branchmark.metrics.installed import installed_metrics
 from branchmark.metrics.kinds import code
@@ -139,7 +140,7 @@ def test_a_function_that_raises_or_is_absent_is_an_error():
     assert by_function(lambda output: 1 / 0).error == "ZeroDivisionError: division by zero"
     assert "StopIteration" in by_function(lambda output: next(iter(()))).error
     with pytest.raises(BadInput, match="Run this from that program"):
-        scorer_of(function_metric(lambda output: True)).require_functions()
+        NO_FUNCTIONS.require([function_metric(lambda output: True)])
 
 
 def test_an_installed_function_is_a_metric_by_name_and_is_pinned_by_its_source(tmp_path, monkeypatch):
@@ -162,7 +163,7 @@ def test_an_installed_function_is_a_metric_by_name_and_is_pinned_by_its_source(t
         assert scored(scorer_of(before), "yes please").verdict == "pass"
         install("True")
         with pytest.raises(BadInput, match="has changed since"):
-            scorer_of(before).require_functions()
+            NO_FUNCTIONS.require([before])
         assert scorer_of(check_definition(before)).scoring_key(Test()) != scorer_of(before).scoring_key(Test())
     finally:
         forget()

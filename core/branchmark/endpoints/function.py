@@ -126,14 +126,6 @@ def describe_function(fn: Callable[..., Any]) -> FunctionRef:
     return FunctionRef(name=subject.__name__, source_hash=digest[:12], values_hash=values_hash(given, subject))
 
 
-def is_same_function(recorded: FunctionRef | None, fn: Callable[..., Any] | None) -> bool:
-    """A run that recorded no values goes by the source alone."""
-    if recorded is None or fn is None:
-        return recorded is None and fn is None
-    today = describe_function(fn)
-    return recorded in (today, today.model_copy(update={"values_hash": None}))
-
-
 def _run(bound: Callable[[], Any]) -> tuple[Any, float]:
     started = time.perf_counter()
     try:

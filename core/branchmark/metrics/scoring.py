@@ -75,14 +75,6 @@ class Scorer:
         # A helper that no definition names is the judge of some test's own check, or the simulated user.
         self.is_slow = bool(helpers) or any(entry.metric.slow for entry in self._all)
 
-    def require_functions(self) -> None:
-        """BadInput unless this process has the function of each Python metric, so that no call is paid for in vain."""
-        for entry in self._all:
-            if entry.metric.kind == "python":
-                from branchmark.metrics.kinds.code import require_function
-
-                require_function(entry.definition, entry.context.function)
-
     def require_variables(self, test: Test) -> None:
         """BadInput where the test lacks something for which a metric refuses the run."""
         for entry in self._applying(test) if self.is_slow or test.checks else ():

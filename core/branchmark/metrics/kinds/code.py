@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.base import (
     CONTEXT,
@@ -30,7 +29,6 @@ from branchmark.metrics.base import (
 from branchmark.metrics.installed import installed_metrics, load_installed
 from branchmark.model.base import Name
 from branchmark.model.endpoint import EndpointRef
-from branchmark.model.metric import MetricDef
 from branchmark.model.spec import MAX_CONCURRENCY
 from branchmark.model.test import Test
 
@@ -117,21 +115,6 @@ class Python(Metric):
         raise MetricError(
             f"It returned {shorten(repr(returned), 80)}. Return True, False or a number from 0 to 1, "
             "alone or as (value, reason)."
-        )
-
-
-def require_function(definition: MetricDef, fn: Callable[..., Any] | None) -> None:
-    """BadInput unless the installed function, or else `fn`, is the very one that the definition records."""
-    if entry_point := definition.config.get("entry_point"):
-        facts = _installed(str(entry_point))[1]
-    elif fn is None:
-        raise BadInput(f"The metric {definition.name!r} is a function in a Python program. Run this from that program.")
-    else:
-        facts = facts_of(fn)
-    if any(definition.config.get(key) not in (None, facts[key]) for key in ("source_hash", "values_hash")):
-        raise BadInput(
-            f"The metric {entry_point or definition.name!r}, or a value that it reads, has changed since the run "
-            "began. Re-score it."
         )
 
 
