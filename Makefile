@@ -2,17 +2,31 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+PROJECT := pyproject.toml core/pyproject.toml constraints.txt
+
+LOWEST := $(VENV)/lowest
+# The tests that exercise the most of our libraries in the least time. ARGS=tests runs them all.
+LOWEST_TESTS := tests/endpoints tests/metrics tests/testsets tests/tracking tests/api/test_rest.py \
+	tests/execution/test_cli.py tests/execution/test_python.py tests/analysis/test_gate.py \
+	tests/storage/test_released.py tests/storage/test_schema.py tests/tree/test_tree_page.py \
+	--ignore-glob='*/test_page*.py' -k 'not browser'
 
 # The tests start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs benchmark constraints
+.PHONY: demo test test-core test-lowest lint docs benchmark constraints
 
 demo: $(VENV)/.app  ## Open the dashboard on a sample workspace
 	$(BIN)/branchmark demo $(ARGS)
 
 test: $(VENV)/.dev  ## Run the tests
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+test-core: $(VENV)/.dev  ## Install the core alone, and check its size and what it can do
+	$(BIN)/pytest -rP tests/installs/core_alone.py
+
+test-lowest: $(LOWEST)/.ready  ## Run the core's tests on the lowest versions that we allow
+	$(LOWEST)/bin/pytest -n auto --dist worksteal $(or $(ARGS),$(LOWEST_TESTS))
 
 lint: $(VENV)/.dev  ## Check style, types and the import layers
 	$(BIN)/ruff check .
@@ -34,10 +48,16 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-$(VENV)/.app: pyproject.toml constraints.txt | $(BIN)/uv
+$(VENV)/.app: $(PROJECT) | $(BIN)/uv
 	$(INSTALL) --compile-bytecode --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/uv
+$(VENV)/.dev: $(PROJECT) | $(BIN)/uv
 	$(INSTALL) --compile-bytecode --editable '.[dev]'
 	@touch $@ $(VENV)/.app
+
+$(LOWEST)/.ready: $(PROJECT) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra cluster pyproject.toml > $(LOWEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[test]'
+	@touch $@
