@@ -15,7 +15,7 @@ from branchmark.actions.registry import register
 from branchmark.actions.testsets import import_tests, set_metrics
 from branchmark.actions.tracking import log_experiments
 from branchmark.actions.workspaces import local_actor
-from branchmark.execution.preflight import Code
+from branchmark.execution.functions import Code
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.spec import RunSpec
 
@@ -78,7 +78,7 @@ def _evaluations(actor: Actor, count: int, dice: random.Random) -> None:
         start = {"parent": dice.choice(runs).id} if runs else {"tests": "Support", "metrics": ["contains"]}
         params = {"skill": dice.randint(55, 90), dice.choice(["top_k", "temperature", "chunk"]): dice.randint(1, 9)}
         spec = RunSpec(**start, name=f"Trial {number}", params=params, tags=[dice.choice(TAGS)])
-        runs.append(execute(actor, launch(actor, spec, runner="local", code=code), code=code))
+        runs.append(execute(actor, launch(actor, spec, runner="local", functions=code.describe()), code=code))
     register(actor, runs[count // 2].id, "assistant", "production")
 
 

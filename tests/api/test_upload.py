@@ -28,17 +28,6 @@ from tests.support.dashboard import wait_for
 from tests.support.runs import echo_tests, evaluate, run_outputs, run_spec
 
 
-@pytest.fixture
-def empty_machine(monkeypatch, tmp_path):
-    """Call it after the server has started."""
-
-    def move(name):
-        monkeypatch.setenv("BRANCHMARK_HOME", str(tmp_path / name))
-        monkeypatch.delenv("BRANCHMARK_DATABASE_URL", raising=False)
-
-    return move
-
-
 def test_ci_gates_against_the_servers_production_run(actor, dashboard, endpoint, cli, empty_machine, monkeypatch):
     rows = [{**test, "behavior": "parcels"} for test in echo_tests(21)]
     import_tests(actor, rows[:20], name="tests", holdout=20)

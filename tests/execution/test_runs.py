@@ -48,7 +48,7 @@ def test_a_run_sends_its_settings_and_keeps_each_result(actor, endpoint):
     assert summary.interval == pytest.approx((0.3006, 0.9544), abs=1e-4)
     assert (summary.usage.input_tokens, summary.usage.output_tokens, summary.models) == (40, 20, ["mock"])
     assert get_result(actor, run.id, 1).reply.output == "no idea"
-    assert sum(pulse.results for pulse in runs.pulses(actor, run.id)) == 4
+    assert sum(sample.results for sample in runs.health_samples(actor, run.id)) == 4
 
 
 def test_sequential_is_one_at_a_time_in_file_order_and_parallel_is_capped(actor, endpoint):

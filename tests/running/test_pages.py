@@ -8,7 +8,7 @@ from branchmark.actions import launch, runs
 from branchmark.actions.testsets import import_tests
 from branchmark.model.base import now
 from branchmark.model.spec import RunSpec
-from branchmark.store.tables.runs import Pulse
+from branchmark.store.tables.runs import HealthSample
 from pages.widgets.runs import run_settings
 from pages.widgets.runs.health import timeline
 from pages.widgets.shell.links import go
@@ -171,7 +171,7 @@ def test_the_health_charts_show_each_second(app, actor, endpoint):
     with actor.write() as session:
         for second in (1, 2, 3):
             rates = {"seconds": 1, "results": 40, "errors": 0, "throttled": 2, "p50": 0.1, "p90": 0.2, "p99": 0.3}
-            session.add(Pulse(run_id=run.id, at=start + timedelta(seconds=second), **rates))
+            session.add(HealthSample(run_id=run.id, at=start + timedelta(seconds=second), **rates))
     drawn = {
         trace.name: trace.y[-1] for plot in plots(app("run", run=run.id, tab="Endpoint health")) for trace in plot.data
     }
@@ -185,7 +185,9 @@ def test_health_adds_up_shards_and_skips_the_pause_before_a_resume():
 
     def beat(ends, seconds, results):
         at = start + timedelta(seconds=ends)
-        return Pulse(run_id="r", at=at, seconds=seconds, results=results, errors=0, throttled=0, p50=1, p90=2, p99=3)
+        return HealthSample(
+            run_id="r", at=at, seconds=seconds, results=results, errors=0, throttled=0, p50=1, p90=2, p99=3
+        )
 
     moments = timeline([beat(2, 2, 20), beat(1, 1, 5), beat(2, 1, 7), beat(3601, 1, 4)])
     assert [moment.at for moment in moments] == pytest.approx([1, 2, 3], abs=0.001)

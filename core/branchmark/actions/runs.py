@@ -25,7 +25,7 @@ from branchmark.runs.liveness import reap
 from branchmark.store.columns import adapter
 from branchmark.store.search import holds
 from branchmark.store.tables.endpoints import Endpoint
-from branchmark.store.tables.runs import Evaluation, Pulse, Revision, Run
+from branchmark.store.tables.runs import Evaluation, HealthSample, Revision, Run
 
 
 @dataclass(frozen=True)
@@ -137,11 +137,13 @@ def get_run(actor: Actor, ref: str) -> RunDetail:
     return RunDetail(seen, experiment=experiment)
 
 
-def pulses(actor: Actor, ref: str) -> list[Pulse]:
-    """The endpoint's health over time. On a cluster each shard has pulses of its own, which overlap."""
+def health_samples(actor: Actor, ref: str) -> list[HealthSample]:
+    """The endpoint's health over time. On a cluster each shard has samples of its own, which overlap."""
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
-        return list(session.exec(select(Pulse).where(Pulse.run_id == run.id).order_by(col(Pulse.at))))
+        return list(
+            session.exec(select(HealthSample).where(HealthSample.run_id == run.id).order_by(col(HealthSample.at)))
+        )
 
 
 @public()

@@ -29,7 +29,7 @@ def _number(text: str) -> float:
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
-        raise ValueError(f"{text!r} is no number. Write 0.8 or 80%.") from None
+        raise click.BadParameter(f"{text!r} is no number. Write 0.8 or 80%.") from None
 
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)

@@ -17,7 +17,7 @@ from branchmark.model.spec import Snapshot
 from branchmark.runs.results import any_has, load_positions, result_row, store_rows
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
-from branchmark.store.tables.runs import Evaluation, Pulse, ResultRow, Run
+from branchmark.store.tables.runs import Evaluation, HealthSample, ResultRow, Run
 
 PATIENCE_SECONDS = {"sqlite": 3, "postgresql": 120}  # for a database that fails: a server may be restarting
 
@@ -104,7 +104,7 @@ def store_batch(session: Session, run_id: str, entries: Collection[Entry], healt
     if store_rows(session, (entry.encoded for entry in entries)) != len(entries):  # some were stored already
         session.connection().execute(run.values(_recounted(run_id)))
     if health:
-        session.add(Pulse(run_id=run_id, **dict(health)))
+        session.add(HealthSample(run_id=run_id, **dict(health)))
 
 
 def _recounted(run_id: str) -> dict[str, Any]:

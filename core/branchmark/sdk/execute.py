@@ -69,9 +69,8 @@ def launch_run(
         parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
         spec = spec.model_copy(update={"parent": parent})
     if runner == "remote":
-        variables, spec = key_variables.named_in(spec, spec.parent), keyless_spec(spec)
-        if spec.metrics:
-            spec = spec.model_copy(update={"metrics": list(map(_as_installed_here, spec.metrics))})
+        variables = key_variables.named_in(spec, spec.parent)
+        spec = _with_installed_metrics(connection, keyless_spec(spec))
     if tests is not None:
         imported = import_run_tests(connection, tests, spec)
         spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
@@ -134,9 +133,16 @@ def execute_run(
             launch.abandon(connection.actor, run)  # or it would stay queued for as long as a notebook lives
 
 
-def _as_installed_here(metric: str | MetricDef) -> str | MetricDef:
+def _with_installed_metrics(connection: Connection, spec: RunSpec) -> RunSpec:
     """A server may lack the package that offers a metric, so it gets the definition with this machine's hashes."""
-    if isinstance(metric, MetricDef):
-        return check_definition(metric) if metric.config.get("entry_point") else metric
-    is_installed = metric.removeprefix("python:") in installed_metrics()
-    return (is_installed and from_shorthand(metric)) or metric
+    if not installed_metrics():
+        return spec
+
+    def pinned(metric: str | MetricDef) -> str | MetricDef:
+        if isinstance(metric, MetricDef):
+            return check_definition(metric) if metric.config.get("entry_point") else metric
+        return (metric.removeprefix("python:") in installed_metrics() and from_shorthand(metric)) or metric
+
+    given = connection.call(launch.whole_spec, spec).metrics
+    metrics = list(map(pinned, given))
+    return spec if metrics == given else spec.model_copy(update={"metrics": metrics})

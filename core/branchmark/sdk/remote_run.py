@@ -3,18 +3,20 @@
 import logging
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
+
+from filelock import FileLock, Timeout
 
 from branchmark.actions.leases import Assignment, Lease, begin_run, end_run, store_results
 from branchmark.actions.runs import get_run
 from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import local_actor
 from branchmark.connection.remote import RemoteConnection, ServerError
-from branchmark.errors import BadInput, BranchmarkError, NotFound, StorageError
+from branchmark.errors import BadInput, BranchmarkError, Conflict, NotFound, StorageError
 from branchmark.execution.access import Access
 from branchmark.execution.config import is_file
 from branchmark.execution.executor import Watch, work
@@ -130,28 +132,33 @@ class RemoteStore:
 
 
 def execute_remote(connection: RemoteConnection, run_id: str, code: Code, watch: Watch) -> Run:
-    with TemporaryFile() as pending:
+    with TemporaryFile() as pending, _owning_outbox(run_id):
         assignment = connection.call(begin_run, run_id, pending)
         if assignment is None:
             return connection.call(get_run, run_id).run
         outbox = Outbox.create(assignment.lease)
         try:
             store = RemoteStore(connection, assignment, pending, outbox)
-        except BadInput as error:
-            return outbox.close(connection, Stop("interrupted", str(error)))
+        except BadInput:  # its text may name a variable, which the server is never told
+            outbox.close(connection, Stop("interrupted", "The machine that launched it lacked a key or a metric."))
+            raise
         stop = work(store, code, watch)
-    try:
-        return _close_patiently(connection, outbox, stop or LOST, store.health)
-    except (BranchmarkError, KeyboardInterrupt) as error:
-        again = f"branchmark upload {run_id} --server {connection.url} --workspace {connection.workspace}"
-        why = str(error) or CTRL_C.reason
-        raise BranchmarkError(f"The run was not uploaded whole. {why}\nIt is kept here. Try again: {again}") from error
+        try:
+            return _close_patiently(connection, outbox, stop or LOST, store.health)
+        except (BranchmarkError, KeyboardInterrupt) as error:
+            again = f"branchmark upload {run_id} --server {connection.url} --workspace {connection.workspace}"
+            why = str(error) or CTRL_C.reason
+            raise BranchmarkError(
+                f"The server lacks the end of the run. {why}\nThe results are kept here. To send them: {again}"
+            ) from error
 
 
 def send_unsent(connection: RemoteConnection, run_id: str) -> Run | None:
     """Finishes what an earlier process could not send, if it left anything."""
-    path = remote_file(run_id, "unsent.jsonl")
-    return Outbox(path).close(connection, LOST) if is_file(path) else None
+    if not is_file(path := remote_file(run_id, "unsent.jsonl")):
+        return None
+    with _owning_outbox(run_id):
+        return Outbox(path).close(connection, LOST) if is_file(path) else None
 
 
 def upload_run(connection: RemoteConnection, ref: str) -> Run:
@@ -168,6 +175,21 @@ def upload_run(connection: RemoteConnection, ref: str) -> Run:
             raise
         file.seek(0)
         return connection.call(receive_run, file)
+
+
+@contextmanager
+def _owning_outbox(run_id: str) -> Iterator[None]:
+    path = remote_file(run_id, "lock")
+    if not is_file(path):
+        write_remote_file(path, b"")
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise Conflict("Another process is working on this run.") from None
+    with lock:
+        yield
+    with suppress(OSError):
+        path.unlink()
 
 
 def _close_patiently(connection: RemoteConnection, outbox: Outbox, stop: Stop, health: Health | None) -> Run:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import htpy as h
 
 from branchmark.access.actor import Actor
-from branchmark.actions.runs import RunDetail, pulses
+from branchmark.actions.runs import RunDetail, health_samples
 from branchmark.formats import NOTHING, duration
 from branchmark.model.run import ACTIVE
-from branchmark.store.tables.runs import Pulse
+from branchmark.store.tables.runs import HealthSample
 from pages.widgets.elements.charts import Chart, charts, key_sign
 from pages.widgets.elements.figures import Figure, figure_cards
 from pages.widgets.elements.markup import note, show
@@ -30,36 +30,36 @@ class Moment:
     latency: dict[str, float | None]  # the slowest shard's
 
 
-def timeline(beats: Sequence[Pulse]) -> list[Moment]:
+def timeline(samples: Sequence[HealthSample]) -> list[Moment]:
     """Shards that work at once are added up, and the pause before a resume is left out."""
     spans, paused, latest = [], 0.0, None
-    for beat in sorted(beats, key=lambda beat: beat.at.timestamp() - beat.seconds):
-        end = beat.at.timestamp()
-        paused += end - beat.seconds if latest is None else max(0.0, end - beat.seconds - latest)
+    for sample in sorted(samples, key=lambda sample: sample.at.timestamp() - sample.seconds):
+        end = sample.at.timestamp()
+        paused += end - sample.seconds if latest is None else max(0.0, end - sample.seconds - latest)
         latest = max(latest or end, end)
-        spans.append((end - beat.seconds - paused, end - paused, beat))
+        spans.append((end - sample.seconds - paused, end - paused, sample))
     total = max((end for _, end, _ in spans), default=0.0)
     if total <= 0:
         return []
     steps = max(1, min(POINTS, round(total)))
     step = total / steps
-    shares: dict[int, list[tuple[Pulse, float]]] = defaultdict(list)
-    for start, end, beat in spans:
+    shares: dict[int, list[tuple[HealthSample, float]]] = defaultdict(list)
+    for start, end, sample in spans:
         for index in range(max(0, int(start / step)), min(steps, int(end / step) + 1)):
             if (overlap := min(end, (index + 1) * step) - max(start, index * step)) > 0:
-                shares[index].append((beat, overlap / beat.seconds / step))
+                shares[index].append((sample, overlap / sample.seconds / step))
     return [_moment((index + 1) * step, shares[index]) for index in range(steps)]
 
 
 def health(actor: Actor, detail: RunDetail) -> None:
-    beats, active = pulses(actor, detail.run.id), detail.run.status in ACTIVE
+    samples, active = health_samples(actor, detail.run.id), detail.run.status in ACTIVE
     calls = detail.snapshot and not (detail.snapshot.output_column or detail.snapshot.rescored)
-    if not (beats and calls):
+    if not (samples and calls):
         title = "No calls yet" if active and calls else "This run made no calls of its own"
         empty(title, "Latency, throughput and errors show here when a run calls its endpoint.")
         return
-    moments, colours = timeline(beats), palette()
-    latency = detail.summary.latency if detail.summary and not active else _latest_latency(beats)
+    moments, colours = timeline(samples), palette()
+    latency = detail.summary.latency if detail.summary and not active else _latest_latency(samples)
     figures = {
         "Median latency" if rank == "p50" else f"{rank[1:]}th percentile latency": duration(latency.get(rank))
         for rank in _RANKS
@@ -67,8 +67,8 @@ def health(actor: Actor, detail: RunDetail) -> None:
     if detail.summary and detail.summary.first_token is not None:
         figures["First token"] = duration(detail.summary.first_token)
     seconds = moments[-1].at if moments else 0
-    figures["Results a second"] = f"{sum(beat.results for beat in beats) / seconds:,.1f}" if seconds else NOTHING
-    figures["Throttled calls"] = f"{sum(beat.throttled for beat in beats):,}"
+    figures["Results a second"] = f"{sum(sample.results for sample in samples) / seconds:,.1f}" if seconds else NOTHING
+    figures["Throttled calls"] = f"{sum(sample.throttled for sample in samples):,}"
     cards = figure_cards(Figure(label, value) for label, value in figures.items())
     if len(moments) < 2:
         why = "The charts begin after two seconds of calls." if active else "The run was too short for charts."
@@ -96,16 +96,16 @@ def _lines(title: str, times: list[float], series: dict[str, tuple[list[float | 
     return Chart(title, traces, layout, 220, beside=h.div(".row.legend")[key])
 
 
-def _latest_latency(beats: Sequence[Pulse]) -> dict[str, float]:
-    timed = next((beat for beat in reversed(beats) if beat.p50 is not None), None)
+def _latest_latency(samples: Sequence[HealthSample]) -> dict[str, float]:
+    timed = next((sample for sample in reversed(samples) if sample.p50 is not None), None)
     return {rank: getattr(timed, rank) for rank in _RANKS} if timed else {}
 
 
-def _moment(at: float, parts: list[tuple[Pulse, float]]) -> Moment:
+def _moment(at: float, parts: list[tuple[HealthSample, float]]) -> Moment:
     def rate(name: str) -> float:
-        return float(sum(getattr(beat, name) * share for beat, share in parts))
+        return float(sum(getattr(sample, name) * share for sample, share in parts))
 
     def slowest(rank: str) -> float | None:
-        return max((seconds for beat, _ in parts if (seconds := getattr(beat, rank)) is not None), default=None)
+        return max((seconds for sample, _ in parts if (seconds := getattr(sample, rank)) is not None), default=None)
 
     return Moment(at, rate("results"), rate("errors"), rate("throttled"), {rank: slowest(rank) for rank in _RANKS})

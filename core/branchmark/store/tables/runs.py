@@ -153,8 +153,10 @@ class ResultRow(Table, table=True):
     details: dict[str, Any] | None = typed(Json(dict[str, Any]))  # the rest of the reply
 
 
-class Pulse(Table, table=True):
+class HealthSample(Table, table=True):
     """The endpoint's health during about a second of a run."""
+
+    __tablename__ = "pulse"
 
     id: str = identifier()
     run_id: str = owned_by("run.id", index=True)
