@@ -46,6 +46,12 @@ def start_rescore(
     return run, True
 
 
+def earlier_rescore(actor: Actor, original: str, like: str) -> Run | None:
+    """The re-score that `start_rescore` would use again."""
+    with actor.read() as session:
+        return existing_rescore(session, *(find_run(session, actor.workspace, ref) for ref in (original, like)))
+
+
 def finished_rescore(actor: Actor, wanted: Rescore) -> Run:
     """As `start_rescore`, but it returns when the re-score has ended. Without a server, this process executes it."""
     run, is_new = start_rescore(actor, wanted, "local" if actor.local else "server")
