@@ -32,8 +32,8 @@ def test_a_dropped_test_that_passed_counts_as_broken(actor):
     assert finding(dropped, allow_dropped=True)[0]
     assert finding(marked(actor, "++ +", parent="main"))[0]
     assert not finding(marked(actor, "+--+", parent="main", holdout=[1]))[0]
-    marked(actor, "+!", name="unsure")
-    assert "could turn the sign" in finding(marked(actor, "+", parent="unsure"))[1]
+    marked(actor, "+!", name="unsure", tests="other")
+    assert "could turn the sign" in finding(marked(actor, "+", parent="unsure", tests="other"))[1]
 
 
 def test_an_edited_test_can_be_broken_but_not_fixed(actor):
