@@ -23,10 +23,10 @@ from branchmark.tracking.plan_files import PlanFiles
 from branchmark.tracking.plans import parent_of, refuse_foreign
 
 Outcome = Literal["created", "updated", "revised", "unchanged"]
-Placed = tuple[str, Logged]
+LocatedEntry = tuple[str, Logged]
 
 SILENCE = timedelta(days=1)
-_KEYS_A_QUERY = 500
+_KEYS_PER_QUERY = 500
 _BATCH = 1000
 _UNFINISHED = ("running", "interrupted")
 
@@ -40,7 +40,7 @@ class Receipt:
 
 
 class Logbook:
-    """One transaction's worth of logging. `silence` is how long a running run may go without being logged again."""
+    """Logs experiments in one transaction. A running run counts as dead after `silence` without a new log."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Logbook:
         self._unsaved: list[Revision] = []
 
     def log(self, entries: Mapping[str, Logged], on_progress: Callable[[int], object]) -> list[Receipt]:
-        """`entries` are by their place, which errors name. The receipts are in the same order."""
+        """`entries` are keyed by their place, such as a file's line, for errors. The receipts are in the same order."""
         self._load(list({key for entry in entries.values() for key in (entry.key, entry.parent) if key}))
         replayed, receipts = self._replayed(entries), {}
         for place, entry in self._parents_first(entries):
@@ -78,15 +78,15 @@ class Logbook:
 
     def _load(self, keys: list[str]) -> None:
         query = select(Run, Revision).join(Revision).where(Run.workspace_id == self._workspace)
-        for start in range(0, len(keys), _KEYS_A_QUERY):
-            some = query.where(col(Run.key).in_(keys[start : start + _KEYS_A_QUERY])).order_by(col(Revision.number))
+        for start in range(0, len(keys), _KEYS_PER_QUERY):
+            some = query.where(col(Run.key).in_(keys[start : start + _KEYS_PER_QUERY])).order_by(col(Revision.number))
             for run, revision in self._session.exec(some):
                 self._runs[str(run.key)] = run
                 self._revisions[str(run.key)].append(revision)
 
     def _replayed(self, entries: Mapping[str, Logged]) -> set[str]:
-        """The places of history that is stored already, so that a file which holds a key twice can be logged again."""
-        histories: dict[str, list[Placed]] = defaultdict(list)
+        """The places of entries that are stored as earlier revisions, so that logging a file again adds nothing."""
+        histories: dict[str, list[LocatedEntry]] = defaultdict(list)
         for place, entry in entries.items():
             if entry.key in self._runs:
                 histories[entry.key].append((place, entry))
@@ -105,22 +105,22 @@ class Logbook:
             replayed.update(place for place, _ in history[:reached])
         return replayed
 
-    def _parents_first(self, entries: Mapping[str, Logged]) -> Iterator[Placed]:
+    def _parents_first(self, entries: Mapping[str, Logged]) -> Iterator[LocatedEntry]:
         """In the given order, except that a run waits for a parent that comes later."""
         keys = {entry.key for entry in entries.values()}
-        waiting: dict[str, list[Placed]] = defaultdict(list)
+        waiting: dict[str, list[LocatedEntry]] = defaultdict(list)
         held: set[str] = set()
         for first in entries.items():
             ready = deque([first])
             while ready:
-                place, entry = placed = ready.popleft()
+                place, entry = located = ready.popleft()
                 if entry.parent in keys and entry.parent not in self._runs:
                     held.add(entry.key)
-                    waiting[entry.parent].append(placed)
+                    waiting[entry.parent].append(located)
                 elif entry.key in held and entry.key not in self._runs and not entry.parent:
-                    waiting[entry.key].append(placed)
+                    waiting[entry.key].append(located)
                 else:
-                    yield placed
+                    yield located
                     ready.extend(waiting.pop(entry.key, ()))
         for (place, entry), *_ in waiting.values():
             raise BadInput(f"{place}: the parents of {entry.key!r} form a cycle.")
@@ -152,7 +152,7 @@ class Logbook:
         )
         parent, source = self._lineage(run, entry)
         experiment = entry.experiment
-        self._describe(run, entry, experiment)
+        self._copy_to_run(run, entry, experiment)
         add_run(self._session, run, parent, source, flush=False)
         if parent and not entry.plan and (entry.parent or "").startswith("production"):
             run.parent_revision = baseline_revision(self._session, parent, run, entry.parent)
@@ -174,17 +174,17 @@ class Logbook:
             run.revision, run.started_at, run.finished_at = run.revision + 1, None, None
             self._add_revision(run, experiment)
         else:
-            # Scores that only stand beside the run make no revision, and leaving one out does not erase it.
+            # Secondary and held-out scores make no new revision, and leaving one out does not erase it.
             kept = {"metrics": stored.metrics | experiment.metrics}
-            beside = kept | {"holdout_score": stored.holdout_score} if experiment.holdout_score is None else kept
-            experiment = experiment.model_copy(update=beside)
+            secondary = kept | {"holdout_score": stored.holdout_score} if experiment.holdout_score is None else kept
+            experiment = experiment.model_copy(update=secondary)
             same = (experiment.metrics, experiment.holdout_score) == (stored.metrics, stored.holdout_score)
             if same and alike and run.status == entry.status:
                 if run.alive_until:
                     run.alive_until = now() + self._silence
                 return "unchanged"
             outcome, current.experiment = "updated", experiment
-        self._describe(run, entry, experiment)
+        self._copy_to_run(run, entry, experiment)
         self._save()
         refresh_edges(self._session, run)
         return outcome
@@ -201,7 +201,7 @@ class Logbook:
         self._session.flush()
         self._unsaved.clear()
 
-    def _describe(self, run: Run, entry: Logged, experiment: Experiment) -> None:
+    def _copy_to_run(self, run: Run, entry: Logged, experiment: Experiment) -> None:
         running = entry.status == "running"
         still_running = running and run.status == "running"
         ended = run.finished_at if run.status == entry.status else None
@@ -262,5 +262,5 @@ class Logbook:
 
 
 def _identity(experiment: Experiment) -> tuple[int, float | None]:
-    """Equal where the score is, and no lever differs."""
+    """Equal for two experiments with the same settings and score."""
     return settings_key(experiment), experiment.score
