@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from sqlalchemy import delete, func, insert, literal
+from sqlalchemy import Text, delete, func, insert, literal, type_coerce
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
 from branchmark.model.test import Test
 from branchmark.store.bulk import insert_rows, table_of
+from branchmark.store.columns import adapter
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow, TestSet, Version
 from branchmark.testsets.staging import Ids, Staged, digest, encode
@@ -26,10 +27,13 @@ def iter_tests(session: Session, version_id: str) -> Iterator[tuple[int, Test]]:
 def tests_at(session: Session, version_id: str, positions: Iterable[int]) -> Iterator[tuple[int, Test]]:
     """The positions must ascend."""
     position, waiting = col(TestRow.position), iter(positions)
-    query = select_columns(position, col(TestRow.test)).where(col(TestRow.version_id) == version_id).order_by(position)
+    # Each test is decoded as it is asked for: a whole page of them at once keeps the garbage collector busy.
+    stored, decode = type_coerce(TestRow.test, Text), adapter(Test).validate_json
+    query = select_columns(position, stored).where(col(TestRow.version_id) == version_id).order_by(position)
     while page := list(islice(waiting, PAGE)):
         on_page = position.between(page[0], page[-1]) if page[-1] - page[0] < len(page) else position.in_(page)
-        yield from session.connection().execute(query.where(on_page)).all()
+        for at, text in session.connection().execute(query.where(on_page)).all():
+            yield at, decode(text)
 
 
 def add_version(session: Session, test_set: TestSet, tests: Iterable[Test], *, by: str, note: str = "") -> Version:
