@@ -23,7 +23,15 @@ if not tasks:
 task = tasks[asked("task", tasks) or next(iter(tasks))]
 with title_row():
     show(title)
-    url_select("Test set or task", "task", as_options(tasks), task.name, resets=["field"], labelled=True, width=330)
+    url_select(
+        "Test set or task",
+        "task",
+        as_options(tasks),
+        task.name,
+        resets=["field", "scored_by"],
+        labelled=True,
+        width=330,
+    )
 if task.kind == "evaluation":
     tab, place = url_tabs("Changes", "Cost and latency", "Never passed", "Flipping")
 else:

@@ -6,7 +6,7 @@ import htpy as h
 import streamlit as st
 
 from branchmark import formats
-from branchmark.actions.overview import Lens, Overview, active_runs, overview
+from branchmark.actions.overview import Lens, active_runs, ended_runs, overview
 from branchmark.model.tree import Node
 from pages.widgets.elements.badges import stage_badge, status_badge
 from pages.widgets.elements.charts import charts
@@ -19,15 +19,16 @@ from pages.widgets.shell.links import anchor, link
 from pages.widgets.tree.tree_history import history_chart
 
 SHOWN_ACTIVE = 8
+BUSY_SECONDS, IDLE_SECONDS = 2, 5
 
 
 def on_tree(node: Node) -> h.Element:
     return anchor("runs", formats.shorten(node.name, 36), symbol="account_tree", view="tree", node=node.id)
 
 
-def run_figure(label: str, node: Node) -> Figure:
+def run_figure(label: str, node: Node, scope: str) -> Figure:
     about = joined([when(node.created_at), held_out_note(node), errors_note(node), cut_off_note(node)])
-    return Figure(label, formats.score(node.score, node.kind), [about], [on_tree(node)])
+    return Figure(label, formats.score(node.score, node.kind), [about, scope], [on_tree(node)])
 
 
 def against_production(lens: Lens) -> Figure:
@@ -43,15 +44,19 @@ def against_production(lens: Lens) -> Figure:
 
 def experiments(lens: Lens) -> None:
     no_best = Figure("Best so far", formats.NOTHING, ["It takes two runs that can be ranked against each other."])
-    best = run_figure("Best so far", lens.best) if lens.best else no_best
-    show(figure_cards([run_figure("Latest", lens.runs[-1]), against_production(lens), best]))
+    best = run_figure("Best so far", lens.best, f"Of {lens.best_among}") if lens.best else no_best
+    latest = run_figure("Latest", lens.runs[-1], lens.latest_part and f"On {lens.latest_part}")
+    show(figure_cards([latest, against_production(lens), best]))
     charts(history_chart(lens))
 
 
-def running(seen: Overview) -> None:
+def running(seen: object, busy: bool) -> None:
+    """Redraws the whole page when a run ends or is changed, and when the first one starts."""
     active = active_runs(actor)
-    if {node.id for node in seen.active} - {node.id for node in active}:  # one has ended, so the scores have moved
+    if bool(active) != busy or ended_runs(actor) != seen:
         st.rerun()
+    if not active:
+        return
     lines: list[h.Node] = [h.h4["Running now"]]
     for node in active[:SHOWN_ACTIVE]:
         done = node.planned > 0 and tinted("gray", f" · {node.done:,} of {node.planned:,}")
@@ -62,6 +67,7 @@ def running(seen: Overview) -> None:
 
 actor = shell.current_actor()
 with st.spinner("Reading the runs…"):
+    ended = ended_runs(actor)
     found = overview(actor, st.query_params.get("question"))
 shell.header("Overview", f"{formats.count(found.total, 'run')} in the workspace {actor.workspace}.")
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -70,8 +76,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         url_select("Question", "question", found.questions, found.question, width=360)
     st.space("stretch")
     link("runs", "Open the tree", symbol="account_tree", view="tree")
-if found.active:
-    st.fragment(running, run_every=2)(found)
+st.fragment(running, run_every=BUSY_SECONDS if found.active else IDLE_SECONDS)(ended, bool(found.active))
 if found.lens:
     experiments(found.lens)
 else:

@@ -13,6 +13,7 @@ from branchmark.actions.plans import PlanInfo
 from branchmark.errors import BadInput
 from branchmark.formats import count, shorten
 from branchmark.lineage.settings import value_text
+from branchmark.model.run import RESUMABLE
 from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
 from branchmark.yaml_text import read_yaml
@@ -21,10 +22,11 @@ from pages.widgets.elements.choice import run_label, url_switch
 from pages.widgets.elements.markup import note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.select import as_options, select
-from pages.widgets.elements.text import block, md, when
+from pages.widgets.elements.text import md, when
 from pages.widgets.shell.dialogs import DRAWER_WIDTH, confirm
 from pages.widgets.shell.links import anchor, back, go
 from pages.widgets.shell.shell import current_actor, empty, explained, header
+from pages.widgets.tracking.tracked import plan_command
 from pages.widgets.tracking.tracked_plan import about_fields, tracked_plan_form
 
 PLANS_A_PAGE = 10
@@ -105,10 +107,9 @@ def describe(actor: Actor, plan: PlanInfo) -> Iterator[h.Node]:
             for run in plan.runs[-SHOWN_RUNS:]
         ],
     )
-    if plan.kind == "tracked" and not plan.runs:
-        workspace = "" if actor.workspace == "default" else f"BRANCHMARK_WORKSPACE={actor.workspace} "
+    if plan.kind == "tracked" and all(run.status in RESUMABLE for run in plan.runs):
         yield note("Run your training script with the plan:")
-        yield block(f"{workspace}BRANCHMARK_PLAN={plan.id} python train.py")
+        yield plan_command(actor, plan.id)
 
 
 def plan_card(actor: Actor, plan: PlanInfo) -> None:

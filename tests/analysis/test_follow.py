@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import branchmark
 from branchmark.actions.follow import find_tests, followable
-from branchmark.actions.launch import launch
+from branchmark.actions.launch import cancel, launch
 from branchmark.actions.runs import delete_runs, duplicate
 from branchmark.actions.testsets import import_tests
 from branchmark.analysis.helped import pareto_front
@@ -35,10 +35,10 @@ def test_following_a_test_marks_the_change_that_broke_it(actor, cli):
     marked(actor, "+!", name="down", parent="mended")
     marked(actor, "++", name="other metric", parent="root", metrics=["regex:never"])
     marked(actor, "+", name="without", parent="root")
-    marked(actor, "+-", name="held out", parent="root", holdout=[1])
     run_outputs(
         actor, [{"id": "t1", "prompt": "Edited?", "expected": "a", "output": "b"}], name="edited", parent="root"
     )
+    marked(actor, "+-", name="held out", parent="root", holdout=[1])
     launch(actor, RunSpec(parent="root", name="queued"))
     assert trail(test="t1") == {
         "root": ("pass", None),
@@ -53,6 +53,29 @@ def test_following_a_test_marks_the_change_that_broke_it(actor, cli):
         row for row in cli("follow", "tests", "--test", "t1").stdout.split("\n") if "broke" in row
     )
     assert "'t9'" in cli("follow", "tests", "--test", "t9", status=2).stderr
+
+
+def test_a_run_is_held_against_the_nearest_ancestor_that_scored_the_test(actor):
+    marked(actor, "++", behaviors="aa", name="root")
+    marked(actor, "++", behaviors="aa", name="filtered", parent="root", filter={"ids": ["t0"]})
+    marked(actor, "+-", behaviors="aa", name="whole", parent="filtered", filter={}, settings={"k": 3})
+    cancel(actor, launch(actor, RunSpec(parent="whole", name="stopped")).id)
+    marked(actor, "+!", behaviors="aa", name="down", parent="stopped")
+    marked(actor, "++", behaviors="aa", name="mended", parent="down")
+    changes = {name: change for name, (_, change) in trail(test="t1").items()}
+    assert changes == {"root": None, "whole": "broke", "down": None, "mended": "fixed"}
+    assert trail(behavior="a")["whole"] == ("mixed", "broke")
+    [label] = [run.label for run in branchmark.follow("tests", test="t1").values() if run.change == "broke"]
+    assert "unset → t0; then" in label and "k: unset → 3" in label
+
+
+def test_a_graded_test_is_followed_by_the_score_that_compare_uses(actor):
+    spec = {"metrics": [{"name": "close", "kind": "similarity", "threshold": 0.1}], "score_by": "close"}
+    row = {"id": "t0", "prompt": "q", "expected": "a b c"}
+    run_outputs(actor, [row | {"output": "a b c"}], name="root", **spec)
+    run_outputs(actor, [row | {"output": "a b"}], name="worse", parent="root")
+    assert branchmark.compare("worse").broken == 1
+    assert trail(test="t0")["worse"] == ("pass", "broke")
 
 
 def test_a_behavior_is_followed_on_its_shared_tests(actor):
@@ -83,7 +106,7 @@ def test_copies_and_rescores_do_not_distort_the_troubled_tests(actor, cli):
     delete_runs(actor, ["one"])
     assert troubles() == ([("t1", 2), ("t3", 1)], [("t0", 1, 1), ("t2", 1, 1)])
     branchmark.rescore("three", metrics=["regex:answer"])
-    assert troubles()[0] == []
+    assert troubles()[0] == [("t1", 2), ("t3", 1)]
 
 
 def test_a_graded_run_flips_by_verdict_and_not_by_value(actor):

@@ -6,15 +6,15 @@ from urllib.parse import unquote
 
 from tests.support.dashboard import settle, wait_for
 
-_FRAME = 'iframe[title$=".agraph"]'
-_NETWORK = "document.querySelector('.st-key-tree-steering [data-testid=stBidiComponentRegular]')?.steering?.network"
+FRAME = 'iframe[title$=".agraph"]'
+NETWORK = "document.querySelector('.st-key-tree-steering [data-testid=stBidiComponentRegular]')?.steering?.network"
 _CARDS = "Object.values(network.body.nodes).filter(node => node.options.card)"
 
 
 def on_network(page, expression, value=None):
     """Evaluates JavaScript over `network` and `value`, once every card is drawn."""
     script = f"""value => {{
-        const network = {_NETWORK}
+        const network = {NETWORK}
         return network && {_CARDS}.every(node => node.shape.width) && [{expression}]
     }}"""
     return wait_for(lambda: page.evaluate(script, value), "the canvas")[0]
@@ -48,5 +48,5 @@ def click_node(page, item):
         return network.canvasToDOM(node)
     })()"""
     position = on_network(page, locate, item)
-    page.frame_locator(_FRAME).locator("canvas").click(position=position)
+    page.frame_locator(FRAME).locator("canvas").click(position=position)
     settle(page)

@@ -14,6 +14,12 @@ import pytest
 
 WAIT_SECONDS = 90
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+SETTLED = """() => {
+    const has = selector => document.querySelector(selector)
+    const drawn = has('[data-test-script-state=notRunning]') && has('[data-testid=stMain] .stElementContainer')
+    if (!drawn || has('[data-testid=stSkeleton], [data-stale=true]')) window.busyAt = Date.now()
+    return Date.now() - (window.busyAt ??= Date.now()) > 300
+}"""
 _ENTRY_SCRIPT = "import streamlit_app\nstreamlit_app.main()\n"
 
 
@@ -128,15 +134,7 @@ def open_page(page, dashboard, path="", **query):
 def settle(page):
     """Waits until the script has ended and the page has been drawn for a moment. It fails if the page crashed."""
     page.evaluate("window.busyAt = Date.now()")
-    page.wait_for_function(
-        """() => {
-            const has = selector => document.querySelector(selector)
-            const drawn = has('[data-test-script-state=notRunning]') && has('[data-testid=stMain] .stElementContainer')
-            if (!drawn || has('[data-testid=stSkeleton], [data-stale=true]')) window.busyAt = Date.now()
-            return Date.now() - (window.busyAt ??= Date.now()) > 300
-        }""",
-        polling=30,
-    )
+    page.wait_for_function(SETTLED, polling=30)
     assert not page.get_by_text("Branchmark failed to draw this").count(), "The page crashed: see the server's log."
 
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
+import branchmark
 from branchmark.actions.registry import register
 from branchmark.actions.runs import archive_runs, duplicate
 from branchmark.actions.sessions import begin_step, in_step
@@ -14,7 +15,7 @@ from branchmark.actions.tracking import log_experiments
 from branchmark.actions.tree import experiment_tree
 from pages.widgets.tree.canvas_text import fit, width, wrap
 from tests.support.lineage import logged
-from tests.support.reading import buttons, figures, follow, links, plots, words
+from tests.support.reading import buttons, figures, follow, links, markup, plots, press, words
 from tests.support.runs import run_outputs
 
 
@@ -137,3 +138,36 @@ def test_any_text_fits_its_room(text):
     lines = [fit(text, 120, 13), *wrap(text, 120, 13, 3)]
     assert len(lines) <= 4
     assert all(width(line, 13) <= 120.001 and line.isprintable() for line in lines)
+
+
+def test_focus_shows_the_whole_branch_of_a_run_that_a_search_or_filter_found(actor, app):
+    found = logged("found", parent="a", tags=["keep"], settings={"recipe": {"name": "scaled"}})
+    log_experiments(actor, [logged("a"), found, logged("below", parent="found"), logged("beside", parent="a")])
+    run = ids(actor)
+    page = app("runs", find="keep", node=run["found"])
+    offered = {button["data-action"]: button.text for button in markup(page).select("[data-action]")}
+    assert "Fold branch" not in offered
+    branch = {run[name] for name in ("a", "found", "below")}
+    assert drawn(press(page, offered["Focus"]))[0].keys() == branch
+    assert drawn(app("runs", focus=run["found"], tag="keep"))[0].keys() == branch
+
+
+def test_a_search_finds_the_runs_that_changed_a_lever(actor, app):
+    run_outputs(actor, answers([0], 2), name="base")
+    run_outputs(actor, answers([0], 2), name="tuned", parent="base", settings={"k": 3})
+    run_outputs(actor, answers([0], 2), name="same", parent="base")
+    run = ids(actor)
+    assert drawn(app("runs", find="parameters"))[0].keys() == {run["base"], run["tuned"]}
+
+
+def test_samples_and_rescores_do_not_replace_the_overviews_figures(actor, app):
+    run_outputs(actor, answers(range(15), 20), name="base")
+    run_outputs(actor, answers(range(18), 20), name="best", parent="base")
+    for name in ("quick", "quicker"):
+        run_outputs(actor, answers(range(20), 20), name=name, parent="best", sample={"size": 10})
+    branchmark.rescore("base", metrics=["regex:never"])
+    page = app("overview")
+    assert (figures(page)["Latest"], figures(page)["Best so far"]) == ("100.0%", "90.0%")
+    assert "On a sample of 10" in words(page) and "Of 2 runs on all 20 selection tests" in words(page)
+    ticks = plots(page)[0].layout.xaxis.ticktext
+    assert len(set(ticks)) == len(ticks) > 0

@@ -12,6 +12,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.analysis.follow import Followed as Followed
 from branchmark.analysis.follow import follow_behavior, follow_test, scored_runs
+from branchmark.analysis.scorings import scorings
 from branchmark.analysis.sets import RunSet, find_set, run_sets
 from branchmark.errors import BadInput, NotFound
 from branchmark.store.database import Database
@@ -43,6 +44,8 @@ class Troubled:
     tests: list[TroubledTest]
     total: int
     runs: int  # without copies and re-scores
+    scored_by: str | None = None  # the metrics of the runs that count, where not all do
+    scorings: tuple[str, ...] = ()  # the values that it can take
 
 
 @public()
@@ -85,12 +88,20 @@ def find_tests(actor: Actor, test_set: str, search: str = "", limit: int = 50) -
 
 
 @public()
-def troubled_tests(actor: Actor, test_set: str, trouble: Trouble, offset: int = 0, limit: int = 50) -> Troubled:
-    """Among the selection tests of the newest version that was run."""
+def troubled_tests(
+    actor: Actor, test_set: str, trouble: Trouble, offset: int = 0, limit: int = 50, scored_by: str | None = None
+) -> Troubled:
+    """Among the selection tests of the newest version that was run.
+
+    For `never_passed`, only runs with the same metrics count: those of `scored_by`, or else the commonest.
+    """
     with actor.read() as session:
         tests, connection = find_set(session, actor.workspace, test_set), session.connection()
         stamps = select(col(Run.id), col(Run.stamp)).where(scored_runs(actor.workspace, tests.id))
-        past = _history(actor.db, actor.workspace, tests, hash(frozenset(map(tuple, connection.execute(stamps)))))
+        asked = (actor.db, actor.workspace, tests, hash(frozenset(map(tuple, connection.execute(stamps)))))
+        ways = _scorings(*asked) if trouble == "never_passed" else {}
+        chosen = scored_by if scored_by in ways else next(iter(ways), None)
+        past = _history(*asked, ways[chosen] if chosen else None)
         found = past.never_passed() if trouble == "never_passed" else past.flipping()
         page = {int(past.positions[index]): index for index in found[offset : offset + limit]}
         about = (col(TestRow.test_id), func.substr(TestRow.text, 1, SHORT), col(TestRow.behavior))
@@ -98,15 +109,21 @@ def troubled_tests(actor: Actor, test_set: str, trouble: Trouble, offset: int = 
         rows = {row[0]: row[1:] for row in connection.execute(query.where(col(TestRow.position).in_(page)))}
     counts = (past.tried, past.passed, past.flips, past.chances)
     listed = [TroubledTest(*rows[at], *(int(count[index]) for count in counts)) for at, index in page.items()]
-    return Troubled(listed, len(found), past.runs)
+    return Troubled(listed, len(found), past.runs, chosen, tuple(ways))
 
 
 @lru_cache(maxsize=8)
-def _history(db: Database, workspace: str, tests: RunSet, stamp: int) -> "History":
+def _scorings(db: Database, workspace: str, tests: RunSet, stamp: int) -> dict[str, frozenset[int]]:
+    with db.read() as session:
+        return scorings(session, workspace, tests.id)
+
+
+@lru_cache(maxsize=8)
+def _history(db: Database, workspace: str, tests: RunSet, stamp: int, groups: frozenset[int] | None) -> "History":
     from branchmark.analysis.troubled import history  # numpy is slow to import, and following a test needs none
 
     with db.read() as session:
-        return history(session, workspace, tests.id, tests.version_id)
+        return history(session, workspace, tests.id, tests.version_id, groups)
 
 
 def _behaviors(session: Session, tests: RunSet) -> list[str]:

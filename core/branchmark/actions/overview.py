@@ -8,12 +8,14 @@ from sqlmodel import Session, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.tree import experiment_forest
+from branchmark.analysis.follow import SAME_OUTPUTS
+from branchmark.formats import count
 from branchmark.lineage import wording
 from branchmark.model.edge import Edge
 from branchmark.model.run import ACTIVE
 from branchmark.model.tree import Node, OutsideModel
 from branchmark.runs.edges import edge_between
-from branchmark.store.tables.runs import Revision, Run
+from branchmark.store.tables.runs import Evaluation, Revision, Run
 from branchmark.store.tables.tracking import Registration
 
 MAX_QUESTIONS = 30
@@ -33,9 +35,13 @@ class Production:
 @dataclass(frozen=True)
 class Lens:
     runs: list[Node]
-    """Those with a score, oldest first, without copies."""
+    """Those with a score, oldest first, without copies and re-scores."""
+    latest_part: str
+    """Which tests the latest run took, where that is not the whole set."""
     best: Node | None
-    """The Group best of the group that the newest ranked run is in."""
+    """The Group best of the newest group that ran the whole set, or else of the newest group."""
+    best_among: str
+    """That group, in words."""
     production: Production | None
     new_tests: list[Node]
     """Each run whose version of the test set is not that of the run before."""
@@ -58,7 +64,7 @@ def overview(actor: Actor, question: str | None = None) -> Overview:
     nodes = [node for node in tree.nodes if not node.archived]
     asked = defaultdict(list)
     for node in reversed(nodes):
-        if node.score is not None and node.source != "replicate":
+        if node.score is not None and node.source not in SAME_OUTPUTS:
             asked[_question(node)].append(node)
     chosen = question if question in asked else next(iter(asked), None)
     with actor.read() as session:
@@ -72,6 +78,12 @@ def overview(actor: Actor, question: str | None = None) -> Overview:
 
 def active_runs(actor: Actor) -> list[Node]:
     return [node for node in experiment_forest(actor).tree.nodes if node.status in ACTIVE and not node.archived]
+
+
+def ended_runs(actor: Actor) -> object:
+    """All that the Overview shows apart from the active runs. It stays equal while those only make progress."""
+    tree = experiment_forest(actor).tree
+    return [node for node in tree.nodes if node.status not in ACTIVE], tree.production_without_experiment
 
 
 def _question(node: Node) -> str:
@@ -91,10 +103,26 @@ def _title(session: Session, node: Node) -> str:
 
 
 def _lens(session: Session, nodes: list[Node], runs: list[Node]) -> Lens:
-    group = next((node.group for node in reversed(runs) if node.group), None)
-    best = next((node for node in nodes if node.group_best and node.group == group), None)
+    members = list({node.group: node for node in reversed(runs) if node.group}.values())  # one of each, newest first
+    ranked = next((node for node in members if not _part(session, node)), members[0] if members else None)
+    group = [node for node in nodes if ranked and node.group == ranked.group]
+    best = next((node for node in group if node.group_best), None)
+    among = count(len(group), "run")
+    if best and best.kind == "evaluation":
+        tests = _part(session, best) or f"all {count(session.get_one(Run, best.id).tests, 'selection test')}"
+        among += f" on {tests} of version {best.version}"
     new_tests = [node for before, node in pairwise(runs) if node.version != before.version]
-    return Lens(runs, best, _production(session, nodes, runs[-1]), new_tests)
+    return Lens(runs, _part(session, runs[-1]), best, among, _production(session, nodes, runs[-1]), new_tests)
+
+
+def _part(session: Session, node: Node) -> str:
+    """Empty for a run of the whole test set, and for a tracked one."""
+    stored = session.get(Evaluation, node.id)
+    if stored is None:
+        return ""
+    sample, only = stored.snapshot.sample, stored.snapshot.filter
+    filtered = only.behaviors or only.categories or only.ids or only.contains
+    return f"a sample of {sample.size:,}" if sample else "a filtered part" if filtered else ""
 
 
 def _production(session: Session, nodes: list[Node], latest: Node) -> Production | None:

@@ -16,7 +16,7 @@ from branchmark.lineage.settings import Change
 from branchmark.model.base import Value, new_id, now
 from branchmark.model.experiment import Experiment
 from branchmark.model.plan import Plan, PlanDraft, TrackedChanges
-from branchmark.model.run import Kind, Status
+from branchmark.model.run import RESUMABLE, Kind, Status
 from branchmark.model.spec import Hypothesis, RunSpec
 from branchmark.runs.find import find_run
 from branchmark.runs.liveness import reap
@@ -135,11 +135,15 @@ def plan_changes(actor: Actor, plan_id: str) -> list[Change]:
 def list_plans(
     actor: Actor, *, waiting: bool | None = None, offset: int = 0, limit: int | None = None
 ) -> tuple[list[PlanInfo], int]:
-    """The newest first, and how many there are in all. A plan is waiting until a run carries it out."""
+    """The newest first, and how many there are in all. A plan is waiting until a run carries it out.
+
+    A training script that failed has not done so.
+    """
     reap(actor.db, actor.workspace)
     files, found = _files(actor), []
     with actor.read() as session:
-        used = set(session.exec(select(Run.plan_id).where(Run.workspace_id == actor.workspace).distinct()))
+        carried_out = (col(Run.kind) == "evaluation") | col(Run.status).not_in(RESUMABLE)
+        used = set(session.exec(select(Run.plan_id).where(Run.workspace_id == actor.workspace, carried_out).distinct()))
         ids = [plan_id for plan_id in files.ids() if waiting in (None, plan_id not in used)]
         for plan_id in ids[offset:][:limit]:
             try:

@@ -19,8 +19,14 @@ from branchmark.tracking import registry
 
 
 class StageRequest(Value):
-    stage: Stage = "validated"
+    stage: Stage | None = None
     note: str = Field("", max_length=2000)
+
+
+class Move(StageRequest):
+    stage: Stage
+    seen: Stage | None = None
+    """The stage that you expect it to have now. Any other is a 409."""
 
 
 class VersionRequest(StageRequest):
@@ -73,12 +79,15 @@ def register(
     actor: Actor,
     run_ref: str | None,
     model: str,
-    stage: Stage = "validated",
+    stage: Stage | None = None,
     *,
     note: str = "",
     url: str | None = None,
 ) -> ModelVersion:
-    """Without a run, states a model that was made elsewhere. Registering a run again only sets its stage."""
+    """Without a run, states a model that was made elsewhere. A new version is by default validated.
+
+    A run that is a version of the model already stays that version, and moves only if a stage is given.
+    """
     with validating("The registration"):
         asked = VersionRequest(model=model, stage=stage, note=note, url=url)
     with actor.write() as session:
@@ -87,9 +96,9 @@ def register(
             raise BadInput(f"{run.name!r} is {run.status}. Only a run that finished its work can be registered.")
         model = stored_model_name(session, actor.workspace, asked.model)
         if row := run and registry.version_of(session, model, run):
-            registry.move(session, row, stage, by=actor.name, note=note)
+            registry.move(session, row, stage or row.stage, by=actor.name, note=note)
         else:
-            row = registry.add_version(session, actor.workspace, model, stage, by=actor.name, note=note)
+            row = registry.add_version(session, actor.workspace, model, stage or "validated", by=actor.name, note=note)
         if run:
             registry.tie_to_run(row, run)
         row.external_url = asked.url or row.external_url
@@ -102,7 +111,7 @@ def set_stage(
 ) -> ModelVersion:
     """`seen` is the stage that the user was looking at. A version that loses production is archived."""
     with validating("The stage"):
-        StageRequest(stage=stage, note=note)
+        Move(stage=stage, note=note)
     with actor.write() as session:
         row = registry.find_version(session, actor.workspace, model, version)
         if seen not in (None, row.stage):

@@ -60,7 +60,7 @@ def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, rev
             way_out = "shared_only"
         elif shared_only:
             edge, narrowed = loose, loose.comparable
-        if not loose.comparable and not loose.incomplete and _share_tests(session, parent, child):
+        if not loose.comparable and not loose.incomplete and (loose.outdated or _rescore_helps(session, parent, child)):
             way_out = "rescore"
     if edge.unscored:
         idle = child if child.score is None else parent
@@ -126,7 +126,10 @@ def scored_alike(session: Session, parent: Run, child: Run) -> tuple[Run, Run]:
     return parent, child
 
 
-def _share_tests(session: Session, parent: Run, child: Run) -> bool:
+def _rescore_helps(session: Session, parent: Run, child: Run) -> bool:
+    """Not where one is the other's re-score already: that would only make the same run again."""
+    if any(run.source == "rescore" and run.parent_id == other.id for run, other in ((parent, child), (child, parent))):
+        return False
     before, after = load_vector(session, parent.id), load_vector(session, child.id)
     return bool(before and after and pair(before, after))
 

@@ -1,7 +1,7 @@
 """Following one test or one behavior through every run of a test set."""
 
-from array import array
 from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -18,6 +18,7 @@ from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
 
 Outcome = Literal["pass", "fail", "mixed", "error"]
+Family = Mapping[str, Row[Any]]  # all runs of a test set by id, oldest first
 SAME_OUTPUTS = ("replicate", "rescore")  # sources of runs that called nothing, and so can break nothing
 
 
@@ -30,8 +31,8 @@ class Followed:
     failed: int
     errors: int
     parent_id: str | None
-    label: str  # of the edge from its parent
-    change: Literal["broke", "fixed"] | None = None  # only where the parent has the same tests, scored alike
+    label: str  # of the edge from its parent; with a change, of every edge since the ancestor that it is held against
+    change: Literal["broke", "fixed"] | None = None  # only where that ancestor has the same tests, scored alike
 
 
 def scored_runs(workspace: str, test_set_id: str) -> ColumnElement[bool]:
@@ -40,7 +41,8 @@ def scored_runs(workspace: str, test_set_id: str) -> ColumnElement[bool]:
 
 def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str) -> dict[str, Followed]:
     """Oldest first. A run is left out where it lacks the test or holds it out."""
-    runs, connection = _runs(session, workspace, test_set_id), session.connection()
+    family, connection = _family(session, workspace, test_set_id), session.connection()
+    runs = {run.id: run for run in family.values() if run.status in SCORED}
     tests = select(col(TestRow.version_id), col(TestRow.position), col(TestRow.key), col(TestRow.vars_key))
     tests = tests.where(col(TestRow.test_id) == test_id, ~col(TestRow.holdout))
     versions = select(col(Run.version_id)).where(scored_runs(workspace, test_set_id))
@@ -63,25 +65,30 @@ def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str
             scores = [row.score for row in rows if row.score is not None]
             score = sum(scores) / len(scores) if scores else None
             followed[run.id] = _followed(run, score, passed, failed, len(rows) - passed - failed)
-            sent = ANY_VARS if run.vars_key is None else test.vars_key
-            entry = (passed + failed, 0, passed, test.position, test.key, sent, rows[0].scoring)
-            vectors[run.id] = Vector(*(array("q", [value]) for value in entry))  # type: ignore
-    for run_id, vector in vectors.items():
-        run = runs[run_id]
-        if run.parent_id in vectors and run.source not in SAME_OUTPUTS:
-            followed[run_id] = _changed(followed[run_id], _gain(vectors[run.parent_id], vector, None))
-    return followed
+            if scores:
+                vector = vectors[run.id] = Vector.zeros(1)
+                vector.scored[0], vector.sums[0] = len(scores), sum(scores)
+                vector.keys.append(test.key)
+                vector.vars_keys.append(ANY_VARS if run.vars_key is None else test.vars_key)
+                vector.scorings.append(rows[0].scoring)
+
+    def gain(ancestor: Row[Any], run: Row[Any]) -> float | None:
+        return _gain(vectors[ancestor.id], vectors[run.id], None) if _same_measure(ancestor, run) else None
+
+    return _with_changes(followed, family, _nearest(family, vectors), gain)
 
 
 def follow_behavior(session: Session, workspace: str, test_set_id: str, behavior: str) -> dict[str, Followed]:
-    runs = _runs(session, workspace, test_set_id)
+    family = _family(session, workspace, test_set_id)
     summaries = select(col(Evaluation.run_id), type_coerce(Evaluation.summary, Text)).join(Run)
-    followed = {}
+    followed, sizes = {}, {}
     stored = dict(session.connection().execute(summaries.where(scored_runs(workspace, test_set_id))).all())
-    for run in runs.values():
-        if own := orjson.loads(stored[run.id] or "{}").get("behaviors", {}).get(behavior):
+    for run in family.values():
+        if own := orjson.loads(stored.get(run.id) or "{}").get("behaviors", {}).get(behavior):
             tally = Tally(**own)
             followed[run.id] = _followed(run, tally.mean, tally.passed, tally.failed, tally.errors)
+            if tally.mean is not None:
+                sizes[run.id] = tally.tests
 
     @lru_cache(maxsize=16)
     def members(version_id: str) -> frozenset[int]:
@@ -94,27 +101,62 @@ def follow_behavior(session: Session, workspace: str, test_set_id: str, behavior
         if identical and not (old.errors or new.errors) and old.score is not None and new.score is not None:
             return new.score - old.score  # over the same tests, the mean difference is the difference of the means
         before, after = load_vector(session, parent.id), load_vector(session, child.id)
-        alike = (parent.metric is None) == (child.metric is None)
+        alike = _same_measure(parent, child)
         return _gain(before, after, members(child.version_id)) if before and after and alike else None
 
-    for run_id in followed:
-        run = runs[run_id]
-        if run.parent_id in followed and run.source not in SAME_OUTPUTS:
-            followed[run_id] = _changed(followed[run_id], gain(runs[run.parent_id], run))
-    return followed
+    # A sample or a filter may hold only some of the behavior's tests, and so hide the one that a later run broke.
+    most = {family[run_id].version_id: sizes[run_id] for run_id in sorted(sizes, key=sizes.__getitem__)}
+    whole = {run_id for run_id, size in sizes.items() if size == most[family[run_id].version_id]}
+    baselines = _nearest(family, sizes) | _nearest(family, whole)
+    return _with_changes(followed, family, baselines, gain)
 
 
-def _runs(session: Session, workspace: str, test_set_id: str) -> dict[str, Row[Any]]:
-    names = ("id", "name", "parent_id", "source", "version_id", "group_key", "vars_key", "metric")
+def _family(session: Session, workspace: str, test_set_id: str) -> Family:
+    names = ("id", "name", "status", "parent_id", "source", "version_id", "group_key", "vars_key", "metric")
     query = select(*(getattr(Run, name) for name in names), type_coerce(Run.edge, Text).label("edge"))
-    query = query.where(scored_runs(workspace, test_set_id)).order_by(col(Run.created_at))
-    return {run.id: run for run in session.connection().execute(query)}
+    query = query.where(col(Run.workspace_id) == workspace, col(Run.test_set_id) == test_set_id)
+    runs: Iterable[Row[Any]] = session.connection().execute(query.order_by(col(Run.created_at)))
+    return {run.id: run for run in runs}
+
+
+def _nearest(family: Family, among: Collection[str]) -> dict[str, str]:
+    """For each of these runs, its nearest ancestor that is also among them, if it has one."""
+    found = {}
+    for run_id in among:
+        at = family[run_id].parent_id
+        while at in family and at not in among:
+            at = family[at].parent_id
+        if at in among:
+            found[run_id] = at
+    return found
+
+
+def _with_changes(
+    followed: dict[str, Followed],
+    family: Family,
+    baselines: Mapping[str, str],
+    gain: Callable[[Row[Any], Row[Any]], float | None],
+) -> dict[str, Followed]:
+    """`baselines` has the ancestor that each run is held against."""
+    for run_id, baseline in baselines.items():
+        steps = [family[run_id]]
+        while steps[-1].parent_id != baseline:
+            steps.append(family[steps[-1].parent_id])
+        if all(step.source in SAME_OUTPUTS for step in steps):
+            continue
+        if abs(moved := gain(family[baseline], steps[0]) or 0) >= ROUNDING:
+            label = "; then ".join(map(_label, reversed(steps)))
+            followed[run_id] = replace(followed[run_id], label=label, change="fixed" if moved > 0 else "broke")
+    return followed
 
 
 def _followed(run: Row[Any], score: float | None, passed: int, failed: int, errors: int) -> Followed:
     verdict: Outcome = "mixed" if passed and failed else "pass" if passed else "fail" if failed else "error"
-    label = orjson.loads(run.edge).get("label", "") if run.edge else ""
-    return Followed(run.name, score, verdict, passed, failed, errors, run.parent_id, label)
+    return Followed(run.name, score, verdict, passed, failed, errors, run.parent_id, _label(run))
+
+
+def _label(run: Row[Any]) -> str:
+    return str(orjson.loads(run.edge).get("label", "")) if run.edge else ""
 
 
 def _gain(before: Vector, after: Vector, positions: frozenset[int] | None) -> float | None:
@@ -128,7 +170,6 @@ def _gain(before: Vector, after: Vector, positions: frozenset[int] | None) -> fl
     return None if edge.incomplete else edge.delta
 
 
-def _changed(followed: Followed, gain: float | None) -> Followed:
-    if gain is None or abs(gain) < ROUNDING:
-        return followed
-    return replace(followed, change="fixed" if gain > 0 else "broke")
+def _same_measure(parent: Row[Any], child: Row[Any]) -> bool:
+    """A pass rate is not held against the mean of a graded metric."""
+    return (parent.metric is None) == (child.metric is None)

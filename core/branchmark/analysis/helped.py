@@ -1,8 +1,8 @@
 """What helped: the deltas of a task's edges, and its runs' scores against their cost and latency."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -17,23 +17,25 @@ from branchmark.lineage.wording import tracked_task
 from branchmark.model.edge import Tone
 from branchmark.model.run import SCORED, Kind
 from branchmark.model.spec import Hypothesis, Lever
+from branchmark.runs.results import load_breakdown
 from branchmark.stats import Interval
-from branchmark.store.tables.runs import Run
+from branchmark.store.tables.runs import Revision, Run
 
-_SHARED = ("id", "name", "status", "archived", "parent_id", "source")
+_SHARED = ("id", "name", "status", "archived", "parent_id", "source", "group_key")
 _OF_GAINS = (*_SHARED, "edge", "hypothesis")
-_OF_FIELDS = (*_SHARED, "score", "group_key", "vars_key", "version", "tests", "done", "cost", "cost_at_most", "latency")
+_OF_FIELDS = (*_SHARED, "score", "vars_key", "version", "tests", "cost", "cost_at_most", "latency")
 
 
 @dataclass(frozen=True)
 class Task:
-    """Runs whose deltas have the same unit: a test set's, or the tracked runs of one type and metric."""
+    """Runs whose deltas have the same unit: a test set's, or the tracked runs of one type, metric and target."""
 
     name: str
     kind: Kind
     test_set_id: str | None = None
     type: str | None = None
     metric: str | None = None
+    groups: tuple[int | None, ...] = ()  # the group keys of a tracked task's runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,7 @@ class Point:
     run_id: str
     run: str
     score: float
-    cost: float | None  # dollars for one result, without judges
+    cost: float | None  # dollars for one result of a selection test, without judges
     latency: float | None  # the median, in seconds
     on_cost_front: bool
     on_latency_front: bool
@@ -97,14 +99,26 @@ class Helped:
 
 def tasks(session: Session, workspace: str) -> list[Task]:
     """Test sets, then tracked tasks, each with the most recently run first."""
-    about = (col(Run.type), col(Run.metric))
-    query = select(*about).where(col(Run.workspace_id) == workspace, col(Run.kind) == "tracked")
-    query = query.where(col(Run.score).is_not(None), col(Run.metric).is_not(None)).group_by(*about)
-    tracked = session.connection().execute(query.order_by(func.max(Run.created_at).desc()))
-    return [
-        *(Task(tests.name, "evaluation", tests.id) for tests in run_sets(session, workspace)),
-        *(Task(tracked_task(type, metric), "tracked", None, type, metric) for type, metric in tracked),
-    ]
+    sets = [Task(tests.name, "evaluation", tests.id) for tests in run_sets(session, workspace)]
+    return [*sets, *_tracked_tasks(session, workspace)]
+
+
+def _tracked_tasks(session: Session, workspace: str) -> Iterator[Task]:
+    """A name holds the target only where the same type and metric have several. A forecast's data is part of it."""
+    about = (col(Run.type), col(Run.metric), col(Run.group_key))
+    groups = select(func.min(Run.id).label("member"), func.max(Run.created_at).label("newest"))
+    groups = groups.where(col(Run.workspace_id) == workspace, col(Run.kind) == "tracked", col(Run.score).is_not(None))
+    each = groups.where(col(Run.metric).is_not(None)).group_by(*about).subquery()
+    query = select(*about, col(Revision.experiment)).join(each, each.c.member == Run.id).order_by(each.c.newest.desc())
+    query = query.join(Revision, (col(Revision.run_id) == Run.id) & (col(Revision.number) == Run.revision))
+    keys = defaultdict(list)
+    for type, metric, key, experiment in session.connection().execute(query):
+        target = [experiment.settings.target, experiment.settings.data if type == "forecast" else None]
+        keys[type, metric, " of ".join(filter(None, target))].append(key)
+    targets = Counter((type, metric) for type, metric, _ in keys)
+    for (type, metric, named), own in keys.items():
+        suffix = f" · {named or 'no target'}" if targets[type, metric] > 1 else ""
+        yield Task(tracked_task(type, metric) + suffix, "tracked", None, type, metric, tuple(own))
 
 
 def what_helped(session: Session, workspace: str, task: Task, *, fields: bool = True) -> Helped:
@@ -124,7 +138,8 @@ def _runs(
         query = query.where(col(Run.test_set_id) == task.test_set_id)
     else:
         query = query.where(col(Run.kind) == "tracked", col(Run.type) == task.type, col(Run.metric) == task.metric)
-    runs = {run.id: run for run in session.connection().execute(query.order_by(col(Run.created_at))).all()}
+    found = session.connection().execute(query.order_by(col(Run.created_at))).all()
+    runs = {run.id: run for run in found if task.kind == "evaluation" or run.group_key in task.groups}
     return runs, [run for run in runs.values() if not run.archived and run.status in SCORED]
 
 
@@ -159,6 +174,13 @@ def _by_lever(gains: Sequence[Gain]) -> list[LeverRecord]:
     return records
 
 
+def _cost_per_result(session: Session, run_id: str) -> float | None:
+    """From the readings that Compare takes its cost from. Rounded, so that two equal runs stay equal."""
+    scores = load_breakdown(session, run_id)
+    costs = scores.measures["cost"].values if scores else ()
+    return float(f"{math.fsum(costs) / len(costs):.9g}") if costs else None
+
+
 def fields_of(session: Session, workspace: str, task: Task) -> list[Field]:
     """The largest first."""
     runs, shown = _runs(session, workspace, task, _OF_FIELDS)
@@ -173,8 +195,8 @@ def fields_of(session: Session, workspace: str, task: Task) -> list[Field]:
     fields = []
     for group in groups_of([Contender(run.id, run.score, "higher", run.group_key, run.vars_key) for run in ranked]):
         members = [runs[contender.id] for contender in group]
-        # Rounded, so that the order of a sum cannot make one of two equal runs the cheaper.
-        costs = {run.id: float(f"{run.cost / run.done:.9g}") for run in members if run.cost is not None}
+        priced = {run.id: _cost_per_result(session, run.id) for run in members if run.cost is not None}
+        costs = {run_id: cost for run_id, cost in priced.items() if cost is not None}
         cheap = pareto_front({name: (cost, runs[name].score) for name, cost in costs.items()})
         quick = pareto_front({run.id: (run.latency, run.score) for run in members if run.latency is not None})
         points = [

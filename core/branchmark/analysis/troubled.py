@@ -1,6 +1,6 @@
 """The tests of a set that no run passes, and those that flip most."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -55,18 +55,23 @@ class _Step:
     before: bytes
 
 
-def history(session: Session, workspace: str, test_set_id: str, version_id: str) -> History:
+def history(
+    session: Session, workspace: str, test_set_id: str, version_id: str, groups: Collection[int] | None
+) -> History:
     """A test flips where most of its repeats pass in a run and fail in the run before, or the other way round.
 
     The run before is the parent or, for a root, the set's previous run. Copies and re-scores hold no new outputs, so
-    they add no try and no flip; but a test that a re-score passes is not one that no run passes.
+    they add no try and no flip; but a test that a re-score passes is not one that no run passes. `groups` keeps
+    only the runs with these group keys.
     """
     tests = select(col(TestRow.key), col(TestRow.position)).where(col(TestRow.version_id) == version_id)
     rows = session.connection().execute(tests.where(~col(TestRow.holdout)).order_by(col(TestRow.key))).all()
     keys, positions = (np.array([row[index] for row in rows], np.int64) for index in (0, 1))
     tried, passed, flips, chances, passes = (np.zeros(len(keys), np.int64) for _ in range(5))
     counted = 0
-    for layout, stretch in groupby(_steps(session, workspace, test_set_id) if rows else (), attrgetter("layout")):
+    for layout, stretch in groupby(
+        _steps(session, workspace, test_set_id, groups) if rows else (), attrgetter("layout")
+    ):
         own_keys = np.frombuffer(layout[0], np.int64)
         slots = np.minimum(np.searchsorted(keys, own_keys), len(keys) - 1)
         current = keys[slots] == own_keys
@@ -82,9 +87,11 @@ def history(session: Session, workspace: str, test_set_id: str, version_id: str)
     return History(version_id, counted, positions, tried, passed, flips, chances, passes > 0)
 
 
-def _steps(session: Session, workspace: str, test_set_id: str) -> Iterator[_Step]:
+def _steps(session: Session, workspace: str, test_set_id: str, groups: Collection[int] | None) -> Iterator[_Step]:
     """Oldest first, without archived runs."""
     connection, of_set = session.connection(), scored_runs(workspace, test_set_id)
+    if groups is not None:
+        of_set &= col(Run.group_key).in_(groups)
     runs = set(connection.scalars(select(col(Run.id)).where(of_set)))
     about = select(col(Run.id), col(Run.parent_id), col(Run.source), col(Selection.vector)).join(Selection)
     about = about.where(of_set, ~col(Run.archived)).order_by(col(Run.created_at))

@@ -3,17 +3,11 @@
 from fastapi import APIRouter
 
 from branchmark.actions import registry
-from branchmark.actions.registry import ModelVersion, RegistryEvent, StageRequest, VersionRequest
+from branchmark.actions.registry import ModelVersion, Move, RegistryEvent, VersionRequest
 from branchmark.api.common import Caller, Limit, Offset, Page, Ref
 from branchmark.model.run import Stage
 
 router = APIRouter(prefix="/workspaces/{workspace_id}", tags=["registry"])
-
-
-class Move(StageRequest):
-    stage: Stage
-    seen: Stage | None = None
-    """The stage that you expect it to have now. Any other is a 409."""
 
 
 @router.get("/registry")
@@ -26,7 +20,7 @@ def list_versions(
 
 @router.post("/registry", status_code=201)
 def register(actor: Caller, asked: VersionRequest) -> ModelVersion:
-    """Registering a run again under the same model only sets its stage."""
+    """Registering a run again under the same model only sets its stage, if you give one."""
     return registry.register(actor, asked.run, asked.model, asked.stage, note=asked.note, url=asked.url)
 
 

@@ -24,7 +24,7 @@ def registry() -> None:
 @registry.command()
 @click.argument("model")
 @click.argument("run", required=False)
-@click.option("--stage", type=STAGES, default="validated", show_default=True)
+@click.option("--stage", type=STAGES, help="By default validated, or the stage that RUN has in MODEL already.")
 @click.option("--no-experiment", is_flag=True, help="State a model that has no run here.")
 @click.option("--url", help="The model's page elsewhere.")
 @note_option
@@ -33,7 +33,7 @@ def registry() -> None:
 def add(
     model: str,
     run: str | None,
-    stage: Stage,
+    stage: Stage | None,
     no_experiment: bool,
     url: str | None,
     note: str,

@@ -11,7 +11,7 @@ from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import print_json, say
 from branchmark.connection import connect
 from branchmark.lineage import wording
-from branchmark.lineage.forest import Forest
+from branchmark.lineage.forest import Forest, without_archived
 from branchmark.sdk.busy import busy
 
 MAX_INDENT = 48  # characters; a long chain would otherwise leave the screen, and take quadratic space
@@ -24,13 +24,17 @@ MAX_INDENT = 48  # characters; a long chain would otherwise leave the screen, an
 def tree(archived: bool, as_json: bool, **where: Any) -> None:
     """Show every run under its parent, with what changed and whether it helped."""
     with busy("Reading the runs"):
-        whole = connect(**where).call(experiment_tree, archived=archived)
+        whole = connect(**where).call(experiment_tree, archived=archived or not as_json)
     if as_json:
         print_json(whole)
         return
-    say("\n".join(_lines(Forest(whole))) or "No runs yet. Start with `branchmark run` or `branchmark log`.")
+    shown = whole if archived else without_archived(whole)
+    say("\n".join(_lines(Forest(shown))) or "No runs yet. Start with `branchmark run` or `branchmark log`.")
     for outside in whole.production_without_experiment:
         say(f"In production with no experiment: {outside.model} version {outside.version}")
+    for node in whole.nodes:
+        if node.archived and node.stage == "production":
+            say(f"Archived, and still in production: {node.name}")
 
 
 def _lines(forest: Forest) -> Iterator[str]:

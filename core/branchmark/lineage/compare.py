@@ -45,6 +45,12 @@ def compare_tracked(parent: Experiment, child: Experiment) -> Edge:
     return _edge(changes, comparable=True, delta=delta, tone=tone_of(delta))
 
 
+def compare_unfinished(changes: list[Change], *, child: bool) -> Edge:
+    """For tracked runs of which one, the `child` or else the parent, has not succeeded."""
+    edge = _unscored(changes, child=child)
+    return edge if changes else edge.model_copy(update={"label": "no change logged"})
+
+
 def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False) -> Edge:
     """`shared_only` compares the shared tests even where the test set, filter or sample differs."""
     changes = evaluation_changes(parent.snapshot, child.snapshot, parent.models, child.models)

@@ -44,11 +44,12 @@ class Forest:
         return {run_id, *self.ancestors(run_id), *self.descendants(run_id)}
 
     def search(self, text: str) -> set[str]:
-        """The runs whose name, tags, hypothesis and edge label together hold every word."""
+        """The runs whose name, tags, hypothesis, levers and edge label together hold every word."""
         words, found = text.casefold().split(), set()
         for node in self.tree.nodes:
             edge, hypothesis = self.edges.get(node.id), node.hypothesis
-            parts = [node.name, *node.tags, edge.label if edge else "", hypothesis.expected if hypothesis else ""]
+            changed = [*edge.levers, edge.label] if edge else []
+            parts = [node.name, *node.tags, *changed, hypothesis.expected if hypothesis else ""]
             whole = " ".join(parts).casefold()
             if all(word in whole or word == node.id for word in words):
                 found.add(node.id)

@@ -3,7 +3,7 @@
 from sqlmodel import Session, col, select
 
 from branchmark.errors import NotFound
-from branchmark.lineage.compare import Side, compare_evaluations, compare_tracked
+from branchmark.lineage.compare import Side, compare_evaluations, compare_tracked, compare_unfinished
 from branchmark.lineage.groups import evaluation_group, sent_variables, tracked_group
 from branchmark.lineage.levers import COPY, Executed, changes_of, settings_key
 from branchmark.lineage.settings import Change
@@ -58,8 +58,10 @@ def edge_between(
 def changes_between(session: Session, parent: Run, child: Run, revision: int | None = None) -> list[Change]:
     if parent.kind != child.kind:
         return []
-    before = _side(session, parent, revision or _revision_for(parent, child), scores=False)
-    return changes_of(_settings(before), _settings(_side(session, child, scores=False)))
+    revision = revision or _revision_for(parent, child)
+    before, after = _side(session, parent, revision, scores=False), _side(session, child, scores=False)
+    changes = changes_of(_settings(before), _settings(after))
+    return _logged(changes, parent, child, revision) if child.kind == "tracked" else changes
 
 
 def baseline_revision(session: Session, baseline: Run, child: Run, ref: str | None) -> int:
@@ -102,12 +104,27 @@ def _edge(
     if isinstance(before, Side) and isinstance(after, Side):
         edge = compare_evaluations(before, after, shared_only=shared_only)
     elif isinstance(before, Experiment) and isinstance(after, Experiment):
-        edge = compare_tracked(before, after)
+        if _unfinished(child) or _unfinished(parent, revision):
+            changes = _logged(changes_of(before, after), parent, child, revision)
+            edge = compare_unfinished(changes, child=_unfinished(child))
+        else:
+            edge = compare_tracked(before, after)
     else:
         return MIXED_KINDS
     copy = child.source == "replicate" and child.parent_id == parent.id and not edge.levers
     label = COPY if copy else edge.label
     return edge.model_copy(update={"label": label, "parent_changed": revision not in (None, parent.revision)})
+
+
+def _unfinished(run: Run, revision: int | None = None) -> bool:
+    return run.status not in SCORED and revision in (None, run.revision)
+
+
+def _logged(changes: list[Change], parent: Run, child: Run, revision: int | None) -> list[Change]:
+    """A script that has not finished may not have reached the line that logs a setting, so a lack is no change."""
+    if _unfinished(parent, revision):
+        changes = [change for change in changes if change.before is not None]
+    return [change for change in changes if change.after is not None] if _unfinished(child) else changes
 
 
 def _settings(side: Side | Experiment) -> Executed | Experiment:

@@ -9,9 +9,11 @@ import streamlit as st
 from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions.compare import rescore_to_compare, usual_baselines
+from branchmark.actions.rescoring import earlier_rescore
 from branchmark.actions.runs import Choice, get_run, run_choices
 from branchmark.analysis.breakdown import Breakdown
 from branchmark.analysis.compare import Comparison
+from branchmark.analysis.follow import SAME_OUTPUTS
 from branchmark.analysis.sentence import reading
 from branchmark.model.run import ACTIVE
 from branchmark.store.tables.runs import Run
@@ -30,8 +32,7 @@ SHOWN_TRADE_OFFS = 4
 def choose_runs(actor: Actor) -> tuple[Run, Run]:
     """Stops the page until there are two, and both have ended."""
     choices = run_choices(actor, LISTED_RUNS, scored=True)
-    newest = next((choice.id for choice in choices if choice.has_parent), choices[0].id if choices else None)
-    child = _named(actor, st.query_params.get("child") or newest)
+    child = _named(actor, st.query_params.get("child") or _latest_experiment(actor, choices))
     if not choices and child is None:
         empty(
             "Nothing to compare yet",
@@ -124,6 +125,12 @@ def insights(breakdown: Breakdown) -> Iterator[h.Node]:
 def ways_out(actor: Actor, comparison: Comparison) -> None:
     if comparison.way_out == "shared_only":
         st.button("Compare the shared tests", type="primary", on_click=set_query, kwargs={"shared": "1"})
+    elif comparison.way_out == "rescore" and (
+        again := earlier_rescore(actor, comparison.parent.id, comparison.child.id)
+    ):
+        instead = {"parent": again.id, "shared": "1"}
+        st.button("Compare with the re-scored baseline", type="primary", on_click=set_query, kwargs=instead)
+        st.caption(f"{md(again.name)} scores the baseline's outputs with this run's metrics. Nothing is called.")
     elif comparison.way_out == "rescore":
         asked = st.button("Re-score the baseline and compare", type="primary", disabled=not actor.can_edit)
         st.caption(
@@ -144,6 +151,13 @@ def _scored_by(comparison: Comparison, child: Run) -> str:
         return line
     before, after = (formats.number(side.score) for side in (comparison.parent, comparison.child))
     return f"{line}, {before} → {after} ({child.direction} is better)"
+
+
+def _latest_experiment(actor: Actor, choices: list[Choice]) -> str | None:
+    """The newest run that has a parent, and outputs of its own."""
+    children = (choice.id for choice in choices if choice.has_parent)
+    tried = (run_id for run_id in children if get_run(actor, run_id).run.source not in SAME_OUTPUTS)
+    return next(tried, choices[0].id if choices else None)
 
 
 def _named(actor: Actor, ref: str | None) -> Run | None:

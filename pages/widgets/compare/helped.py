@@ -15,7 +15,9 @@ from pages.widgets.elements.choice import asked, url_select
 from pages.widgets.elements.data_table import DataRow, Number, data_table
 from pages.widgets.elements.markup import joined, note, show
 from pages.widgets.elements.paging import pager
+from pages.widgets.elements.select import as_options
 from pages.widgets.elements.table import Row, table
+from pages.widgets.elements.text import md
 from pages.widgets.shell.links import anchor, go
 from pages.widgets.shell.shell import empty
 from pages.widgets.shell.theme import palette
@@ -80,11 +82,14 @@ def fronts_view(found: list[Field]) -> None:
 
 def troubled_view(actor: Actor, test_set: str, trouble: Trouble) -> None:
     with st.spinner("Reading the runs…"):
-        found = troubled_tests(actor, test_set, trouble, limit=PAGE)
+        found = troubled_tests(actor, test_set, trouble, limit=PAGE, scored_by=st.query_params.get("scored_by"))
+    if len(found.scorings) > 1:
+        url_select("Runs scored by", "scored_by", as_options(found.scorings), found.scored_by, labelled=True, width=330)
     runs, never = formats.count(found.runs, "run"), trouble == "never_passed"
+    runs += f" scored by {found.scored_by}" if found.scored_by else ""
     if not found.total:
         title = "Every test has passed at least once" if never else "No test has flipped"
-        empty(title, f"Over {runs}, without copies and re-scores.")
+        empty(title, f"Over {md(runs)}, without copies and re-scores.")
         return
     tests = formats.count(found.total, "test")
     about = (
@@ -92,8 +97,8 @@ def troubled_view(actor: Actor, test_set: str, trouble: Trouble) -> None:
         if never
         else f"{tests} whose verdict changed from a run's parent (for a root, from the run before), over {runs}."
     )
-    if offset := pager(found.total, key=f"{trouble}.{test_set}", size=PAGE):
-        found = troubled_tests(actor, test_set, trouble, offset, PAGE)
+    if offset := pager(found.total, key=f"{trouble}.{test_set}.{found.scored_by}", size=PAGE):
+        found = troubled_tests(actor, test_set, trouble, offset, PAGE, found.scored_by)
     rows: list[Row] = [
         {
             "Test": anchor("runs", formats.shorten(test.prompt, 200), view="tree", set=test_set, test=test.test_id),

@@ -105,7 +105,7 @@ def _in_menu(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:
         ("Download config", "download"): snapshot is not None and partial(run_dialogs.config_dialog, actor, run),
         ("Name and tags", "sell"): edits and partial(run_dialogs.rename_dialog, actor, run),
         ("Set parent", "add_link"): edits and not run.parent_id and partial(run_dialogs.parent_dialog, actor, run),
-        archive: edits and partial(_archive, actor, run),
+        archive: edits and partial(run_dialogs.archive, actor, [run.id], undo=run.archived),
         ("Delete", "delete"): edits and (ended or snapshot is None) and delete,
     }
 
@@ -121,9 +121,3 @@ def _duplicate(actor: Actor, run: Run) -> None:
         copy = runs.duplicate(actor, run.id)
     notify("This is the copy. Nothing was called.")
     go("run", run=copy.id)
-
-
-def _archive(actor: Actor, run: Run) -> None:
-    runs.archive_runs(actor, [run.id], not run.archived)
-    notify("It is back among the runs." if run.archived else "Archived: hidden from the list and the tree.")
-    st.rerun()

@@ -1,4 +1,4 @@
-"""Small dialogs about runs: rename, set a parent, download the config, delete."""
+"""Small dialogs about runs: rename, set a parent, download the config, archive, delete."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,6 +7,7 @@ import streamlit as st
 
 from branchmark.access.actor import Actor
 from branchmark.actions import runs
+from branchmark.actions.production import production_warnings
 from branchmark.formats import count
 from branchmark.model.base import MAX_NAME
 from branchmark.store.tables.runs import Run
@@ -15,6 +16,7 @@ from pages.widgets.elements.select import select
 from pages.widgets.elements.text import md, when
 from pages.widgets.runs.run_tags import tags_field
 from pages.widgets.shell.dialogs import confirm, show_dialog
+from pages.widgets.shell.shell import notify
 
 OFFERED_RUNS, NAMED_RUNS = 200, 8
 
@@ -60,11 +62,28 @@ def config_dialog(actor: Actor, run: Run) -> None:
     show_dialog("Download config", body, drawer=True)
 
 
+def archive(actor: Actor, ids: Sequence[str], *, undo: bool = False) -> None:
+    """Asks first only where a run is in production."""
+    which, act = count(len(ids), "run"), partial(runs.archive_runs, actor, ids, not undo)
+    done = f"Brought back {which}." if undo else f"Archived {which}: hidden from the list and the tree."
+    if warnings := not undo and production_warnings(actor, ids, deleting=False):
+        confirm(f"Archive {which}?", "\n\n".join(_highlighted(warnings)), f"Archive {which}", act, done)
+    else:
+        act()
+        notify(done)
+        st.rerun()
+
+
 def delete_dialog(actor: Actor, ids: Sequence[str], shown: Sequence[Run], *, leave: bool = False) -> None:
     """`shown` are the runs to name. `leave` goes to the Runs page afterwards."""
     which = count(len(ids), "run")
     names = [f"- {md(run.name)} :gray[· {when(run.created_at)}]" for run in shown[:NAMED_RUNS]]
     names += [f"- and {len(ids) - len(names):,} more"] if len(ids) > len(names) else []
     loss = "Results and reviews go too, and this cannot be undone. Children stay, as roots. Archive only hides."
-    text, act = "\n".join([*names, "", loss]), partial(runs.delete_runs, actor, ids)
+    warnings = _highlighted(production_warnings(actor, ids, deleting=True))
+    text, act = "\n\n".join(["\n".join(names), *warnings, loss]), partial(runs.delete_runs, actor, ids)
     confirm(f"Delete {which}?", text, f"Delete {which}", act, f"Deleted {which}.", leave="runs" if leave else "")
+
+
+def _highlighted(warnings: Sequence[str]) -> list[str]:
+    return [f":orange[:material/warning:] **{md(warning)}**" for warning in warnings]

@@ -7,14 +7,14 @@ import streamlit as st
 
 from branchmark import formats
 from branchmark.access.actor import Actor
-from branchmark.actions.runs import RunDetail, get_run
+from branchmark.actions.runs import RunDetail, get_run, health_samples
 from branchmark.formats import NOTHING, count, duration, money, percent, rate_interval
 from branchmark.model.base import now
 from branchmark.model.run import ACTIVE, Summary, Usage
 from branchmark.runs.record import progress
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.figures import Figure, delta_figure, figure_cards
-from pages.widgets.elements.markup import joined, meter, show, tinted
+from pages.widgets.elements.markup import icon, joined, meter, note, show, tinted
 from pages.widgets.elements.text import md
 from pages.widgets.runs.health import health
 from pages.widgets.runs.review import reviewed_score
@@ -49,7 +49,18 @@ def _progress(actor: Actor, drawn: Run, beat: float) -> None:
         "Time left": duration(pace.seconds_left),
     }
     cards = figure_cards(Figure(label, value) for label, value in figures.items())
-    show(meter(pace.done, pace.planned, _doing(run, pace.done, pace.planned)), cards)
+    show(meter(pace.done, pace.planned, _doing(run, pace.done, pace.planned)), _throttling(actor, run), cards)
+
+
+def _throttling(actor: Actor, run: Run) -> h.Node:
+    samples = health_samples(actor, run.id)
+    if not any(sample.throttled for sample in samples):
+        return None
+    refused = (
+        f"The endpoint has refused {count(sum(sample.throttled for sample in samples), 'call')} for its rate limit."
+    )
+    hint = "" if run.done else " None has gone through yet: check the key's quota."
+    return note(tinted("orange", icon("hourglass_top")), refused, " They are tried again after a pause.", hint)
 
 
 @st.fragment(run_every=2 * BEAT_SECONDS)
@@ -112,7 +123,8 @@ def _latency(summary: Summary) -> Figure | None:
 
 def _usage(who: str, usage: Usage) -> Figure | None:
     tokens = usage.input_tokens + usage.output_tokens
-    notes = [f"{count(usage.input_tokens, 'token')} in", f"{count(usage.output_tokens, 'token')} out"]
+    sides = {"in": usage.input_tokens, "out": usage.output_tokens}  # 0 where no reply gave a count
+    notes = [f"{count(own, 'token') if own else f'{NOTHING} tokens'} {side}" for side, own in sides.items()]
     if usage.cost is not None:
         return Figure(f"{who} cost", money(usage.cost, at_most=usage.at_most), notes)
     return Figure(f"{who} tokens", f"{tokens:,}", notes) if tokens else None

@@ -16,11 +16,31 @@ def version_form(actor: Actor, run: Run | None, stage: Stage) -> None:
     """Without a run, it states a model that was made elsewhere."""
     names = registry.model_names(actor)
     key = f"register.{run and run.id}.model"
-    model = select("Model", as_options(names), None, key=key, placeholder="A new model") if names else None
+    known = (
+        {own.model: own for own in registry.list_registrations(actor, run_id=run.id) if not own.run_changed}
+        if run
+        else {}
+    )
+    model = (
+        select("Model", as_options(names), next(iter(known), None), key=key, placeholder="A new model", clearable=True)
+        if names
+        else None
+    )
     model = model or st.text_input("Name of the new model", placeholder="e.g. churn")
-    stage, note = stage_fields(actor, model, stage)
+    already = next((own for name, own in known.items() if name.casefold() == model.strip().casefold()), None)
+    if already:
+        st.info(f"This run is version {already.version} of {md(already.model)} already: {STAGE_NAMES[already.stage]}.")
+    elif run:
+        st.markdown(f"**{md(run.name)}** becomes the next version of the model.")
+    start = already.stage if already else stage
+    stage, note = stage_fields(actor, None if already and start == "production" else model, start)
     url = None if run else st.text_input("Link", placeholder="Optional: https://…").strip() or None
-    if st.button("Register", type="primary", key="confirm registration"):
+    if st.button(
+        "Change stage" if already else "Register",
+        type="primary",
+        key="confirm registration",
+        disabled=bool(already) and stage == start,
+    ):
         with explained():
             made = registry.register(actor, run.id if run else None, model, stage, note=note, url=url)
             notify(f"{made.model} version {made.version}: {STAGE_NAMES[made.stage]}.")
@@ -37,8 +57,4 @@ def stage_fields(actor: Actor, model: str | None, start: Stage) -> tuple[Stage, 
 
 
 def register_dialog(actor: Actor, run: Run) -> None:
-    def body() -> None:
-        st.markdown(f"**{md(run.name)}** becomes the next version of a model.")
-        version_form(actor, run, "validated")
-
-    show_dialog("Register this run", body)
+    show_dialog("Register this run", version_form, actor, run, "validated")

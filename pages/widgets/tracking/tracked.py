@@ -1,6 +1,7 @@
 """The body of a tracked run's page, and its Edit settings."""
 
 import itertools
+import shlex
 from collections.abc import Iterator
 
 import htpy as h
@@ -13,14 +14,15 @@ from branchmark.actions.runs import RunDetail
 from branchmark.lineage.levers import LEVERS, label_of, tracked_changes
 from branchmark.lineage.settings import value_text
 from branchmark.model.experiment import Experiment
+from branchmark.model.run import RESUMABLE
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.data_table import DataRow, Number, data_table
 from pages.widgets.elements.figures import Figure, delta_figure, figure_cards
 from pages.widgets.elements.markup import note, show, tinted
 from pages.widgets.elements.table import table
-from pages.widgets.elements.text import block, when
+from pages.widgets.elements.text import block, md, when
 from pages.widgets.shell.dialogs import show_dialog
-from pages.widgets.shell.links import outside_link
+from pages.widgets.shell.links import anchor, outside_link
 from pages.widgets.tracking.tracked_plan import tracked_plan_form
 
 WIDEST_VALUE = 2000
@@ -28,6 +30,8 @@ WIDEST_VALUE = 2000
 
 def tracked_run(actor: Actor, detail: RunDetail) -> None:
     run, experiment = detail.run, detail.experiment or Experiment()
+    if run.status in RESUMABLE:
+        _trouble(actor, run)
     show(_scores(run))
     left, right = st.columns([3, 2], gap="large")
     with left:
@@ -45,6 +49,21 @@ def plan_drawer(actor: Actor, run: Run) -> None:
         tracked_plan_form(actor, run, "clone")
 
     show_dialog("Edit settings", body, drawer=True)
+
+
+def plan_command(actor: Actor, plan_id: str) -> h.Node:
+    workspace = "" if actor.workspace == "default" else f"BRANCHMARK_WORKSPACE={actor.workspace} "
+    return block(f"{workspace}BRANCHMARK_PLAN={shlex.quote(plan_id)} python train.py")
+
+
+def _trouble(actor: Actor, run: Run) -> None:
+    reason = md(run.reason or "Its script gave no reason.")
+    (st.error if run.status == "failed" else st.warning)(
+        f"{run.status.capitalize()}. {reason}", icon=":material/error:"
+    )
+    if run.plan_id:
+        plan = anchor("plans", "its plan", plan=run.plan_id)
+        show(note("To try ", plan, " again, run your training script with it:"), plan_command(actor, run.plan_id))
 
 
 def _scores(run: Run) -> Iterator[h.Node]:

@@ -92,13 +92,12 @@ def _verdict_colour(followed: Followed, colours: Palette) -> str:
 
 def _score(node: Node, colours: Palette) -> str:
     score = formats.score(node.score, node.kind)
-    split = "" if node.score is None else f" {node.split}"
+    split: str = "" if node.score is None else node.split
     if node.holdout_score is not None:
         split += f" · held-out {formats.score(node.holdout_score, node.kind)}"
-    rest = f'<tspan font-size="12" font-weight="400" fill="{colours.muted}">{split}</tspan>'
-    squeeze = _squeezed(width(score, 19, bold=True) + width(split, 12))
-    ink = colours.muted if node.score is None else colours.text
-    return f'<text x="{LEFT}" y="48.5" font-size="19" font-weight="700" fill="{ink}"{squeeze}>{score}{rest}</text>'
+    ink, used = colours.muted if node.score is None else colours.text, width(score, 19, bold=True) + 4
+    beside = _text(48.5, split, 12, colours.muted, x=LEFT + used, room=ROOM - used)
+    return _text(48.5, score, 19, ink, bold=True) + beside
 
 
 def _progress(node: Node, colours: Palette) -> str:
@@ -132,23 +131,22 @@ def _markers(node: Node, mark: str, colours: Palette) -> str:
             right, y = WIDTH - 8.0, HEIGHT - 6
         fill = ink if colours.dark else blend(ink, "#000000", 0.88)
         letters = colours.background if ink != colours.accent else "#ffffff"
-        parts.append(
-            f'<rect x="{right - size:.1f}" y="{y}" width="{size:.1f}" height="18" rx="9" fill="{fill}"/>'
-            f'<text x="{right - size / 2:.1f}" y="{y + 13}" text-anchor="middle" font-size="11" font-weight="700" '
-            f'fill="{letters}">{sign}{text}</text>'
-        )
+        parts.append(f'<rect x="{right - size:.1f}" y="{y}" width="{size:.1f}" height="18" rx="9" fill="{fill}"/>')
+        parts.append(_text(y + 13, sign + text, 11, letters, bold=True, x=right - size + 8))
         right -= size + 4
     return "".join(parts)
 
 
-def _text(y: float, text: str, size: float, ink: str, *, bold: bool = False) -> str:
+def _text(
+    y: float, text: str, size: float, ink: str, *, bold: bool = False, x: float = LEFT, room: float = ROOM
+) -> str:
+    """Every text is given its length, so it fits in whatever font the reader has, and no figure is cut short."""
+    length = min(width(text, size, bold=bold), room)
+    if length <= 0:
+        return ""
     look = f'font-size="{size}" font-weight="{700 if bold else 400}" fill="{ink}"'
-    return f'<text x="{LEFT}" y="{y}" {look}{_squeezed(width(text, size, bold=bold))}>{escape(text)}</text>'
-
-
-def _squeezed(needed: float) -> str:
-    """Figures are never cut short."""
-    return f' textLength="{ROOM}" lengthAdjust="spacingAndGlyphs"' if needed > ROOM else ""
+    fitted = f'textLength="{length:.1f}" lengthAdjust="spacingAndGlyphs"'
+    return f'<text x="{x:.1f}" y="{y}" {look} {fitted}>{escape(text)}</text>'
 
 
 def _box(height: int, *, y: float = 0, inset: float = 0, **look: object) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from functools import lru_cache
 
-FONT = "Helvetica, Arial, sans-serif"
+FONT = "Helvetica, Arial, Liberation Sans, DejaVu Sans Condensed, sans-serif"  # all about as wide as the first
 _EMS = {
     **dict.fromkeys("ijl'", 0.24),
     **dict.fromkeys(" .,:;!ftI/[]·", 0.29),
@@ -11,7 +11,7 @@ _EMS = {
     **dict.fromkeys("cksvxyz", 0.5),
     "w": 0.73,
     **dict.fromkeys("mM%", 0.86),
-    **dict.fromkeys("W@→…▲▼", 1.0),
+    **dict.fromkeys("W@→…▲▼★", 1.0),
 }
 
 

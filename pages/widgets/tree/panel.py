@@ -12,6 +12,7 @@ from branchmark.actions.runs import get_run
 from branchmark.actions.tree import Lineage, lineage_of
 from branchmark.lineage import wording
 from branchmark.lineage.forest import Forest
+from branchmark.lineage.outline import Outline
 from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.model.tree import Node
@@ -28,10 +29,10 @@ WIDTH = 340
 Actions = dict[str, Callable[[], object]]
 
 
-def panel(actor: Actor, forest: Forest, reader: Reader) -> None:
+def panel(actor: Actor, forest: Forest, reader: Reader, drawn: Outline) -> None:
     """Its element is there without a selection too, so that the first click has none to set up."""
     lineage = lineage_of(actor, reader.selected) if reader.selected else None
-    changes = _changes(actor, forest, reader, lineage) if lineage else {}
+    changes = _changes(actor, forest, reader, drawn, lineage) if lineage else {}
 
     def redraw(change: Callable[[], object]) -> None:
         change()
@@ -63,7 +64,7 @@ def open_drawer(actor: Actor, action: str, run_id: str) -> None:
         execute_drawer(actor, parent=run.id)
 
 
-def _changes(actor: Actor, forest: Forest, reader: Reader, lineage: Lineage) -> Actions:
+def _changes(actor: Actor, forest: Forest, reader: Reader, drawn: Outline, lineage: Lineage) -> Actions:
     """What the panel's buttons do, by their names."""
     run, parent = lineage.run, lineage.parent
     changes: Actions = {"Close": partial(reader.select, None)}
@@ -74,8 +75,8 @@ def _changes(actor: Actor, forest: Forest, reader: Reader, lineage: Lineage) -> 
     if parent:
         changes["Parent"] = partial(reader.go_to, parent.id)
     if parent or run.id in forest.children:
-        changes["Focus"] = partial(set_query, focus=run.id)
-    if run.id in forest.children and run.id not in reader.closed:
+        changes["Focus"] = partial(set_query, focus=run.id, find=None)
+    if run.id in drawn.parents.values() and run.id not in reader.closed:
         changes["Fold branch"] = partial(reader.closed.add, run.id)
     return changes
 

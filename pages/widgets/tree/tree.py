@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from branchmark import formats
 from branchmark.access.actor import Actor
+from branchmark.actions.runs import ANY_RUN, RunFilter, run_ids
 from branchmark.actions.tree import experiment_forest, experiment_tree
 from branchmark.lineage import wording
 from branchmark.lineage.forest import Forest
@@ -19,7 +20,7 @@ from pages.widgets.elements.choice import search_box, url_toggle
 from pages.widgets.elements.markup import icon, joined, row, show, tinted
 from pages.widgets.elements.select import distinct
 from pages.widgets.elements.text import md
-from pages.widgets.shell.links import here
+from pages.widgets.shell.links import anchor, here
 from pages.widgets.shell.shell import empty, explained
 from pages.widgets.shell.theme import palette
 from pages.widgets.tree.canvas import Box, clicked_card, draw_canvas, steer_canvas, window_on
@@ -37,13 +38,11 @@ LIST_WIDTH = 220
 ROOMS = (1240, 760), (800, 760), (520, 760)
 
 
-def tree_view(actor: Actor, *, only: Collection[str] | None = None) -> None:
-    """`only` are the runs that pass the page's filters; by default, all that are not archived."""
+def tree_view(actor: Actor, filters: RunFilter = ANY_RUN, *, only: Collection[str] | None = None) -> None:
     reader = current_reader()
     drawer, reader.drawer = reader.drawer, None
     with st.spinner("Reading the runs…"):
         busy = _busy(experiment_forest(actor))
-    shown = None if only is None else frozenset(only)
 
     @st.fragment(run_every=BUSY_SECONDS if busy else IDLE_SECONDS)
     def live() -> None:
@@ -51,7 +50,7 @@ def tree_view(actor: Actor, *, only: Collection[str] | None = None) -> None:
         if reader.drawer or (_busy(forest) != busy and not drawer):  # a whole rerun would close an open drawer
             st.rerun()
         with st.container(gap="xsmall"):
-            _draw(actor, forest, reader, shown)
+            _draw(actor, forest, reader, filters, only)
 
     live()
     if drawer:
@@ -63,7 +62,7 @@ def _busy(forest: Forest) -> bool:
     return any(node.status in ACTIVE for node in forest.tree.nodes)
 
 
-def _draw(actor: Actor, forest: Forest, reader: Reader, only: frozenset[str] | None) -> None:
+def _draw(actor: Actor, forest: Forest, reader: Reader, filters: RunFilter, only: Collection[str] | None) -> None:
     toolbar = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     notices = st.container(gap="xsmall")
     with toolbar:
@@ -71,25 +70,29 @@ def _draw(actor: Actor, forest: Forest, reader: Reader, only: frozenset[str] | N
         listed = url_toggle("List beside the tree", "listed")
     selected, focus = (at if (at := st.query_params.get(name)) in forest.nodes else None for name in ("node", "focus"))
     session_id = st.query_params.get("session")
-    wanted = (
-        {node.id for node in forest.tree.nodes if not node.archived} if only is None else forest.nodes.keys() & only
-    )
+    unarchived = {node.id for node in forest.tree.nodes if not node.archived}
+    wanted = forest.nodes.keys() & run_ids(actor, filters) if any(vars(filters).values()) else set(unarchived)
+    if only is not None:
+        wanted = forest.nodes.keys() & only
     if search:
         wanted &= forest.search(search)
+    branch: set[str] = set()  # drawn whatever the filters say, which only fade it
     if focus:
-        wanted &= forest.line_of(focus)
+        line = forest.line_of(focus)
+        wanted &= line
+        branch = {focus} if search else line & unarchived
     session = [node.id for node in forest.tree.nodes if node.session_id == session_id] if session_id else []
     with notices:
         trail = trail_in_url(actor, forest)
     emphasis = Emphasis(wanted, set(session), trail)
-    reader.look_at((actor.workspace, only, search, focus, session_id, trail and trail.title, listed), selected)
+    reader.look_at((actor.workspace, filters, search, focus, session_id, trail and trail.title, listed), selected)
     first = [*(trail.breaks[:8] if trail else ()), *session]
-    drawn = reader.outline(forest, wanted | {reader.centre} if reader.centre in forest.nodes else wanted, first)
+    drawn = reader.outline(forest, wanted | branch | (forest.nodes.keys() & {reader.centre}), first)
 
     with toolbar:
         st.space("stretch")
         _tools(actor, reader)
-    notes = list(_notes(forest, emphasis, focus, session_id))
+    notes = list(_notes(forest, emphasis, focus, session_id, searched=bool(search)))
     if notes:
         with notices:
             show(notes)
@@ -125,7 +128,7 @@ def _selection(actor: Actor, forest: Forest, reader: Reader, drawn: Outline, win
             st.rerun()
     steer_canvas(view=reader.view, window=window, selected=reader.selected, panel=PANEL_WIDTH)
     with explained():
-        panel(actor, forest, reader)
+        panel(actor, forest, reader, drawn)
 
 
 def _run_list(forest: Forest, reader: Reader, drawn: Outline, wanted: Collection[str]) -> None:
@@ -164,19 +167,22 @@ def _tools(actor: Actor, reader: Reader) -> None:
     )
 
 
-def _notes(forest: Forest, emphasis: Emphasis, focus: str | None, session_id: str | None) -> Iterator[h.Node]:
+def _notes(
+    forest: Forest, emphasis: Emphasis, focus: str | None, session_id: str | None, *, searched: bool
+) -> Iterator[h.Node]:
     if outside := forest.tree.production_without_experiment:
         names = joined([(h.b[model.model], f" version {model.version}") for model in outside], ", ")
         yield h.p[stage_badge("production"), " ", names, ": no experiment on this tree."]
     if st.query_params.get("node") not in (None, *forest.nodes):
         yield _dismissible("The run in this link is not in this workspace.", "Dismiss", "node")
-    hidden = [
-        node for node in forest.tree.nodes if node.group_best and node.archived and node.id not in emphasis.wanted
-    ]
-    if hidden:
-        yield h.p[tinted("orange", "★"), " The Group best ", h.b[hidden[-1].name], " is archived."]
+    hidden = [node for node in forest.tree.nodes if node.archived and node.id not in emphasis.wanted]
+    if live := [anchor("run", node.name, run=node.id) for node in hidden if node.stage == "production"]:
+        yield h.p[stage_badge("production"), " ", joined(live, ", "), ": archived, and still in production."]
+    if best := [node for node in hidden if node.group_best]:
+        yield h.p[tinted("orange", "★"), " The Group best ", h.b[best[-1].name], " is archived."]
     if focus:
-        text = ("Showing ", h.b[forest.nodes[focus].name], " with its ancestors and descendants.")
+        relatives = "the matches among its ancestors and descendants" if searched else "its ancestors and descendants"
+        text = ("Showing ", h.b[forest.nodes[focus].name], f" with {relatives}.")
         yield _dismissible(text, "Show all", "focus")
     if session_id:
         experiments = formats.count(len(emphasis.session), "experiment")

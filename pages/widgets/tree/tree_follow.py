@@ -40,7 +40,7 @@ def trail_in_url(actor: Actor, forest: Forest) -> Trail | None:
 
 def trail_summary(trail: Trail, forest: Forest) -> h.Node:
     breaks = [run_id for run_id in trail.breaks if run_id in forest.edges]
-    named = [(h.b[forest.nodes[at].name], f" ({forest.edges[at].label})") for at in breaks[:NAMED_BREAKS]]
+    named = [(h.b[forest.nodes[at].name], f" ({trail.runs[at].label})") for at in breaks[:NAMED_BREAKS]]
     more = f" and {len(breaks) - len(named):,} more" if len(breaks) > len(named) else ""
     found = (f"{trail.alerts[0]} at ", joined(named, ", "), f"{more}.") if named else "No change made it worse."
     return f"Following {trail.title}. ", found

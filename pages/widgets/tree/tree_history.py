@@ -45,6 +45,7 @@ def history_chart(lens: Lens) -> Chart:
         "yaxis": RATE_AXIS if runs[0].kind == "evaluation" else {},
         "xaxis": _time_axis(runs),
         "margin": {"t": 16},
+        "uirevision": runs[0].test_set_id or runs[0].id,  # another question starts unzoomed
         **_test_set_marks([node for node in lens.new_tests if node.id in order][-MAX_MARKS:], order),
     }
     hints = [
@@ -116,10 +117,14 @@ def _test_set_marks(nodes: list[Node], order: dict[str, int]) -> Json:
 def _time_axis(runs: list[Node]) -> Json:
     """Runs come in bursts, which a clock's scale would pile up, so they stand evenly in the order of time."""
     step = math.ceil(len(runs) / TICKS)
-    ticks = list(range(step // 2, len(runs), step))
-    return {"tickvals": ticks, "ticktext": [_time(runs[at], browser_zone()) for at in ticks]}
+    places, zone = range(step // 2, len(runs), step), browser_zone()
+    seconds = len({_time(runs[at], zone) for at in places}) < len(places)
+    ticks: dict[str, int] = {}
+    for at in places:
+        ticks.setdefault(_time(runs[at], zone, seconds=seconds), at)
+    return {"tickvals": list(ticks.values()), "ticktext": list(ticks)}
 
 
-def _time(node: Node, zone: tzinfo) -> str:
+def _time(node: Node, zone: tzinfo, *, seconds: bool = False) -> str:
     moment = node.created_at.astimezone(zone)
-    return f"{moment.day} {moment:%b %Y, %H:%M}"
+    return f"{moment.day} {moment:%b, %H:%M:%S}" if seconds else f"{moment.day} {moment:%b %Y, %H:%M}"
