@@ -201,7 +201,7 @@ def test_a_request_reaches_only_public_actions_and_their_public_arguments(actor,
     refused = [
         ("runs.get_run", {"ref": run.id, "actor": {"local": True}}),
         ("runs.list_runs", {"offset": 2**70}),
-        ("plans.launch_plan", {"plan_id": "a", "runner": "local"}),
+        ("launch.launch", {"spec": {"parent": run.id}, "runner": "local"}),
         ("endpoints.save_endpoint", {"name": "a", "project": "p", "config": from_environment}),
         ("endpoints.save_endpoint", {"name": "a", "secret": ["sk-planted"]}),
         ("tracking.log_experiments", {"entries": [], "silence": 1e12}),

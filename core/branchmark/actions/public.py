@@ -23,7 +23,6 @@ _BOUNDED: dict[Any, Any] = {int: _COUNT, int | None: _COUNT | None}
 @dataclass
 class PublicAction:
     function: Callable[..., Any]
-    local_only: tuple[str, ...]
     slow: bool
 
     @cached_property
@@ -45,7 +44,7 @@ class PublicAction:
                 fields |= {name: (hint, None) for name, hint in get_type_hints(get_args(each.annotation)[0]).items()}
             elif each.kind is not each.VAR_KEYWORD:
                 fields[each.name] = (each.annotation, ... if each.default is each.empty else None)
-        unsent = (*self.local_only, self.input_file, OUTPUT, PROGRESS)
+        unsent = (self.input_file, OUTPUT, PROGRESS)
         fields = {name: (_BOUNDED.get(hint, hint), rest) for name, (hint, rest) in fields.items() if name not in unsent}
         return create_model(self.function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
 
@@ -62,15 +61,15 @@ class PublicAction:
 PUBLIC: dict[str, PublicAction] = {}  # filled as the actions' modules are imported
 
 
-def public(*local_only: str, slow: bool = False) -> Callable[[F], F]:
+def public(*, slow: bool = False) -> Callable[[F], F]:
     """Lets every link call the action on a server, so the action must check the role.
 
-    `local_only` names the parameters that no request may set: code, paths, and whatever the server decides itself.
+    A request can set any parameter, so none may be a path or a name of code to run.
     A client waits without a time limit for an action that is `slow`.
     """
 
     def register(function: F) -> F:
-        PUBLIC[action_name(function)] = PublicAction(function, local_only, slow)
+        PUBLIC[action_name(function)] = PublicAction(function, slow)
         return function
 
     return register

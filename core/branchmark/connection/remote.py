@@ -125,12 +125,8 @@ class RemoteConnection:
 
 
 def _named(public: PublicAction, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The arguments by name, without those that stay in this process."""
-    parameters = public.signature.parameters
+    """The arguments by name, without the callback for progress."""
     public.signature.bind(None, *args, **kwargs)  # raises the TypeError that a local call would
-    given = dict(zip(list(parameters)[1:], args, strict=False)) | kwargs
+    given = dict(zip(list(public.signature.parameters)[1:], args, strict=False)) | kwargs
     given.pop(PROGRESS, None)
-    for name in public.local_only:
-        if name in given and (name not in parameters or given.pop(name) != parameters[name].default):
-            raise BadInput(f"`{name}` works only on this machine's data, and not on a server.")
     return given
