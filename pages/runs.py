@@ -20,7 +20,7 @@ everything = RunFilter(archived=None)
 if not list_runs(actor, everything, limit=1)[1]:
     header("Runs", "What did we try, what changed, and did it help?")
     welcome(actor)
-    watch(actor, everything, 0, [], 0)
+    watch(actor, lambda: list_runs(actor, everything, limit=1)[1], 0)
 else:
     view = asked("view", VIEWS) or "tree"
     with title_row():

@@ -28,7 +28,7 @@ function openLinks(on, open) {
   on("click", event => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return
     const { target } = event, onRow = getSelection().isCollapsed && !target.closest("a, button, .tick")
-    const link = onRow ? target.closest(".bm tbody tr")?.querySelector("a") : target.closest(".bm a")
+    const link = onRow ? target.closest(".bm .matrix td, .bm tbody tr")?.querySelector("a") : target.closest(".bm a")
     if (!link || link.target) return
     event.preventDefault()
     open(link.dataset.changes ?? link.getAttribute("href"))

@@ -4,6 +4,7 @@ Each shows what the URL says, and writes a new choice there. `bind="query-params
 id, carry the value on to the next page, and let no link change it.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from branchmark import formats
-from pages.widgets.elements.select import controlled_select
+from pages.widgets.elements.select import controlled_select, distinct
 from pages.widgets.elements.text import md
 from pages.widgets.shell.links import set_query
 
@@ -104,6 +105,31 @@ def url_filter(label: str, name: str, options: Sequence[str]) -> list[str]:
     if offered := list(dict.fromkeys([*options, *chosen])):
         st.multiselect(label, offered, placeholder=label, label_visibility="collapsed", **_showing(name, chosen))
     return chosen
+
+
+def url_choices(label: str, name: str, options: Mapping[str, str], chosen: Sequence[str], **look: Any) -> None:
+    """Several of `options`, which has the label of each value. `look` holds further arguments of the widget."""
+    labels = distinct(options)
+    shown = [value for value in chosen if value in labels]
+    st.multiselect(label, list(labels), format_func=labels.__getitem__, **_showing(name, shown) | look)
+
+
+def url_number(label: str, name: str, *, width: int) -> float | None:
+    """Any finite number, or None."""
+    try:
+        given = float(st.query_params.get(name, "nan"))
+    except ValueError:
+        given = math.nan
+    number, key = given if math.isfinite(given) else None, f"url.{name}"
+    if st.session_state.get(key) != number:  # otherwise a live page would wipe what is being typed
+        st.session_state[key] = number
+
+    def write() -> None:
+        typed = st.session_state[key]
+        set_query(**{name: None if typed is None else repr(typed).removesuffix(".0")})
+
+    st.number_input(label, value=None, step=1.0, format="%g", key=key, on_change=write, width=width)
+    return number
 
 
 def _showing(name: str, value: object, resets: Sequence[str] = ()) -> dict[str, Any]:

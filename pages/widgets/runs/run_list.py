@@ -1,132 +1,146 @@
-"""The Runs page's list."""
+"""The Runs page's list: a leaderboard that is sorted, filtered and paged on the server."""
 
-from functools import partial
+from collections.abc import Callable
 
 import streamlit as st
 
 from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions import runs
+from branchmark.actions.leaderboard import leaderboard, runs_by_id, runs_stamp
 from branchmark.actions.runs import RunFilter
+from branchmark.analysis.leaderboard import Leaderboard
+from branchmark.analysis.side_by_side import MAX_RUNS
 from branchmark.model.run import ACTIVE
+from branchmark.model.tree import Node
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.badges import STATUS_LOOKS
-from pages.widgets.elements.data_table import DataRow, Number, data_table
-from pages.widgets.elements.figures import marked_delta
+from pages.widgets.elements.data_table import DataRow, data_table, set_ticks, ticked_ids
 from pages.widgets.elements.paging import PAGE_SIZE, paged
-from pages.widgets.elements.text import when
-from pages.widgets.runs.run_dialogs import delete_dialog
+from pages.widgets.runs.leaderboard_cells import cells_of, ranking_cells, status_text
+from pages.widgets.runs.leaderboard_controls import View, controls, sort_by
+from pages.widgets.runs.leaderboard_plot import choose_axes, plot
+from pages.widgets.runs.run_dialogs import NAMED_RUNS, delete_dialog
 from pages.widgets.shell.dialogs import refresh_page
 from pages.widgets.shell.links import go
 from pages.widgets.shell.shell import empty, notify
-from pages.widgets.shell.theme import palette
 
 BUSY_SECONDS, IDLE_SECONDS = 1.5, 4
+_TABLE = "Runs"
+_WIDTHS = {"Caveat": 105, "What changed": 200}
+_WIDEST_SETTING, _LONG_TEXT = 220, 30  # pixels; characters
 
 
 def run_list(actor: Actor, only: RunFilter) -> None:
-    place, page, offset, total = paged(partial(runs.list_runs, actor, only), listing=only)
+    with st.spinner("Reading the runs"):
+        board = leaderboard(actor, only)
+    with st.container(gap="xsmall"):
+        view = controls(board)
+    matching = view.matching(board)
+    with st.container(gap="xsmall"):
+        if axes := choose_axes(board, view.offered) if view.plot else None:
+            plot(board, matching, *axes)
+    ordered = view.ordered(board, matching)
+    place, page, offset, _ = paged(
+        lambda start, size: (ordered[start : start + size], len(ordered)),
+        listing=(only, view.ranking, view.conditions, view.sort.key, view.descending),
+    )
     with place:
-        if page:
-            bar = st.container(horizontal=True, vertical_alignment="center", height=36, border=False)
-            chosen = _table(page)
-            with bar:
-                _bulk(actor, only, chosen, total, whole_page=len(chosen) == len(page))
+        if rows := runs_by_id(actor, [node.id for node in page]):
+            with st.container(horizontal=True, vertical_alignment="center", height=36, border=False):
+                _bulk(actor, board, ordered, page, archived=bool(only.archived))
+            _table(board, view, rows)
         else:
             empty("No run matches", "Clear the search or a filter.")
-    watch(actor, only, offset, page, total)
+
+    def on_show(now: Leaderboard, found: list[Node], listed: list[Node]) -> object:
+        rows = [(run.id, now.cells[run.id].stamp) for run in listed[offset : offset + PAGE_SIZE]]
+        return len(found), rows, sum(run.group is not None for run in found)
+
+    def afresh() -> object:
+        now = leaderboard(actor, only)
+        found = view.matching(now)
+        return on_show(now, found, view.ordered(now, found))
+
+    watch(actor, afresh, on_show(board, matching, ordered), busy=any(run.status in ACTIVE for run in page))
 
 
-def watch(actor: Actor, only: RunFilter, offset: int, page: list[Run], total: int) -> None:
-    """Redraws the page when these runs change, whoever changed them."""
+def watch(actor: Actor, read: Callable[[], object], drawn: object, *, busy: bool = False) -> None:
+    """Redraws the page once `read` gives something else than was drawn. It is asked only after a run has changed."""
+    stamps: list[int | None] = []
 
-    def state(found: list[Run], number: int) -> object:
-        return number, [(run.id, run.stamp) for run in found]
-
-    drawn, first = state(page, total), [True]
-
-    @st.fragment(run_every=BUSY_SECONDS if any(run.status in ACTIVE for run in page) else IDLE_SECONDS)
+    @st.fragment(run_every=BUSY_SECONDS if busy else IDLE_SECONDS)
     def look() -> None:
-        if first:
-            first.clear()
-        elif state(*runs.list_runs(actor, only, offset, PAGE_SIZE)) != drawn:
-            refresh_page()
+        if not stamps:
+            stamps.append(None)
+        elif (stamp := runs_stamp(actor)) != stamps[0]:
+            if read() == drawn:
+                stamps[0] = stamp
+            else:
+                refresh_page()
 
     look()
 
 
-def _table(page: list[Run]) -> list[Run]:
-    """The runs that are ticked."""
-    tests = "Test set" if all(run.test_set for run in page) else "Test set or type"
-    endpoints, makers = (len({getattr(run, name) for run in page}) > 1 for name in ("endpoint", "created_by"))
-    statuses = {run.id: run.status.capitalize() + _share_done(run) for run in page}
-    warning = palette().warning
-    rows: list[DataRow] = [
-        {
-            "Run": formats.shorten(run.name, 48),
-            "Status": [statuses[run.id]],
-            "Score": _score(run),
-            "Errors": Number(run.errors, f"{run.errors:,}", warning) if run.errors else None,
-            "Cut off": Number(run.cut_off, f"{run.cut_off:,}", warning) if run.cut_off else None,
-            **_against_parent(run),
-            "What changed": run.edge.label if run.edge else None,
-            "Tags": list(run.tags),
-            tests: run.test_set or run.type.capitalize(),
-            "Endpoint": run.endpoint if endpoints else None,
-            "Started": Number(run.created_at.timestamp(), when(run.created_at)),
-            "By": run.created_by if makers else None,
-        }
-        for run in page
-    ]
-    colours = {statuses[run.id]: STATUS_LOOKS[run.status][0] for run in page}
-    columns = {
-        "Status": st.column_config.MultiselectColumn(options=list(colours), color=list(colours.values())),
-        "Caveat": st.column_config.TextColumn(width=105),
-        "What changed": st.column_config.TextColumn(width=200),
-    }
-    ids = [run.id for run in page]
-    chosen = data_table(rows, "Runs", columns=columns, ids=ids, on_open=lambda id: go("run", run=id), ticks=True)
-    return [run for run in page if run.id in chosen]
+def _table(board: Leaderboard, view: View, page: list[Run]) -> None:
+    ranks = board.ranks(board.nodes[run.id] for run in page) if view.sort.key == "score" else None
+    rows: list[DataRow] = []
+    for run in page:
+        cells = [cells_of(board, run, column) for column in view.columns]
+        if view.sort.role == "score":
+            cells.insert(1, ranking_cells(board, run, ranks, named=not view.ranking))
+        rows.append({title: cell for part in cells for title, cell in part.items()})
+    colours = {status_text(run): STATUS_LOOKS[run.status][0] for run in page}
+    long = {title for row in rows for title, cell in row.items() if isinstance(cell, str) and len(cell) > _LONG_TEXT}
+    labels = {view.sort.title: f"{view.sort.title} {'↓' if view.descending else '↑'}"}
+    widths = dict.fromkeys(long, _WIDEST_SETTING) | _WIDTHS
+    config = {title: st.column_config.Column(labels.get(title), width=widths.get(title)) for title in rows[0]}
+    config["Status"] = st.column_config.MultiselectColumn(
+        labels.get("Status"), options=list(colours), color=list(colours.values())
+    )
+    by_title = {column.title: column for column in view.columns}
+    by_title |= {"Caveat": board.columns["delta"]} | dict.fromkeys(("Rank", "Ranked among"), board.columns["score"])
+    data_table(
+        rows,
+        _TABLE,
+        columns=config,
+        ids=[run.id for run in page],
+        on_open=lambda id: go("run", run=id),
+        ticks=True,
+        on_sort=lambda title: sort_by(view, by_title[title]),
+    )
 
 
-def _share_done(run: Run) -> str:
-    return f" {min(run.done, run.planned) * 100 // run.planned}%" if run.status == "running" and run.planned else ""
-
-
-def _score(run: Run) -> Number | None:
-    split = f" {run.split}" if run.kind == "tracked" else ""
-    return None if run.score is None else Number(run.score, formats.score(run.score, run.kind) + split)
-
-
-def _against_parent(run: Run) -> DataRow:
-    edge, delta, doubt = run.edge, None, ""
-    if edge and run.score is not None and (edge.delta or run.source != "replicate"):
-        if edge.delta is None:
-            doubt = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
-        else:
-            delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
-            doubt = "Incomplete" if edge.incomplete else "Within noise" if edge.within_noise and edge.delta else ""
-    return {"Vs parent": delta, "Caveat": doubt}
-
-
-def _bulk(actor: Actor, only: RunFilter, chosen: list[Run], total: int, *, whole_page: bool) -> None:
-    if not chosen:
-        hint = "Tick runs to compare, archive or delete them." if actor.can_edit else "Tick two to compare them."
-        st.caption(f"{formats.count(total, 'run')}. Click a name to open it. {hint}")
+def _bulk(actor: Actor, board: Leaderboard, matching: list[Node], page: list[Node], *, archived: bool) -> None:
+    """Ticks outlast paging, sorting and searching, so that any runs can be compared."""
+    ticked = [board.nodes[id] for id in ticked_ids(_TABLE) if id in board.nodes]
+    ids = [run.id for run in sorted(ticked, key=lambda run: run.created_at) if run.archived == archived]
+    if not ids:
+        hint = "Tick runs to compare, archive or delete them." if actor.can_edit else "Tick runs to compare them."
+        st.caption(f"{formats.count(len(matching), 'run')}. Click a name to open it, or a heading to sort. {hint}")
         return
-    ids = [run.id for run in chosen]
-    if actor.can_edit and whole_page and total > len(ids) and st.checkbox(f"All {total:,} that match"):
-        ids = list(runs.run_ids(actor, only))
-    which = formats.count(len(ids), "run")
+    on_page = {run.id for run in page}
+    unseen = len(set(ids) - on_page)
+    st.caption(f"{len(ids):,} ticked" + f", {unseen:,} of them not on this page" * bool(unseen), width="content")
+    st.button("Untick", type="tertiary", size="small", on_click=set_ticks, args=(_TABLE, []))
+    more = actor.can_edit and on_page <= set(ids) and len(matching) > len(page)
+    if more and st.checkbox(f"All {len(matching):,} that match"):
+        ids = [run.id for run in matching]
     if len(ids) == 2 and st.button("Compare", icon=":material/compare_arrows:", size="small"):
-        go("compare", parent=ids[1], child=ids[0])
+        go("compare", parent=ids[0], child=ids[1])
+    too_many = f"Tick at most {MAX_RUNS}." if len(ids) > MAX_RUNS else None
+    if len(ids) > 1 and st.button(
+        "Side by side", icon=":material/view_column:", size="small", disabled=bool(too_many), help=too_many
+    ):
+        go("side_by_side", run=ids)
     if not actor.can_edit:
         return
-    verb = "Unarchive" if only.archived else "Archive"
+    verb, which = "Unarchive" if archived else "Archive", formats.count(len(ids), "run")
     if st.button(f"{verb} {which}", icon=f":material/{verb.lower()}:", size="small"):
         with st.spinner("One moment"):
-            runs.archive_runs(actor, ids, not only.archived)
+            runs.archive_runs(actor, ids, not archived)
+        set_ticks(_TABLE, [])
         notify(f"{verb}d {which}.")
         st.rerun()
     if st.button("Delete", icon=":material/delete:", size="small"):
-        delete_dialog(actor, ids, chosen)
+        delete_dialog(actor, ids, runs_by_id(actor, ids[:NAMED_RUNS]))

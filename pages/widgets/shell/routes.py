@@ -41,6 +41,7 @@ ROUTES = {
         Route("sessions", "Agent sessions", "smart_toy", "Track"),
         Route("adopt", "Import experiments", "move_to_inbox", "Track"),
         Route("run", "Run", "science", None),
+        Route("side_by_side", "Side by side", "view_column", None),
         Route("review", "Review", "rate_review", None),
         Route("test_set", "Test set", "checklist", None),
     ]

@@ -1,0 +1,124 @@
+"""Several runs against one baseline: their scores, deltas and settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlmodel import Session
+
+from branchmark import formats
+from branchmark.analysis.compare import Comparison
+from branchmark.analysis.sentence import reading
+from branchmark.lineage import wording
+from branchmark.lineage.flat import flat_settings
+from branchmark.lineage.levers import LEVERS, Executed
+from branchmark.lineage.settings import canonical
+from branchmark.model.base import Value
+from branchmark.model.experiment import Direction, Experiment
+from branchmark.model.run import ACTIVE, SCORED, Kind, Status
+from branchmark.model.spec import Lever
+from branchmark.store.tables.runs import Evaluation, Revision, Run
+
+MAX_RUNS = 8
+
+
+class Entrant(Value):
+    """One of the runs."""
+
+    id: str
+    name: str
+    kind: Kind
+    status: Status
+    score: float | None
+    metric: str | None
+    """What the score measures. For an evaluation, None is the pass rate."""
+    direction: Direction | None
+    errors: int
+    cut_off: int
+    done: int
+    planned: int
+    latency: float | None
+    cost: float | None
+    cost_at_most: bool
+    metrics: dict[str, float]
+    """An evaluation's pass rate for each metric, or a tracked run's secondary metrics."""
+    comparison: Comparison | None
+    """Against the baseline, which itself has none."""
+
+    @property
+    def verdict(self) -> str:
+        """How the run stands to the baseline, in a word or two."""
+        if self.score is None:
+            return "no score yet" if self.status in ACTIVE else "no score"
+        if (against := self.comparison) is None:
+            return "baseline"
+        if against.comparable or against.incomplete:
+            return reading(against)
+        return "the baseline has no score" if against.unscored else "not comparable"
+
+    @property
+    def caveats(self) -> list[str]:
+        """What must stand beside its delta."""
+        if not (against := self.comparison) or not against.comparable:
+            return []
+        notes = [
+            "no interval" if against.interval is None else "",
+            "shared tests only" if against.shared_only else "",
+            wording.coverage(against),
+            "against an earlier revision" if against.parent_changed else "",
+        ]
+        return list(filter(None, notes))
+
+
+class SettingRow(Value):
+    name: str
+    lever: Lever
+    values: list[Any]
+    """One for each run. None where a run does not have the setting."""
+    differs: bool
+
+
+class SideBySide(Value):
+    baseline: str
+    runs: list[Entrant]
+    settings: list[SettingRow]
+    tests: int
+    """The selection tests that any of the evaluations holds."""
+    disagreements: int
+    """Tests to which two of the runs gave different scores."""
+    with_errors: int
+
+    def __repr__(self) -> str:
+        """As a notebook shows it."""
+        lines = (
+            f"{run.name} ({formats.score(run.score, run.kind)}): "
+            f"{run.comparison.sentence if run.comparison else 'The baseline.'}"
+            for run in self.runs
+        )
+        return "\n".join(lines)
+
+
+def entrant(session: Session, run: Run, comparison: Comparison | None) -> Entrant:
+    metrics: dict[str, float] = {}
+    if run.kind == "tracked":
+        metrics = session.get_one(Revision, (run.id, run.revision)).experiment.metrics
+    elif run.status in SCORED and (summary := session.get_one(Evaluation, run.id).summary):
+        metrics = {name: tally.rate for name, tally in summary.metrics.items() if tally.rate is not None}
+    own = {name: getattr(run, name) for name in Entrant.model_fields.keys() & Run.model_fields}
+    return Entrant(**own, metrics=metrics, comparison=comparison)
+
+
+def setting_rows(session: Session, runs: Sequence[Run]) -> list[SettingRow]:
+    """The biggest lever first."""
+    each = [flat_settings(_settings(session, run)) for run in runs]
+    rows = []
+    for name, lever in {name: setting.lever for own in each for name, setting in own.items()}.items():
+        values = [own[name].value if name in own else None for own in each]
+        rows.append(SettingRow(name=name, lever=lever, values=values, differs=len(set(map(canonical, values))) > 1))
+    return sorted(rows, key=lambda row: list(LEVERS).index(row.lever))
+
+
+def _settings(session: Session, run: Run) -> Experiment | Executed:
+    if run.kind == "tracked":
+        return session.get_one(Revision, (run.id, run.revision)).experiment
+    stored = session.get_one(Evaluation, run.id)
+    return Executed(stored.snapshot, stored.summary.models if stored.summary else ())

@@ -1,0 +1,81 @@
+"""How a run reads in each column of the leaderboard."""
+
+from collections.abc import Callable, Mapping
+
+from branchmark import formats
+from branchmark.analysis.leaderboard import Leaderboard, cell_text
+from branchmark.runs.columns import Column
+from branchmark.store.tables.runs import Run
+from pages.widgets.elements.data_table import DataRow, Number
+from pages.widgets.elements.figures import marked_delta
+from pages.widgets.elements.text import when
+from pages.widgets.shell.theme import palette
+
+
+def status_text(run: Run) -> str:
+    running = run.status == "running" and run.planned
+    return run.status.capitalize() + (f" {min(run.done, run.planned) * 100 // run.planned}%" if running else "")
+
+
+def cells_of(board: Leaderboard, run: Run, column: Column) -> DataRow:
+    """Most columns are one cell. A delta brings its caveat."""
+    own, colours = board.cells[run.id], palette()
+    value = own.values.get(column.key)
+    cell: Number | str | list[str] | None
+    match column.key, value:
+        case "delta", _:
+            return _against_parent(run)
+        case "name", _:
+            cell = formats.shorten(run.name, 48)
+        case "status", _:
+            cell = [status_text(run)]
+        case "tags", _:
+            cell = list(run.tags)
+        case _, None:
+            cell = None
+        case _ if column.unit == "plain":
+            cell = cell_text(value)
+        case "errors" | "cut_off", int(count):
+            cell = Number(count, f"{count:,}", colours.warning) if count else None
+        case "started", _:
+            cell = Number(run.created_at.timestamp(), when(run.created_at))
+        case _, int(number) | float(number):
+            text = "at most " * (column.key in own.bounded) + _written(number, column, run.kind)
+            text += f" {run.split}" * (column.key == "score" and run.kind == "tracked")
+            muted = column.role == "held_out" or not board.counts(board.nodes[run.id], column)
+            cell = Number(number, text, colours.muted if muted else "")
+        case _:
+            cell = None
+    return {column.title: cell}
+
+
+def ranking_cells(board: Leaderboard, run: Run, ranks: Mapping[str, tuple[int, int]] | None, *, named: bool) -> DataRow:
+    """Which runs this one is ordered among and, given `ranks`, its place there."""
+    ranking = board.rankings.get(board.nodes[run.id].group or "")
+    if ranks is None:
+        return {"Ranked among": (ranking.title if ranking else "Not ranked") if named else None}
+    rank = "{:,} of {:,}".format(*ranks[run.id]) if run.id in ranks else "Ruled out" if ranking else "Not ranked"
+    return {"Rank": rank, "Ranked among": ranking.title if ranking and named and len(board.rankings) > 1 else None}
+
+
+def _written(value: float, column: Column, kind: str) -> str:
+    if column.unit == "score":
+        return formats.score(value, kind)
+    ways: dict[str, Callable[[float], str]] = {
+        "rate": formats.percent,
+        "number": formats.number,
+        "seconds": formats.duration,
+        "dollars": formats.money,
+    }
+    return ways[column.unit](value) if column.unit in ways else f"{value:,.0f}"
+
+
+def _against_parent(run: Run) -> DataRow:
+    edge, delta, doubt = run.edge, None, ""
+    if edge and run.score is not None and (edge.delta or run.source != "replicate"):
+        if edge.delta is None:
+            doubt = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
+        else:
+            delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
+            doubt = "Incomplete" if edge.incomplete else "Within noise" if edge.within_noise and edge.delta else ""
+    return {"Vs parent": delta, "Caveat": doubt}
