@@ -19,7 +19,7 @@ from pages.widgets.elements.choice import url_switch, url_toggle
 from pages.widgets.elements.figures import TONE_COLOURS, marked_delta
 from pages.widgets.elements.markup import badge, joined, note, row, show, tinted
 from pages.widgets.elements.paging import pager
-from pages.widgets.shell.links import anchor
+from pages.widgets.shell.links import anchor, url
 
 PAGE = 10
 SHOWN_CHARACTERS = 1500  # of a cell; the result's own page has the rest
@@ -108,14 +108,14 @@ def _run_head(run: Entrant, baseline: str) -> Iterator[h.Node]:
         yield note(warnings)
     if against is None:
         return
-    link = {"parent": baseline, "child": run.id, "shared": "1" if against.shared_only else None}
+    link = h.a(href=url("compare", parent=baseline, child=run.id, shared="1" if against.shared_only else None))
     if against.delta is None:
         told = run.score is not None and not against.unscored
-        yield h.span[anchor("compare", run.verdict.capitalize(), **link) if told else note(run.verdict.capitalize())]
+        yield h.span[link[run.verdict.capitalize()] if told else note(run.verdict.capitalize())]
         yield told and note(against.reason)
         return
     delta = tinted(TONE_COLOURS[against.tone], h.b[marked_delta(against.delta, against.tone, run.kind)])
-    yield h.span[anchor("compare", delta, **link), " ", tinted("gray", run.verdict)]
+    yield h.span[link[delta], " ", tinted("gray", run.verdict)]
     yield against.interval and note(f"95%: {formats.delta_interval(against.interval)}")
     again = "by re-scored outputs" * ((against.parent.id, against.child.id) != (baseline, run.id))
     moved = f"{against.fixed:,} fixed, {against.broken:,} broken" * (run.kind == "evaluation")

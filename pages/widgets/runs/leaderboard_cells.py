@@ -19,34 +19,7 @@ def status_text(run: Run) -> str:
 
 def cells_of(board: Leaderboard, run: Run, column: Column) -> DataRow:
     """Most columns are one cell. A delta brings its caveat."""
-    own, colours = board.cells[run.id], palette()
-    value = own.values.get(column.key)
-    cell: Number | str | list[str] | None
-    match column.key, value:
-        case "delta", _:
-            return _against_parent(run)
-        case "name", _:
-            cell = formats.shorten(run.name, 48)
-        case "status", _:
-            cell = [status_text(run)]
-        case "tags", _:
-            cell = list(run.tags)
-        case _, None:
-            cell = None
-        case _ if column.unit == "plain":
-            cell = cell_text(value)
-        case "errors" | "cut_off", int(count):
-            cell = Number(count, f"{count:,}", colours.warning) if count else None
-        case "started", _:
-            cell = Number(run.created_at.timestamp(), when(run.created_at))
-        case _, int(number) | float(number):
-            text = "at most " * (column.key in own.bounded) + _written(number, column, run.kind)
-            text += f" {run.split}" * (column.key == "score" and run.kind == "tracked")
-            muted = column.role == "held_out" or not board.counts(board.nodes[run.id], column)
-            cell = Number(number, text, colours.muted if muted else "")
-        case _:
-            cell = None
-    return {column.title: cell}
+    return _against_parent(run) if column.key == "delta" else {column.title: _cell(board, run, column)}
 
 
 def ranking_cells(board: Leaderboard, run: Run, ranks: Mapping[str, tuple[int, int]] | None, *, named: bool) -> DataRow:
@@ -56,6 +29,25 @@ def ranking_cells(board: Leaderboard, run: Run, ranks: Mapping[str, tuple[int, i
         return {"Ranked among": (ranking.title if ranking else "Not ranked") if named else None}
     rank = "{:,} of {:,}".format(*ranks[run.id]) if run.id in ranks else "Ruled out" if ranking else "Not ranked"
     return {"Rank": rank, "Ranked among": ranking.title if ranking and named and len(board.rankings) > 1 else None}
+
+
+def _cell(board: Leaderboard, run: Run, column: Column) -> Number | str | list[str] | None:
+    own, key = board.cells[run.id], column.key
+    value = own.values.get(key)
+    if key in ("status", "tags"):
+        return [status_text(run)] if key == "status" else list(run.tags)
+    if value is None:
+        return None
+    if isinstance(value, str) or column.unit == "plain":
+        return formats.shorten(run.name, 48) if key == "name" else cell_text(value)
+    if key in ("errors", "cut_off"):
+        return Number(value, f"{value:,}", palette().warning) if value else None
+    if key == "started":
+        return Number(value, when(run.created_at))
+    text = "at most " * (key in own.bounded) + _written(value, column, run.kind)
+    text += f" {run.split}" * (key == "score" and run.kind == "tracked")
+    muted = column.role == "held_out" or not board.counts(board.nodes[run.id], column)
+    return Number(value, text, palette().muted if muted else "")
 
 
 def _written(value: float, column: Column, kind: str) -> str:
