@@ -13,7 +13,7 @@ actor = current_actor()
 header("Side by side", above=back("runs", "Runs", view="list"))
 with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
     runs, baseline = choose_many(actor)
-    beside = st.empty()
+    beside = st.container(width="content")
 follow_runs(actor, runs)
 ids, shared_only = [run.id for run in runs], st.query_params.get("shared") == "true"
 with st.spinner("Lining up the tests"):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from benchmarks.pages.browser import CANVAS, CHART, GRID, TABLE
-from benchmarks.pages.workspaces import EVALUATIONS
+from benchmarks.pages.workspaces import EVALUATIONS, EXPERIMENTS
 from branchmark.access.actor import Actor
 from branchmark.actions.runs import get_run
 
@@ -21,8 +21,8 @@ class View:
         return f"/{self.path}?{self.query}"
 
 
-def view(name: str, path: str, *needs: str, **query: str) -> View:
-    return View(name, path, urlencode({"workspace": EVALUATIONS} | query), needs)
+def view(name: str, path: str, *needs: str, **query: object) -> View:
+    return View(name, path, urlencode({"workspace": EVALUATIONS} | query, doseq=True), needs)
 
 
 def all_views(actor: Actor) -> list[View]:
@@ -31,6 +31,11 @@ def all_views(actor: Actor) -> list[View]:
     return [
         view("Runs: tree", "", CANVAS),
         view("Runs: list", "", GRID, view="list"),
+        view("Runs: leaderboard", "", GRID, view="list", sort="score", **{"min.setting:skill": "60"}),
+        view("Runs: plot", "", GRID, CHART, view="list", plot="true", x="cost"),
+        view("Runs: leaderboard of experiments", "", GRID, workspace=EXPERIMENTS, view="list", sort="score"),
+        view("Side by side, eight", "side-by-side", TABLE, run=[f"Trial {number}" for number in range(8)]),
+        view("Side by side, large", "side-by-side", TABLE, run=[large.parent_id, large.id], show="disagree"),
         view("Overview", "overview", CHART, question=small.test_set_id),
         view("Run, small", "run", TABLE, run=small.id),
         view("Run, large", "run", TABLE, run=large.id),

@@ -63,13 +63,15 @@ def test_a_select_is_searched_and_takes_an_unlisted_name(actor, dashboard, page)
         settle(page)
 
 
-def test_ticks_leave_with_their_rows(actor, dashboard, page):
+def test_ticks_outlast_a_change_of_page(actor, dashboard, page):
     many(actor, 30)
     open_page(page, dashboard, view="list")
     tick(page, -1)
     expect(page.get_by_role("button", name="Archive 25 runs")).to_be_visible()
     page.get_by_role("button", name="Next page").click()
     expect(table_rows(page)).to_have_count(5)
+    expect(page.get_by_text("25 ticked, 25 of them not on this page")).to_be_visible()
+    page.get_by_role("button", name="Untick").click()
     expect(page.get_by_text("Tick runs to")).to_be_visible()
     for row in (0, 2):
         tick(page, row)

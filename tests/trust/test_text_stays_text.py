@@ -85,8 +85,13 @@ def test_a_browser_runs_and_fetches_nothing_and_is_sent_no_key(planted, dashboar
     page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: received.append(frame)))
     child, tracked = planted["child"], planted["tracked"]
     queries = {
-        "runs": [{"view": "list"}, {"view": "tree", "node": child}, {"view": "tree", "node": tracked}],
+        "runs": [
+            {"view": "list", "sort": "score", "plot": "true", "x": "name", "filter": "name"},
+            {"view": "tree", "node": child},
+            {"view": "tree", "node": tracked},
+        ],
         "run": [{"run": child, "result": "0.0"}, {"run": child, "result": "1.0"}, {"run": tracked}, {"run": NAME * 2}],
+        "side_by_side": [{"run": [planted["parent"], child, tracked]}],
         "execute": [{"parent": child}],
         "compare": [{"child": child}, {"child": tracked}],
         "review": [{"run": planted["parent"]}],

@@ -15,6 +15,7 @@ from branchmark.model.tree import Node, Tree
 from branchmark.runs.columns import STANDARD, Cell, Cells, Column
 
 UNSET = "unset"
+_SHORT = 40  # characters
 _NAMING = ("target", "split", "sample", "filter behaviors", "filter categories", "filter text")  # tell rankings apart
 
 
@@ -182,7 +183,8 @@ class Leaderboard:
     def _title(self, first: Node) -> str:
         values = self.cells[first.id].values
         what = f"{first.test_set} v{first.version}" if first.kind == "evaluation" else None
-        scored_by = first.metric or values.get("setting:metric") or measure(first)
+        metrics = str(values.get("setting:metric", ""))
+        scored_by = first.metric or (metrics if 0 < len(metrics) <= _SHORT else measure(first))
         design = (f"{name} {cell_text(values[key])}" for name in _NAMING if (key := f"setting:{name}") in values)
         return " · ".join(map(str, filter(None, [what, scored_by, *design])))
 

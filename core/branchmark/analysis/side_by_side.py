@@ -86,6 +86,8 @@ class SideBySide(Value):
     disagreements: int
     """Tests to which two of the runs gave different scores."""
     with_errors: int
+    listed: list[dict[str, Any]] = []
+    """The tests that were asked for, each with its results by run id."""
 
     def __repr__(self) -> str:
         """As a notebook shows it."""

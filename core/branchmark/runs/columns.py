@@ -140,7 +140,7 @@ def _setting(name: str, setting: FlatSetting) -> tuple[Column, Cell]:
     text = value_text(value)
     short = shorten(text, CELL_WIDTH)
     # Two prompts that begin alike must not read, sort or filter as one.
-    return column, short if short == text else f"{short} #{fingerprint(text) % 16**6:06x}"
+    return column, short if short == text else f"#{fingerprint(text) % 16**6:06x} {short}"
 
 
 def _metrics(experiment: Experiment | None, summary: Summary | None) -> Iterator[tuple[Column, Cell]]:

@@ -38,10 +38,12 @@ def tests_matrix(actor: Actor, found: SideBySide) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         which = cast(Which, url_switch("Tests", "show", labels, "all"))
         st.caption(f"They disagree on {found.disagreements:,} of {formats.count(found.tests, 'test')}.")
-        offset = pager(counts[which], key=f"across.{which}.{'.'.join(ids)}", size=PAGE)
+    place = st.container()
+    offset = pager(counts[which], key=f"across.{which}.{'.'.join(ids)}", size=PAGE)
     tests, _ = tests_across(actor, ids, which, offset, PAGE)
     rows = [[_test_head(test), *(_outcome(run, test) for run in found.runs)] for test in tests]
-    _matrix(found, "Test", rows, _NONE.get(which, ""))
+    with place:
+        _matrix(found, "Test", rows, _NONE.get(which, ""))
 
 
 def settings_matrix(found: SideBySide) -> None:

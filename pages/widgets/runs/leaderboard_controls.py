@@ -18,6 +18,7 @@ from pages.widgets.shell.shell import explained
 
 ALWAYS = ("name", "status", "score", "errors", "cut_off")
 SETTINGS_AT_FIRST, OFFERED_VALUES, OFFERED_RANKINGS = 3, 200, 200
+_UNREADABLE = (GIT_COMMIT, "system prompt", "prompt template")  # What changed says more of these
 _BOUNDS = ("min", "max", "is")
 
 
@@ -105,7 +106,9 @@ def _within(board: Leaderboard, ranking: str | None) -> list[Node]:
 
 
 def _usual(board: Leaderboard, runs: Sequence[Node]) -> list[str]:
-    telling = [one for one in board.differing(runs) if one.lever not in ("data", "metric") and one.title != GIT_COMMIT]
+    telling = [
+        one for one in board.differing(runs) if one.lever not in ("data", "metric") and one.title not in _UNREADABLE
+    ]
     makers = ["by"] if len(board.values_of(runs, "by")) > 1 else []
     return ["delta", *(one.key for one in telling[:SETTINGS_AT_FIRST]), "changed", "tags", "task", "started", *makers]
 

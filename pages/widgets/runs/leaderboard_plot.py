@@ -19,13 +19,11 @@ FEW_POINTS = 300
 
 
 def choose_axes(board: Leaderboard, offered: Sequence[Column]) -> tuple[Column, Column, bool]:
-    """With whether x is logarithmic."""
+    """With whether x is logarithmic. At first x is a number that differs: a setting, or else a cost or latency."""
     usable = {key: column for key, column in board.columns.items() if column.role != "held_out"}
-    first = next((one.key for one in offered if one.key in usable and one.lever not in ("data", "metric")), "started")
-    x, y = (
-        usable[asked("x", usable) or ("started" if first == "name" else first)],
-        usable[asked("y", usable) or "score"],
-    )
+    likely = (one.key for one in offered if one.lever == "parameters" or one.role == "total")
+    varied = (key for key in likely if sum(isinstance(at, int | float) for at in board.values_of(board.runs, key)) > 1)
+    x, y = usable[asked("x", usable) or next(varied, "started")], usable[asked("y", usable) or "score"]
     options = {column.key: column.title for column in (*offered, x, y) if column.key in usable}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         url_select("Y axis", "y", options, y.key, labelled=True, width=220)
@@ -67,7 +65,7 @@ def _axis(board: Leaderboard, points: Sequence[Node], column: Column) -> tuple[l
         zone = browser_zone()
         return [f"{run.created_at.astimezone(zone):%Y-%m-%d %H:%M:%S.%f}" for run in points], axis | {"type": "date"}
     if any(isinstance(value, str) for value in values):
-        labels = [plot_text(_label(cell_text(value))) for value in values]
+        labels = [plot_text(cell_text(value)) for value in values]
         return labels, axis | {"type": "category", "categoryorder": "category ascending"}
     if in_percent(column, first):
         return values, axis | ({"tickformat": "+.3~%"} if column.key == "delta" else RATE_AXIS)
@@ -75,17 +73,12 @@ def _axis(board: Leaderboard, points: Sequence[Node], column: Column) -> tuple[l
     return values, axis | {"exponentformat": "none"} | units.get(column.unit, {})
 
 
-def _label(text: str) -> str:
-    """The end of a long value is what tells it apart."""
-    return text if len(text) <= 36 else f"{text[:24]}…{text[-11:]}"
-
-
 def _hint(board: Leaderboard, runs: Sequence[Node], points: Sequence[Node], *, ranked: bool) -> str:
     group = points[0].group
     text = formats.count(len(points), "run") + (f" of {board.rankings[group].title}." if ranked and group else ".")
     others = sum(run.group not in (None, group) for run in runs) if ranked else 0
     if others:
-        text += f" {others:,} more belong to other rankings: choose one above."
+        text += f" In other rankings, which you can choose above: {others:,}."
     if rest := len(runs) - len(points) - others:
         text += f" Left out for lack of a value, or of a whole run: {rest:,}."
     if any(board.cells[run.id].bounded for run in points):
