@@ -1,7 +1,7 @@
 """Runs: a list or the tree."""
 
 from branchmark.actions.endpoints import list_endpoints
-from branchmark.actions.runs import RunFilter, list_runs, run_ids
+from branchmark.actions.runs import RunFilter, list_runs
 from branchmark.demo.identity import STAND_IN, sample_port
 from pages.widgets.elements.choice import asked, url_switch
 from pages.widgets.elements.markup import show
@@ -33,5 +33,4 @@ else:
     if view == "list":
         run_list(actor, list_filters(actor))
     else:
-        only = tree_filters(actor)
-        tree_view(actor, only=run_ids(actor, only) if any(vars(only).values()) else None)
+        tree_view(actor, tree_filters(actor))

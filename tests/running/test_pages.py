@@ -143,7 +143,7 @@ def test_a_viewer_sees_only_what_works(app, actor, endpoint):
     at = app("run", role="viewer", run=run.id)
     assert (buttons(at), menu(at)) == (["Export", "Tree", "Compare"], ["Download config"])
     assert "model: m" in words(press(at, "Download config"))
-    assert buttons(app("runs", role="viewer", view="list")) == []
+    assert buttons(app("runs", role="viewer", view="list")) == ["Descending"]
 
 
 def test_the_other_tabs_and_the_menu(app, actor, endpoint):

@@ -6,7 +6,6 @@ import streamlit as st
 
 from branchmark import formats
 from branchmark.access.actor import Actor
-from branchmark.actions import runs
 from branchmark.actions.leaderboard import leaderboard, runs_by_id, runs_stamp
 from branchmark.actions.runs import RunFilter
 from branchmark.analysis.leaderboard import Leaderboard
@@ -20,10 +19,10 @@ from pages.widgets.elements.paging import PAGE_SIZE, paged
 from pages.widgets.runs.leaderboard_cells import cells_of, ranking_cells, status_text
 from pages.widgets.runs.leaderboard_controls import View, controls, sort_by
 from pages.widgets.runs.leaderboard_plot import choose_axes, plot
-from pages.widgets.runs.run_dialogs import NAMED_RUNS, delete_dialog
+from pages.widgets.runs.run_dialogs import NAMED_RUNS, archive, delete_dialog
 from pages.widgets.shell.dialogs import refresh_page
 from pages.widgets.shell.links import go
-from pages.widgets.shell.shell import empty, notify
+from pages.widgets.shell.shell import empty
 
 BUSY_SECONDS, IDLE_SECONDS = 1.5, 4
 _TABLE = "Runs"
@@ -115,6 +114,8 @@ def _bulk(actor: Actor, board: Leaderboard, matching: list[Node], page: list[Nod
     """Ticks outlast paging, sorting and searching, so that any runs can be compared."""
     ticked = [board.nodes[id] for id in ticked_ids(_TABLE) if id in board.nodes]
     ids = [run.id for run in sorted(ticked, key=lambda run: run.created_at) if run.archived == archived]
+    if len(ids) < len(ticked):
+        set_ticks(_TABLE, ids)
     if not ids:
         hint = "Tick runs to compare, archive or delete them." if actor.can_edit else "Tick runs to compare them."
         st.caption(f"{formats.count(len(matching), 'run')}. Click a name to open it, or a heading to sort. {hint}")
@@ -137,10 +138,6 @@ def _bulk(actor: Actor, board: Leaderboard, matching: list[Node], page: list[Nod
         return
     verb, which = "Unarchive" if archived else "Archive", formats.count(len(ids), "run")
     if st.button(f"{verb} {which}", icon=f":material/{verb.lower()}:", size="small"):
-        with st.spinner("One moment"):
-            runs.archive_runs(actor, ids, not archived)
-        set_ticks(_TABLE, [])
-        notify(f"{verb}d {which}.")
-        st.rerun()
+        archive(actor, ids, undo=archived)
     if st.button("Delete", icon=":material/delete:", size="small"):
         delete_dialog(actor, ids, runs_by_id(actor, ids[:NAMED_RUNS]))

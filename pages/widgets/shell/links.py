@@ -33,7 +33,7 @@ def follow(address: str) -> None:
 
 def url(page: str, **query: object) -> str:
     """Relative to any page, so it holds behind a proxy."""
-    return f"./{ROUTES[page].path}?{urlencode(_query(query))}"
+    return f"./{ROUTES[page].path}?{urlencode(_query(query), doseq=True)}"
 
 
 def here(**changes: str | list[str] | None) -> str:
@@ -84,7 +84,9 @@ def locate(path: str) -> None:
         st.session_state[_BASE] = address.removesuffix("/" + path).rstrip("/") + "/"
 
 
-def _query(query: Mapping[str, object]) -> list[tuple[str, str]]:
+def _query(query: Mapping[str, object]) -> dict[str, list[str]]:
+    """Given pairs, Streamlit would keep only the last value of each name."""
     whole = {"workspace": st.session_state.get(WORKSPACE, DEFAULT_WORKSPACE), **query}
     lists = {name: value if isinstance(value, list | tuple) else [value] for name, value in whole.items()}
-    return [(name, str(value)) for name, values in lists.items() for value in values if value is not None]
+    texts = {name: [str(value) for value in values if value is not None] for name, values in lists.items()}
+    return {name: values for name, values in texts.items() if values}
