@@ -110,11 +110,12 @@ def test_only_this_machines_user_can_send_an_environment_variable(actor, endpoin
     keyed = {"url": endpoint.url, "api_key_env": "MY_KEY"}
     run = run_spec(actor, tests="tests", endpoint=keyed, model="m", metrics=["contains"])
     assert endpoint.headers[0]["Authorization"] == "Bearer sk-planted"
-    for who, runner in ((replace(actor, local=False), "local"), (actor, "server")):
+    for who in (replace(actor, local=False), actor):
         with pytest.raises(BadInput, match="MY_KEY"):
-            launch.rerun(who, run.id, runner=runner)
+            launch.rerun(who, run.id)
+    spec = {"tests": "tests", "endpoint": {"url": endpoint.url}, "model": "m", "metrics": ["contains"]}
     with pytest.raises(BadInput, match="key of 'judge' from a variable"):  # unused, but left for a child to call
-        evaluate(replace(actor, local=False), endpoint, helpers={"judge": keyed})
+        launch.launch(replace(actor, local=False), RunSpec(**spec, helpers={"judge": keyed}))
 
 
 def test_a_template_takes_variables_whose_text_stays_text(actor, endpoint):

@@ -67,3 +67,4 @@ class Code:
 
 
 NO_CODE, NO_FUNCTIONS = Code(), Functions()
+PYTHON_METRICS: dict[str, dict[str, Callable[..., Any]]] = {}  # of the runs that this process executed, by run id

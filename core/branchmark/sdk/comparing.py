@@ -8,12 +8,10 @@ from branchmark.actions.compare import FullComparison
 from branchmark.actions.rescoring import Rescore, require_scored, start_rescore
 from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import BadInput
-from branchmark.execution.functions import Code
+from branchmark.execution.functions import PYTHON_METRICS, Code
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.model.run import ACTIVE
 from branchmark.runs.ending import Stop
-
-PYTHON_METRICS: dict[str, dict[str, Callable[..., Any]]] = {}  # of the runs that this process executed, by run id
 
 
 def compare_runs(connection: Connection, parent: str | None, child: str, **options: Any) -> FullComparison:
@@ -21,6 +19,8 @@ def compare_runs(connection: Connection, parent: str | None, child: str, **optio
     asked = {name: options[name] for name in options.keys() & {"shared_only", "rescore"}}
     if (needed := connection.call(compare.needed_rescore, parent, child, **asked)) and _is_ours(connection, needed):
         _rescore(connection, needed, lambda: None)
+        if not needed.archived:  # the re-score is `latest` now
+            parent, child = needed.original, needed.like
     return connection.call(compare.compare_fully, parent, child, **options)
 
 

@@ -11,7 +11,7 @@ from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import validating
 from branchmark.execution.access import endpoints_called, keyless_spec
 from branchmark.execution.config import TestsFile
-from branchmark.execution.functions import NO_CODE, Code, Functions
+from branchmark.execution.functions import NO_CODE, PYTHON_METRICS, Code, Functions
 from branchmark.formats import printable
 from branchmark.metrics.definitions import check_definition, from_shorthand
 from branchmark.metrics.installed import installed_metrics
@@ -21,7 +21,6 @@ from branchmark.model.spec import GIT_COMMIT, RunSpec
 from branchmark.runs.ending import Stop
 from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
-from branchmark.sdk.comparing import PYTHON_METRICS
 from branchmark.sdk.git import git_commit
 from branchmark.sdk.progress import showing_progress
 from branchmark.sdk.run_tests import import_run_tests
