@@ -32,7 +32,7 @@ if comparison.comparable and comparison.kind == "evaluation":
     tab, place = url_tabs("Breakdown", "Broken tests", "Fixed tests", "Settings")
     with place:
         if tab == "Breakdown":
-            breakdown_view(breakdown)
+            breakdown_view(actor, comparison, breakdown)
         elif tab == "Settings":
             show(changes_table(changed_settings(actor, comparison)))
         else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from branchmark.errors import BranchmarkError
     from branchmark.metrics.python import metric
-    from branchmark.sdk.analysis import compare, export, follow, gate, helped, review, troubled
+    from branchmark.sdk.analysis import compare, export, follow, gate, helped, review, slices, troubled
     from branchmark.sdk.definitions import save_behavior, save_endpoint, save_metric
     from branchmark.sdk.evaluate import evaluate, get_run, rescore, resume
     from branchmark.sdk.track import track
@@ -18,7 +18,7 @@ _MODULES = {
     "track": "sdk.track",
     **dict.fromkeys(("evaluate", "get_run", "rescore", "resume"), "sdk.evaluate"),
     **dict.fromkeys(("save_behavior", "save_endpoint", "save_metric"), "sdk.definitions"),
-    **dict.fromkeys(("compare", "export", "follow", "gate", "helped", "review", "troubled"), "sdk.analysis"),
+    **dict.fromkeys(("compare", "export", "follow", "gate", "helped", "review", "slices", "troubled"), "sdk.analysis"),
 }
 __all__ = sorted(_MODULES)
 

@@ -4,10 +4,11 @@ import pytest
 from sqlmodel import select
 
 from branchmark.actions.results import ResultFilter, all_results, list_results
+from branchmark.actions.slices import get_slicing
 from branchmark.model.chat import ToolCall
 from branchmark.model.metric import MetricResult
 from branchmark.runs.find import has_tag
-from branchmark.runs.results import any_has, metric_value, result_row, variable, with_tests
+from branchmark.runs.results import any_has, metric_value, result_row, with_tests
 from branchmark.store.bulk import insert_rows
 from branchmark.store.tables.runs import ResultRow, Run
 from tests.support.runs import run_outputs
@@ -51,11 +52,9 @@ def test_results_are_sliced_by_any_variable(actor):
         for n, value in enumerate(given)
     ]
     run = run_outputs(actor, rows)
-    with actor.read() as session:
-        for name in NAMES[2:]:
-            found = session.scalars(with_tests(run, variable(name)).order_by(ResultRow.position)).all()
-            assert found == ["é", "7", "0.5", "true", '[1,"a"]', None]
-        assert set(session.scalars(with_tests(run, variable("unknown")))) == {None}
+    expected = {"é": [0], "7": [1], "0.5": [2], "true": [3], "1": [4], "a": [4], "(missing)": [5]}
+    for name in NAMES[2:]:
+        assert get_slicing(actor, run.id, name).slices == expected
 
 
 @pytest.mark.parametrize("context", [[], [TRAP]])

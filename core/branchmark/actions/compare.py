@@ -11,9 +11,11 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.actions.rescoring import Rescore, finished_rescore, start_rescore
 from branchmark.actions.runs import get_run
-from branchmark.analysis.breakdown import Breakdown, Moved, break_down, moved_tests
+from branchmark.actions.slices import get_slicing, tests_in
+from branchmark.analysis.breakdown import Breakdown, MetricRow, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
 from branchmark.analysis.exports import result_record
+from branchmark.analysis.slices import ComparedSlices, compare_slices
 from branchmark.errors import BadInput
 from branchmark.lineage.settings import Change
 from branchmark.metrics.versions import differ_only_by_version
@@ -43,6 +45,8 @@ class FullComparison(Comparison, Breakdown):
 
     tests: list[dict[str, Any]] = []
     """The broken or the fixed tests, where they were asked for."""
+    by: ComparedSlices | None = None
+    """The delta of each slice of a column, where one was asked for."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,12 @@ def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
     return _broken_down(pair) if pair else Breakdown()
 
 
+def slices_of(actor: Actor, comparison: Comparison, by: str) -> ComparedSlices | None:
+    """By a column of the child's tests. None if the runs are not comparable."""
+    get_slicing(actor, comparison.child.id, by)  # refuses a column that is not there, whatever the comparison says
+    return _sliced(actor, pair, by) if (pair := _paired_tests(actor, comparison)) else None
+
+
 @public(slow=True)
 def compare_fully(
     actor: Actor,
@@ -79,21 +89,28 @@ def compare_fully(
     rescore: bool = False,
     show: Movement | None = None,
     limit: int = 100,
+    by: str | None = None,
+    slice: str | None = None,
 ) -> FullComparison:
     """It first re-scores a run that an older version of a metric scored, or with `rescore` the parent.
 
-    `show` fills `tests` with up to `limit` of the broken or the fixed ones.
+    `show` fills `tests` with up to `limit` of the broken or the fixed ones. `by` slices the comparison by a column of
+    the tests, and `slice` keeps `tests` to one of its slices.
     """
     if show not in (None, *get_args(Movement)):
         raise BadInput(f"show={show!r}: choose 'broken' or 'fixed'.")
+    if slice is not None and not (show and by):
+        raise BadInput("A slice narrows the tests that are shown, so it needs both `by` and `show`.")
     comparison = compare_runs(actor, parent, child, shared_only=shared_only)
     if needed := _needed_rescore(actor, comparison, rescore):
         again = finished_rescore(actor, needed)
         # An outdated run's re-score is found by itself.
         before = comparison.parent.id if needed.archived else again.id
         comparison = compare_runs(actor, before, comparison.child.id, shared_only=shared_only)
-    tests = [test.record() for test in changed_tests(actor, comparison, show, limit=limit)[0]] if show else []
-    return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)), tests=tests)
+    slices = None if by is None else slices_of(actor, comparison, by)
+    changed = changed_tests(actor, comparison, show, by=slice and by, slice=slice, limit=limit)[0] if show else []
+    tests = [test.record() for test in changed]
+    return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)), tests=tests, by=slices)
 
 
 @public()
@@ -110,18 +127,23 @@ def changed_tests(
     movement: Movement,
     *,
     behavior: str | None = None,
+    by: str | None = None,
+    slice: str | None = None,
+    metric: MetricRow | None = None,
     offset: int = 0,
     limit: int = 10,
 ) -> tuple[list[ChangedTest], int]:
-    """A page of them, the largest change first, and how many there are in all."""
+    """A page of them, the largest change first, and how many there are in all. `metric` stands in for the score."""
     rose = movement == "fixed"
-    moved = _moved(pair) if (pair := _paired_tests(actor, comparison)) else []
+    moved = _moved(pair, metric) if (pair := _paired_tests(actor, comparison)) else []
     moved = [test for test in moved if (test.after > test.before) == rose and behavior in (None, test.behavior)]
+    if (inside := tests_in(actor, comparison.child.id, by, slice)) is not None:
+        moved = [test for test in moved if test.child_position in inside]
     page = moved[offset : offset + limit]
     with actor.read() as session:
         parent, child = _runs_of(session, actor, comparison)
-        olds = _extremes(session, parent, [test.parent_position for test in page], best=not rose)
-        news = _extremes(session, child, [test.child_position for test in page], best=rose)
+        olds = _extremes(session, parent, [test.parent_position for test in page], metric, best=not rose)
+        news = _extremes(session, child, [test.child_position for test in page], metric, best=rose)
     return [
         ChangedTest(test.before, test.after, olds[test.parent_position], news[test.child_position])
         for test in page
@@ -220,12 +242,26 @@ def _broken_down(pair: _Pair) -> Breakdown:
 
 
 @lru_cache(maxsize=8)
-def _moved(pair: _Pair) -> list[Moved]:
+def _moved(pair: _Pair, metric: MetricRow | None) -> list[Moved]:
     with pair.db.read() as session:
-        return moved_tests(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child))
+        return moved_tests(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child), metric)
 
 
-def _extremes(session: Session, run: Run, positions: list[int], *, best: bool) -> dict[int, Result]:
-    scored = [result for result in results_of(session, run, positions) if result.score is not None]
-    scored.sort(key=lambda result: ((result.score or 0) * (1 if best else -1), -result.repeat))
-    return {result.position: result for result in scored}
+@lru_cache(maxsize=64)
+def _sliced(actor: Actor, pair: _Pair, by: str) -> ComparedSlices:
+    slicing = get_slicing(actor, pair.child, by)
+    with pair.db.read() as session:
+        return compare_slices(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child), slicing)
+
+
+def _extremes(
+    session: Session, run: Run, positions: list[int], metric: MetricRow | None, *, best: bool
+) -> dict[int, Result]:
+    """The best or the worst repeat of each test."""
+
+    def rank(result: Result) -> tuple[bool, float, int]:
+        own = (one.value for one in result.metrics if metric and one.name == metric.name)
+        value = next(own, result.score)
+        return value is not None, (value or 0) * (1 if best else -1), -result.repeat
+
+    return {result.position: result for result in sorted(results_of(session, run, positions), key=rank)}

@@ -1,21 +1,27 @@
 """Browsing an evaluation's results."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import compress
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, false, func, or_, select, true, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, case, false, func, null, or_, select, true, tuple_
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
+from branchmark.actions.slices import tests_in
 from branchmark.errors import Forbidden, NotFound
 from branchmark.model.base import is_storable
 from branchmark.model.metric import Verdict
 from branchmark.model.result import Result
+from branchmark.model.run import ACTIVE
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run
 from branchmark.runs.results import failed_metric, iter_results, with_tests
+from branchmark.runs.sorting import sort_value
 from branchmark.store.search import holds
 from branchmark.store.tables.runs import ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -31,6 +37,9 @@ class ResultFilter:
     metric: str | None = None  # only results that failed it
     flaky: bool = False
     holdout: bool = False  # the held-out results, in place of the others
+    by: str | None = None  # the column that `slice` is a slice of
+    slice: str | None = None
+    sort: str | None = None  # see `runs.sorting`; results without the value come last
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class ResultLine:
     error: str | None
     latency: float | None
     cut_off: bool
+    sort_value: float | None
     failed_metrics: list[str]
     flaky: bool
 
@@ -58,23 +68,23 @@ ANY_RESULT = ResultFilter()
 def list_results(
     actor: Actor, ref: str, filter: ResultFilter = ANY_RESULT, offset: int = 0, limit: int = 50
 ) -> tuple[list[ResultLine], int]:
-    """A page, and how many there are in all. Failures come first, then errors, each in file order."""
+    """A page, and how many there are in all. Unless sorted, failures come first, then errors, each in file order."""
     position, repeat, verdict = col(ResultRow.position), col(ResultRow.repeat), col(ResultRow.verdict)
     with actor.read() as session:
-        run, connection = find_run(session, actor.workspace, ref), session.connection()
-        where = [_visible(session, actor, run), *_conditions(actor, run, filter)]
-        needs_tests = filter.search.strip() or filter.behavior
-        keys = with_tests(run, position, repeat) if needs_tests else select(position, repeat)
-        keys = keys.where(col(ResultRow.run_id) == run.id, *where)
-        known = None if actor.agent else _known_sizes(run, filter)
-        page, total = _failures_first(connection, keys, known, offset, limit)
+        run = find_run(session, actor.workspace, ref)
+    arranged = (filter.sort, filter.by, filter.slice) != (None, None, None)
+    page, total = (_sorted_page if arranged else _page)(actor, run, filter, offset, limit)
+    with actor.read() as session:
+        connection = session.connection()
+        value = sort_value(session, run, filter.sort) if filter.sort else null()
         on_page = position.in_({key[0] for key in page})
         flaky = set(connection.scalars(_flaky(run).where(on_page))) if run.total > run.tests else set()
         short = [func.substr(column, 1, SHORT) for column in (TestRow.text, ResultRow.output)]
         about = (verdict, ResultRow.score, func.substr(ResultRow.error, 1, SHORT), ResultRow.latency, ResultRow.cut_off)
-        lines = with_tests(run, position, repeat, TestRow.test_id, TestRow.behavior, *short, *about, ResultRow.metrics)
+        lines = with_tests(run, position, repeat, TestRow.test_id, TestRow.behavior, *short, *about)
+        lines = lines.add_columns(value, col(ResultRow.metrics))
         rows = {row[:2]: row for row in connection.execute(lines.where(on_page, tuple_(position, repeat).in_(page)))}
-    return [_line(rows[key], key[0] in flaky) for key in page], total
+    return [_line(rows[key], key[0] in flaky) for key in page if key in rows], total
 
 
 @public()
@@ -110,6 +120,46 @@ def _results(actor: Actor, ref: str, keys: list[tuple[int, int]]) -> list[Result
 
 def _visible(session: Session, actor: Actor, run: Run) -> ColumnElement[bool]:
     return AgentView(session, actor.workspace).visible(run) if actor.agent else true()
+
+
+def _keys(session: Session, actor: Actor, run: Run, only: ResultFilter) -> Select[*tuple[Any, ...]]:
+    """The position and repeat of each result that the filter lets through, whatever its slice."""
+    key = (col(ResultRow.position), col(ResultRow.repeat))
+    keys = with_tests(run, *key) if only.search.strip() or only.behavior else select(*key)
+    return keys.where(col(ResultRow.run_id) == run.id, _visible(session, actor, run), *_conditions(actor, run, only))
+
+
+def _page(actor: Actor, run: Run, only: ResultFilter, offset: int, limit: int) -> tuple[list[tuple[Any, ...]], int]:
+    with actor.read() as session:
+        known = None if actor.agent else _known_sizes(run, only)
+        return _failures_first(session.connection(), _keys(session, actor, run, only), known, offset, limit)
+
+
+def _sorted_page(
+    actor: Actor, run: Run, only: ResultFilter, offset: int, limit: int
+) -> tuple[list[tuple[Any, ...]], int]:
+    """No index serves a sort or a slice, so a finished run's whole order is read once and kept."""
+    inside = tests_in(actor, run.id, only.by, only.slice, holdout=only.holdout)
+    read = _order.__wrapped__ if actor.agent or run.status in ACTIVE else _order
+    unsliced = replace(only, verdicts=tuple(only.verdicts), by=None, slice=None)
+    positions, repeats = read(actor, run.id, run.stamp, unsliced)
+    kept: Sequence[int] = range(len(positions))
+    if inside is not None:
+        kept = list(compress(kept, map(inside.__contains__, positions)))
+    return [(positions[index], repeats[index]) for index in kept[offset : offset + limit]], len(kept)
+
+
+@lru_cache(maxsize=16)
+def _order(actor: Actor, run_id: str, stamp: int, only: ResultFilter) -> "tuple[array[int], array[int]]":
+    with actor.read() as session:
+        run = session.get_one(Run, run_id)
+        first: Any = case({"fail": 0, "error": 1, "pass": 2}, value=col(ResultRow.verdict), else_=3)
+        if only.sort:
+            value = sort_value(session, run, only.sort)
+            first = (value.desc() if only.sort.startswith("-") else value.asc()).nulls_last()
+        keys = _keys(session, actor, run, only).order_by(first, col(ResultRow.position), col(ResultRow.repeat))
+        rows = session.connection().execute(keys).all()
+    return array("I", [row[0] for row in rows]), array("I", [row[1] for row in rows])
 
 
 def _known_sizes(run: Run, only: ResultFilter) -> list[int] | None:

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from operator import ne
 from statistics import NormalDist
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from sqlmodel import Session
 
-from branchmark.errors import BadInput
+from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.paired import ROUNDING, Outcome, Outcomes, gains_of, pair, paired_delta, picked
 from branchmark.metrics.kinds import build
 from branchmark.model.base import Value, fingerprint
@@ -80,6 +80,13 @@ class Breakdown(Value):
         return [part for part in parts if part.tone not in (clear, "neutral") and stands_out(*part.interval)]
 
 
+class MetricRow(NamedTuple):
+    """A metric's row of a `Breakdown`, by its name in the child."""
+
+    part: Literal["metrics", "means"]
+    name: str
+
+
 class Moved(NamedTuple):
     """A shared test whose score rose or fell."""
 
@@ -92,8 +99,8 @@ class Moved(NamedTuple):
 
 def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
     """Of comparable evaluations."""
-    before, after = (_present(load_vector(session, run.id)) for run in (parent, child))
-    was, now = (_present(load_breakdown(session, run.id)) for run in (parent, child))
+    before, after = (present(load_vector(session, run.id)) for run in (parent, child))
+    was, now = (present(load_breakdown(session, run.id)) for run in (parent, child))
     pairs = pair(before, after)
     whole: Counter[Outcome] = Counter()
     behaviors: dict[str | None, Counter[Outcome]] = defaultdict(Counter)
@@ -104,36 +111,38 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
         for group in (whole, behaviors[behavior], categories[category]):
             group[outcome] += tests
 
-    def metric_shift(name: str, old: Scores | None, new: Scores | None) -> Shift | None:
-        outcomes = Counter(pairs.outcomes(old, new)) if old and new else {}
+    shifts: dict[str, list[Shift | None]] = {"metrics": [], "means": []}
+    for (part, name), (old, new) in _metric_scores(session, parent, child, was, now).items():
+        outcomes = Counter(pairs.outcomes(old, new))
         applied = {outcome: tests for outcome, tests in outcomes.items() if outcome[0] or outcome[3]}
-        return _shift(name, applied)
-
-    alike = _matching_metrics(*(session.get_one(Evaluation, run.id).snapshot for run in (parent, child)))
-    rates = [metric_shift(new.name, was.rates.get(old), now.rates.get(new.name)) for old, new in alike.items()]
-    rates.append(metric_shift("the tests' own checks", was.rates.get(OWN_CHECKS), now.rates.get(OWN_CHECKS)))
-    old_values, new_values = was.rates | was.values, now.rates | now.values
-    graded = {old: new.name for old, new in alike.items() if build(new).graded}
+        shifts[part].append(shift_of(name, applied))
     old_measures, new_measures = _measures(was, pairs.old), _measures(now, pairs.new)
     measures = {name: Measure(before=old, after=new_measures[name]) for name, old in old_measures.items()}
     bounds = (parent.cost_at_most, child.cost_at_most)
     measures["cost"] = measures["cost"].model_copy(update={"at_most": bounds})
-    total = _shift("All shared tests", whole)
+    total = shift_of("All shared tests", whole)
     return Breakdown(
         total=total,
         tests_to_settle=tests_to_settle(gains_of(whole)) if total and total.within_noise else None,
-        behaviors=_worst_first(_shift(name, own) for name, own in behaviors.items() if name),
-        categories=_worst_first(_shift(name, own) for name, own in categories.items() if name),
-        metrics=_worst_first(rates),
-        means=_worst_first(metric_shift(new, old_values.get(old), new_values.get(new)) for old, new in graded.items()),
+        behaviors=_worst_first(shift_of(name, own) for name, own in behaviors.items() if name),
+        categories=_worst_first(shift_of(name, own) for name, own in categories.items() if name),
+        metrics=_worst_first(shifts["metrics"]),
+        means=_worst_first(shifts["means"]),
         measures=measures,
     )
 
 
-def moved_tests(session: Session, parent: Run, child: Run) -> list[Moved]:
-    """The largest change first."""
-    before, after = (_present(load_vector(session, run.id)) for run in (parent, child))
-    labelled, pairs, moved = _present(load_breakdown(session, child.id)), pair(before, after), []
+def moved_tests(session: Session, parent: Run, child: Run, metric: MetricRow | None = None) -> list[Moved]:
+    """The largest change first: of the runs' scores, or of one metric's."""
+    old_tests, new_tests = (present(load_vector(session, run.id)) for run in (parent, child))
+    labelled, pairs, moved = present(load_breakdown(session, child.id)), pair(old_tests, new_tests), []
+    before: Scores = old_tests
+    after: Scores = new_tests
+    if metric:
+        alike = _metric_scores(session, parent, child, present(load_breakdown(session, parent.id)), labelled)
+        if metric not in alike:
+            raise NotFound(f"The two runs do not both compute the metric {metric.name!r} alike.")
+        before, after = alike[metric]
     sides = ((before, pairs.old), (after, pairs.new))
     olds, news = (zip(picked(run.sums, own), picked(run.scored, own), strict=True) for run, own in sides)
     for i, j in compress(zip(pairs.old, pairs.new, strict=True), map(ne, olds, news)):
@@ -141,14 +150,28 @@ def moved_tests(session: Session, parent: Run, child: Run) -> list[Moved]:
             old, new = before.sums[i] / before.scored[i], after.sums[j] / after.scored[j]
             if abs(new - old) > ROUNDING:
                 behavior, _ = labelled.labels[labelled.label_of[j]]
-                moved.append(Moved(before.positions[i], after.positions[j], old, new, behavior))
+                moved.append(Moved(old_tests.positions[i], new_tests.positions[j], old, new, behavior))
     return sorted(moved, key=lambda test: -abs(test.after - test.before))
 
 
-def _present(stored: T | None) -> T:
+def present(stored: T | None) -> T:
     if stored is None:
         raise BadInput("One of the runs is running again. Compare them when it has ended.")
     return stored
+
+
+def _metric_scores(
+    session: Session, parent: Run, child: Run, was: BreakdownScores, now: BreakdownScores
+) -> dict[MetricRow, tuple[Scores, Scores]]:
+    """The parent's and the child's, for each metric that both computed alike."""
+    rows = {MetricRow("metrics", "the tests' own checks"): (was.rates.get(OWN_CHECKS), now.rates.get(OWN_CHECKS))}
+    old_values, new_values = was.rates | was.values, now.rates | now.values
+    snapshots = (session.get_one(Evaluation, run.id).snapshot for run in (parent, child))
+    for old, new in _matching_metrics(*snapshots).items():
+        rows[MetricRow("metrics", new.name)] = was.rates.get(old), now.rates.get(new.name)
+        if build(new).graded:
+            rows[MetricRow("means", new.name)] = old_values.get(old), new_values.get(new.name)
+    return {row: (before, after) for row, (before, after) in rows.items() if before and after}
 
 
 def _matching_metrics(parent: Snapshot, child: Snapshot) -> dict[str, MetricDef]:
@@ -181,7 +204,7 @@ def _measures(scores: BreakdownScores, shared: Sequence[int]) -> dict[str, float
     }
 
 
-def _shift(name: str, outcomes: Outcomes) -> Shift | None:
+def shift_of(name: str, outcomes: Outcomes) -> Shift | None:
     edge = paired_delta(outcomes)
     if edge.delta is None or not edge.shared:
         return None

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from branchmark.actions import compare, exports, follow, gate, helped, reviews
+from branchmark.actions import compare, exports, follow, gate, helped, reviews, slices
 from branchmark.analysis.helped import Helped
+from branchmark.analysis.slices import RunSlices
 from branchmark.api.common import Caller, Limit, Offset, Page, Ref, file_response
 from branchmark.model.base import Value
 from branchmark.model.gate import GateReport, GateRules
@@ -14,6 +15,7 @@ from branchmark.runs.record import RunRecord, run_record
 router = APIRouter(prefix="/workspaces/{workspace_id}", tags=["analysis"])
 
 Baseline = Annotated[str | None, Query(description="Any run. By default the child's parent, or else production.")]
+Column = Annotated[str, Query(description="A column of the tests to slice by.")]
 
 
 class Runs(Value):
@@ -27,10 +29,10 @@ class GateQuery(GateRules):
 
 @router.get("/compare")
 def compare_runs(
-    actor: Caller, child: str, parent: Baseline = None, shared_only: bool = False
+    actor: Caller, child: str, parent: Baseline = None, shared_only: bool = False, by: Column | None = None
 ) -> compare.FullComparison:
     """A run that an older version of a metric scored is first scored again."""
-    return compare.compare_fully(actor, parent, child, shared_only=shared_only)
+    return compare.compare_fully(actor, parent, child, shared_only=shared_only, by=by)
 
 
 @router.get("/compare/tests")
@@ -40,13 +42,17 @@ def changed_tests(
     parent: Baseline = None,
     show: compare.Movement = "broken",
     behavior: str | None = None,
+    by: Column | None = None,
+    slice: str | None = None,
     shared_only: bool = False,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> Page[dict[str, Any]]:
     """The broken or the fixed tests, each with its result in both runs."""
     comparison = compare.compare_runs(actor, parent, child, shared_only=shared_only)
-    tests, total = compare.changed_tests(actor, comparison, show, behavior=behavior, offset=offset, limit=limit)
+    tests, total = compare.changed_tests(
+        actor, comparison, show, behavior=behavior, by=by, slice=slice, offset=offset, limit=limit
+    )
     return Page([test.record() for test in tests], total, offset, limit)
 
 
@@ -54,6 +60,18 @@ def changed_tests(
 def rescore_to_compare(actor: Caller, runs: Runs) -> RunRecord:
     """The parent's stored outputs under the child's metrics. Compare the child with this run once it has ended."""
     return run_record(compare.rescore_to_compare(actor, runs.parent, runs.child))
+
+
+@router.get("/runs/{run}/columns")
+def list_columns(actor: Caller, run: Ref) -> list[str]:
+    """What the run can be sliced by."""
+    return slices.list_columns(actor, run)
+
+
+@router.get("/runs/{run}/slices")
+def slice_run(actor: Caller, run: Ref, by: Column, holdout: bool = False) -> RunSlices:
+    """Its score for each value, or range of values, of a column of its tests."""
+    return slices.slice_run(actor, run, by, holdout=holdout)
 
 
 @router.get("/runs/{run}/gate", response_model=GateReport)

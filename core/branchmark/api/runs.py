@@ -94,11 +94,14 @@ def list_results(
     search: str = "",
     behavior: Name | None = None,
     holdout: bool = False,
+    by: Annotated[str | None, Query(description="The column of the tests that `slice` is a slice of.")] = None,
+    slice: str | None = None,
+    sort: Annotated[str | None, Query(description="Such as `-latency`, `cost`, `length` or `metric:NAME`.")] = None,
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> Page[dict[str, Any]]:
-    """Failures first. `holdout` gives the held-out results in place of the others."""
-    only = results.ResultFilter(verdict or (), search, behavior, holdout=holdout)
+    """Failures first, unless sorted. `holdout` gives the held-out results in place of the others."""
+    only = results.ResultFilter(verdict or (), search, behavior, holdout=holdout, by=by, slice=slice, sort=sort)
     found, total = results.page_results(actor, run, only, offset, limit)
     return Page([result_record(result) for result in found], total, offset, limit)
 

@@ -43,6 +43,7 @@ COMMANDS = {
     "runs": "runs:runs",
     "serve": "serve:serve",
     "set-parent": "runs:set_parent",
+    "slices": "analysis:slices",
     "sweep": "execute:sweep",
     "tests": "testsets:tests",
     "tree": "tree:tree",

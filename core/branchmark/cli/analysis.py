@@ -1,4 +1,4 @@
-"""Commands that read finished runs: results, compare, gate, follow, troubled, helped and review."""
+"""Commands that read finished runs: results, compare, slices, gate, follow, troubled, helped and review."""
 
 import functools
 import sys
@@ -49,6 +49,8 @@ def results(run: str, format: ExportFormat | None, output: Path | None, holdout:
 @click.option("--rescore", is_flag=True, help="Where the metrics differ, re-score PARENT's outputs with CHILD's.")
 @click.option("--show", type=click.Choice(["broken", "fixed"]), help="List those tests, with both outputs.")
 @click.option("--limit", type=click.IntRange(1), default=SHOWN_ROWS, show_default=True, help="Tests to list.")
+@click.option("--by", metavar="COLUMN", help="Give the delta of each slice of this column of the tests.")
+@click.option("--slice", metavar="NAME", help="With --by and --show, list only the tests of this slice.")
 @json_option
 @where_options
 def compare(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -84,14 +86,17 @@ def _print_comparison(found: FullComparison) -> None:
     elif found.way_out == "rescore":
         say(f"Add --rescore to score the stored outputs of {found.parent.name!r} with the other run's metrics.")
     parts = {"behavior": found.behaviors, "category": found.categories, "metric": found.metrics, "mean": found.means}
+    shown = {part: largest(shifts, SHOWN_ROWS) for part, shifts in parts.items()}
+    if found.by:
+        shown = {formats.shorten(found.by.column, 40): found.by.slices}
     rows = [
         (
             f"{part} {formats.shorten(shift.name, 40)}",
             *(f"{shift.shared:,}", formats.percent(shift.before), formats.percent(shift.after)),
             *(formats.points(shift.delta), formats.delta_interval(shift.interval), reading(shift)),
         )
-        for part, shifts in parts.items()
-        for shift in largest(shifts, SHOWN_ROWS)
+        for part, shifts in shown.items()
+        for shift in shifts
     ]
     rows += [(label, "", old, new, change, "", "") for label, old, new, change in measure_lines(found.measures)]
     rows += [
@@ -101,6 +106,29 @@ def _print_comparison(found: FullComparison) -> None:
     if rows:
         say("")
         print_table(("", "tests", "before", "after", "change", "95% interval", ""), rows)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--by", metavar="COLUMN", required=True, help="A column of the tests, such as behavior or a variable.")
+@click.option("--holdout", is_flag=True, help="Slice the held-out tests in place of the others.")
+@json_option
+@where_options
+def slices(run: str, by: str, as_json: bool, **options: Any) -> None:
+    """Give a run's score for each value, or range of values, of a column of its tests."""
+    with busy("Reading the tests"):
+        found = analysis.slices(run, by, **options)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (
+            *(one.name, f"{one.tests:,}", formats.percent(one.score)),
+            *(formats.rate_interval(one.interval) if one.interval else "", f"{one.errors:,}"),
+        )
+        for one in found.slices
+    ]
+    print_table((formats.shorten(found.column, 40), "tests", "score", "95% interval", "errors"), rows)
 
 
 @click.command()
@@ -153,7 +181,8 @@ def troubled(tests: str, limit: int, as_json: bool, **where: Any) -> None:
         print_json(lists)
         return
     for title, found in zip(("No run passes", "\nFlipping"), lists.values(), strict=True):
-        say(f"{title}: {formats.count(found.total, 'test')}, over {formats.count(found.runs, 'run')}.")
+        runs = formats.count(found.runs, "run") + (f" scored by {found.scored_by}" if found.scored_by else "")
+        say(f"{title}: {formats.count(found.total, 'test')}, over {runs}.")
         rows = [
             (t.test_id, f"{t.passed} of {t.runs}", f"{t.flips} of {t.chances}", formats.shorten(t.prompt, 70))
             for t in found.tests

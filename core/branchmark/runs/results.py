@@ -13,7 +13,7 @@ from branchmark.model.result import Result
 from branchmark.model.scores import BreakdownScores, Vector, unpack_positions
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
-from branchmark.store.json_queries import document, items, member
+from branchmark.store.json_queries import document, items
 from branchmark.store.lookup import Lookup
 from branchmark.store.tables.runs import ResultRow, Run, Selection
 from branchmark.store.tables.testsets import TestRow
@@ -103,11 +103,6 @@ def metric_value(name: str) -> ColumnElement[float]:
     metric = document(items(ResultRow.metrics).c.value)
     value = select(func.min(metric["value"].as_float())).where(metric["name"].as_string() == name)
     return value.correlate(ResultRow).scalar_subquery()
-
-
-def variable(name: str) -> ColumnElement[str]:
-    """A test's variable as text, to slice a query of `with_tests` by. It is NULL where the test has none."""
-    return member(document(TestRow.test)["vars"].as_string(), name)
 
 
 def load_vector(session: Session, run_id: str) -> Vector | None:

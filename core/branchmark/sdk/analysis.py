@@ -15,7 +15,9 @@ from branchmark.actions.follow import Followed, Trouble, Troubled, troubled_test
 from branchmark.actions.follow import follow as follow_runs
 from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
+from branchmark.actions.slices import slice_run
 from branchmark.analysis.helped import Helped
+from branchmark.analysis.slices import RunSlices
 from branchmark.connection import Connection, Where, connect
 from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
@@ -38,11 +40,17 @@ def compare(first: RunRef, second: RunRef | None = None, /, **options: Any) -> F
 
     `shared_only=True` compares the shared tests of different sets, filters or samples. `rescore=True` first scores
     the parent's stored outputs with the child's metrics, where those differ. `show` fills `tests` with up to `limit`
-    of the "broken" or the "fixed" ones.
+    of the "broken" or the "fixed" ones. `by` slices the comparison by a column of the tests, and `slice` keeps
+    `tests` to one of its slices.
     """
     parent, child = (None, first) if second is None else (_ref(first), second)
     connection = _connect(child, **_take_where(options))
     return compare_runs(connection, parent, _ref(child), **options)
+
+
+def slices(run: RunRef, by: str, *, holdout: bool = False, **where: Unpack[Where]) -> RunSlices:
+    """The run's score for each value, or range of values, of a column of its tests."""
+    return _connect(run, **where).call(slice_run, _ref(run), by, holdout=holdout)
 
 
 def gate(

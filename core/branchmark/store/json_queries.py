@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, TableValuedAlias, Text
+from sqlalchemy import JSON, ColumnElement, TableValuedAlias
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -10,9 +10,6 @@ from sqlalchemy.sql.functions import FunctionElement
 # PostgreSQL refuses a document that holds a NUL anywhere, so it becomes the symbol for NUL, as in `Prose`.
 # Escaped backslashes are spelled differently first, so that they are not taken for the start of one.
 _POSTGRES_JSON = r"CAST(replace(replace({0}, E'\\\\', E'\\u005c'), E'\\u0000', E'\\u2400') AS json)"
-# SQLite's paths cannot spell every key, and it gives true and false as numbers.
-_SQLITE_MEMBER = """(SELECT CASE WHEN member.type IN ('true', 'false') THEN member.type
-    ELSE CAST(member.value AS TEXT) END FROM json_each({0}) AS member WHERE member.key = {1})"""
 
 
 class _Function(FunctionElement[Any]):
@@ -36,8 +33,8 @@ class _Items(_Function):
     inherit_cache, sql = True, ("json_each({0})", f"json_array_elements_text({_POSTGRES_JSON})")
 
 
-class _Member(_Function):
-    inherit_cache, type, sql = True, Text(), (_SQLITE_MEMBER, f"({_POSTGRES_JSON} ->> CAST({{1}} AS text))")
+class _Keys(_Function):
+    inherit_cache, sql = True, ("json_each({0})", f"json_each({_POSTGRES_JSON})")
 
 
 def document(column: Any) -> ColumnElement[Any]:
@@ -50,6 +47,6 @@ def items(column: Any) -> TableValuedAlias:
     return _Items(column).table_valued("value")
 
 
-def member(column: Any, key: str) -> ColumnElement[str]:
-    """The text of an object's value, or NULL. The key may be any text of a user's."""
-    return _Member(column, key)
+def keys(column: Any) -> TableValuedAlias:
+    """A table with one row for each key of an object, in its column `key`."""
+    return _Keys(column).table_valued("key", joins_implicitly=True)

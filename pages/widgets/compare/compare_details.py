@@ -1,20 +1,24 @@
 """Below Compare's sentence: the forest plot, latency and cost, and the tests that moved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
+from typing import Any
 
 import htpy as h
 import streamlit as st
 
 from branchmark import formats
 from branchmark.access.actor import Actor
-from branchmark.actions.compare import ChangedTest, Movement, changed_tests
-from branchmark.analysis.breakdown import Breakdown, Shift
+from branchmark.actions.compare import ChangedTest, Movement, changed_tests, slices_of
+from branchmark.analysis.breakdown import Breakdown, MetricRow, Shift
 from branchmark.analysis.compare import Comparison
 from branchmark.analysis.sentence import largest, measure_lines
+from branchmark.analysis.slicing import slice_name
+from branchmark.model.base import fingerprint
 from branchmark.model.chat import Reply
 from branchmark.model.metric import MetricResult
 from branchmark.model.result import Result
+from branchmark.runs.sorting import METRIC
 from pages.widgets.compare.forest import Line, forest
 from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.choice import asked, url_select
@@ -23,55 +27,70 @@ from pages.widgets.elements.figures import TONE_COLOURS, Figure, figure_cards
 from pages.widgets.elements.markup import card, joined, note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.text import block, word_diff
-from pages.widgets.shell.links import anchor
+from pages.widgets.runs.slicing import choose_column, choose_slice, column_name, pooled_hint
+from pages.widgets.shell.links import anchor, here, set_query, url
 from pages.widgets.shell.shell import empty
 
 SHOWN_ROWS, ALL_ROWS = 15, 200  # of each section of the plot, and of a page of every row
 PAGE = 10
+_NARROWING = ("by", "slice", "metric")  # the query parameters that narrow the broken and the fixed tests
+_LABELS = {"behaviors": "behavior", "categories": "category"}
 SHORT = 300
 SAMPLED = 5000  # characters that tell whether two texts are related
 
 
-def breakdown_view(breakdown: Breakdown) -> None:
-    sections = {
-        "Behaviors": breakdown.behaviors,
-        "Categories": breakdown.categories,
-        "Metrics: pass rate": breakdown.metrics,
-        "Graded metrics: mean": breakdown.means,
-    }
-    drawn = {"": [_line(breakdown.total, total=True)] if breakdown.total else []}
-    for title, shifts in sections.items():
+def breakdown_view(actor: Actor, comparison: Comparison, breakdown: Breakdown) -> None:
+    show(figure_cards(_measure(*line) for line in measure_lines(breakdown.measures)))
+    column = choose_column(actor, comparison.child.id)
+    with st.spinner("Reading the tests…"):
+        sliced = slices_of(actor, comparison, column) if column else None
+    drawn = {"": [_line(comparison, breakdown.total, None)] if breakdown.total else []}
+    sections = {} if sliced else _sections(breakdown)
+    if sliced:
+        drawn[f"By {column_name(sliced.column)}"] = [_line(comparison, one, sliced.column) for one in sliced.slices]
+    for title, (part, shifts) in sections.items():
         if shown := largest(shifts, SHOWN_ROWS):
             name = title if len(shown) == len(shifts) else f"{title}: {len(shown)} of {len(shifts):,}"
-            drawn[name] = [_line(shift) for shift in shown]
+            drawn[name] = [_line(comparison, shift, part) for shift in shown]
+    noise = "A hollow point is within noise. Of twenty rows that did not change, about one looks clear by chance."
     show(
-        figure_cards(_measure(*line) for line in measure_lines(breakdown.measures)),
         any(drawn.values()) and forest(drawn, "In points"),
-        note("A hollow point is within noise. Of twenty rows that did not change, about one looks clear by chance."),
+        note(joined(["Click a row to open its tests.", noise, sliced and pooled_hint(sliced)], " ")),
     )
-    if any(len(shifts) > SHOWN_ROWS for shifts in sections.values()):
+    if any(len(shifts) > SHOWN_ROWS for _, shifts in sections.values()):
         with (everything := st.expander("Every row", key="every_row", on_change="rerun")):
             if everything.open:
-                _every_row(sections)
+                _every_row(comparison, sections)
 
 
 def changed_view(actor: Actor, comparison: Comparison, breakdown: Breakdown, movement: Movement) -> None:
-    if not getattr(comparison, movement):
-        empty(f"No test was {movement}", f"No shared test's score {'rose' if movement == 'fixed' else 'fell'}.")
+    if behavior := st.query_params.get("behavior"):
+        set_query(behavior=None, by="behavior", slice=slice_name(behavior))
+    rows = [MetricRow("metrics", one.name) for one in breakdown.metrics]
+    rows += [MetricRow("means", one.name) for one in breakdown.means]
+    metrics = {":".join(metric): metric for metric in rows}
+    chosen = asked("metric", metrics)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        by, part = choose_slice(actor, comparison.child.id)
+        if len(metrics) > 1 or chosen:
+            names = {key: f"{name}: {'mean' if of == 'means' else 'pass rate'}" for key, (of, name) in metrics.items()}
+            url_select("What moved", "metric", names, chosen, none="The run's score", width=230)
+    narrowed: dict[str, Any] = {"by": by, "slice": part, "metric": metrics[chosen] if chosen else None}
+    _, total = changed_tests(actor, comparison, movement, **narrowed, limit=0)
+    if not total:
+        tests = "No test of this slice" if part else "No shared test"
+        empty(f"No test was {movement}", f"{tests} has a score that {'rose' if movement == 'fixed' else 'fell'}.")
         return
-    counts = {shift.name: getattr(shift, movement) for shift in breakdown.behaviors if getattr(shift, movement)}
-    behavior = asked("behavior", counts)
     with st.container(horizontal=True, vertical_alignment="center"):
-        options = {name: f"{name} ({count:,})" for name, count in counts.items()}
-        if len(counts) > 1:
-            url_select("Behavior", "behavior", options, behavior, none="All behaviors")
+        behavior = next((one.name for one in breakdown.behaviors if (by, part) == ("behavior", one.name)), None)
         where = {"view": "tree", "set": comparison.child.test_set_id, "behavior": behavior}
+        follow = behavior and anchor("runs", "Follow on the tree", symbol="route", look="quiet", **where)
         key = note(h.del_["Only in the baseline"], " ", h.ins["Only in this run"])
-        show(row(behavior and anchor("runs", "Follow on the tree", symbol="route", look="quiet", **where), key))
-        total = counts[behavior] if behavior else getattr(comparison, movement)
-        offset = pager(total, key=f"{movement}.{comparison.parent.id}.{comparison.child.id}.{behavior}", size=PAGE)
-    tests, _ = changed_tests(actor, comparison, movement, behavior=behavior, offset=offset, limit=PAGE)
-    show(card(_changed_test(test, comparison)) for test in tests)
+        show(row(note(f"{formats.count(total, 'test')} {movement}."), key, follow))
+        listing = fingerprint(movement, comparison.parent.id, comparison.child.id, by, part, chosen)
+        offset = pager(total, key=f"changed.{listing}", size=PAGE)
+    changed, _ = changed_tests(actor, comparison, movement, **narrowed, offset=offset, limit=PAGE)
+    show(card(_changed_test(test, comparison)) for test in changed)
 
 
 def secondary_metrics(comparison: Comparison) -> None:
@@ -96,31 +115,58 @@ def _measure(label: str, before: str, after: str, change: str) -> Figure:
     return Figure(label, after, [moved])
 
 
-def _line(shift: Shift, *, total: bool = False) -> Line:
-    notes = {
-        "Baseline → run": f"{formats.percent(shift.before)} → {formats.percent(shift.after)}",
-        "Fixed": f"{shift.fixed:,}",
-        "Broken": f"{shift.broken:,}",
-        "Tests": f"{shift.shared:,}",
+def _sections(breakdown: Breakdown) -> dict[str, tuple[str, list[Shift]]]:
+    """Each with what its rows are, as `_line` takes it."""
+    return {
+        "Behaviors": ("behaviors", breakdown.behaviors),
+        "Categories": ("categories", breakdown.categories),
+        "Metrics: pass rate": ("metrics", breakdown.metrics),
+        "Graded metrics: mean": ("means", breakdown.means),
     }
-    return Line(shift.name, shift, notes, total)
 
 
-def _every_row(sections: dict[str, list[Shift]]) -> None:
-    listed = [(title, shift) for title, shifts in sections.items() for shift in shifts]
+def _line(comparison: Comparison, shift: Shift, part: str | None) -> Line:
+    """`part` is a list of the breakdown, the column that was sliced by, or None for the total."""
+    of_tests: dict[str, str | None] = {}
+    if part in ("metrics", "means"):
+        of_tests["metric"], of_results = f"{part}:{shift.name}", {"sort": METRIC + shift.name}
+    else:
+        if part in _LABELS:
+            of_tests = {"by": _LABELS[part], "slice": slice_name(shift.name)}
+        elif part:
+            of_tests = {"by": part, "slice": shift.name}
+        of_results = {name: value for name, value in of_tests.items() if value}
+    narrowed = dict.fromkeys(_NARROWING) | of_tests
+    fixed, broken = (here(tab=tab, **narrowed) for tab in ("Fixed tests", "Broken tests"))
+    results = url("run", run=comparison.child.id, **of_results)
+    notes: dict[str, h.Node] = {
+        "Baseline → run": f"{formats.percent(shift.before)} → {formats.percent(shift.after)}",
+        "Fixed": h.a(href=fixed)[f"{shift.fixed:,}"] if shift.fixed else "0",
+        "Broken": h.a(href=broken)[f"{shift.broken:,}"] if shift.broken else "0",
+        "Tests": h.a(href=results, title="This run's results")[f"{shift.shared:,}"],
+    }
+    opens = fixed if shift.delta > 0 else broken if shift.broken else results
+    return Line(h.a(href=opens)[shift.name], shift, notes, total=part is None)
+
+
+def _every_row(comparison: Comparison, sections: Mapping[str, tuple[str, list[Shift]]]) -> None:
+    listed = [(title, part, shift) for title, (part, shifts) in sections.items() for shift in shifts]
     offset = pager(len(listed), key="every_row.page", size=ALL_ROWS)
-    groups = groupby(listed[offset : offset + ALL_ROWS], lambda pair: pair[0])
-    show(forest({title: [_line(shift) for _, shift in group] for title, group in groups}, "In points"))
+    groups = groupby(listed[offset : offset + ALL_ROWS], lambda entry: entry[0])
+    lines = {title: [_line(comparison, shift, part) for _, part, shift in group] for title, group in groups}
+    show(forest(lines, "In points"))
 
 
 def _changed_test(changed: ChangedTest, comparison: Comparison) -> Iterator[h.Node]:
     test, old, new = changed.child.test, changed.parent.reply or Reply(""), changed.child.reply or Reply("")
+    place = f"{changed.child.position}.{changed.child.repeat}"
     in_part = bool({changed.before, changed.after} - {0, 1})
     where = {"view": "tree", "set": comparison.child.test_set_id, "test": test.id, "node": comparison.child.id}
     yield row(
         h.span[verdict_badge(changed.parent.verdict), " → ", verdict_badge(changed.child.verdict)],
         in_part and h.span[f"{formats.percent(changed.before)} → {formats.percent(changed.after)}"],
         h.span(".gray.rest")[joined([test.behavior, test.category])],
+        anchor("run", "Open the result", symbol="open_in_full", look="quiet", run=comparison.child.id, result=place),
         anchor("runs", "Follow on the tree", symbol="route", look="quiet", **where),
     )
     yield block(test.text) if len(test.text) > SHORT or "\n" in test.text else h.h4[test.text]

@@ -1,6 +1,7 @@
-"""A run's results: failures first, filtered, paged, and each opening in a drawer that has a URL."""
+"""A run's results: filtered, sliced, sorted, paged, and each opening in a drawer that has a URL."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 import htpy as h
@@ -9,8 +10,9 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions.results import ResultFilter, ResultLine, get_result, list_results
 from branchmark.actions.runs import RunDetail
-from branchmark.formats import NOTHING, count, duration, shorten
+from branchmark.formats import NOTHING, count, duration, money, shorten
 from branchmark.model.run import ACTIVE
+from branchmark.runs.sorting import METRIC, metric_names
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.choice import asked, search_box, url_select, url_switch, url_toggle
@@ -19,26 +21,39 @@ from pages.widgets.elements.paging import PAGE_SIZE, paged
 from pages.widgets.elements.select import as_options
 from pages.widgets.elements.table import Row, table
 from pages.widgets.runs.result import result_view
+from pages.widgets.runs.result_actions import result_actions
 from pages.widgets.runs.review import review_controls
+from pages.widgets.runs.slicing import choose_slice
 from pages.widgets.shell.dialogs import DRAWER_WIDTH
 from pages.widgets.shell.links import here, link
 from pages.widgets.shell.shell import empty, explained
 
+FILTERS = ("text", "show", "of", "failing", "held_out", "by", "slice", "sort")  # their query parameters
 _VERDICTS = {"Failed": "fail", "Errors": "error", "Passed": "pass"}
 _NEAR = "results.near"
+_MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "latency": ("Latency", duration),
+    "first_token": ("First token", duration),
+    "cost": ("Cost", money),
+    "judge_cost": ("Judges' cost", money),
+    "length": ("Output length", "{:,.0f}".format),
+    "input_tokens": ("Input tokens", "{:,.0f}".format),
+    "output_tokens": ("Output tokens", "{:,.0f}".format),
+}
 
 
 def results_list(actor: Actor, detail: RunDetail) -> None:
     run = detail.run
-    only = _filter(detail)
+    only = _filter(actor, detail)
     place, lines, offset, total = paged(partial(list_results, actor, run.id, only), listing=(run.id, only))
     if run.status in ACTIVE:
         st.button("Load the newest", icon=":material/refresh:", type="tertiary")
     with place:
         if lines:
-            hint = "They are held out: tuning on them spoils their score." if only.holdout else "Failures come first."
-            show(note(f"{count(total, 'result')}. {hint} Click one to open it."), _table(run, lines))
-        elif only != ResultFilter():
+            order = "" if only.sort else " Failures come first."
+            hint = " They are held out: tuning on them spoils their score." if only.holdout else order
+            show(note(f"{count(total, 'result')}.{hint} Click one to open it."), _table(run, lines, only.sort))
+        elif only != ResultFilter(sort=only.sort):
             empty("No result matches", "Clear the search or a filter.")
         elif run.status in ACTIVE:
             empty("No results yet", "They appear as the run goes on.")
@@ -48,7 +63,7 @@ def results_list(actor: Actor, detail: RunDetail) -> None:
         _drawer(actor, run, only, offset, total)
 
 
-def _filter(detail: RunDetail) -> ResultFilter:
+def _filter(actor: Actor, detail: RunDetail) -> ResultFilter:
     run, summary, snapshot = detail.run, detail.summary, detail.snapshot
     behaviors = list(summary.behaviors) if summary else []
     metrics = list(summary.metrics) if summary else []
@@ -57,17 +72,44 @@ def _filter(detail: RunDetail) -> ResultFilter:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         search = search_box("Search results", "text", "Search prompts and outputs")
         kind = url_switch("Verdict", "show", as_options(kinds))
-        if len(behaviors) > 1:
+        if len(behaviors) > 1 or behavior:
             url_select("Behavior", "of", as_options(behaviors), behavior, none="All behaviors", width=170)
-        if len(metrics) > 1:
+        if len(metrics) > 1 or metric:
             failed = {name: f"Failed {name}" for name in metrics}
             url_select("Failed metric", "failing", failed, metric, none="All metrics", width=170)
         holdout = run.planned > run.total and url_toggle("Held out", "held_out")
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        sorts = _sorts(detail)
+        sort = asked("sort", sorts)
+        url_select("Sort", "sort", sorts, sort, none="Sort: failures first", width=250)
+        by, part = choose_slice(actor, run.id, holdout=holdout)
     verdicts = (_VERDICTS[kind],) if kind in _VERDICTS else ()
-    return ResultFilter(verdicts, search, behavior, metric, flaky=kind == "Flaky", holdout=holdout)
+    return ResultFilter(verdicts, search, behavior, metric, kind == "Flaky", holdout, by=by, slice=part, sort=sort)
 
 
-def _table(run: Run, lines: list[ResultLine]) -> h.Element:
+def _sorts(detail: RunDetail) -> dict[str, str]:
+    """Without the measures that no result of a finished run has."""
+    summary, snapshot = detail.summary, detail.snapshot
+    measures = list(_MEASURES)
+    if summary:
+        usage = summary.usage
+        has = {"latency": summary.latency, "first_token": summary.first_token, "judge_cost": summary.judge_usage.cost}
+        has |= {"cost": usage.cost, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+        measures = [name for name in measures if has.get(name, True)]
+    sorts = {}
+    for name in [*measures, *(METRIC + metric for metric in (metric_names(snapshot, summary) if snapshot else ()))]:
+        title, _ = _measure(name)
+        sorts |= {f"-{name}": f"{title}, highest first", name: f"{title}, lowest first"}
+    return sorts
+
+
+def _measure(sort: str) -> tuple[str, Callable[[float], str]]:
+    """Its title, and how its values read."""
+    name = sort.removeprefix("-")
+    return _MEASURES.get(name) or (shorten(name.removeprefix(METRIC), 40), "{:.2f}".format)
+
+
+def _table(run: Run, lines: list[ResultLine], sort: str | None) -> h.Element:
     rows: list[Row] = [
         {
             "Verdict": (verdict_badge(line.verdict), line.flaky and " flaky"),
@@ -81,7 +123,14 @@ def _table(run: Run, lines: list[ResultLine]) -> h.Element:
         }
         for line in lines
     ]
-    return table(rows, "Results", wide=("Prompt", "Output"), right=("Value", "Repeat", "Latency"))
+    right = ["Value", "Repeat", "Latency"]
+    if sort:
+        title, written = _measure(sort)
+        right.append(f"{title} {'↓' if sort.startswith('-') else '↑'}")
+        shown_twice = {"Latency": None} if sort.removeprefix("-") == "latency" else {}
+        values = (NOTHING if line.sort_value is None else written(line.sort_value) for line in lines)
+        rows = [{**row, **shown_twice, right[-1]: value} for row, value in zip(rows, values, strict=True)]
+    return table(rows, "Results", wide=("Prompt", "Output"), right=right)
 
 
 def _why(line: ResultLine) -> str:
@@ -125,6 +174,7 @@ def _drawer(actor: Actor, run: Run, only: ResultFilter, offset: int, total: int)
         result_view(result)
         if run.status not in ACTIVE:
             review_controls(actor, run, result)
+        result_actions(actor, run, result)
 
 
 def _neighbours(actor: Actor, run: Run, only: ResultFilter, offset: int, total: int, opened: tuple[int, int]) -> None:

@@ -1,0 +1,111 @@
+"""The columns of a run's tests, and the slices of each. A version never changes, so what was read of it is kept."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Text, func, select, type_coerce
+from sqlmodel import col
+
+from branchmark.analysis.slicing import Cell, Slicing, divide
+from branchmark.errors import BadInput
+from branchmark.formats import shorten
+from branchmark.runs.results import load_positions
+from branchmark.store.database import Database
+from branchmark.store.json_queries import document, keys
+from branchmark.store.tables.runs import Run
+from branchmark.store.tables.testsets import TestRow, Version
+
+LABELS = ("behavior", "category")
+VARIABLE, METADATA = "var:", "metadata:"
+NAMED_IN_ERROR = 20
+
+
+def columns_of(db: Database, run: Run) -> list[str]:
+    return _columns(db, run.version_id) if run.version_id else []
+
+
+def find_column(db: Database, run: Run, ref: str) -> str:
+    """`var:` and `metadata:` may be left out."""
+    known = columns_of(db, run)
+    for column in (ref, VARIABLE + ref, METADATA + ref):
+        if column in known:
+            return column
+    listed = ", ".join(shorten(column, 40) for column in known[:NAMED_IN_ERROR])
+    hint = f"Choose one of {listed}." if known else "It is a tracked run, which has no tests."
+    raise BadInput(f"The tests of {run.name!r} have no column {shorten(ref, 40)!r}. {hint}")
+
+
+def slicing_of(db: Database, run: Run, column: str, *, holdout: bool = False) -> Slicing:
+    """Of the run's selection tests or, with `holdout`, of its held-out ones. Neither side shapes the other's slices."""
+    return _slicing(db, run.id, run.version_id, find_column(db, run, column), holdout)
+
+
+@lru_cache(maxsize=64)
+def _columns(db: Database, version_id: str) -> list[str]:
+    with db.read() as session:
+        version = session.get_one(Version, version_id)
+        own = col(TestRow.version_id) == version_id
+        # Looking for a field's name in the text is quicker than parsing every test.
+        text, metadata = type_coerce(TestRow.test, Text), keys(_field("metadata"))
+        named = select(metadata.c.key).select_from(TestRow, metadata).where(own, text.contains('"metadata":'))
+        names = sorted(session.scalars(named.distinct()))
+        answers = select(_field("expected")).where(own, text.contains('"expected":'), _field("expected").is_not(None))
+        expected = session.scalar(answers.limit(1))
+    present = {"behavior": version.behaviors, "category": version.categories, "expected": expected}
+    return [
+        *(name for name, found in present.items() if found),
+        *(VARIABLE + name for name in version.variables),
+        *(METADATA + key for key in names),
+        "prompt_length",
+    ]
+
+
+@lru_cache(maxsize=8)
+def _slicing(db: Database, run_id: str, version_id: str, column: str, holdout: bool) -> Slicing:
+    with db.read() as session:
+        positions = load_positions(session, run_id)
+    cells = _cells(db, version_id, column, holdout)
+    own = ((position, cells[position]) for position in positions if position in cells)
+    return divide(column, own, ranges=column not in LABELS)
+
+
+@lru_cache(maxsize=4)
+def _cells(db: Database, version_id: str, column: str, holdout: bool) -> dict[int, Cell]:
+    """By position. Values are parsed here, as SQLite and PostgreSQL write lists and numbers differently."""
+    prefix, _, key = column.partition(":")
+    stored: Any
+    if column in LABELS:
+        stored = getattr(TestRow, column)
+    elif column == "prompt_length":
+        stored = func.length(TestRow.text)
+    else:
+        stored = _field("vars" if column.startswith(VARIABLE) else prefix)
+    query = select(col(TestRow.position), stored).where(col(TestRow.version_id) == version_id)
+    query = query.where(col(TestRow.holdout) == holdout).execution_options(yield_per=5000)
+    is_json = column not in (*LABELS, "prompt_length")
+
+    @lru_cache(maxsize=1024)
+    def cell(value: Any) -> Cell:
+        if is_json and value is not None:
+            value = orjson.loads(value) if column == "expected" else orjson.loads(value).get(key)
+        return _texts(value if isinstance(value, list) else (value,))
+
+    with db.read() as session:
+        return {at: cell(value) for rows in session.connection().execute(query).partitions() for at, value in rows}
+
+
+def _field(name: str) -> ColumnElement[str]:
+    """One field of a test, as JSON text."""
+    return document(TestRow.test)[name].as_string()
+
+
+def _texts(values: Sequence[Any]) -> Cell:
+    texts = [value.strip() if isinstance(value, str) else _written(value) for value in values if value is not None]
+    return tuple(dict.fromkeys(filter(None, texts)))
+
+
+def _written(value: object) -> str:
+    """A spreadsheet's 3.0 is the 3 of a CSV file."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode().removesuffix(".0")

@@ -1,0 +1,39 @@
+"""What a run's results can be sorted by. A sort is one of these names, with `-` before it for the highest first."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, func
+from sqlmodel import Session, col
+
+from branchmark.errors import BadInput
+from branchmark.formats import shorten
+from branchmark.model.run import Summary
+from branchmark.model.spec import Snapshot
+from branchmark.runs.results import metric_value
+from branchmark.store.tables.runs import Evaluation, ResultRow, Run
+
+METRIC = "metric:"
+_COLUMNS = ("score", "latency", "first_token", "cost", "judge_cost", "input_tokens", "output_tokens")
+_MEASURES: dict[str, ColumnElement[Any]] = {
+    **{name: col(getattr(ResultRow, name)).expression for name in _COLUMNS},
+    "length": func.length(ResultRow.output),
+}
+
+
+def metric_names(snapshot: Snapshot, summary: Summary | None) -> list[str]:
+    """The tests' own checks are known only once the run has been summarized."""
+    named = (definition.name for definition in snapshot.metrics.definitions)
+    return list(dict.fromkeys([*named, *(summary.metrics if summary else ())]))
+
+
+def sort_value(session: Session, run: Run, sort: str) -> ColumnElement[Any]:
+    """`metric:` may be left out."""
+    name = sort.removeprefix("-")
+    if name in _MEASURES:
+        return _MEASURES[name]
+    stored = session.get(Evaluation, run.id)
+    metrics = metric_names(stored.snapshot, stored.summary) if stored else []
+    if name.removeprefix(METRIC) in metrics:
+        return metric_value(name.removeprefix(METRIC))
+    known = ", ".join([*_MEASURES, *(METRIC + shorten(metric, 40) for metric in metrics[:10])])
+    raise BadInput(f"Results cannot be sorted by {shorten(name, 40)!r}. Choose one of {known}.")
