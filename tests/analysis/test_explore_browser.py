@@ -32,7 +32,8 @@ def test_a_heading_sorts_all_runs_a_range_filters_them_and_a_point_opens_one(act
     choose(page, "Sort by", "Sort by Score")
     click(page, "Filter")
     choose(page, "Filter by", "depth")
-    page.get_by_role("heading", name="Runs").click()
+    page.keyboard.press("Escape")
+    page.mouse.click(700, 80)
     page.get_by_label("depth from").fill("28")
     log_experiments(actor, [trial(0)])  # a run that arrives must not wipe what is being typed
     expect(first).to_contain_text("trial 0")
