@@ -96,3 +96,12 @@ def test_the_columns_follow_runs_that_change_or_go(actor):
     runs.delete_runs(actor, ["b"])
     board = leaderboard(actor)
     assert (board.values_of(board.runs, "setting:depth"), "setting:width" in board.columns) == ({3: 1}, False)
+
+
+def test_a_report_only_metric_has_a_column_for_each_definition(actor):
+    for word in ("yes", "no"):
+        style = {"name": "style", "kind": "regex", "config": {"pattern": word}, "report_only": True}
+        marked(actor, "++-", name=word, metrics=["contains", style])
+    board = leaderboard(actor)
+    assert len(board.rankings) == 1
+    assert len({column.title for key, column in board.columns.items() if key.startswith("rate:style")}) == 2

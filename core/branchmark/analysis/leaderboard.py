@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 from branchmark.errors import BadInput
 from branchmark.lineage.levers import LEVERS
@@ -65,7 +66,7 @@ class Leaderboard:
     def columns(self) -> dict[str, Column]:
         """Of all runs, so that a filter that leaves none takes no column away. No two have the same title."""
         shapes = {id(cells.columns): cells.columns for cells in self.cells.values()}
-        found = {column.key: column for shape in shapes.values() for column in shape}
+        found = {column.key: column for shape in shapes.values() for column in shape if column.key not in STANDARD}
         times = Counter(column.title for column in (*STANDARD.values(), *found.values()))
         times.update(("Rank", "Ranked among", "Caveat"))
         return STANDARD | {
@@ -81,15 +82,17 @@ class Leaderboard:
             counts: Counter[str] = Counter()
             for shape, times in Counter(id(cells.columns) for cells in own).items():
                 counts.update({column.key: times for column in shapes[shape] if column.role == "setting"})
+            values = [cells.values for cells in own]
             for key, times in counts.items():
-                if times < len(own) or any(cells.values[key] != own[0].values[key] for cells in own):
+                if times < len(own) or len(set(map(itemgetter(key), values))) > 1:
                     having[self.columns[key]] += times
         levers = {lever: place for place, lever in enumerate([*LEVERS, None])}
         return sorted(having, key=lambda one: (one.title == GIT_COMMIT, -having[one], levers[one.lever], one.title))
 
     def offered(self, runs: Sequence[Node]) -> list[Column]:
         """The columns that these runs fill: the settings that differ, then the figures, then the other settings."""
-        filled = set(STANDARD) if not runs else set().union(*(self.cells[run.id].values for run in runs))
+        shapes = {id(shape): shape for shape in (self.cells[run.id].columns for run in runs)}
+        filled = {column.key for shape in shapes.values() for column in shape} or set(STANDARD)
         rest = [column for key, column in self.columns.items() if key in filled]
         return list(dict.fromkeys([*self.differing(runs), *sorted(rest, key=lambda one: one.role == "setting")]))
 

@@ -11,12 +11,13 @@ from branchmark import formats
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import FILE_TYPES, ExportFormat, export_results, format_of
 from branchmark.analysis.sentence import largest, measure_lines, reading
+from branchmark.analysis.side_by_side import SideBySide
 from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options, print_report
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import print_json, print_table, say
+from branchmark.cli.side_by_side import print_side_by_side
 from branchmark.connection import connect
-from branchmark.errors import BadInput
 from branchmark.model.gate import GateRules
 from branchmark.sdk import analysis
 from branchmark.sdk.busy import busy
@@ -44,10 +45,14 @@ def results(run: str, format: ExportFormat | None, output: Path | None, holdout:
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, metavar="[PARENT] CHILD")
+@click.argument("runs", nargs=-1, required=True, metavar="[PARENT] CHILD [MORE]...")
 @click.option("--shared", "shared_only", is_flag=True, help="Compare the shared tests of different sets or samples.")
 @click.option("--rescore", is_flag=True, help="Where the metrics differ, re-score PARENT's outputs with CHILD's.")
-@click.option("--show", type=click.Choice(["broken", "fixed"]), help="List those tests, with both outputs.")
+@click.option(
+    "--show",
+    type=click.Choice(["broken", "fixed", "disagree", "errors", "all"]),
+    help="List those tests with their outputs: broken or fixed for two runs, and the rest for more.",
+)
 @click.option("--limit", type=click.IntRange(1), default=SHOWN_ROWS, show_default=True, help="Tests to list.")
 @click.option("--by", metavar="COLUMN", help="Give the delta of each slice of this column of the tests.")
 @click.option("--slice", metavar="NAME", help="With --by and --show, list only the tests of this slice.")
@@ -56,14 +61,16 @@ def results(run: str, format: ExportFormat | None, output: Path | None, holdout:
 def compare(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Say whether CHILD is better than PARENT, and where.
 
-    PARENT may be any run. By default it is CHILD's parent, or else the run in production.
+    PARENT may be any run. By default it is CHILD's parent, or else the run in production. Three to eight runs are set
+    side by side, each against the first.
     """
-    if len(runs) > 2:
-        raise BadInput("Give one run or two.")
     with busy("Comparing"):
         found = analysis.compare(*runs, **options)
     if as_json:
         print_json(found)
+        return
+    if isinstance(found, SideBySide):
+        print_side_by_side(found)
         return
     _print_comparison(found)
     for test in found.tests:

@@ -18,7 +18,7 @@ from branchmark.lineage.settings import value_text
 from branchmark.model.base import fingerprint
 from branchmark.model.experiment import Experiment
 from branchmark.model.run import ACTIVE, SCORED, Summary
-from branchmark.model.spec import Lever
+from branchmark.model.spec import Lever, Snapshot
 from branchmark.runs.tree import FEW
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 
@@ -45,7 +45,7 @@ class Cells:
 
     stamp: int
     values: dict[str, Cell]
-    columns: tuple[Column, ...]  # of its settings and metrics
+    columns: tuple[Column, ...]  # those that it fills
     bounded: frozenset[str]  # the costs that are only upper bounds
 
 
@@ -127,10 +127,11 @@ def _cells(run: Any) -> Cells:
         bounded |= {"judge_cost"} if summary.judge_usage.at_most else set()
     settings = flat_settings(run.experiment or Executed(run.snapshot, run.summary.models if run.summary else ()))
     own = [_setting(name, setting) for name, setting in settings.items()]
-    own += _metrics(run.experiment, summary) if run.status in SCORED else ()
+    own += _metrics(run.experiment, run.snapshot, summary) if run.status in SCORED else ()
     values |= {column.key: value for column, value in own}
     filled = {key: value for key, value in values.items() if value is not None}
-    return Cells(run.stamp, filled, _shared(tuple(column for column, _ in own)), frozenset(bounded))
+    columns = (*(STANDARD[key] for key in STANDARD if key in filled), *(column for column, _ in own))
+    return Cells(run.stamp, filled, _shared(columns), frozenset(bounded))
 
 
 def _setting(name: str, setting: FlatSetting) -> tuple[Column, Cell]:
@@ -140,17 +141,27 @@ def _setting(name: str, setting: FlatSetting) -> tuple[Column, Cell]:
     text = value_text(value)
     short = shorten(text, CELL_WIDTH)
     # Two prompts that begin alike must not read, sort or filter as one.
-    return column, short if short == text else f"#{fingerprint(text) % 16**6:06x} {short}"
+    return column, short if short == text else f"#{_tag(text)} {short}"
 
 
-def _metrics(experiment: Experiment | None, summary: Summary | None) -> Iterator[tuple[Column, Cell]]:
+def _metrics(
+    experiment: Experiment | None, snapshot: Snapshot | None, summary: Summary | None
+) -> Iterator[tuple[Column, Cell]]:
     for name, value in experiment.metrics.items() if experiment else ():
         yield Column(f"logged:{name}", name, "held_out" if _HELD_OUT_NAME.search(name) else "score", "number"), value
+    # Runs of one ranking may define a report-only metric differently, so each definition has its own column.
+    definitions = snapshot.metrics.definitions if snapshot else ()
+    reported = {one.name: f"#{_tag(one.model_dump())}" for one in definitions if one.report_only}
     for name, tally in summary.metrics.items() if summary else ():
+        key = name + reported.get(name, "")
         if tally.rate is not None:
-            yield Column(f"rate:{name}", f"{name}: pass rate", "score", "rate"), tally.rate
+            yield Column(f"rate:{key}", f"{name}: pass rate", "score", "rate"), tally.rate
         if tally.mean is not None:
-            yield Column(f"mean:{name}", f"{name}: mean", "score", "number"), tally.mean
+            yield Column(f"mean:{key}", f"{name}: mean", "score", "number"), tally.mean
+
+
+def _tag(value: object) -> str:
+    return f"{fingerprint(value) % 16**6:06x}"
 
 
 @lru_cache(maxsize=1024)

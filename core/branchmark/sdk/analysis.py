@@ -7,7 +7,7 @@ A run is the object that `evaluate` returns, an id, a name, `latest` or `product
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Protocol, Unpack, get_args
+from typing import Any, Protocol, Unpack, get_args, overload
 
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import ExportFormat, export_results, format_of
@@ -17,6 +17,7 @@ from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
 from branchmark.actions.slices import slice_run
 from branchmark.analysis.helped import Helped
+from branchmark.analysis.side_by_side import SideBySide
 from branchmark.analysis.slices import RunSlices
 from branchmark.connection import Connection, Where, connect
 from branchmark.errors import BadInput, validating
@@ -35,14 +36,27 @@ RunRef = str | HasId
 File = str | os.PathLike[str]
 
 
-def compare(first: RunRef, second: RunRef | None = None, /, **options: Any) -> FullComparison:
+@overload
+def compare(first: RunRef, second: RunRef | None = None, /, **options: Any) -> FullComparison: ...
+@overload
+def compare(first: RunRef, second: RunRef, third: RunRef, /, *more: RunRef, **options: Any) -> SideBySide: ...
+def compare(
+    first: RunRef, second: RunRef | None = None, /, *more: RunRef, **options: Any
+) -> FullComparison | SideBySide:
     """`compare(parent, child)`, or `compare(run)` against its parent or else the run in production.
 
     `shared_only=True` compares the shared tests of different sets, filters or samples. `rescore=True` first scores
     the parent's stored outputs with the child's metrics, where those differ. `show` fills `tests` with up to `limit`
     of the "broken" or the "fixed" ones. `by` slices the comparison by a column of the tests, and `slice` keeps
     `tests` to one of its slices.
+
+    Three to eight runs are each held against the first. `show` then takes "disagree", "errors" or "all".
     """
+    if more and second is not None:
+        from branchmark.sdk.side_by_side import compare_many  # it brings NumPy, which two runs may not need
+
+        connection = _connect(first, **_take_where(options))
+        return compare_many(connection, [_ref(run) for run in (first, second, *more)], **options)
     parent, child = (None, first) if second is None else (_ref(first), second)
     connection = _connect(child, **_take_where(options))
     return compare_runs(connection, parent, _ref(child), **options)

@@ -19,8 +19,12 @@ def compare_many(
     rescore: bool = False,
     show: Which | None = None,
     limit: int = 100,
+    by: str | None = None,
+    slice: str | None = None,
 ) -> SideBySide:
     """The first run is the baseline."""
+    if by or slice:
+        raise BadInput("Slicing takes two runs.")
     if rescore:
         raise BadInput("Re-scoring takes two runs, as the baseline can take the metrics of only one other.")
     if show not in (None, *get_args(Which)):
