@@ -1,6 +1,6 @@
 """The columns of a run's tests, and the slices of each. A version never changes, so what was read of it is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -74,26 +74,24 @@ def _slicing(db: Database, run_id: str, version_id: str, column: str, holdout: b
 @lru_cache(maxsize=4)
 def _cells(db: Database, version_id: str, column: str, holdout: bool) -> dict[int, Cell]:
     """By position. Values are parsed here, as SQLite and PostgreSQL write lists and numbers differently."""
-    prefix, _, key = column.partition(":")
-    stored: Any
-    if column in LABELS:
-        stored = getattr(TestRow, column)
-    elif column == "prompt_length":
-        stored = func.length(TestRow.text)
-    else:
-        stored = _field("vars" if column.startswith(VARIABLE) else prefix)
+    stored, value_of = _source(column)
     query = select(col(TestRow.position), stored).where(col(TestRow.version_id) == version_id)
     query = query.where(col(TestRow.holdout) == holdout).execution_options(yield_per=5000)
-    is_json = column not in (*LABELS, "prompt_length")
-
-    @lru_cache(maxsize=1024)
-    def cell(value: Any) -> Cell:
-        if is_json and value is not None:
-            value = orjson.loads(value) if column == "expected" else orjson.loads(value).get(key)
-        return _texts(value if isinstance(value, list) else (value,))
-
     with db.read() as session:
-        return {at: cell(value) for rows in session.connection().execute(query).partitions() for at, value in rows}
+        pages = session.connection().execute(query).partitions()
+        return {at: () if value is None else _cell(value_of(value)) for rows in pages for at, value in rows}
+
+
+def _source(column: str) -> tuple[Any, Callable[[Any], Any]]:
+    """What to select for the column, and how to get its value from that."""
+    if column in LABELS:
+        return getattr(TestRow, column), str
+    if column == "prompt_length":
+        return func.length(TestRow.text), str
+    if column == "expected":
+        return _field(column), orjson.loads
+    key = column.partition(":")[2]
+    return _field("vars" if column.startswith(VARIABLE) else "metadata"), lambda text: orjson.loads(text).get(key)
 
 
 def _field(name: str) -> ColumnElement[str]:
@@ -101,11 +99,10 @@ def _field(name: str) -> ColumnElement[str]:
     return document(TestRow.test)[name].as_string()
 
 
-def _texts(values: Sequence[Any]) -> Cell:
-    texts = [value.strip() if isinstance(value, str) else _written(value) for value in values if value is not None]
-    return tuple(dict.fromkeys(filter(None, texts)))
-
-
-def _written(value: object) -> str:
-    """A spreadsheet's 3.0 is the 3 of a CSV file."""
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode().removesuffix(".0")
+def _cell(value: object) -> Cell:
+    if isinstance(value, str):
+        return (text,) if (text := value.strip()) else ()
+    if isinstance(value, list):
+        return tuple(dict.fromkeys(text for item in value for text in _cell(item)))
+    # A spreadsheet's 3.0 is the 3 of a CSV file.
+    return () if value is None else (orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode().removesuffix(".0"),)
