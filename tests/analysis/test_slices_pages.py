@@ -74,7 +74,7 @@ def test_a_correction_that_meets_a_colleagues_keeps_what_was_typed(actor, app):
     run = spoken(actor, "+-", "dd")
     at = fill(app("run", run=run.id, result="1.0"), {"This test": CORRECT, "Expected answer": "mine"})
     edit(actor, "t1", expected=("theirs",))
-    press(at, "Save the correction")
+    press(at.run(), "Save the correction")
     assert "Someone changed this test" in words(at) and "Expected todaytheirs" in words(at)
     assert (field(at, "Expected answer").value, stored(actor, "t1").expected) == ("mine", ("theirs",))
     assert "now version 3" in words(press(at, "Save the correction"))

@@ -151,7 +151,7 @@ def test_the_other_tabs_and_the_menu(app, actor, endpoint):
     parent = evaluate(actor, endpoint, tests, name="first")
     endpoint.answer = lambda body: "1000"
     run = run_spec(actor, parent=parent.id, system_prompt="Be terse.", name="second")
-    assert [plot.data[0].x for plot in plots(app("run", run=run.id, tab="Breakdown"))] == [(0.5,), (0.5,)]
+    assert [plot.data[-1].x for plot in plots(app("run", run=run.id, tab="Breakdown"))] == [(0.5,), (0.5,)]
     assert figures(app("run", run=run.id, tab="Endpoint health"))["Throttled calls"] == "0"
     at = app("run", run=run.id, tab="Settings")
     assert "Be terse." in words(at)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Text, func, select, type_coerce
+from sqlalchemy import Text, func, select, type_coerce
 from sqlmodel import col
 
 from branchmark.analysis.slicing import Cell, Slicing, divide
@@ -94,7 +94,7 @@ def _source(column: str) -> tuple[Any, Callable[[Any], Any]]:
     return _field("vars" if column.startswith(VARIABLE) else "metadata"), lambda text: orjson.loads(text).get(key)
 
 
-def _field(name: str) -> ColumnElement[str]:
+def _field(name: str) -> Any:
     """One field of a test, as JSON text."""
     return document(TestRow.test)[name].as_string()
 

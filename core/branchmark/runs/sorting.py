@@ -3,19 +3,20 @@
 from typing import Any
 
 from sqlalchemy import ColumnElement, func
-from sqlmodel import Session, col
+from sqlmodel import Session
 
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.model.run import Summary
 from branchmark.model.spec import Snapshot
 from branchmark.runs.results import metric_value
+from branchmark.store.bulk import table_of
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 
 METRIC = "metric:"
 _COLUMNS = ("score", "latency", "first_token", "cost", "judge_cost", "input_tokens", "output_tokens")
 _MEASURES: dict[str, ColumnElement[Any]] = {
-    **{name: col(getattr(ResultRow, name)).expression for name in _COLUMNS},
+    **{name: table_of(ResultRow).c[name] for name in _COLUMNS},
     "length": func.length(ResultRow.output),
 }
 

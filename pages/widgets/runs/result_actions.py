@@ -34,7 +34,7 @@ class _Form:
         return f"result_test.{self.run.id}.{self.result.position}.{name}"
 
     def button(self, label: str, save: Callable[[], h.Node]) -> None:
-        """`save` runs before the page is drawn again, so it holds what the user saw. It returns what happened."""
+        """`save` returns what happened."""
 
         def attempt() -> None:
             try:
@@ -56,6 +56,8 @@ def result_actions(actor: Actor, run: Run, result: Result) -> None:
     )
     if error := state.pop(form.key("refusal"), None):
         show_error(error)
+    if action != CORRECT:
+        state.pop(form.key("seen"), None)
     if action is None:
         if outcome := state.get(form.key("outcome")):
             show(outcome)
@@ -83,14 +85,19 @@ def _correct(form: _Form, since: TestSince, test: Test) -> None:
             test.text != since.executed.text and titled("Its prompt today", test.text),
             test.expected != since.executed.expected and titled("Expected today", "\n".join(test.expected)),
         )
+    if test.checks:
+        show(note("It also has checks of its own, which you can change in its test set."))
+    # Leaving a field redraws the form just before the click on Save, too late for anyone to read a colleague's edit.
+    seen = page_state().setdefault(form.key("seen"), test)
     # The keys stay the same when a colleague saves first, so that what was typed is still there.
     keys = [form.key(f"expected.{index}") for index in range(max(1, len(test.expected)))]
     for index, (key, answer) in enumerate(zip(keys, test.expected or ("",), strict=True)):
         st.text_area("Another right answer" if index else "Expected answer", answer, key=key, height="content")
 
     def save() -> h.Node:
+        page_state().pop(form.key("seen"), None)
         typed = [st.session_state[key] for key in keys]
-        saved = correct_expected(form.actor, form.run.id, form.result.position, typed, seen=test)
+        saved = correct_expected(form.actor, form.run.id, form.result.position, typed, seen=seen)
         return _outcome("Corrected in", saved, "This run keeps its verdict. Re-run it to score the corrected test.")
 
     form.button("Save the correction", save)

@@ -96,7 +96,7 @@ def _sorts(detail: RunDetail) -> dict[str, str]:
         has = {"latency": summary.latency, "first_token": summary.first_token, "judge_cost": summary.judge_usage.cost}
         has |= {"cost": usage.cost, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
         measures = [name for name in measures if has.get(name, True)]
-    sorts = {}
+    sorts: dict[str, str] = {}
     for name in [*measures, *(METRIC + metric for metric in (metric_names(snapshot, summary) if snapshot else ()))]:
         title, _ = _measure(name)
         sorts |= {f"-{name}": f"{title}, highest first", name: f"{title}, lowest first"}
