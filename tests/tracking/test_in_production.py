@@ -36,9 +36,10 @@ def test_the_page_warns_before_archiving_or_deleting_it(actor, app, live):
     assert get_run(actor, "other").run.archived
 
 
-def test_the_tree_says_where_it_went(cli, app):
-    cli("archive", "live")
+def test_the_cli_warns_and_the_tree_says_where_it_went(cli, app):
+    assert WARNING in cli("archive", "live").stderr
+    assert WARNING in cli("delete", "live", status=1).stderr  # before it asks
     assert "live: archived, and still in production" in words(app("runs"))
     assert "Archived, and still in production: live" in cli("tree").stdout
-    cli("delete", "live", "--yes")
+    assert WARNING in cli("delete", "live", "--yes").stderr
     assert "churn version 1: no experiment" in words(app("runs"))

@@ -107,7 +107,7 @@ def _lens(session: Session, nodes: list[Node], runs: list[Node]) -> Lens:
     ranked = next((node for node in members if not _part(session, node)), members[0] if members else None)
     group = [node for node in nodes if ranked and node.group == ranked.group]
     best = next((node for node in group if node.group_best), None)
-    among = count(len(group), "run")
+    among = count(sum(node.source != "replicate" for node in group), "run")
     if best and best.kind == "evaluation":
         tests = _part(session, best) or f"all {count(session.get_one(Run, best.id).tests, 'selection test')}"
         among += f" on {tests} of version {best.version}"

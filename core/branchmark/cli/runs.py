@@ -8,9 +8,10 @@ import click
 
 from branchmark import formats
 from branchmark.actions import runs as actions
+from branchmark.actions.production import production_warnings
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import print_json, print_table, say
-from branchmark.connection import LocalConnection, connect
+from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.model.run import Status
 from branchmark.runs.record import run_record
@@ -86,18 +87,25 @@ def set_parent(ref: str, parent: str, as_json: bool, **where: Any) -> None:
 @where_options
 def archive(refs: tuple[str, ...], undo: bool, **where: Any) -> None:
     """Hide runs from lists and the tree. Their lineage stays."""
-    connect(**where).call(actions.archive_runs, refs, not undo)
+    connection = connect(**where)
+    if not undo:
+        _warn_of_production(connection, refs, deleting=False)
+    connection.call(actions.archive_runs, refs, not undo)
     say(f"{formats.count(len(refs), 'run')} {'brought back' if undo else 'archived'}.")
 
 
 @click.command()
 @_runs
-@click.confirmation_option(prompt="Delete these runs and their results for good?", help="Do not ask.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
 @where_options
-def delete(refs: tuple[str, ...], **where: Any) -> None:
+def delete(refs: tuple[str, ...], yes: bool, **where: Any) -> None:
     """Delete runs and their results. Their children become roots."""
+    connection = connect(**where)
+    _warn_of_production(connection, refs, deleting=True)
+    if not yes:
+        click.confirm("Delete these runs and their results for good?", abort=True)
     with busy("Deleting"):
-        connect(**where).call(actions.delete_runs, refs)
+        connection.call(actions.delete_runs, refs)
     say(f"{formats.count(len(refs), 'run')} deleted.")
 
 
@@ -123,6 +131,11 @@ def upload(ref: str, as_json: bool, **where: Any) -> None:
     with busy("Uploading"):
         run = upload_run(connection, ref)
     _report(run, as_json, connection.run_url(run.id))
+
+
+def _warn_of_production(connection: Connection, refs: tuple[str, ...], *, deleting: bool) -> None:
+    for warning in connection.call(production_warnings, refs, deleting=deleting):
+        complain(f"Warning: {warning}")
 
 
 def _report(run: Run, as_json: bool, text: str) -> None:

@@ -23,7 +23,12 @@ function openLinks(on, open) {
     for (const [name, value] of changes) if (value) whole.searchParams.append(name, value)
     link.href = whole
   }
-  for (const approach of ["pointerover", "pointerdown", "focusin"]) on(approach, complete)
+  // st.page_link gives the home page no path, so another tab would open the page that is on show.
+  const leadHome = ({ target }) => {
+    const link = target.closest?.('a[href^="?"]:not(.bm a)')
+    link?.setAttribute("href", `./${link.getAttribute("href")}`)
+  }
+  for (const approach of ["pointerover", "pointerdown", "focusin"]) on(approach, complete), on(approach, leadHome)
 
   on("click", event => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return

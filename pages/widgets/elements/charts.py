@@ -83,7 +83,6 @@ def _styled(layout: Json) -> Json:
         "showlegend": False,
         "hovermode": "closest",
         "dragmode": "zoom",
-        "uirevision": "kept",  # the zoom outlives new data
     }
     merged = {name: own | layout[name] for name, own in house_style.items() if isinstance(own, dict) and name in layout}
     return house_style | layout | merged

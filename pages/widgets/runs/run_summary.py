@@ -54,11 +54,9 @@ def _progress(actor: Actor, drawn: Run, beat: float) -> None:
 
 def _throttling(actor: Actor, run: Run) -> h.Node:
     samples = health_samples(actor, run.id)
-    if not any(sample.throttled for sample in samples):
+    if not (throttled := sum(sample.throttled for sample in samples)):
         return None
-    refused = (
-        f"The endpoint has refused {count(sum(sample.throttled for sample in samples), 'call')} for its rate limit."
-    )
+    refused = f"The endpoint has refused {count(throttled, 'call')} for its rate limit."
     hint = "" if run.done else " None has gone through yet: check the key's quota."
     return note(tinted("orange", icon("hourglass_top")), refused, " They are tried again after a pause.", hint)
 

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from branchmark import formats
 from branchmark.access.actor import Actor
-from branchmark.actions.runs import ANY_RUN, RunFilter, run_ids
+from branchmark.actions.runs import RunFilter, run_ids
 from branchmark.actions.tree import experiment_forest, experiment_tree
 from branchmark.lineage import wording
 from branchmark.lineage.forest import Forest
@@ -38,7 +38,7 @@ LIST_WIDTH = 220
 ROOMS = (1240, 760), (800, 760), (520, 760)
 
 
-def tree_view(actor: Actor, filters: RunFilter = ANY_RUN, *, only: Collection[str] | None = None) -> None:
+def tree_view(actor: Actor, filters: RunFilter) -> None:
     reader = current_reader()
     drawer, reader.drawer = reader.drawer, None
     with st.spinner("Reading the runs…"):
@@ -50,7 +50,7 @@ def tree_view(actor: Actor, filters: RunFilter = ANY_RUN, *, only: Collection[st
         if reader.drawer or (_busy(forest) != busy and not drawer):  # a whole rerun would close an open drawer
             st.rerun()
         with st.container(gap="xsmall"):
-            _draw(actor, forest, reader, filters, only)
+            _draw(actor, forest, reader, filters)
 
     live()
     if drawer:
@@ -62,7 +62,7 @@ def _busy(forest: Forest) -> bool:
     return any(node.status in ACTIVE for node in forest.tree.nodes)
 
 
-def _draw(actor: Actor, forest: Forest, reader: Reader, filters: RunFilter, only: Collection[str] | None) -> None:
+def _draw(actor: Actor, forest: Forest, reader: Reader, filters: RunFilter) -> None:
     toolbar = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     notices = st.container(gap="xsmall")
     with toolbar:
@@ -72,8 +72,6 @@ def _draw(actor: Actor, forest: Forest, reader: Reader, filters: RunFilter, only
     session_id = st.query_params.get("session")
     unarchived = {node.id for node in forest.tree.nodes if not node.archived}
     wanted = forest.nodes.keys() & run_ids(actor, filters) if any(vars(filters).values()) else set(unarchived)
-    if only is not None:
-        wanted = forest.nodes.keys() & only
     if search:
         wanted &= forest.search(search)
     branch: set[str] = set()  # drawn whatever the filters say, which only fade it

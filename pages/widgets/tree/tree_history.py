@@ -45,7 +45,6 @@ def history_chart(lens: Lens) -> Chart:
         "yaxis": RATE_AXIS if runs[0].kind == "evaluation" else {},
         "xaxis": _time_axis(runs),
         "margin": {"t": 16},
-        "uirevision": runs[0].test_set_id or runs[0].id,  # another question starts unzoomed
         **_test_set_marks([node for node in lens.new_tests if node.id in order][-MAX_MARKS:], order),
     }
     hints = [
