@@ -41,11 +41,14 @@ def test_a_filtered_tree_and_the_overview_follow_runs_that_arrive(page, dashboar
     page.bring_to_front()
     expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
     open_page(page, dashboard, tag="keep")
-    before = viewpoint(page)
     assert len(cards(page)) == 4
+    page.locator(".st-key-tree-canvas").hover()
+    page.mouse.wheel(0, 200)
+    wait_for(lambda: viewpoint(page)[0] < 1, "the zoom")
+    scale = viewpoint(page)[0]
     [new] = log_experiments(actor, [logged("new", parent="run 0", tags=["keep"])])
     wait_for(lambda: new.id in cards(page), "the new card")
-    assert viewpoint(page) == before
+    assert viewpoint(page)[0] == scale
 
 
 def test_text_stays_on_its_card_in_any_font(page, actor):

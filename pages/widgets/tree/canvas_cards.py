@@ -92,7 +92,7 @@ def _verdict_colour(followed: Followed, colours: Palette) -> str:
 
 def _score(node: Node, colours: Palette) -> str:
     score = formats.score(node.score, node.kind)
-    split = "" if node.score is None else node.split
+    split: str = "" if node.score is None else node.split
     if node.holdout_score is not None:
         split += f" · held-out {formats.score(node.holdout_score, node.kind)}"
     ink, used = colours.muted if node.score is None else colours.text, width(score, 19, bold=True) + 4
