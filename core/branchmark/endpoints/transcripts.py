@@ -1,0 +1,206 @@
+"""Chat messages that were written elsewhere, as typed messages, as steps and as a reply.
+
+The forms are those of OpenAI (chat completions and Responses), Anthropic, OpenTelemetry, Pydantic AI and LangChain.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from branchmark.endpoints.failures import Unreadable
+from branchmark.endpoints.replies import as_text, as_tool_call
+from branchmark.formats import shorten
+from branchmark.model.chat import Message, Reply, Step, ToolCall, ToolCallMessage, ToolResultMessage
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human", "request"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "response"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+_CALLS = ("tool_use", "tool_call", "tool-call", "function_call")  # how the types of such parts end
+_RESULTS = ("tool_result", "tool_call_response", "tool-return", "_call_output")
+_TEXTS = ("text", "input_text", "output_text", "refusal", "user-prompt", "system-prompt", "retry-prompt")
+_UNSPOKEN = ("thinking", "redacted_thinking", "reasoning", "mcp_list_tools", "compaction")
+
+
+def read_messages(given: Any) -> list[Message]:
+    """Each result follows its call and has that call's id. Raises `Unreadable`, naming the message at fault."""
+    if not isinstance(given, list):
+        raise Unreadable(f"The messages must be a list, but are {shorten(as_text(given), 60)!r}.")
+    messages: list[Message] = []
+    waiting: list[ToolCall] = []  # calls without a result yet
+    for number, item in enumerate(given, 1):
+        try:
+            for message in _messages_in(item):
+                if isinstance(message, ToolCallMessage):
+                    for index, call in enumerate(message.tool_calls):
+                        call.id = call.id or f"c{number:04}{index:04}"
+                    # In the Responses API, each call of one answer is an item of its own.
+                    if "role" not in item and _kind(item).endswith("_call") and _ends_with_answer(messages):
+                        earlier = messages.pop()
+                        calls = [*getattr(earlier, "tool_calls", ()), *message.tool_calls]
+                        message = ToolCallMessage("assistant", earlier.content, calls)
+                    waiting = [*message.tool_calls, *(call for call in waiting if not _among(call, message.tool_calls))]
+                elif isinstance(message, ToolResultMessage):
+                    message.tool_call_id = _take_call(waiting, message.tool_call_id, item.get("name"))
+                messages.append(message)
+        except Unreadable as problem:
+            raise Unreadable(f"Message {number} {problem}.") from None
+    return messages
+
+
+def steps_of(messages: Iterable[Message]) -> list[Step]:
+    """A model step for each of the assistant's messages, then a tool step for each of its calls, with its result."""
+    steps: list[Step] = []
+    waiting: dict[str | None, list[Step]] = {}
+    for message in messages:
+        if isinstance(message, ToolResultMessage):
+            if same_id := waiting.get(message.tool_call_id):
+                set_result(same_id.pop(0), message)
+        elif message.role == "assistant":
+            calls = message.tool_calls if isinstance(message, ToolCallMessage) else []
+            made = [Step("tool", call.name, call.arguments, tool_call_id=call.id) for call in calls]
+            steps += Step("model", output=message.content), *made
+            for step in reversed(made):  # logs reuse ids, and a result then answers the latest call
+                waiting.setdefault(step.tool_call_id, []).insert(0, step)
+    return steps
+
+
+def set_result(step: Step, result: ToolResultMessage) -> None:
+    if result.is_error:
+        step.error = result.content or "The tool failed."
+    else:
+        step.output = result.content
+
+
+def reply_of(messages: Sequence[Message]) -> Reply:
+    """The assistant's last message is the answer. It has no transcript, which only a conversation's reply has."""
+    said = [message.content for message in messages if message.role == "assistant"]
+    reply = with_steps(Reply(said[-1] if said else ""), steps_of(messages))
+    return replace(reply, received=said) if any(said[:-1]) else reply
+
+
+def with_steps(reply: Reply, steps: list[Step]) -> Reply:
+    """Gives a reply its steps, and from them whatever it does not say itself: calls, passages, tokens and cost."""
+    reply.recorded_steps = steps
+    reply.tool_calls = reply.tool_calls or [
+        ToolCall(step.name or "", step.input, step.tool_call_id) for step in steps if step.kind == "tool"
+    ]
+    found = (step.output for step in steps if step.kind == "retrieval" and step.output)
+    passages = (as_text(each) for output in found for each in (output if isinstance(output, list) else [output]))
+    reply.context = reply.context or list(dict.fromkeys(passages))
+    for name in ("input_tokens", "output_tokens", "cost"):
+        known = [amount for step in steps if (amount := getattr(step, name)) is not None]
+        if known and getattr(reply, name) is None:
+            setattr(reply, name, sum(known))
+    return reply
+
+
+def is_message(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    kind = _kind(item)
+    return "role" in item or kind in _ROLES or kind in _UNSPOKEN or kind.endswith(("_call", "_call_output"))
+
+
+def _kind(item: dict[str, Any]) -> str:
+    return as_text(item.get("type") or item.get("part_kind") or item.get("kind"))
+
+
+def _among(call: ToolCall, calls: list[ToolCall]) -> bool:
+    return any(call is other for other in calls)
+
+
+def _ends_with_answer(messages: list[Message]) -> bool:
+    return bool(messages) and messages[-1].role == "assistant"
+
+
+def _take_call(waiting: list[ToolCall], call_id: str, name: Any) -> str:
+    """Older logs have no ids, and pair a result with its call by the tool's name, or by their order."""
+    for index, call in enumerate(waiting):
+        if call.id == call_id if call_id else name in (None, call.name):
+            return str(waiting.pop(index).id)
+    raise Unreadable(f"is the result of a tool call{f' {call_id!r}' if call_id else ''} that no earlier message makes")
+
+
+def _messages_in(item: Any) -> Iterator[Message]:
+    if not is_message(item):
+        raise Unreadable(f"has no role: {shorten(as_text(item), 60)!r}")
+    if "role" not in item and _kind(item) not in _ROLES:
+        yield from _from_parts("assistant", [item], [])
+        return
+    named = as_text(item.get("role") or _kind(item))
+    if (role := _ROLES.get(named.casefold())) is None:
+        raise Unreadable(f"is from {shorten(named, 60)!r}. Roles are system, user, assistant and tool")
+    content = item.get("parts", item.get("content"))
+    if role == "tool" and "parts" not in item:
+        yield _result(item)
+        return
+    calls = item.get("tool_calls") or ([item["function_call"]] if item.get("function_call") else [])
+    if not isinstance(calls, list):
+        raise Unreadable("has `tool_calls` that are not a list")
+    parts = content if isinstance(content, list) else [as_text(content if content is not None else item.get("refusal"))]
+    yield from _from_parts(role, parts, list(map(as_tool_call, calls)))
+
+
+def _from_parts(role: Role, parts: list[Any], listed: list[ToolCall]) -> Iterator[Message]:
+    texts: list[str] = []
+    calls = list(listed)
+    for part in parts:
+        kind = _kind(part) if isinstance(part, dict) else "text"
+        if kind.endswith(_RESULTS) or (kind == "retry-prompt" and part.get("tool_name")):
+            if calls:  # a provider ran this tool in the middle of its answer
+                yield ToolCallMessage("assistant", "\n".join(texts), calls)
+                texts, calls = [], []
+            yield _result(part)
+        elif kind.endswith(_CALLS):
+            if not listed:  # LangChain has them in both places
+                calls.append(_call(part))
+        elif kind.endswith("_call"):  # a tool that OpenAI runs itself
+            call, result = hosted_call(part)
+            yield ToolCallMessage("assistant", "", [call])
+            yield result
+        elif kind not in _UNSPOKEN:
+            texts.append(_text(part))
+    if calls:
+        yield ToolCallMessage("assistant", "\n".join(texts), calls)
+    elif texts or not parts:
+        yield Message("user" if role == "tool" else role, "\n".join(texts))
+
+
+def hosted_call(item: dict[str, Any]) -> tuple[ToolCall, ToolResultMessage]:
+    """An item of the Responses API that holds both a call and its result, such as `web_search_call`."""
+    given = {key: item[key] for key in ("action", "queries", "code") if item.get(key)}
+    call = as_tool_call({"arguments": given, "name": _kind(item).removesuffix("_call")} | item)
+    failed = bool(item.get("error")) or item.get("status") == "failed"
+    result = next((item[key] for key in ("error", "output", "outputs", "results", "status") if item.get(key)), "")
+    return call, ToolResultMessage("tool", as_text(result), call.id or "", failed)
+
+
+def _call(part: dict[str, Any]) -> ToolCall:
+    named = {"name": part["tool_name"], "id": part.get("tool_call_id")} if "tool_name" in part else {}
+    return as_tool_call(part | named)
+
+
+def _result(part: dict[str, Any]) -> ToolResultMessage:
+    call_id = next((part[key] for key in ("tool_call_id", "tool_use_id", "call_id", "id") if part.get(key)), "")
+    value = next((part[key] for key in ("content", "output", "result", "response") if key in part), None)
+    match value:
+        case [{"type": "text" | "input_text", "text": str()}, *_]:
+            text = "\n".join(map(_text, value))
+        case _:
+            text = as_text(value)
+    failed = part.get("is_error") is True or part.get("status") == "error" or _kind(part) == "retry-prompt"
+    return ToolResultMessage("tool", text, as_text(call_id), failed)
+
+
+def _text(part: Any) -> str:
+    """A part that is not text, such as an image, stands as its type in brackets."""
+    if not isinstance(part, dict):
+        return as_text(part)
+    if _kind(part) not in (*_TEXTS, ""):
+        return f"[{_kind(part)}]"
+    return as_text(next((part[key] for key in ("text", "content", "refusal") if key in part), part))

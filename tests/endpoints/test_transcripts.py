@@ -1,0 +1,113 @@
+import pytest
+
+from branchmark.endpoints.failures import Unreadable
+from branchmark.endpoints.transcripts import read_messages, reply_of, steps_of
+
+ASKED = {"role": "user", "content": "Refund order 7"}
+DONE = {"role": "assistant", "content": "Done"}
+
+
+def call(name, call_id):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": '{"order": 7}'}}
+
+
+FORMS = {
+    "openai": [
+        {"role": "assistant", "content": "Looking", "tool_calls": [call("get", "a"), call("check", "b")]},
+        {"role": "tool", "tool_call_id": "b", "content": "yes"},
+        {"role": "tool", "tool_call_id": "a", "content": [{"type": "text", "text": "lamp"}]},
+    ],
+    "without ids": [
+        {"role": "assistant", "content": "Looking", "tool_calls": [call("get", None), call("check", None)]},
+        {"role": "function", "name": "check", "content": "yes"},
+        {"role": "tool", "content": "lamp"},
+    ],
+    "anthropic": [
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "thinking", "thinking": "Hm"},
+                {"type": "text", "text": "Looking"},
+                {"type": "tool_use", "id": "a", "name": "get", "input": {"order": 7}},
+                {"type": "tool_use", "id": "b", "name": "check", "input": {"order": 7}},
+            ],
+        },
+        {
+            "role": "user",
+            "content": [
+                {"type": "tool_result", "tool_use_id": "a", "content": "lamp"},
+                {"type": "tool_result", "tool_use_id": "b", "content": "yes"},
+            ],
+        },
+    ],
+    "responses": [
+        {"type": "reasoning", "summary": []},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Looking"}]},
+        {"type": "function_call", "id": "fc1", "call_id": "a", "name": "get", "arguments": '{"order": 7}'},
+        {"type": "function_call", "id": "fc2", "call_id": "b", "name": "check", "arguments": '{"order": 7}'},
+        {"type": "function_call_output", "call_id": "a", "output": "lamp"},
+        {"type": "function_call_output", "call_id": "b", "output": "yes"},
+    ],
+    "pydantic ai": [
+        {
+            "kind": "response",
+            "parts": [
+                {"part_kind": "text", "content": "Looking"},
+                {"part_kind": "tool-call", "tool_name": "get", "args": '{"order": 7}', "tool_call_id": "a"},
+                {"part_kind": "tool-call", "tool_name": "check", "args": {"order": 7}, "tool_call_id": "b"},
+            ],
+        },
+        {
+            "kind": "request",
+            "parts": [
+                {"part_kind": "tool-return", "content": "lamp", "tool_call_id": "a"},
+                {"part_kind": "tool-return", "content": "yes", "tool_call_id": "b"},
+            ],
+        },
+    ],
+    "langchain": [
+        {
+            "type": "ai",
+            "content": "Looking",
+            "tool_calls": [{"name": name, "args": {"order": 7}, "id": name} for name in ("get", "check")],
+        },
+        {"type": "tool", "id": "m1", "tool_call_id": "get", "content": "lamp"},
+        {"type": "tool", "id": "m2", "tool_call_id": "check", "content": "yes"},
+    ],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_steps(form):
+    reply = reply_of(read_messages([ASKED, *FORMS[form], DONE]))
+    assert [(step.kind, step.name, step.input, step.output) for step in reply.steps] == [
+        ("model", None, None, "Looking"),
+        ("tool", "get", {"order": 7}, "lamp"),
+        ("tool", "check", {"order": 7}, "yes"),
+        ("model", None, None, "Done"),
+    ]
+    assert (reply.output, reply.said) == ("Done", ["Looking", "Done"])
+    assert [each.name for each in reply.tool_calls] == ["get", "check"]
+
+
+def test_a_reused_id_answers_the_latest_call_and_an_error_is_no_output():
+    log = [{"role": "assistant", "tool_calls": [call(name, "a")]} for name in ("first", "second")]
+    log.append(
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "no", "is_error": True}]}
+    )
+    tools = [step for step in steps_of(read_messages(log)) if step.kind == "tool"]
+    assert [(step.output, step.error) for step in tools] == [(None, None), (None, "no")]
+
+
+@pytest.mark.parametrize(
+    ("given", "problem"),
+    [
+        ("Hello", "must be a list"),
+        ([ASKED, {"text": "Hi"}], "Message 2 has no role"),
+        ([{"role": "robot"}], "Message 1 is from 'robot'"),
+        ([ASKED, {"role": "tool", "tool_call_id": "x", "content": ""}], "call 'x' that no earlier message makes"),
+    ],
+)
+def test_what_cannot_be_read_is_named(given, problem):
+    with pytest.raises(Unreadable, match=problem):
+        read_messages(given)
