@@ -30,6 +30,7 @@ _WORD_AFTER = re.compile(
 # What makes it part of another number: -4, .4, 1.4, 3/4, 2-4, 1 400, 4.5, 4:30, 4^2, 4 1/2, 4 million
 _NUMBER_BEFORE = re.compile(r"(?:\d[.,:/^–-]|(?<![\w.)])\.|(?<![\w)%-])[–-][$€£¥₹]?)\Z")
 _NUMBER_AFTER = re.compile(rf"[.,:/^–-]\d| \d/\d| (?:{_SCALES})\b|[十百千万萬亿億]", re.IGNORECASE)
+_PLAIN_END = re.compile(rf"\Z|[.,!?](?: |\Z)| (?!{_SCALES})[a-z]", re.IGNORECASE)  # the usual case, which is quick
 _SPACED_GROUP = re.compile(r"(?<![\d.,])\d{1,3} \d{3}(?!\d)")
 _SAME_NUMBER = re.compile(
     r"(?:\.0+(?!\d))?(?:(?:[kmc]m|[km]?g|ml|lbs?|oz|ft|mph|[kmgt]b|[kmg]?hz|kwh?|m?s|min|h|usd|eur)\b)?", re.IGNORECASE
@@ -85,9 +86,8 @@ def _is_word_character(sign: str) -> bool:
     if sign.isascii():
         return sign.isalnum()
     point = ord(sign)
-    if (
-        any(low <= point <= high for low, high in _UNSPACED) or 0xFE00 <= point <= 0xFE0F
-    ):  # these select an emoji's look
+    selects_emoji = 0xFE00 <= point <= 0xFE0F
+    if selects_emoji or any(low <= point <= high for low, high in _UNSPACED):
         return False
     return sign.isalnum() or unicodedata.category(sign)[0] == "M"  # Indic vowel signs are marks
 
@@ -97,7 +97,7 @@ def _preceded_by(pattern: re.Pattern[str], text: str, at: int) -> bool:
 
 
 def _is_start_boundary(text: str, at: int) -> bool:
-    if at == 0:
+    if at == 0 or (text[at - 1] == " " and text[at - 2 : at - 1].isalpha()):
         return True
     if _joined(text, at):
         return False
@@ -112,7 +112,7 @@ def _is_start_boundary(text: str, at: int) -> bool:
 
 
 def _is_end_boundary(text: str, end: int) -> bool:
-    if end == len(text):
+    if _PLAIN_END.match(text, end):
         return True
     if not text[end - 1].isdecimal():
         return not (_joined(text, end) or (text[end - 1].isalpha() and _WORD_AFTER.match(text, end)))

@@ -2,7 +2,8 @@
 
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from operator import itemgetter
+from itertools import compress
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, and_, exists, func, select, tuple_
@@ -21,11 +22,14 @@ from branchmark.store.tables.testsets import TestRow
 PAGE = 200  # results in memory at once; each output may be megabytes
 
 _COLUMNS = table_of(ResultRow).columns.keys()
-_in_column_order = itemgetter(*_COLUMNS)
 # The fields of a reply that have no column are stored in `details`. Its thinking serves only the next request.
 _DETAILS = tuple(name for name in Reply.__slots__ if name not in (*_COLUMNS, "thinking"))
 _REPLY_COLUMNS = tuple(name for name in Reply.__slots__ if name in _COLUMNS and name != "output")
 _RESULT_COLUMNS = tuple(name for name in Result.__slots__ if name in _COLUMNS)
+_OTHER_COLUMNS = ("run_id", "holdout", "output", "details", "metrics")
+_of_result, _of_reply, _details_of = (attrgetter(*names) for names in (_RESULT_COLUMNS, _REPLY_COLUMNS, _DETAILS))
+_PLACES = {name: place for place, name in enumerate((*_RESULT_COLUMNS, *_REPLY_COLUMNS, *_OTHER_COLUMNS))}
+_in_column_order = itemgetter(*(_PLACES[name] for name in _COLUMNS))
 _NO_REPLY = Reply("")
 _JUDGE_COST_AT_MOST = "judge_cost_at_most"
 
@@ -33,16 +37,15 @@ _JUDGE_COST_AT_MOST = "judge_cost_at_most"
 def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
     """The values of a `ResultRow`. Each column takes the field of its name from the result or from its reply."""
     reply = result.reply or result.fragment or _NO_REPLY
-    details = {name: value for name in _DETAILS if (value := getattr(reply, name))}
+    values = _details_of(reply)
+    details = dict(compress(zip(_DETAILS, values, strict=True), values))
     if reply.recorded_steps:  # most fields of a step have their default, which only the typed form leaves out
         details = adapter(Reply).dump_python(reply, include=set(details), exclude_defaults=True)
     if result.judge_cost_at_most:
         details[_JUDGE_COST_AT_MOST] = True
-    row = {name: getattr(result, name) for name in _RESULT_COLUMNS}
-    row |= {name: getattr(reply, name) for name in _REPLY_COLUMNS}
-    row.update(run_id=run_id, holdout=result.test.holdout, output=result.reply and reply.output)
-    row.update(details=details or None, metrics=list(result.metrics))  # copied, as scoring may still add to them
-    return tuple(_in_column_order(row))
+    metrics = list(result.metrics)  # copied, as scoring may still add to them
+    others = (run_id, result.test.holdout, result.reply and reply.output, details or None, metrics)
+    return tuple(_in_column_order((*_of_result(result), *_of_reply(reply), *others)))
 
 
 def store_rows(session: Session, rows: Iterable[tuple[Any, ...]]) -> int:
