@@ -96,6 +96,7 @@ def headline(comparison: Comparison, parent: Run, child: Run) -> Iterator[h.Node
         h.span(".rest"),
         anchor("run", "Baseline", symbol="science", look="quiet", run=comparison.parent.id),
         anchor("run", "Run", symbol="science", look="quiet", run=child.id),
+        anchor("side_by_side", "Side by side", symbol="view_column", look="quiet", run=[parent.id, child.id]),
         anchor("runs", "Tree", symbol="account_tree", look="quiet", view="tree", node=child.id),
     )
     yield h.h3[comparison.sentence if comparison.comparable else comparison.reason]
