@@ -3,10 +3,10 @@ from pathlib import Path
 
 from branchmark.metrics.describe import settings_of
 from branchmark.metrics.kinds import all_kinds
-from branchmark.metrics.reference import reference
 from branchmark.metrics.resolve import resolve_metrics
 from branchmark.model.spec import RunSpec
 from branchmark.yaml_text import read_yaml
+from docs.generate import metric_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -17,7 +17,7 @@ def example(language):
 
 def test_the_reference_is_current():
     written = (DOCS / "metric-reference.md").read_text(encoding="utf-8")
-    assert written == reference(), "Run: python -m branchmark.metrics.reference > docs/metric-reference.md"
+    assert written == metric_reference(), "Run: make docs"
 
 
 def test_every_field_says_what_it_is_for():
