@@ -1,7 +1,6 @@
 """Who is acting, and in which workspace. Every action takes one."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,13 +30,9 @@ class Actor:
         if not self.can_edit:
             raise Forbidden("This link can only view. Ask a colleague for an editor link.")
 
-    @contextmanager
-    def read(self) -> Iterator[Session]:
-        with self.db.read() as session:
-            yield session
+    def read(self) -> AbstractContextManager[Session]:
+        return self.db.read()
 
-    @contextmanager
-    def write(self) -> Iterator[Session]:
+    def write(self) -> AbstractContextManager[Session]:
         self.require_editor()
-        with self.db.write() as session:
-            yield session
+        return self.db.write()

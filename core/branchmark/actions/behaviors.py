@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 from branchmark.access.actor import Actor
 from branchmark.actions.metrics import checked_description
 from branchmark.actions.public import public
-from branchmark.store.named import all_named, find, folded, free_name, record_edit
+from branchmark.store.named import all_named, find, folded, row_to_save
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 
@@ -41,19 +41,10 @@ def save_behavior(
 ) -> Behavior:
     """Creates a behavior, or with `ref` changes one. `metrics` are its defaults, by id or name."""
     with actor.write() as session:
-        row = None if ref is None else find(session, Behavior, actor.workspace, ref)
-        name = free_name(session, Behavior, actor.workspace, name, own_id=row.id if row else None)
+        row, name = row_to_save(session, Behavior, actor.workspace, name, ref=ref, seen=seen, by=actor.name)
         metric_ids = [find(session, StoredMetric, actor.workspace, metric).id for metric in metrics]
-        if row is None:
-            row = Behavior(workspace_id=actor.workspace, name=name, edited_by=actor.name)
-        else:
-            record_edit(row, seen=seen, by=actor.name)
-        before = row.name
-        row.name, row.description, row.metric_ids = (
-            name,
-            checked_description(description),
-            list(dict.fromkeys(metric_ids)),
-        )
+        before, row.name = row.name, name
+        row.description, row.metric_ids = checked_description(description), list(dict.fromkeys(metric_ids))
         session.add(row)
         if name != before:
             _remember_name(session, row, before)

@@ -18,7 +18,7 @@ from branchmark.errors import BadInput, validating
 from branchmark.formats import count
 from branchmark.metrics.resolve import follow_endpoint_rename
 from branchmark.model.endpoint import REQUEST_NAMES, EndpointConfig, EndpointRef
-from branchmark.store.named import all_named, find, free_name, lookup, record_edit
+from branchmark.store.named import all_named, find, free_name, lookup, row_to_save
 from branchmark.store.tables.endpoints import Endpoint, Project
 
 MAX_DESCRIPTION = 2000
@@ -50,10 +50,9 @@ def save_project(
     if len(description or "") > MAX_DESCRIPTION:
         raise BadInput(f"A project's description holds at most {MAX_DESCRIPTION:,} characters.")
     with actor.write() as session:
-        project = find(session, Project, actor.workspace, ref) if ref else _new_project(session, actor, name)
-        if ref:
-            record_edit(project, seen=seen, by=actor.name)
-            project.name = free_name(session, Project, actor.workspace, name, own_id=project.id)
+        project, name = row_to_save(session, Project, actor.workspace, name, ref=ref, seen=seen, by=actor.name)
+        project.name = name
+        session.add(project)
         if description is not None:
             project.description = description.strip()
     return project
@@ -95,19 +94,12 @@ def save_endpoint(
     """
     config = _checked(actor, config)
     with actor.write() as session:
-        endpoint = find(session, Endpoint, actor.workspace, ref) if ref else None
-        name = free_name(session, Endpoint, actor.workspace, name, own_id=endpoint.id if endpoint else None)
+        endpoint, name = row_to_save(session, Endpoint, actor.workspace, name, ref=ref, seen=seen, by=actor.name)
         owner = lookup(session, Project, actor.workspace, project.strip()) or _new_project(session, actor, project)
         text = _secret_text(actor, endpoint, config, secret, secret_headers)
-        if endpoint:
-            record_edit(endpoint, seen=seen, by=actor.name)
-            if name != endpoint.name:
-                follow_endpoint_rename(session, actor.workspace, endpoint.name, name)
-            endpoint.name, endpoint.project_id, endpoint.config = name, owner.id, config
-        else:
-            endpoint = Endpoint(
-                workspace_id=actor.workspace, name=name, project_id=owner.id, config=config, edited_by=actor.name
-            )
+        if name != endpoint.name:
+            follow_endpoint_rename(session, actor.workspace, endpoint.name, name)
+        endpoint.name, endpoint.project_id, endpoint.config = name, owner.id, config
         endpoint.secret = seal(actor.db.home, text, config.destination) if text else None
         session.add(endpoint)
     return _info(endpoint, owner)

@@ -4,8 +4,7 @@ import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, select
+from sqlmodel import col, select
 
 from branchmark.access.actor import Actor, Role
 from branchmark.access.keys import OWNER, key_hash, new_key, owner_key
@@ -85,8 +84,7 @@ def link_of_key(db: Database, key: str) -> str | None:
     if hmac.compare_digest(digest, key_hash(owner_key(db.home))):
         return OWNER
     with db.read() as session:
-        link = _active(session, Link.key_hash == digest)
-    return link.id if link else None
+        return session.exec(select(Link.id).where(_ACTIVE, Link.key_hash == digest)).first()
 
 
 def link_actor(db: Database, link_id: str) -> Actor | None:
@@ -96,7 +94,3 @@ def link_actor(db: Database, link_id: str) -> Actor | None:
     with db.read() as session:
         link = session.get(Link, link_id)
     return Actor(db, DEFAULT_WORKSPACE, link.name, link.role) if link and link.revoked_at is None else None
-
-
-def _active(session: Session, condition: ColumnElement[bool] | bool) -> Link | None:
-    return session.exec(select(Link).where(_ACTIVE, condition)).first()

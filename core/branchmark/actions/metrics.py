@@ -23,7 +23,7 @@ from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics, Scope
 from branchmark.model.result import Result
 from branchmark.model.test import Test, TestType
-from branchmark.store.named import all_named, find, free_name, record_edit
+from branchmark.store.named import all_named, find, record_edit, row_to_save
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 
@@ -90,12 +90,8 @@ def save_metric(
     if definition.kind == "python" and "entry_point" not in definition.config:
         raise BadInput("Only an installed function can be stored as a metric. Give it an entry point.")
     with actor.write() as session:
-        row = None if ref is None else find(session, StoredMetric, actor.workspace, ref)
-        name = free_name(session, StoredMetric, actor.workspace, definition.name, own_id=row.id if row else None)
-        if row is None:
-            row = StoredMetric(workspace_id=actor.workspace, name=name, definition=definition, edited_by=actor.name)
-        else:
-            record_edit(row, seen=seen, by=actor.name)
+        name = definition.name
+        row, name = row_to_save(session, StoredMetric, actor.workspace, name, ref=ref, seen=seen, by=actor.name)
         row.name, row.definition = name, definition
         if description is not None:
             row.description = checked_description(description)

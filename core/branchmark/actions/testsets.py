@@ -1,6 +1,7 @@
 """Listing, reading, editing, exporting and deleting test sets and their tests."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
@@ -179,9 +180,7 @@ def create_test_set(
 def edit_test_set(
     actor: Actor, ref: str, *, name: str | None = None, description: str | None = None, seen: int | None = None
 ) -> TestSet:
-    with actor.write() as session:
-        test_set = find(session, TestSet, actor.workspace, ref)
-        record_edit(test_set, seen=seen, by=actor.name)
+    with _editing(actor, ref, seen) as (session, test_set):
         if name is not None:
             test_set.name = free_name(session, TestSet, actor.workspace, name, own_id=test_set.id)
         if description is not None:
@@ -191,9 +190,7 @@ def edit_test_set(
 
 def set_metrics(actor: Actor, ref: str, metrics: list[str], *, seen: int | None = None) -> TestSet:
     """With none, each test is scored by the metrics of its behavior."""
-    with actor.write() as session:
-        test_set = find(session, TestSet, actor.workspace, ref)
-        record_edit(test_set, seen=seen, by=actor.name)
+    with _editing(actor, ref, seen) as (session, test_set):
         found = [find(session, StoredMetric, actor.workspace, metric) for metric in metrics]
         for metric in found:
             if not fits(metric.definition, test_set.type):
@@ -205,9 +202,7 @@ def set_metrics(actor: Actor, ref: str, metrics: list[str], *, seen: int | None 
 def hold_out(actor: Actor, ref: str, percent: float) -> Version:
     """Applies a share to the tests that the set has, and remembers it for those to come."""
     check_share(percent)
-    with actor.write() as session:
-        test_set = find(session, TestSet, actor.workspace, ref)
-        record_edit(test_set, seen=None, by=actor.name)
+    with _editing(actor, ref) as (session, test_set):
         before, test_set.holdout_percent = test_set.holdout_percent, percent
         stored = iter_tests(session, test_set.version_id)
         tests = (replace(t, holdout=after_new_share(t.holdout, t.input_key, before, percent)) for _, t in stored)
@@ -255,12 +250,10 @@ def save_test(actor: Actor, ref: str, test: Test, *, replaces: Test | None = Non
 
 def delete_tests(actor: Actor, ref: str, test_ids: Collection[str]) -> Version:
     """Earlier versions keep them."""
-    with actor.write() as session:
-        test_set = find(session, TestSet, actor.workspace, ref)
+    with _editing(actor, ref) as (session, test_set):
         if not test_ids:
             raise BadInput("Choose the tests to delete.")
         drop = _positions(session, test_set, test_ids)
-        record_edit(test_set, seen=None, by=actor.name)
         return edit_version(session, test_set, drop=drop, by=actor.name, note=f"Deleted {count(len(drop), 'test')}")
 
 
@@ -281,6 +274,14 @@ def restore_version(actor: Actor, ref: str, number: int) -> Version:
         version = add_version(session, test_set, tests, by=actor.name, note=f"Restored version {number}")
         ensure_behaviors(session, actor.workspace, list(version.behaviors))
         return version
+
+
+@contextmanager
+def _editing(actor: Actor, ref: str, seen: int | None = None) -> Iterator[tuple[Session, TestSet]]:
+    with actor.write() as session:
+        test_set = find(session, TestSet, actor.workspace, ref)
+        record_edit(test_set, seen=seen, by=actor.name)
+        yield session, test_set
 
 
 def _infos(session: Session, workspace: str, only: str | None = None) -> list[TestSetInfo]:

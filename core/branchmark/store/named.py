@@ -54,6 +54,17 @@ def free_name(session: Session, table: type[N], workspace: str, name: str, *, ow
     return tidy
 
 
+def row_to_save(
+    session: Session, table: type[N], workspace: str, name: str, *, ref: str | None, seen: int | None, by: str
+) -> tuple[N, str]:
+    """The row that `ref` names, with its edit recorded, or else a new one. Also the checked name, to be set."""
+    row = find(session, table, workspace, ref) if ref else None
+    name = free_name(session, table, workspace, name, own_id=row.id if row else None)
+    if row:
+        record_edit(row, seen=seen, by=by)
+    return row or table(workspace_id=workspace, name=name, edited_by=by), name
+
+
 def record_edit(row: Named, *, seen: int | None, by: str) -> None:
     """Optimistic locking: `seen` is the row's `edits` when the user began editing. None skips the check."""
     if seen is not None and seen != row.edits:
