@@ -11,7 +11,7 @@ from branchmark.actions.behaviors import delete_behavior, list_behaviors
 from branchmark.actions.endpoints import delete_endpoint, list_endpoints
 from branchmark.actions.metrics import delete_metric, list_metrics
 from branchmark.cli.options import json_option, pairs, where_options
-from branchmark.cli.output import print_json, print_table, say
+from branchmark.cli.output import print_json, print_table, report, say, table
 from branchmark.cli.spec_options import text_or_file, typed_value
 from branchmark.connection import connect
 from branchmark.errors import BadInput
@@ -60,10 +60,8 @@ def _add_delete(group: click.Group, action: Callable[[Actor, str], None], about:
 def endpoints(as_json: bool, **where: Any) -> None:
     """List the stored endpoints."""
     found = connect(**where).call(list_endpoints)
-    if as_json:
-        return print_json(found)
     rows = ((e.name, e.project, e.config.url, e.config.model or "", "stored" if e.has_secret else "") for e in found)
-    return print_table(["ENDPOINT", "PROJECT", "URL", "MODEL", "SECRET"], rows)
+    report(as_json, found, table(["ENDPOINT", "PROJECT", "URL", "MODEL", "SECRET"], rows))
 
 
 @_listing
@@ -89,11 +87,8 @@ def behaviors(as_json: bool, **where: Any) -> None:
     connection = connect(**where)
     found, names = connection.call(list_behaviors), {row.id: row.name for row in connection.call(list_metrics)}
     own = {row.name: [names[id] for id in row.metric_ids] for row in found}
-    if as_json:
-        return print_json(
-            [row.model_dump(include={"id", "name", "description"}) | {"metrics": own[row.name]} for row in found]
-        )
-    return print_table(["BEHAVIOR", "METRICS"], ((name, ", ".join(listed)) for name, listed in own.items()))
+    records = [row.model_dump(include={"id", "name", "description"}) | {"metrics": own[row.name]} for row in found]
+    report(as_json, records, table(["BEHAVIOR", "METRICS"], ((name, ", ".join(own[name])) for name in own)))
 
 
 @endpoints.command("save")

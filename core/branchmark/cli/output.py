@@ -27,7 +27,19 @@ def print_json(value: object) -> None:
         sys.stdout.buffer.write(printable(to_json(value, inf_nan_mode="null").decode()).encode() + b"\n")
 
 
+def report(as_json: bool, value: object, *texts: str) -> None:
+    """A command's result: the value as JSON, or else the texts that are not empty."""
+    if as_json:
+        print_json(value)
+    elif any(texts):
+        say("\n".join(filter(None, texts)))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    say(table(header, rows))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [[printable(" ".join(str(cell).split())) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

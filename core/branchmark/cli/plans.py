@@ -9,7 +9,7 @@ from branchmark.actions import plans
 from branchmark.cli.execute import checked_gate, finish_command
 from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, pairs, where_options
-from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.cli.output import complain, print_json, report, say, table
 from branchmark.cli.spec_options import text_or_file, typed_value
 from branchmark.connection import connect
 from branchmark.errors import BadInput, validating
@@ -85,8 +85,6 @@ def add(
 def list_plans(waiting: bool, as_json: bool, **where: Any) -> None:
     """List the plans, the newest first."""
     found, _ = connect(**where).call(plans.list_plans, waiting=waiting or None)
-    if as_json:
-        return print_json(found)
     rows = (
         (
             one.id,
@@ -98,7 +96,7 @@ def list_plans(waiting: bool, as_json: bool, **where: Any) -> None:
         )
         for one in found
     )
-    return print_table(("Id", "Kind", "State", "Name", "Parent", "Hypothesis"), rows)
+    report(as_json, found, table(("Id", "Kind", "State", "Name", "Parent", "Hypothesis"), rows))
 
 
 @plan.command()
@@ -145,10 +143,7 @@ def delete(plan_id: str, **where: Any) -> None:
 def rebuild(as_json: bool, **where: Any) -> None:
     """Give runs that name a plan, and have no lineage, that plan's parent and hypothesis."""
     rebuilt = connect(**where).call(plans.rebuild)
-    if as_json:
-        print_json(rebuilt)
-    else:
-        say("\n".join([f"Backfilled the lineage of {count(len(rebuilt.backfilled), 'run')}.", *rebuilt.problems]))
+    report(as_json, rebuilt, f"Backfilled the lineage of {count(len(rebuilt.backfilled), 'run')}.", *rebuilt.problems)
 
 
 def _whole_value(setting: str, text: str) -> Any:

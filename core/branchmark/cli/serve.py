@@ -8,7 +8,7 @@ from branchmark.access.actor import Role
 from branchmark.access.keys import owner_key
 from branchmark.actions import links
 from branchmark.cli.options import F, json_option, note_local_data, where_options, workspace_option
-from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.cli.output import complain, report, table
 from branchmark.connection import Connection, LocalConnection, chosen_workspace, connect
 from branchmark.errors import BadInput
 from branchmark.installs import require
@@ -82,22 +82,16 @@ def link(
     elif revoke is not None:
         before = connection.call(links.list_links)
         revoked = connection.call(links.revoke_link, revoke, alone=alone)
-        if as_json:
-            print_json(revoked)
-        else:
-            say(f"Revoked the link {revoked.name!r}.")
+        report(as_json, revoked, f"Revoked the link {revoked.name!r}.")
         if made := ", ".join(repr(other.name) for other in links.made_with(revoked, before)):
             complain(f"{'Still valid' if alone else 'Also revoked'}, of the links made with it: {made}.")
     else:
         key = _owner_key(connection) if name is None else connection.call(links.create_link, name, role).key
         address = last_address(connection.actor.db.home) if isinstance(connection, LocalConnection) else connection.url
         url = link_url(public_url or address, key, connection.workspace)
-        if as_json:
-            print_json({"key": key, "url": url})
-        else:
-            say(url)
-            if not owner:
-                complain(f"This is the {role} link of {name!r}. Copy it now: it cannot be shown again.")
+        report(as_json, {"key": key, "url": url}, url)
+        if not (as_json or owner):
+            complain(f"This is the {role} link of {name!r}. Copy it now: it cannot be shown again.")
 
 
 def _owner_key(connection: Connection) -> str:
@@ -108,15 +102,8 @@ def _owner_key(connection: Connection) -> str:
 
 def _list(connection: Connection, as_json: bool) -> None:
     found = connection.call(links.list_links)
-    if as_json:
-        print_json(found)
-    elif found:
-        print_table(
-            ["NAME", "ROLE", "MADE BY", "MADE", "REVOKED"],
-            [
-                [x.name, x.role, x.created_by, x.created_at.date(), x.revoked_at.date() if x.revoked_at else ""]
-                for x in found
-            ],
-        )
-    else:
-        say("There are no links yet. Make one with --name NAME.")
+    rows = [
+        (x.name, x.role, x.created_by, x.created_at.date(), x.revoked_at.date() if x.revoked_at else "") for x in found
+    ]
+    listed = table(["NAME", "ROLE", "MADE BY", "MADE", "REVOKED"], rows)
+    report(as_json, found, listed if found else "There are no links yet. Make one with --name NAME.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from branchmark.actions import storage
 from branchmark.actions.links import list_links
 from branchmark.actions.workspaces import list_workspaces, user_name
 from branchmark.cli.options import json_option, note_local_data, workspace_option
-from branchmark.cli.output import complain, print_json, say
+from branchmark.cli.output import complain, report
 from branchmark.connection import chosen_workspace
 from branchmark.errors import BadInput
 from branchmark.formats import count
@@ -41,11 +40,9 @@ def backup(file: Path, keys: bool, workspace: str | None, as_json: bool) -> None
     actor = _source(workspace)
     with _progress("Backing up") as on_progress:
         storage.back_up(actor, path, keys=keys, on_progress=on_progress)
-    if as_json:
-        print_json({"path": path.absolute(), "bytes": path.stat().st_size})
-    else:
-        warning = " It holds the keys to the dashboard and to endpoints' secrets: keep it private." if keys else ""
-        say(f"Saved {path} ({path.stat().st_size / 1e6:,.1f} MB).{warning}")
+    size = path.stat().st_size
+    warning = " It holds the keys to the dashboard and to endpoints' secrets: keep it private." if keys else ""
+    report(as_json, {"path": path.absolute(), "bytes": size}, f"Saved {path} ({size / 1e6:,.1f} MB).{warning}")
 
 
 @click.command()
@@ -59,7 +56,7 @@ def restore(file: Path, replace: bool, workspace: str | None, as_json: bool) -> 
     with _progress("Restoring") as on_progress:
         copied = storage.restore(actor, file, overwrite=replace, on_progress=on_progress)
     before = f" What was here before is in {copied.replaced}." if copied.replaced else ""
-    _report(copied, as_json, f"Restored {_contents(copied)}.{before}")
+    report(as_json, copied, f"Restored {_contents(copied)}.{before}")
     valid = [repr(link.name) for link in list_links(actor) if link.revoked_at is None]
     if valid and not copied.replaced:
         complain(f"These links are valid, as they were at the backup: {', '.join(valid)}. Revoke any that have ended.")
@@ -81,7 +78,7 @@ def copy(url: str, workspace: str | None, as_json: bool) -> None:
     with _progress("Copying") as on_progress:
         copied = storage.copy_database(_source(workspace), url, on_progress=on_progress)
     hint = "To use the copy, set BRANCHMARK_DATABASE_URL to its URL, and keep BRANCHMARK_HOME as it is."
-    _report(copied, as_json, f"Copied {_contents(copied)}. {hint}")
+    report(as_json, copied, f"Copied {_contents(copied)}. {hint}")
 
 
 def _owner(workspace: str | None) -> Actor:
@@ -108,10 +105,3 @@ def _progress(label: str) -> Iterator[OnProgress]:
 def _contents(copied: storage.Copied) -> str:
     workspaces, runs, results = (count(copied.rows[table], table) for table in ("workspace", "run", "result"))
     return f"{workspaces}, {runs} and {results}"
-
-
-def _report(copied: storage.Copied, as_json: bool, sentence: str) -> None:
-    if as_json:
-        print_json(asdict(copied))
-    else:
-        say(sentence)

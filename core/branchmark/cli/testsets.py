@@ -10,7 +10,7 @@ from branchmark.actions import testsets
 from branchmark.actions.imports import import_file
 from branchmark.cli.files import deliver
 from branchmark.cli.options import json_option, pairs, where_options
-from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.cli.output import complain, print_json, print_table, report, say, table
 from branchmark.connection import connect
 from branchmark.formats import count, shorten
 from branchmark.model.test import TYPE_NAMES
@@ -83,23 +83,13 @@ def export(
 @where_options
 def list_(as_json: bool, **where: Any) -> None:
     """List the test sets."""
-    infos = connect(**where).call(testsets.list_test_sets)
-    if as_json:
-        print_json([info.record() for info in infos])
-    elif not infos:
-        say("There are no test sets. Add one with `branchmark tests import FILE`.")
-    else:
-        print_table(
-            ("Name", "Type", "Tests", "Held out", "Version", "Runs", "Metrics"),
-            (
-                (
-                    *(info.test_set.name, TYPE_NAMES[info.test_set.type]),
-                    *(f"{info.version.tests:,}", f"{info.version.held_out:,}", info.version.number),
-                    *(info.runs, ", ".join(info.metrics)),
-                )
-                for info in infos
-            ),
-        )
+    records = [info.record() for info in connect(**where).call(testsets.list_test_sets)]
+    rows = [
+        (r.name, TYPE_NAMES[r.type], f"{r.tests:,}", f"{r.held_out:,}", r.version, r.runs, ", ".join(r.metrics))
+        for r in records
+    ]
+    listed = table(("Name", "Type", "Tests", "Held out", "Version", "Runs", "Metrics"), rows)
+    report(as_json, records, listed if rows else "There are no test sets. Add one with `branchmark tests import FILE`.")
 
 
 @tests.command()
