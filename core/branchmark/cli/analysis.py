@@ -15,7 +15,7 @@ from branchmark.analysis.side_by_side import SideBySide
 from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options, print_report
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import print_json, print_table, say
+from branchmark.cli.output import print_json, print_table, report, say, table
 from branchmark.cli.side_by_side import print_side_by_side
 from branchmark.connection import connect
 from branchmark.model.gate import GateRules
@@ -147,12 +147,11 @@ def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Hold a finished run against a CI gate. The exit status is 1 if it fails."""
     with busy("Checking"):
         connection = connect(**where)
-        report = gate_run(connection, run, gate.rules or GateRules())
-        write_reports(connection, report, gate.junit, gate.markdown)
-    print_report(report)
-    if as_json:
-        print_json(report)
-    sys.exit(0 if report.passed else 1)
+        found = gate_run(connection, run, gate.rules or GateRules())
+        write_reports(connection, found, gate.junit, gate.markdown)
+    print_report(found)
+    report(as_json, found)
+    sys.exit(0 if found.passed else 1)
 
 
 @click.command()
@@ -165,14 +164,11 @@ def follow(tests: str, test_id: str | None, behavior: str | None, as_json: bool,
     """Show how one test or behavior of the set TESTS did in each run, and which change broke it."""
     with busy("Reading the runs"):
         found = analysis.follow(tests, test=test_id, behavior=behavior, **where)
-    if as_json:
-        print_json(found)
-        return
     rows = [
         (run.name, run.verdict, formats.percent(run.score), f"{run.change}: {run.label}" if run.change else "")
         for run in found.values()
     ]
-    print_table(("run", "verdict", "score", "against its parent"), rows)
+    report(as_json, found, table(("run", "verdict", "score", "against its parent"), rows))
 
 
 @click.command()
@@ -250,14 +246,10 @@ def helped(task: str | None, as_json: bool, **where: Any) -> None:
 def review(run: str, test_id: str | None, verdict: ReviewVerdict | None, as_json: bool, **options: Any) -> None:
     """Mark a result pass or fail. With RUN alone, show its reviewed score and each metric's agreement."""
     found = analysis.review(run, test_id, verdict, **options)
-    if as_json:
-        print_json(found)
-        return
     scores = f"Score {formats.percent(found.score)}, reviewed {formats.percent(found.reviewed_score)}"
-    say(f"{scores}: {found.reviewed:,} of {formats.count(found.total, 'result')} reviewed.")
+    summary = f"{scores}: {found.reviewed:,} of {formats.count(found.total, 'result')} reviewed."
     rows = [
         (row.metric, f"{row.agreed} of {row.reviewed}", formats.percent(row.rate), row.too_strict, row.too_lenient)
         for row in found.agreement
     ]
-    if rows:
-        print_table(("metric", "agreed", "", "too strict", "too lenient"), rows)
+    report(as_json, found, summary, table(("metric", "agreed", "", "too strict", "too lenient"), rows) if rows else "")
