@@ -13,9 +13,9 @@ from branchmark.actions.exports import FILE_TYPES, ExportFormat, export_results,
 from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.analysis.side_by_side import SideBySide
 from branchmark.cli.files import deliver
-from branchmark.cli.gate import GateOptions, gate_options, print_report
+from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import print_json, print_table, report, say, table
+from branchmark.cli.output import complain, print_json, print_table, report, say, table
 from branchmark.cli.side_by_side import print_side_by_side
 from branchmark.connection import connect
 from branchmark.model.gate import GateRules
@@ -149,7 +149,7 @@ def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
         connection = connect(**where)
         found = gate_run(connection, run, gate.rules or GateRules())
         write_reports(connection, found, gate.junit, gate.markdown)
-    print_report(found)
+    complain(repr(found))
     report(as_json, found)
     sys.exit(0 if found.passed else 1)
 

@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,7 +14,7 @@ from branchmark.actions.launch import Origin
 from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
-from branchmark.cli.options import json_option, pairs, where_options
+from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
 from branchmark.cli.output import complain, print_json, say
 from branchmark.cli.spec_options import answer_options, scoring_options, spec_fields, text_or_file, typed_value
 from branchmark.connection import Connection, LocalConnection, connect
@@ -34,11 +33,7 @@ from branchmark.sdk.progress import describe_run
 from branchmark.store.tables.runs import Run
 
 _config_option = click.option("-c", "--config", type=Path, metavar="eval.yaml", help="A run spec. Flags override it.")
-_queue_option = click.option("--queue", is_flag=True, help="Leave the run to the workers, and return at once.")
-
-
-def _ending_options(command: Callable[..., None]) -> Callable[..., None]:
-    return _queue_option(gate_options(where_options(json_option(command))))
+_ending_options = grouped(queue_option, gate_options, where_options, json_option)
 
 
 @click.command()
@@ -46,9 +41,7 @@ def _ending_options(command: Callable[..., None]) -> Callable[..., None]:
 @_config_option
 @click.option("--parent", metavar="RUN", help="Inherit whatever is not given from this run, and compare with it.")
 @click.option("--map", "mapping", multiple=True, metavar="FIELD=COLUMN", help="The column of a field in the file.")
-@click.option("--sheet", help="The workbook's sheet.")
-@click.option("--header-row", type=click.IntRange(min=1), help="The number of the line or row that names the columns.")
-@click.option("--encoding", help="The code page of a file that is not Unicode, such as cp1252.")
+@reading_options
 @answer_options
 @scoring_options
 @_ending_options
@@ -103,7 +96,7 @@ def resume(ref: str, queue: bool, gate: GateOptions, as_json: bool, **where: Any
 @click.argument("setting")
 @click.argument("values", nargs=-1, required=True)
 @click.option("--dry-run", is_flag=True, help="Count the calls, and launch nothing.")
-@_queue_option
+@queue_option
 @where_options
 @json_option
 def sweep(

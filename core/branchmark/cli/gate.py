@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from branchmark.cli.options import grouped
 from branchmark.cli.output import complain
 from branchmark.connection import Connection
 from branchmark.errors import validating
@@ -33,7 +34,7 @@ def _number(text: str) -> float:
 
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
-_OPTIONS = (
+_options = grouped(
     click.option("--min-score", type=_number, metavar="SCORE", help="Gate: the worst score that passes, 0.8 or 80%."),
     click.option("--must-pass", multiple=True, metavar="BEHAVIOR", help="Gate: every result of it must pass."),
     click.option("--no-regression", is_flag=True, help="Gate: the score must not fall against the parent's."),
@@ -61,8 +62,7 @@ def gate_options(command: Callable[..., None], *, evaluation: bool = True) -> Ca
             rules.require_fractions()
         command(*args, gate=GateOptions(rules, junit, markdown), **options)
 
-    for option in reversed(_OPTIONS):
-        option(with_gate)
+    _options(with_gate)
     return with_gate
 
 
@@ -73,9 +73,5 @@ def apply_gate(connection: Connection, run: Run, report: GateReport | None, gate
     with busy("Writing the reports"):
         report = gate_run(connection, run.id, gate.rules or GateRules()) if report is None else report
         write_reports(connection, report, gate.junit, gate.markdown)
-    print_report(report)
-    return report.passed
-
-
-def print_report(report: GateReport) -> None:
     complain(repr(report))
+    return report.passed

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any
 
 import click
 
@@ -9,7 +10,7 @@ from branchmark.cli.output import complain
 from branchmark.connection import chosen_server
 from branchmark.errors import BadInput
 
-F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 workspace_option = click.option("--workspace", help="By default BRANCHMARK_WORKSPACE, or else `default`.")
@@ -20,9 +21,18 @@ server_option = click.option(
 )
 
 
-def where_options(command: F) -> F:
-    """Passes `workspace` and `server`, for `connect`."""
-    return server_option(workspace_option(command))
+def grouped(*options: Decorator) -> Decorator:
+    """Several options as one decorator, in the order of the help."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
+
+
+where_options = grouped(server_option, workspace_option)  # they are the arguments of `connect`
+reading_options = grouped(
+    click.option("--sheet", help="The workbook's sheet."),
+    click.option("--header-row", type=click.IntRange(1), help="The number of the line or row that names the columns."),
+    click.option("--encoding", help="The code page of a file that is not Unicode, such as cp1252."),
+)
+queue_option = click.option("--queue", is_flag=True, help="Leave the run to the workers, and return at once.")
 
 
 def note_local_data() -> None:

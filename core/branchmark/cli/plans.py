@@ -8,7 +8,7 @@ import click
 from branchmark.actions import plans
 from branchmark.cli.execute import checked_gate, finish_command
 from branchmark.cli.gate import GateOptions, gate_options
-from branchmark.cli.options import json_option, pairs, where_options
+from branchmark.cli.options import json_option, pairs, queue_option, where_options
 from branchmark.cli.output import complain, print_json, report, say, table
 from branchmark.cli.spec_options import text_or_file, typed_value
 from branchmark.connection import connect
@@ -115,7 +115,7 @@ def show(plan_id: str, as_json: bool, **where: Any) -> None:
 @plan.command()
 @click.argument("plan_id", metavar="PLAN")
 @click.option("--again", is_flag=True, help="Launch it although it was launched before.")
-@click.option("--queue", is_flag=True, help="Leave the run to the workers, and return at once.")
+@queue_option
 @gate_options
 @where_options
 @json_option

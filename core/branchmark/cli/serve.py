@@ -7,7 +7,7 @@ import click
 from branchmark.access.actor import Role
 from branchmark.access.keys import owner_key
 from branchmark.actions import links
-from branchmark.cli.options import F, json_option, note_local_data, where_options, workspace_option
+from branchmark.cli.options import grouped, json_option, note_local_data, where_options, workspace_option
 from branchmark.cli.output import complain, report, table
 from branchmark.connection import Connection, LocalConnection, chosen_workspace, connect
 from branchmark.errors import BadInput
@@ -22,18 +22,14 @@ _public_url_option = click.option(
 )
 
 
-def serve_options(command: F) -> F:
-    """Passes the keyword arguments of `server.launch.serve`, except the workspace."""
-    options = [
-        click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 lets other machines in."),
-        click.option("--port", type=click.IntRange(0, 65535), help="By default the first free one from 8501."),
-        _public_url_option,
-        click.option("--browser/--no-browser", default=True, help="Open the owner's link."),
-        click.option("--print-key/--no-print-key", default=True, help="Print the owner's link with its key."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+# The keyword arguments of `server.launch.serve`, except the workspace.
+serve_options = grouped(
+    click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 lets other machines in."),
+    click.option("--port", type=click.IntRange(0, 65535), help="By default the first free one from 8501."),
+    _public_url_option,
+    click.option("--browser/--no-browser", default=True, help="Open the owner's link."),
+    click.option("--print-key/--no-print-key", default=True, help="Print the owner's link with its key."),
+)
 
 
 @click.command()

@@ -2,65 +2,52 @@
 
 import json
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from branchmark.cli.options import pairs
+from branchmark.cli.options import grouped, pairs
 from branchmark.errors import BadInput
 from branchmark.execution.config import read_text
 
-F = TypeVar("F", bound=Callable[..., Any])
 option = click.option
 
 
-def _group(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for add in reversed(options):
-            command = add(command)
-        return command
-
-    return decorate
-
-
-def answer_options(command: F) -> F:
-    return _group(
-        option("--endpoint", metavar="NAME", help="A stored endpoint."),
-        option("--url", metavar="BASE_URL", help="An OpenAI-compatible API, such as http://127.0.0.1:8000/v1."),
-        option("--api-key-env", metavar="VAR", help="The environment variable that holds the key for --url."),
-        option("--output-column", metavar="COL", help="Score this column of the tests, and call no endpoint."),
-        option("--model", metavar="M"),
-        option("--system-prompt", metavar="TEXT|@FILE"),
-        option("--prompt-template", metavar="TEXT|@FILE", help="Jinja text over `prompt` and the tests' variables."),
-        option("--param", "params", multiple=True, metavar="K=V", help="Sent with each request; K=null removes it."),
-        option("--setting", "settings", multiple=True, metavar="K=V", help="Recorded and diffed, never sent."),
-        option("--stream/--no-stream", default=None, help="Ask for an event stream, and time the first token."),
-        option("--simulated-user", metavar="ENDPOINT", help="The stored endpoint that plays the user."),
-        option("--simulated-user-model", metavar="M"),
-        option("--repeats", type=int, metavar="N", help="Execute each test this many times."),
-        option("--behavior", "behaviors", multiple=True, metavar="NAME", help="Only the tests of this behavior."),
-        option("--category", "categories", multiple=True, metavar="NAME", help="Only the tests of this category."),
-        option("--sample", type=int, metavar="N", help="Only a seeded sample of this many tests."),
-        option("--seed", type=int, metavar="N", help="Of the sample.  [default: 0]"),
-        option("--all-tests", is_flag=True, help="Drop the filter and sample of the parent or config."),
-    )(command)
+answer_options = grouped(
+    option("--endpoint", metavar="NAME", help="A stored endpoint."),
+    option("--url", metavar="BASE_URL", help="An OpenAI-compatible API, such as http://127.0.0.1:8000/v1."),
+    option("--api-key-env", metavar="VAR", help="The environment variable that holds the key for --url."),
+    option("--output-column", metavar="COL", help="Score this column of the tests, and call no endpoint."),
+    option("--model", metavar="M"),
+    option("--system-prompt", metavar="TEXT|@FILE"),
+    option("--prompt-template", metavar="TEXT|@FILE", help="Jinja text over `prompt` and the tests' variables."),
+    option("--param", "params", multiple=True, metavar="K=V", help="Sent with each request; K=null removes it."),
+    option("--setting", "settings", multiple=True, metavar="K=V", help="Recorded and diffed, never sent."),
+    option("--stream/--no-stream", default=None, help="Ask for an event stream, and time the first token."),
+    option("--simulated-user", metavar="ENDPOINT", help="The stored endpoint that plays the user."),
+    option("--simulated-user-model", metavar="M"),
+    option("--repeats", type=int, metavar="N", help="Execute each test this many times."),
+    option("--behavior", "behaviors", multiple=True, metavar="NAME", help="Only the tests of this behavior."),
+    option("--category", "categories", multiple=True, metavar="NAME", help="Only the tests of this category."),
+    option("--sample", type=int, metavar="N", help="Only a seeded sample of this many tests."),
+    option("--seed", type=int, metavar="N", help="Of the sample.  [default: 0]"),
+    option("--all-tests", is_flag=True, help="Drop the filter and sample of the parent or config."),
+)
 
 
-def scoring_options(command: F) -> F:
-    return _group(
-        option("--metric", "metrics", multiple=True, metavar="NAME", help="A custom metric, for this run only."),
-        option("--metrics-source", type=click.Choice(["custom", "test_set", "behavior"])),
-        option("--score-by", metavar="METRIC", help="A graded metric whose mean is the score; '' for the pass rate."),
-        option("--skip-unscorable", is_flag=True, default=None, help="Leave out the tests that no metric applies to."),
-        option("--name", metavar="N"),
-        option("--hypothesis", metavar="TEXT", help="What you expect of the change."),
-        option("--constraint", is_flag=True, help="The change is required, whatever it does to the score."),
-        option("--tag", "tags", multiple=True, metavar="T"),
-        option("--sequential", is_flag=True, help="One test at a time, in file order."),
-        option("--concurrency", type=int, metavar="N", help="Tests at once.  [default: 16]"),
-    )(command)
+scoring_options = grouped(
+    option("--metric", "metrics", multiple=True, metavar="NAME", help="A custom metric, for this run only."),
+    option("--metrics-source", type=click.Choice(["custom", "test_set", "behavior"])),
+    option("--score-by", metavar="METRIC", help="A graded metric whose mean is the score; '' for the pass rate."),
+    option("--skip-unscorable", is_flag=True, default=None, help="Leave out the tests that no metric applies to."),
+    option("--name", metavar="N"),
+    option("--hypothesis", metavar="TEXT", help="What you expect of the change."),
+    option("--constraint", is_flag=True, help="The change is required, whatever it does to the score."),
+    option("--tag", "tags", multiple=True, metavar="T"),
+    option("--sequential", is_flag=True, help="One test at a time, in file order."),
+    option("--concurrency", type=int, metavar="N", help="Tests at once.  [default: 16]"),
+)
 
 
 def spec_fields(flags: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:

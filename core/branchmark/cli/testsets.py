@@ -9,7 +9,7 @@ import click
 from branchmark.actions import testsets
 from branchmark.actions.imports import import_file
 from branchmark.cli.files import deliver
-from branchmark.cli.options import json_option, pairs, where_options
+from branchmark.cli.options import json_option, pairs, reading_options, where_options
 from branchmark.cli.output import complain, print_json, print_table, report, say, table
 from branchmark.connection import connect
 from branchmark.formats import count, shorten
@@ -30,9 +30,7 @@ def tests() -> None:
 @click.option("--name", help="The test set's name. By default, the file's name without its extension.")
 @click.option("--map", "mapping", multiple=True, metavar="FIELD=COLUMN", help="A field's column. FIELD= gives it none.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Keep this column as a variable, whatever its name.")
-@click.option("--sheet", help="The workbook's sheet.")
-@click.option("--encoding", help="The code page of a file that is not Unicode, such as cp1252.")
-@click.option("--header-row", type=click.IntRange(min=1), help="The number of the line or row that names the columns.")
+@reading_options
 @click.option("--holdout", type=float, metavar="PERCENT", help="Hold out this share, now and in later versions.")
 @click.option("--append", is_flag=True, help="Add to the set's tests, and update those that it has.")
 @json_option
