@@ -1,9 +1,10 @@
 """The MCP server: one connection is one agent session."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
@@ -50,15 +51,18 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer(
         "branchmark", instructions=INSTRUCTIONS, version=version("branchmark"), log_level="WARNING"
     )
-    reading = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
-    @server.tool()
+    def tool(function: Callable[..., View], **options: Any) -> None:
+        server.tool(**options)(_explained()(function))
+
+    reading = partial(tool, annotations=ToolAnnotations(read_only_hint=True))
+
+    @tool
     def begin_step(title: str, skill: str | None = None) -> View:
         """Begin a step of your work, with a title that says what it is for. Its token ties runs to the step."""
-        with _explained():
-            return asdict(agent.call(sessions.begin_step, session_id, name, title, skill))
+        return asdict(agent.call(sessions.begin_step, session_id, name, title, skill))
 
-    @server.tool()
+    @tool
     def run_experiment(
         action: Literal["plan", "launch", "status", "cancel"],
         step_token: Annotated[str | None, Field(description="From begin_step. For all but status.")] = None,
@@ -73,43 +77,38 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
         wait_seconds: Annotated[float, Field(ge=0, le=300, description="Wait this long for the run to end.")] = 0,
     ) -> View:
         """Store a plan, launch one, read a run's status with its change against its parent, or cancel your run."""
-        with _explained():
-            if action == "status":
-                return _status(agent, _given(experiment_id, "experiment_id", action), wait_seconds)
-            in_step = agent.in_step(_given(step_token, "step_token", action))
-            if action == "launch":
-                return _launch(in_step, _given(plan_id, "plan_id", action), str(step_token), wait_seconds)
-            if action == "cancel":
-                return _cancel(in_step, session_id, _given(experiment_id, "experiment_id", action), wait_seconds)
-            about: plans.About = {"parent": parent_experiment_id, "hypothesis": hypothesis, "name": name, "tags": tags}
-            plan = in_step.call(plans.create_plan, in_step.call(plans.draft_plan, changes or {}, kind, **about))
-            label = label_of(in_step.call(plans.plan_changes, plan.id)) if plan.parent_id else None
-            return {"plan_id": plan.id, "kind": plan.kind, "parent_id": plan.parent_id, "changes": label}
+        if action == "status":
+            return _status(agent, _given(experiment_id, "experiment_id", action), wait_seconds)
+        in_step = agent.in_step(_given(step_token, "step_token", action))
+        if action == "launch":
+            return _launch(in_step, _given(plan_id, "plan_id", action), str(step_token), wait_seconds)
+        if action == "cancel":
+            return _cancel(in_step, session_id, _given(experiment_id, "experiment_id", action), wait_seconds)
+        about: plans.About = {"parent": parent_experiment_id, "hypothesis": hypothesis, "name": name, "tags": tags}
+        plan = in_step.call(plans.create_plan, in_step.call(plans.draft_plan, changes or {}, kind, **about))
+        label = label_of(in_step.call(plans.plan_changes, plan.id)) if plan.parent_id else None
+        return {"plan_id": plan.id, "kind": plan.kind, "parent_id": plan.parent_id, "changes": label}
 
-    @server.tool()
+    @tool
     def log_experiment(step_token: StepToken, experiment: Logged) -> View:
         """Record a new model that you trained yourself. Give its `plan` or its `parent`."""
-        with _explained():
-            [receipt] = agent.in_step(step_token).call(tracking.log_experiments, [experiment])
-            return views.status(agent, receipt.id)
+        [receipt] = agent.in_step(step_token).call(tracking.log_experiments, [experiment])
+        return views.status(agent, receipt.id)
 
     @reading
     def read_workspace() -> View:
         """The test sets, endpoints and metrics that a plan can name."""
-        with _explained():
-            return views.workspace(agent)
+        return views.workspace(agent)
 
     @reading
     def read_tree(search: str = "", offset: Offset = 0, limit: Annotated[int, Field(ge=1, le=500)] = 50) -> View:
         """Runs, the newest first, each with what changed against its parent. `search` looks in names and tags."""
-        with _explained():
-            return views.tree(agent, search, offset, limit)
+        return views.tree(agent, search, offset, limit)
 
     @reading
     def read_run(experiment_id: str) -> View:
         """A run's settings and scores. A name, `latest`, `latest:TAG` or `production` can stand for the id."""
-        with _explained():
-            return views.status(agent, experiment_id, settings=True)
+        return views.status(agent, experiment_id, settings=True)
 
     @reading
     def read_failures(
@@ -119,8 +118,7 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
         limit: Annotated[int, Field(ge=1, le=100)] = 20,
     ) -> View:
         """An evaluation's failed tests and errors, with each metric's reason."""
-        with _explained():
-            return views.failures(agent, experiment_id, behavior, offset, limit)
+        return views.failures(agent, experiment_id, behavior, offset, limit)
 
     return server
 
