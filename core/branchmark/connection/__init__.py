@@ -1,7 +1,7 @@
 """The one way in which the CLI, Python and MCP reach a workspace: in this machine's data, or on a team server."""
 
 import os
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, local_actor
 from branchmark.connection.local import LocalConnection
@@ -9,7 +9,7 @@ from branchmark.connection.local import LocalConnection
 if TYPE_CHECKING:
     from branchmark.connection.remote import RemoteConnection
 
-__all__ = ["Connection", "LocalConnection", "Where", "chosen_server", "chosen_workspace", "connect"]
+__all__ = ["Connection", "LocalConnection", "Where", "chosen_server", "chosen_workspace", "connect", "take_where"]
 
 Connection: TypeAlias = "LocalConnection | RemoteConnection"
 
@@ -20,6 +20,11 @@ class Where(TypedDict, total=False):
     workspace: str | None
     server: str | None
     key: str | None
+
+
+def take_where(options: dict[str, Any]) -> dict[str, Any]:
+    """Removes those arguments from a function's other keywords."""
+    return {name: options.pop(name) for name in Where.__optional_keys__ if name in options}
 
 
 def chosen_workspace(given: str | None = None) -> str:

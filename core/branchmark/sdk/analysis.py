@@ -19,7 +19,7 @@ from branchmark.actions.slices import slice_run
 from branchmark.analysis.helped import Helped
 from branchmark.analysis.side_by_side import SideBySide
 from branchmark.analysis.slices import RunSlices
-from branchmark.connection import Connection, Where, connect
+from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.sdk.comparing import compare_runs, gate_run
@@ -55,16 +55,16 @@ def compare(
     if more and second is not None:
         from branchmark.sdk.side_by_side import compare_many  # it brings NumPy, which two runs may not need
 
-        connection = _connect(first, **_take_where(options))
-        return compare_many(connection, [_ref(run) for run in (first, second, *more)], **options)
-    parent, child = (None, first) if second is None else (_ref(first), second)
-    connection = _connect(child, **_take_where(options))
-    return compare_runs(connection, parent, _ref(child), **options)
+        connection = _connect(first, **take_where(options))
+        return compare_many(connection, [run_ref(run) for run in (first, second, *more)], **options)
+    parent, child = (None, first) if second is None else (run_ref(first), second)
+    connection = _connect(child, **take_where(options))
+    return compare_runs(connection, parent, run_ref(child), **options)
 
 
 def slices(run: RunRef, by: str, *, holdout: bool = False, **where: Unpack[Where]) -> RunSlices:
     """The run's score for each value, or range of values, of a column of its tests."""
-    return _connect(run, **where).call(slice_run, _ref(run), by, holdout=holdout)
+    return _connect(run, **where).call(slice_run, run_ref(run), by, holdout=holdout)
 
 
 def gate(
@@ -81,11 +81,11 @@ def gate(
     The other rules are `min_score`, `no_regression`, `tolerance`, `allow_noise`, `allow_dropped`, `rescore` and
     `max_errors`.
     """
-    connection = _connect(run, **_take_where(options))
+    connection = _connect(run, **take_where(options))
     with validating("The gate"):
         behaviors = [must_pass] if isinstance(must_pass, str) else list(must_pass)
-        rules = GateRules(against=None if against is None else _ref(against), must_pass=behaviors, **options)
-    report = gate_run(connection, _ref(run), rules)
+        rules = GateRules(against=None if against is None else run_ref(against), must_pass=behaviors, **options)
+    report = gate_run(connection, run_ref(run), rules)
     write_reports(connection, report, *(Path(file) if file else None for file in (junit, markdown)))
     return report
 
@@ -95,7 +95,7 @@ def export(
 ) -> None:
     """Writes the results as CSV, XLSX, JSON Lines or JUnit XML. By default the file's ending says which."""
     with whole_file(Path(file)) as out:
-        _connect(run, **where).call(export_results, _ref(run), format or format_of(Path(file)), out, holdout=holdout)
+        _connect(run, **where).call(export_results, run_ref(run), format or format_of(Path(file)), out, holdout=holdout)
 
 
 def follow(
@@ -133,19 +133,15 @@ def review(
         change = ReviewChange(**given) if any(given.values()) else None
     connection = _connect(run, **where)
     if change:
-        connection.call(change_review, _ref(run), change)
-    return connection.call(all_reviews, _ref(run))
+        connection.call(change_review, run_ref(run), change)
+    return connection.call(all_reviews, run_ref(run))
 
 
-def _ref(run: RunRef) -> str:
+def run_ref(run: RunRef) -> str:
     ref = getattr(run, "id", run)
     if not isinstance(ref, str):
         raise BadInput("Give a run, or its id or name.")
     return ref
-
-
-def _take_where(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options.pop(name) for name in Where.__optional_keys__ if name in options}
 
 
 def _connect(

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import orjson
 
 from branchmark.actions import runs
 from branchmark.actions.exports import export_results
 from branchmark.analysis.exports import result_record
-from branchmark.connection import Connection, connect
+from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput
 from branchmark.execution.config import TestsFile, is_file, looks_like_file
 from branchmark.execution.functions import Code
@@ -23,6 +23,7 @@ from branchmark.model.result import Result
 from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.runs.record import RunRecord, run_record
+from branchmark.sdk.analysis import run_ref
 from branchmark.sdk.execute import execute_run, launch_run, resume_run
 from branchmark.sdk.progress import describe_run
 from branchmark.stats import Interval
@@ -69,9 +70,6 @@ def evaluate(
     metrics: GivenMetrics | None = None,
     parent: Any = None,
     test_set: str | None = None,
-    workspace: str | None = None,
-    server: str | None = None,
-    key: str | None = None,
     **spec: Any,
 ) -> Evaluated:
     """Runs the tests, and returns when the run has ended. It works inside a running event loop too.
@@ -81,7 +79,7 @@ def evaluate(
     `metrics` takes names, definitions and functions. The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
-    connection = connect(workspace, server, key, create=parent is None)
+    connection = connect(**take_where(spec), create=parent is None)
     fields, functions = _with_metrics(spec, metrics)
     for name in fields.keys() & {"params", "settings"}:
         fields[name] = _plain(fields[name])
@@ -92,53 +90,32 @@ def evaluate(
         tests = TestsFile(file=Path(tests), name=test_set)
     elif isinstance(tests, str):
         test_set, tests = tests, None
-    given = {"endpoint": None if code.endpoint else endpoint, "parent": parent and _ref(parent), "tests": test_set}
+    given = {"endpoint": None if code.endpoint else endpoint, "parent": parent and run_ref(parent), "tests": test_set}
     fields |= {name: value for name, value in given.items() if value is not None}
     return _executed(connection, launch_run(connection, fields, tests, code=code), code)
 
 
-def rescore(
-    run: Any,
-    *,
-    metrics: GivenMetrics | None = None,
-    workspace: str | None = None,
-    server: str | None = None,
-    key: str | None = None,
-    **spec: Any,
-) -> Evaluated:
+def rescore(run: Any, *, metrics: GivenMetrics | None = None, **spec: Any) -> Evaluated:
     """A child that scores the run's stored outputs with other metrics, and calls no endpoint but the judges'."""
-    connection = connect(workspace, server, key)
+    connection = connect(**take_where(spec))
     fields, functions = _with_metrics(spec, metrics)
     code = Code(None, functions)
-    queued = launch_run(connection, fields | {"parent": _ref(run)}, source="rescore", code=code)
+    queued = launch_run(connection, fields | {"parent": run_ref(run)}, source="rescore", code=code)
     return _executed(connection, queued, code)
 
 
 def resume(
-    run: Any,
-    function: Function | None = None,
-    *,
-    metrics: Sequence[Function] = (),
-    workspace: str | None = None,
-    server: str | None = None,
-    key: str | None = None,
+    run: Any, function: Function | None = None, *, metrics: Sequence[Function] = (), **where: Unpack[Where]
 ) -> Evaluated:
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
-    connection = connect(workspace, server, key)
+    connection = connect(**where)
     code = Code(function, _with_metrics({}, metrics)[1])
-    return _executed(connection, resume_run(connection, _ref(run), code=code), code)
+    return _executed(connection, resume_run(connection, run_ref(run), code=code), code)
 
 
-def get_run(run: Any, *, workspace: str | None = None, server: str | None = None, key: str | None = None) -> Evaluated:
+def get_run(run: Any, **where: Unpack[Where]) -> Evaluated:
     """By id, name, `latest`, `latest:TAG` or `production`."""
-    return _evaluated(connect(workspace, server, key), _ref(run))
-
-
-def _ref(run: Any) -> str:
-    ref = getattr(run, "id", run)
-    if not isinstance(ref, str):
-        raise BadInput("Give a run, or its id or name.")
-    return ref
+    return _evaluated(connect(**where), run_ref(run))
 
 
 def _with_metrics(spec: dict[str, Any], metrics: GivenMetrics | None) -> tuple[dict[str, Any], dict[str, Function]]:
