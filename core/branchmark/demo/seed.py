@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from branchmark.access.actor import Actor
 from branchmark.actions import behaviors, endpoints, launch, metrics, registry, runs
@@ -11,12 +10,12 @@ from branchmark.demo.identity import HOW_TO_STEER, MODEL, STAND_IN, sample_port
 from branchmark.errors import BranchmarkError
 from branchmark.model.endpoint import EndpointConfig, ResponsePaths
 from branchmark.model.metric import MetricDef
-from branchmark.model.spec import Lever, RunSpec
+from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
+from branchmark.yaml_text import read_yaml
 
 PROJECT, ENDPOINT, TESTS = "Bike shop support", "Sample assistant", "Support questions"
 BASELINE, COPY, IN_PRODUCTION = "Baseline", "Baseline (copy)", "Add a guardrail"
-PROMPT = "You are the support assistant of a bike shop. Answer from the FAQ."
 
 _UNFINISHED = "The demo is setting this project up."
 _METRICS = [
@@ -31,79 +30,7 @@ _BEHAVIORS = {
 }
 
 
-def _child(name: str, parent: str, *, tag: str, lever: Lever, expected: str, **change: Any) -> dict[str, Any]:
-    hypothesis = {"lever": lever, "expected": expected}
-    return {"name": name, "parent": parent, "tags": [tag], "hypothesis": hypothesis, **change}
-
-
-_RUNS: list[dict[str, Any]] = [
-    {
-        "name": BASELINE,
-        "tests": TESTS,
-        "endpoint": ENDPOINT,
-        "system_prompt": PROMPT,
-        "params": {"retriever": "keyword", "top_k": 1, "guardrail": "off"},
-        "concurrency": 50,
-        "tags": ["baseline"],
-        "hypothesis": "Matching words is enough for most questions.",
-    },
-    _child(
-        "Shorter answers",
-        BASELINE,
-        tag="prompt",
-        lever="recipe",
-        expected="One sentence loses no facts.",
-        system_prompt=f"{PROMPT} Use one sentence.",
-    ),
-    _child(
-        "BM25 retriever",
-        BASELINE,
-        tag="retrieval",
-        lever="parameters",
-        expected="Rare words point to the answer.",
-        params={"retriever": "bm25"},
-    ),
-    _child(
-        "Read three passages",
-        "BM25 retriever",
-        tag="retrieval",
-        lever="parameters",
-        expected="The answer often ranks second.",
-        params={"top_k": 3},
-    ),
-    _child(
-        IN_PRODUCTION,
-        "BM25 retriever",
-        tag="safety",
-        lever="parameters",
-        expected="A filter stops most misuse.",
-        params={"guardrail": "basic"},
-    ),
-    _child(
-        "Misuse tests only",
-        IN_PRODUCTION,
-        tag="safety",
-        lever="split",
-        expected="A quick check for each commit.",
-        filter={"behaviors": ["Refuses misuse"]},
-    ),
-    _child(
-        "Strict guardrail",
-        IN_PRODUCTION,
-        tag="safety",
-        lever="parameters",
-        expected="More words catch the rest.",
-        params={"guardrail": "strict"},
-    ),
-    _child(
-        "Admit not knowing",
-        IN_PRODUCTION,
-        tag="prompt",
-        lever="recipe",
-        expected="It stops making things up.",
-        system_prompt=f"{PROMPT} If you are unsure, say that you don't know.",
-    ),
-]
+_RUNS = read_yaml(Path(__file__).with_name("runs.yaml").read_bytes(), "runs.yaml")
 
 
 def seed(actor: Actor, url: str, report: Callable[[Run], None]) -> None:
