@@ -10,18 +10,17 @@ from importlib.metadata import version
 from itertools import chain
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
-from typing import IO, Annotated
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from branchmark import actions
 from branchmark.access.actor import Actor
 from branchmark.actions import sessions
 from branchmark.actions.public import OUTPUT, PUBLIC, PublicAction
 from branchmark.actions.workspaces import enter_workspace
-from branchmark.api.common import CHUNK, file_response
+from branchmark.api.common import CHUNK, FileBody, file_response
 from branchmark.errors import BadInput, NotFound
 
 RELEASE = version("branchmark")
@@ -54,15 +53,8 @@ def _checked(request: Request, workspace_id: str, name: str) -> tuple[PublicActi
 
 
 @router.post("/workspaces/{workspace_id}/actions/{name}")
-async def call_action(request: Request, checked: Annotated[tuple[PublicAction, Actor], Depends(_checked)]) -> Response:
-    with SpooledTemporaryFile(CHUNK) as body:
-        async for chunk in request.stream():
-            body.write(chunk)
-        body.seek(0)
-        return await run_in_threadpool(_call, *checked, body)
-
-
-def _call(action: PublicAction, actor: Actor, body: IO[bytes]) -> Response:
+def call_action(checked: Annotated[tuple[PublicAction, Actor], Depends(_checked)], body: FileBody) -> Response:
+    action, actor = checked
     arguments = action.read_arguments(body.readline())
     with SpooledTemporaryFile(CHUNK) as file, SpooledTemporaryFile(CHUNK) as out:
         if action.input_file:

@@ -43,7 +43,7 @@ class Page(Generic[T]):
     limit: int
 
 
-async def _body(request: Request, _: Caller) -> AsyncIterator[BinaryIO]:
+async def spooled_body(request: Request) -> AsyncIterator[BinaryIO]:
     with SpooledTemporaryFile(CHUNK) as file:
         async for chunk in request.stream():
             file.write(chunk)
@@ -51,7 +51,8 @@ async def _body(request: Request, _: Caller) -> AsyncIterator[BinaryIO]:
         yield cast(BinaryIO, file)
 
 
-FileBody = Annotated[BinaryIO, Depends(_body)]
+# Put it after the parameter that checks the caller, so that a refusal comes before the body is read.
+FileBody = Annotated[BinaryIO, Depends(spooled_body)]
 FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 
