@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from branchmark.cli.output import complain
-from branchmark.cli.repeats import refuse_repeats
 from branchmark.errors import BadInput, BranchmarkError
 from branchmark.model.base import is_unicode
 
@@ -87,3 +86,18 @@ def main() -> None:
 
     Exit status: 0 done; 1 the run did not succeed, or a gate failed; 2 bad input.
     """
+
+
+def refuse_repeats(group: click.Group, context: click.Context, words: list[str]) -> None:
+    """`words` begin with the name of one of the group's commands."""
+    command = group.get_command(context, words[0]) if words else None
+    if isinstance(command, click.Group):
+        refuse_repeats(command, context, words[1:])
+    elif command:
+        options = [option for option in command.params if isinstance(option, click.Option) and not option.is_flag]
+        every = [click.Option([f"n{at}", *option.opts], multiple=True) for at, option in enumerate(options)]
+        lenient = {"ignore_unknown_options": True, "allow_extra_args": True, "resilient_parsing": True}
+        parsed = click.Command(None, lenient, params=list(every), add_help_option=False).make_context(None, words[1:])
+        for option, values in zip(options, (parsed.params[each.name or ""] for each in every), strict=True):
+            if not option.multiple and len(set(values or ())) > 1:
+                raise BadInput(f"{option.opts[-1]} is given more than once, but takes one value.")
