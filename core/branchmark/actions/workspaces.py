@@ -8,10 +8,21 @@ from sqlmodel import Session, col, func, select
 
 from branchmark.access.actor import Actor
 from branchmark.errors import BadInput, NotFound
-from branchmark.metrics.ready import add_ready_metrics
+from branchmark.model.metric import MetricDef
 from branchmark.store.database import open_database
+from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.workspace import Workspace
 
+READY = (
+    "exact_match",
+    "contains",
+    "numeric_match",
+    "multiple_choice",
+    "similarity",
+    "valid_json",
+    "refusal",
+    "no_leaks",
+)
 DEFAULT_WORKSPACE = "default"
 _VALID_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -66,3 +77,8 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "owner"
+
+
+def add_ready_metrics(session: Session, workspace: str) -> None:
+    for kind in READY:
+        session.add(StoredMetric(workspace_id=workspace, name=kind, definition=MetricDef(name=kind, kind=kind)))
