@@ -7,16 +7,16 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col
 
 from branchmark.errors import BadInput
-from branchmark.execution.agent_preflight import with_hidden_tests
-from branchmark.execution.functions import Functions
+from branchmark.execution.functions import NO_FUNCTIONS, Functions
 from branchmark.execution.inherit import OWN, as_of_today, inherit
-from branchmark.execution.preflight import Prepared, prepare, prepare_rescore
+from branchmark.execution.preflight import Prepared, prepare, prepare_rescore, require_runnable
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.run import ACTIVE, Source
 from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot
 from branchmark.runs.create import add_evaluation, copy_rows, free_run_name
 from branchmark.runs.find import find_evaluation, tags_still_held
+from branchmark.runs.hidden import hidden_tests
 from branchmark.runs.results import load_positions
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import Version
@@ -125,3 +125,21 @@ def _in_a_name(change: Change) -> str:
         return f"tests v{value}"
     brief = isinstance(value, str | int | float) and len(str(value)) <= NAMED_WIDTH and "prompt" not in setting
     return f"no {setting}" if value is None else f"{setting} {value}" if brief else f"new {setting}"
+
+
+def with_hidden_tests(session: Session, workspace: str, visible: Prepared) -> Prepared:
+    """Adds the hidden tests, for the held-out score, where all of them can run and the agent could tell no difference.
+
+    Otherwise it adds none: a score over those that happen to fit would pass for the whole held-out score.
+    """
+    version_id = visible.snapshot.test_set.version_id
+    hidden = hidden_tests(session, workspace).positions(session, version_id)
+    if not hidden:
+        return visible
+    try:
+        whole = prepare(session, workspace, visible.spec, NO_FUNCTIONS, version_id)
+        require_runnable(whole)
+    except BadInput:
+        return visible
+    same_tests = [at for at in whole.selected.positions if at not in hidden] == list(visible.selected.positions)
+    return whole if same_tests and whole.snapshot == visible.snapshot else visible
