@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import orjson
 from pydantic import Field
-from sqlalchemy import ColumnElement, Text, func, type_coerce
+from sqlalchemy import ColumnElement, Text, delete, func, type_coerce, update
 from sqlmodel import col, or_, select
 
 from branchmark.access.actor import Actor
@@ -16,9 +16,9 @@ from branchmark.execution.config import config_text
 from branchmark.execution.inherit import as_of_today
 from branchmark.model.base import Name
 from branchmark.model.experiment import Experiment
-from branchmark.model.run import Kind, Summary
+from branchmark.model.run import ACTIVE, Kind, Summary
 from branchmark.model.spec import MAX_TAGS, RunSpec, Snapshot
-from branchmark.runs import create, delete
+from branchmark.runs import create
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run, has_tag
 from branchmark.runs.liveness import reap
@@ -26,6 +26,7 @@ from branchmark.store.columns import adapter
 from branchmark.store.search import holds
 from branchmark.store.tables.endpoints import Endpoint
 from branchmark.store.tables.runs import Evaluation, HealthSample, Revision, Run
+from branchmark.testsets.versions import drop_unused_versions
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Choice:
 
 
 ANY_RUN = RunFilter()
+DELETE_BATCH = 500
 
 
 @public()
@@ -157,7 +159,18 @@ def duplicate(actor: Actor, ref: str) -> Run:
 def delete_runs(actor: Actor, refs: Sequence[str]) -> None:
     reap(actor.db, actor.workspace)
     with actor.write() as session:
-        delete.delete_runs(session, actor.workspace, [find_run(session, actor.workspace, ref) for ref in refs])
+        runs = [find_run(session, actor.workspace, ref) for ref in refs]
+        for run in runs:
+            if run.kind == "evaluation" and run.status in ACTIVE:
+                raise BadInput(f"{run.name!r} is {run.status}. Cancel it before you delete it.")
+        gone = [run.id for run in runs]
+        orphaned = {"parent_id": None, "parent_revision": None, "edge": None}
+        connection = session.connection()  # the session would search all its objects at each statement
+        for start in range(0, len(gone), DELETE_BATCH):
+            batch = gone[start : start + DELETE_BATCH]
+            connection.execute(update(Run).where(col(Run.parent_id).in_(batch)).values(parent_deleted=True, **orphaned))
+            connection.execute(delete(Run).where(col(Run.id).in_(batch)))
+        drop_unused_versions(session, actor.workspace)
 
 
 @public()
