@@ -70,6 +70,9 @@ def evaluate(
     metrics: GivenMetrics | None = None,
     parent: Any = None,
     test_set: str | None = None,
+    workspace: str | None = None,
+    server: str | None = None,
+    key: str | None = None,
     **spec: Any,
 ) -> Evaluated:
     """Runs the tests, and returns when the run has ended. It works inside a running event loop too.
@@ -79,7 +82,7 @@ def evaluate(
     `metrics` takes names, definitions and functions. The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
-    connection = connect(**take_where(spec), create=parent is None)
+    connection = connect(workspace, server, key, create=parent is None)
     fields, functions = _with_metrics(spec, metrics)
     for name in fields.keys() & {"params", "settings"}:
         fields[name] = _plain(fields[name])
