@@ -7,11 +7,11 @@ from branchmark.access.actor import Actor
 from branchmark.actions.launch import launch_all
 from branchmark.actions.public import public
 from branchmark.errors import BadInput, validating
-from branchmark.formats import shorten
 from branchmark.lineage.settings import canonical
 from branchmark.model.base import new_id
 from branchmark.model.spec import RunSpec
 from branchmark.runs.find import find_evaluation
+from branchmark.runs.sweep_names import sweep_names
 from branchmark.store.tables.runs import Run, Runner
 
 MAX_VALUES = 50
@@ -28,10 +28,9 @@ def sweep_specs(actor: Actor, ref: str, setting: str, values: Sequence[Any]) -> 
     _require_size(len(distinct))
     with actor.read() as session:
         parent = find_evaluation(session, actor.workspace, ref)
+        names = sweep_names(session, parent, setting, distinct)
     specs = []
-    for number, value in enumerate(distinct, 1):
-        shown = str(number) if "prompt" in setting else shorten(str(value), 60)
-        name = "".join(filter(str.isprintable, f"{shorten(key or setting.replace('_', ' '), 60)} {shown}"))
+    for number, (name, value) in enumerate(zip(names, distinct, strict=True), 1):
         with validating(f"Value {number}"):
             specs.append(
                 RunSpec.model_validate({"parent": parent.id, "name": name, group: {key: value} if key else value})
