@@ -8,8 +8,9 @@ import streamlit as st
 
 from branchmark import formats
 from branchmark.access.actor import Actor
-from branchmark.actions import sessions
+from branchmark.actions import plans, sessions
 from branchmark.actions.sessions import SessionInfo, StepInfo
+from branchmark.errors import NotFound
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.badges import hypothesis_line, status_badge
 from pages.widgets.elements.figures import TONE_COLOURS, marked_delta
@@ -45,7 +46,19 @@ def run_row(run: Run) -> h.Node:
     return row(facts), run.hypothesis and hypothesis_line(run.hypothesis)
 
 
-def step_parts(step: StepInfo, *, linked: bool) -> Iterator[h.Node]:
+def plan_row(actor: Actor, plan_id: str) -> h.Node:
+    try:
+        plan = plans.get_plan(actor, plan_id)
+    except NotFound:
+        return note("Stored a plan, which has since been deleted.")
+    name = formats.shorten(plan.name or plan.parent_name or "", 60)
+    title = f"Planned “{name}”" if plan.name else f"Planned a change to “{name}”" if name else "Planned a run"
+    changes = plan.problem or ", ".join(setting.replace("_", " ") for setting in plan.changes)
+    link = anchor("plans", title, symbol="assignment", plan=plan_id)
+    return row(link, tinted("gray", formats.shorten(changes, 80))), plan.hypothesis and hypothesis_line(plan.hypothesis)
+
+
+def step_parts(actor: Actor, step: StepInfo, *, linked: bool) -> Iterator[h.Node]:
     yield row(
         h.h4[f"{step.number}. {step.title}"],
         step.skill and badge(step.skill, "violet"),
@@ -57,7 +70,7 @@ def step_parts(step: StepInfo, *, linked: bool) -> Iterator[h.Node]:
         yield note(f"And {formats.count(len(step.runs) - SHOWN_A_STEP, 'more run')}: see them on the tree.")
     launched = {run.plan_id for run in step.runs}
     for plan_id in [plan_id for plan_id in step.plan_ids if plan_id not in launched][:SHOWN_A_STEP]:
-        yield h.p[anchor("plans", "Stored a plan", symbol="assignment", plan=plan_id)]
+        yield plan_row(actor, plan_id)
     if not (step.runs or step.plan_ids):
         yield note("It planned and launched nothing.")
 
@@ -71,7 +84,7 @@ def one_session(actor: Actor, session_id: str, step_id: str | None) -> None:
     body = st.container()
     offset = linked + pager(len(steps) - linked, key=f"steps page {session_id} {linked}", size=A_PAGE)
     with body:
-        show(card(step_parts(step, linked=step.id == step_id)) for step in steps[offset : offset + A_PAGE])
+        show(card(step_parts(actor, step, linked=step.id == step_id)) for step in steps[offset : offset + A_PAGE])
 
 
 def session_card(about: SessionInfo) -> h.Element:

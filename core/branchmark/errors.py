@@ -46,9 +46,20 @@ def explain_problems(found: Sequence[Mapping[str, Any]]) -> str:
     problems = []
     for problem in found[:SHOWN_PROBLEMS]:
         place = ".".join(map(str, problem["loc"]))
-        what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        what = _in_words(problem)
         problems.append(f"{place}: {what}" if place else what)
     return "; ".join(problems)
+
+
+def _in_words(problem: Mapping[str, Any]) -> str:
+    match problem:
+        case {"type": "extra_forbidden"}:
+            return "unknown key"
+        case {"type": "string_too_short", "ctx": {"min_length": 1}}:
+            return "it cannot be empty"
+        case {"type": "string_too_long", "ctx": {"max_length": most}}:
+            return f"it can have at most {most:,} characters"
+    return str(problem["msg"]).removeprefix("Value error, ")
 
 
 @contextmanager

@@ -215,7 +215,7 @@ def test_outputs_of_a_megabyte():
     [
         ("nope", {}, "there is no kind 'nope'"),
         ("contains", {"ignorecase": True}, "ignorecase: unknown key"),
-        ("contains_any", {"strings": [""]}, "at least 1 character"),
+        ("contains_any", {"strings": [""]}, "cannot be empty"),
         ("regex", {"pattern": "("}, "not a valid regular expression"),
         ("regex", {"pattern": "((a{999}){999}){999}"}, "counted repeats"),
         ("regex", {"pattern": "(?x)(a{999}#)(\n){999}"}, "counted repeats"),

@@ -37,8 +37,7 @@ def judge_ref(session: Session, workspace: str, name: str) -> EndpointRef:
     except NotFound as error:
         raise NotFound(
             f"A judge metric needs a model to ask. {error} Add an endpoint of that name on the Endpoints page, or "
-            "under `helpers` in eval.yaml. Or choose another: in the metric's Judge endpoint field, or as in "
-            "`--metric correctness:ENDPOINT`."
+            "under `helpers` in eval.yaml. Or give the metric another judge endpoint (--metric correctness:ENDPOINT)."
         ) from None
 
 

@@ -22,7 +22,7 @@ _plain_assertion = lru_cache(maxsize=256)(check_from_assertion)
 _UNSUPPORTED = {
     "threshold": "lets a test pass on some of its assertions, and here all must pass. Remove it",
     "assertScoringFunction": "runs code, which a test file may not. Remove it",
-    "providerOutput": "is an output to score in place of a call. Rename it `output`, and use --output-column output",
+    "providerOutput": "is an output to score. Rename it `output`, and score that column (--output-column output)",
     "provider": "chooses an endpoint for one test, and a run has one for all. Remove it",
     "providers": "chooses endpoints for one test, and a run has one for all. Remove it",
     "prompts": "chooses prompts for one test, and a run has one template for all. Remove it",

@@ -95,15 +95,14 @@ class ColumnMap:
     def questions(self) -> list[str]:
         """What the user must decide before the file can be read."""
         asked = [
-            f"The columns {listed(columns, 'and')} could each be `{field}`. "
-            f"Choose one, as in --map {field}={columns[0]}"
+            f"The columns {listed(columns, 'and')} could each be `{field}`. Choose one (--map {field}={columns[0]})"
             for field, columns in self.choices.items()
         ]
         if not self.has_input and not self.templated:
             asked.append(
                 f"No column is named like a prompt. The header reads {listed([*self.fields.values(), *self.variables])}"
-                ". Choose one with --map prompt=COLUMN, or add a header row that says `prompt`. "
-                "If the columns are variables for a prompt template, use --map prompt="
+                ". Choose one (--map prompt=COLUMN), or add a header row that says `prompt`. "
+                "If the columns are variables for a prompt template, choose none (--map prompt=)"
             )
         return asked
 

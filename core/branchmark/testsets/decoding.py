@@ -68,7 +68,7 @@ def _error_text(file: Upload, used: str, error: UnicodeDecodeError) -> str:
     return "\n".join(
         [
             f"{where} is not in UTF-8, and the file does not say which code page it is in. "
-            'Save it as UTF-8 (in Excel, "CSV UTF-8"), or give the --encoding in which this reads right:',
+            'Save it as UTF-8 (in Excel, "CSV UTF-8"), or choose the encoding in which this reads right (--encoding):',
             *_samples_by_code_page(data[start : start + MEGABYTE]),
         ]
     )

@@ -37,7 +37,7 @@ class Probe:
                 if self.detectors
                 else "no one detector is its own"
             )
-            notes.append(f"{self.name} has no metric, as {lacks}. Choose one on the test set's page, or with --metric.")
+            notes.append(f"{self.name} has no metric, as {lacks}. Choose one for the set or a run (--metric).")
         elif metric.kind == "refusal":
             notes.append(f"{self.name} is scored by `refusal`, whose phrases are not garak's. The counts may differ.")
         elif others := self.detectors[1:]:

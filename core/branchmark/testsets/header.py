@@ -32,7 +32,7 @@ class UnclearHeader(BadInput):
     def __init__(self, name: str, unit: str, rows: dict[int, str]) -> None:
         self.unit, self.rows = unit, rows  # how each row that could be the header reads, by its number
         options = " or ".join(f"{unit} {number} ({text})" for number, text in rows.items())
-        super().__init__(f"{name}: the header could be {options}. Choose one, as in --header-row {max(rows)}")
+        super().__init__(f"{name}: the header could be {options}. Choose one (--header-row {max(rows)})")
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ class RecordReader:
                     extra["choices"] = column, given
                 return False  # prompt templates read it too
             case "sandbox":
-                raise BadRow(f"sets up a sandbox in Inspect, and Branchmark has none. Remove it, or --keep {column}")
+                raise BadRow(f"sets up a sandbox in Inspect, and Branchmark has none. Remove it, or {_keep(column)}")
             case "holdout":
                 test.holdout = extra["holdout"] = cells.flag(value)
             case "context":
@@ -164,7 +164,7 @@ class RecordReader:
             case "metadata" if isinstance(given, dict):
                 test.metadata |= given
             case "history" | "checks" | "vars" if _resembles(given, _SHAPES[field][0]):
-                raise BadRow(f"must be {_SHAPES[field][1]}, but is {cells.shown(value)}. Mend it, or --keep {column}")
+                raise BadRow(f"must be {_SHAPES[field][1]}, but is {cells.shown(value)}. Mend it, or {_keep(column)}")
             case _:
                 return False
         return True
@@ -260,7 +260,11 @@ def _fill_promptfoo(test: Test, extra: dict[str, Any], column: str, value: Any) 
         test.metadata[key or name[2:]] = value
     elif name == "__provideroutput":
         raise BadRow(
-            "holds outputs to score in place of a call. Rename it `output`, and run with --output-column output"
+            "holds outputs to score in place of a call. Rename it `output`, and score that (--output-column output)"
         )
     else:
         raise BadRow("changes how promptfoo sends or scores a test, which Branchmark would not do. Remove the column")
+
+
+def _keep(column: str) -> str:
+    return f"rename it to keep it as a variable (--keep {column})"

@@ -14,6 +14,7 @@ from pages.widgets.elements.markup import icon, note
 
 MAX_SHOWN = 100_000  # characters; a browser stalls on megabytes of wrapped text
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
+_OPTIONS = re.compile(r" \(--[a-z](?:[^()]|\([^()]*\))*\)")
 
 # Markdown's own marks, which a backslash disarms.
 _MARKS = re.compile(r"[\\`*\[\]<>&~$|#{]|(?<![^\W_])_|_(?![^\W_])|^[-+=:]|!$|:(?=\S)|(?<=\d)[.)](?= |$)")
@@ -28,6 +29,11 @@ def md(text: str) -> str:
     """One line of Markdown that reads exactly as `text`. For widgets' labels and messages; not safe in `code`."""
     escaped = _FOUND_LATER.sub(_SPLIT, _MARKS.sub(r"\\\g<0>", " ".join(text.split())))
     return _ARROWS.sub(lambda arrow: _SPLIT.join(re.findall(r"\\?.", arrow[0])), escaped)
+
+
+def message(text: str) -> str:
+    """Markdown for one of the core's messages. These name a command's options only in brackets, which are left out."""
+    return "  \n".join(map(md, _OPTIONS.sub("", text).splitlines()))
 
 
 def block(text: str) -> h.Node:

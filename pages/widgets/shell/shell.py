@@ -15,7 +15,7 @@ from branchmark.actions.workspaces import DEFAULT_WORKSPACE, enter_workspace
 from branchmark.errors import BranchmarkError, Forbidden
 from branchmark.store.database import open_database
 from pages.widgets.elements.markup import note, show
-from pages.widgets.elements.text import md
+from pages.widgets.elements.text import md, message
 from pages.widgets.shell.links import WORKSPACE, go
 
 _ACTOR, _NOTICES = "shell.actor", "shell.notices"
@@ -88,7 +88,7 @@ def explained() -> Iterator[None]:
 
 
 def show_error(error: BranchmarkError) -> None:
-    st.error("  \n".join(map(md, str(error).splitlines())), icon=":material/error:")
+    st.error(message(str(error)), icon=":material/error:")
 
 
 def header(title: str, caption: h.Node = None, *, above: h.Node = None) -> None:
