@@ -103,7 +103,7 @@ def test_compare_at_each_stage(actor, app):
     assert "Nothing to compare yet" in words(app("compare"))
     first = marked(actor, "++--", name="same name")
     assert "Choose a baseline" in words(app("compare"))
-    assert "has no run" in words(app("compare", child="gone"))
+    assert "There is no such run" in words(app("compare", child="gone"))
     other = marked(actor, " +++", tests="other", name="same name")
     page = app("compare", parent=first.id, child=other.id)
     assert "The test set differs" in words(page)

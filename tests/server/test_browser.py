@@ -53,8 +53,6 @@ def test_share_a_link_restart_and_revoke(actor, dashboard, page, browser):
         page.get_by_role("button", name="Revoke").click()
         page.get_by_role("button", name="Revoke link").click()
         expect(page.get_by_text("Nobody else has a link")).to_be_visible()
-        expect(guest.get_by_role("dialog")).to_contain_text("Your link was revoked.")
-        guest.reload()
         expect(guest.get_by_role("alert")).to_have_text("Your link was revoked.")
     assert link.partition("key=")[2] not in dashboard.log
 

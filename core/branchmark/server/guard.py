@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from branchmark.access.actor import Actor
@@ -17,7 +17,7 @@ from branchmark.access.keys import OWNER, Cookies
 from branchmark.actions.links import link_actor, link_of_key
 from branchmark.errors import Forbidden, StorageError
 from branchmark.server.headers import with_policy
-from branchmark.server.signin import CHALLENGE, posted_key, sign_in_page
+from branchmark.server.signin import CHALLENGE, SIGN_OUT, posted_key, sign_in_page
 from branchmark.server.site import Site
 from branchmark.server.sockets import while_allowed
 from branchmark.store.database import open_database
@@ -67,6 +67,8 @@ class Guard:
 
         path, method = scope["path"], scope.get("method")
         is_page = scope["type"] == "http" and not path.startswith("/api/") and _STREAMLIT not in path
+        if path == SIGN_OUT and method == "POST":
+            return self._sign_out()
         if is_page and method == "POST":
             return RequestBodyLimitMiddleware(self._sign_in_by_form, max_body_size=MAX_FORM)
         if is_page and "key" in request.query_params:
@@ -134,6 +136,11 @@ class Guard:
         )
         return response
 
+    def _sign_out(self) -> Response:
+        response = RedirectResponse("./", 303)
+        response.delete_cookie(self._cookies.name, path=self._prefix + "/")
+        return response
+
 
 def _noting_cut_off(scope: Scope, receive: Receive) -> Receive:
     """Logs a body that ends early, whichever route was reading it."""
@@ -160,7 +167,7 @@ def _unauthorized(request: HTTPConnection, *, is_page: bool, revoked: bool) -> R
     if is_page:
         return sign_in_page(problem)
     if _STREAMLIT in request.scope["path"]:  # an open page shows this in a dialog
-        return JSONResponse({"detail": problem or "Reload the page to sign in."}, 401, CHALLENGE)
+        return PlainTextResponse(f"{problem} Reload the page to sign in.".lstrip(), 401, CHALLENGE)
     needed = 'This needs a key: send "Authorization: Bearer KEY". `branchmark link` makes one.'
     detail = problem or (_BAD_KEY if "authorization" in request.headers else needed)
     return JSONResponse({"detail": detail}, 401, CHALLENGE)

@@ -7,6 +7,7 @@ from urllib.parse import parse_qs
 from starlette.responses import HTMLResponse
 
 CHALLENGE = {"WWW-Authenticate": "Bearer"}
+SIGN_OUT = "/sign-out"
 _PAGE = Template("""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

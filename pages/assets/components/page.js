@@ -52,6 +52,14 @@ function copyBlocks(on) {
   })
 }
 
+// Once its link is revoked, the server refuses all that the page asks for. Loading it again gives the sign-in page.
+function leaveWhenSignedOut(signal) {
+  const refused = entries => entries.getEntries().some(entry => entry.responseStatus === 401)
+  const observer = new PerformanceObserver(entries => refused(entries) && location.reload())
+  observer.observe({ type: "resource" })
+  signal.onabort = () => observer.disconnect()
+}
+
 // The server colours the tree and the charts, so a change of theme needs a rerun. That would close an open dialog.
 function followTheme(root, { theme, darkBackground }, rerun) {
   const follow = () => {
@@ -72,6 +80,7 @@ export default function ({ parentElement: root, data, setTriggerValue }) {
     keepHistory(on)
     openLinks(on, address => root.tell("opened", address))
     copyBlocks(on)
+    leaveWhenSignedOut(signal)
   }
   const probe = root.firstElementChild ?? root.appendChild(document.createElement("span"))
   followTheme(probe, data, () => root.tell("recoloured", true))

@@ -9,6 +9,7 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, list_workspaces
 from branchmark.errors import BranchmarkError, NotFound
+from branchmark.server.signin import SIGN_OUT
 from pages.widgets.elements.markup import icon, note, show
 from pages.widgets.elements.select import as_options, controlled_select
 from pages.widgets.shell import shell
@@ -19,6 +20,12 @@ from pages.widgets.shell.routes import HOME, ROUTES, Route
 from pages.widgets.shell.theme import css_variables, palette_of, theme_name
 
 _SWITCH = "shell.switch"
+_LINKED = {  # what each query parameter names, and the page that lists those
+    **dict.fromkeys(["run", "parent", "child"], ("run", "runs")),
+    "set": ("test set", "test_sets"),
+    "plan": ("plan", "plans"),
+    "session": ("session", "sessions"),
+}
 
 
 def draw() -> None:
@@ -43,7 +50,10 @@ def draw() -> None:
             raise
         _sidebar(actor, actor.workspace, route)
         shell.show_notices()
-        page.run()
+        try:
+            page.run()
+        except NotFound as error:
+            _gone(error)
         shell.show_notices()
 
 
@@ -54,6 +64,16 @@ def show_failure(error: Exception) -> bool:
     else:
         st.error("Branchmark failed to draw this. The server's log has the details.", icon=":material/bug_report:")
     return True
+
+
+def _gone(error: NotFound) -> None:
+    """For an address that names something which the workspace lacks. Its id would tell the reader nothing."""
+    for name, (noun, page) in _LINKED.items():
+        if any(repr(ref) in str(error) for ref in st.query_params.get_all(name)):
+            hint = "It may have been deleted, or belong to another workspace."
+            shell.empty(f"There is no such {noun}", hint, to=(page, f"See all {noun}s"))
+            return
+    raise error
 
 
 def _page_script(route: Route) -> None:
@@ -89,4 +109,5 @@ def _sidebar(actor: Actor, workspace: str | None, open_route: Route) -> None:
                 if actor.can_edit or route.stem != "execute":
                     query = {"workspace": workspace or DEFAULT_WORKSPACE}
                     st.page_link(route.script, icon=f":material/{route.icon}:", width="stretch", query_params=query)
-        show(note(icon("person"), f"{actor.name} · {actor.role.title()}"))
+        sign_out = h.form(method="post", action=f".{SIGN_OUT}")[h.button(".button.small")[icon("logout"), "Sign out"]]
+        show(note(icon("person"), f"{actor.name} · {actor.role.title()}"), sign_out)
