@@ -16,6 +16,7 @@ from branchmark.tracking.adopted_versions import Contest
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.log_file import read_log
 from pages.widgets.elements.markup import show
+from pages.widgets.elements.name_field import name_field
 from pages.widgets.elements.text import md
 from pages.widgets.shell.links import base_url, link
 from pages.widgets.shell.shell import current_actor, empty, explained, header
@@ -65,14 +66,10 @@ def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str],
     metric = left.selectbox(
         "Selection metric", found.metrics, index=None, accept_new_options=True, help="Runs are ranked on it."
     )
-    held_out = right.selectbox(
-        "Held-out metric",
-        [name for name in found.metrics if name != metric or name in found.datasets],
-        index=None,
-        accept_new_options=True,
-        placeholder="None",
-        help="Shown beside the score, and never ranked.",
-    )
+    with right:
+        offered = [name for name in found.metrics if name != metric or name in found.datasets]
+        about = "Optional: shown, and never ranked"
+        held_out = name_field("Held-out metric", offered, "", key="adopt.held out", placeholder=about) or None
     left, right = st.columns(2)
     datasets = found.datasets.get(metric or "", [])
     dataset = left.selectbox("Selection dataset", datasets, index=None) if datasets else None

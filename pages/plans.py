@@ -23,11 +23,12 @@ from pages.widgets.elements.markup import note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.select import as_options, select
 from pages.widgets.elements.text import md, when
+from pages.widgets.execute.execute_fields import Form
 from pages.widgets.shell.dialogs import DRAWER_WIDTH, confirm
 from pages.widgets.shell.links import anchor, back, go
 from pages.widgets.shell.shell import current_actor, empty, explained, header
 from pages.widgets.tracking.tracked import plan_command
-from pages.widgets.tracking.tracked_plan import about_fields, tracked_plan_form
+from pages.widgets.tracking.tracked_plan import NEW_PLAN, about_fields, tracked_plan_form
 
 PLANS_A_PAGE = 10
 PARENTS_OFFERED = 500
@@ -54,20 +55,23 @@ def new_plan(actor: Actor) -> None:
 
 def evaluation_plan_form(actor: Actor, parent: Run) -> None:
     spec = runs.get_run(actor, parent.id).spec or RunSpec()
-    typed = {
-        "model": st.text_input("Model", spec.model or "").strip(),
-        "system_prompt": st.text_area("System prompt", spec.system_prompt or "", height=160),
-    }
+    form = Form(actor, NEW_PLAN, spec, [])
+    model = st.text_input("Model", spec.model or "", **form.kept(f"{parent.id}.model"))
+    prompt = st.text_area("System prompt", spec.system_prompt or "", height=160, **form.kept(f"{parent.id}.prompt"))
+    typed = {"model": model.strip(), "system_prompt": prompt}
     changes = {name: text or None for name, text in typed.items() if text != (getattr(spec, name) or "")}
     with st.expander("Other changes"):
-        more = st.text_area("Any part of a run spec, in YAML", placeholder="params:\n  temperature: 0.2\nrepeats: 3")
-    about = about_fields(parent)
+        example = "params:\n  temperature: 0.2\nrepeats: 3"
+        more = st.text_area("Any part of a run spec, in YAML", placeholder=example, **form.kept("more"))
+    about = about_fields(form)
     if st.button("Store plan", type="primary"):
         with explained():
             if not isinstance(others := read_yaml(more.encode(), "Other changes") or {}, dict):
                 raise BadInput("Other changes: write them as `setting: value`, one a line.")
             draft = plans.draft_plan(actor, changes | others, "evaluation", parent=parent.id, **about)
-            go("plans", plan=plans.create_plan(actor, draft).id)
+            plan = plans.create_plan(actor, draft)
+            form.forget()
+            go("plans", plan=plan.id)
 
 
 @st.dialog("Plan file", width="medium")

@@ -6,14 +6,14 @@ import streamlit as st
 
 from branchmark import formats
 from branchmark.actions.results import get_result
-from branchmark.actions.reviews import Pile, Place, review_queue, reviewed, undo_review
+from branchmark.actions.reviews import Pile, Place, get_review, review_queue, reviewed, undo_review
 from branchmark.actions.runs import get_run
 from branchmark.store.tables.reviews import Review
 from pages.widgets.elements.markup import card, meter, show
 from pages.widgets.runs.result import result_view
 from pages.widgets.runs.review import attempt, review_controls, review_totals, show_refusal
 from pages.widgets.shell.links import back
-from pages.widgets.shell.shell import current_actor, empty, header
+from pages.widgets.shell.shell import current_actor, empty, header, page_state
 
 PILES: dict[str, Pile] = {"Failures": "failures", "Passes": "passes", "All": "all", "Reviewed": "reviewed"}
 
@@ -23,7 +23,6 @@ if not st.query_params.get("run"):
     empty("Choose a run", "Open a run, and choose **Review** there.", to=("runs", "See all runs"))
     st.stop()
 run = get_run(actor, st.query_params["run"]).run
-given: list[Review] = st.session_state.setdefault(f"review.given.{run.id}", [])
 
 
 def stand(place: Place | None) -> None:
@@ -34,12 +33,26 @@ def stand(place: Place | None) -> None:
 
 
 def move_on(review: Review) -> None:
-    given.append(review)
+    if review not in given:
+        given.append(review)
     st.session_state["review.after"] = (review.position, review.repeat)
     stand(None)
 
 
+def undoable(label: str) -> list[Review]:
+    """The reviews given in this list since the page was opened, without any that the user has since changed."""
+    found: list[Review] = page_state().setdefault(f"review.given.{run.id}.{label}", [])
+    while found:
+        now = get_review(actor, run.id, (found[-1].position, found[-1].repeat))
+        if now and (now.number == found[-1].number or now.created_by != actor.name):
+            break
+        found.pop()
+    return found
+
+
 def undo() -> None:
+    if not given:  # the key was pressed again before its button was disabled
+        return
     last = given.pop()
     stand((last.position, last.repeat))
     undo_review(actor, run.id, (last.position, last.repeat), seen=last.number)
@@ -61,10 +74,13 @@ with work:
         args=(None,),
         label_visibility="collapsed",
     )
+    given = undoable(label)
     at = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", st.query_params.get("result", ""))
-    after = st.session_state.pop("review.after", None)
-    queue = review_queue(actor, run.id, PILES[label], at and (int(at[1]), int(at[2])), after=after)
+    after = st.session_state.get("review.after")
+    asked = (int(at[1]), int(at[2])) if at and not after else None
+    queue = review_queue(actor, run.id, PILES[label], asked, after=after)
     stand(queue.place)
+    st.session_state.pop("review.after", None)  # only now, as a second key may cut this drawing short
     with bar:
         st.space("stretch")
         for name, place, shortcut in (("Previous", queue.previous, "Left"), ("Next", queue.following, "Right")):

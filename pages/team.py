@@ -18,37 +18,45 @@ from pages.widgets.elements.table import table
 from pages.widgets.elements.text import block, md, when
 from pages.widgets.shell.dialogs import confirm
 from pages.widgets.shell.links import anchor, base_url, go
-from pages.widgets.shell.shell import current_actor, empty, explained, header
+from pages.widgets.shell.shell import current_actor, empty, explained, header, page_state
 
 ROLES: dict[Role, str] = {
     "viewer": "Sees and exports everything. Changes and launches nothing.",
     "editor": "Also launches runs, edits, and makes and revokes links.",
 }
 LINKS_A_PAGE = 20
+_MADE = "team.made"
 
 
 @st.dialog("New link", on_dismiss="rerun")
 def new_link(actor: Actor) -> None:
-    body = st.empty()
-    with body.form("new link", border=False):
-        name = st.text_input("Name", placeholder="Who it is for", help="Their runs and reviews will carry this name.")
-        role = st.radio("Role", list(ROLES), format_func=str.title, captions=list(ROLES.values()))
-        asked = st.form_submit_button("Make link", type="primary")
-    if not asked:
-        return
-    with explained():
-        made = links.create_link(actor, name, role)
-        base = os.environ.get(PUBLIC_URL_VARIABLE) or base_url()
+    # The key is kept while the dialog is open, as the second half of a double click draws it again.
+    state, body = page_state(), st.empty()
+    if _MADE not in state:
+        with body.form("new link", border=False):
+            about = "Their runs and reviews will carry this name."
+            name = st.text_input("Name", placeholder="Who it is for", help=about)
+            role = st.radio("Role", list(ROLES), format_func=str.title, captions=list(ROLES.values()))
+            asked = st.form_submit_button("Make link", type="primary")
+        if asked:
+            with explained():
+                state[_MADE] = links.create_link(actor, name, role)
+    if _MADE in state:
         with body.container():
-            st.markdown(f"Send this to **{md(made.link.name)}**. Copy it now: it cannot be shown again.")
-            show(block(link_url(base, made.key, actor.workspace)))
-            st.caption("For the API and for `BRANCHMARK_KEY`, the key is the part after `key=`.")
-            if is_loopback(urlsplit(base).hostname or ""):
-                st.warning(
-                    "This address works only on this machine. For colleagues, start the server with "
-                    "`--host 0.0.0.0 --public-url ADDRESS`.",
-                    icon=":material/lan:",
-                )
+            show_link(actor, state[_MADE])
+
+
+def show_link(actor: Actor, made: links.NewLink) -> None:
+    base = os.environ.get(PUBLIC_URL_VARIABLE) or base_url()
+    st.markdown(f"Send this to **{md(made.link.name)}**. Copy it now: it cannot be shown again.")
+    show(block(link_url(base, made.key, actor.workspace)))
+    st.caption("For the API and for `BRANCHMARK_KEY`, the key is the part after `key=`.")
+    if is_loopback(urlsplit(base).hostname or ""):
+        st.warning(
+            "This address works only on this machine. For colleagues, start the server with "
+            "`--host 0.0.0.0 --public-url ADDRESS`.",
+            icon=":material/lan:",
+        )
 
 
 def revoke(actor: Actor, shared: Link, made: list[Link], *, alone: bool) -> None:
@@ -114,6 +122,7 @@ def workspaces_section(actor: Actor) -> None:
 
 
 actor = current_actor()
+page_state().pop(_MADE, None)  # a whole run of the page has closed the dialog
 header("Team", "Share the dashboard by link. Nobody needs an account.")
 left, right = st.columns([2, 1], gap="large")
 with left:

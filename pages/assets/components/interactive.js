@@ -12,16 +12,13 @@ export default function ({ parentElement: root, data, setStateValue, setTriggerV
     root.innerHTML = root.drawn = data.html
     if (scrolled) root.querySelector(".table")?.scrollTo(scrolled, 0)
   }
-  const tell = () => (showTicks(), setStateValue("ticked", [...root.ticked]))
-  // A tick goes with its row, or it would come back unasked with another page or filter.
-  const gone = [...root.ticked].filter(value => !boxes("tbody").some(box => box.value === value))
-  gone.forEach(value => root.ticked.delete(value))
-  gone.length ? tell() : showTicks()
+  showTicks()
 
   root.onchange = ({ target }) => {
     for (const box of target.closest("thead") ? boxes("tbody") : [target])
       root.ticked[target.checked ? "add" : "delete"](box.value)
-    tell()
+    showTicks()
+    setStateValue("ticked", [...root.ticked])
   }
   root.onclick = ({ target }) => {
     const action = target.closest("[data-action]")?.dataset.action

@@ -23,7 +23,7 @@ def with_buttons(*nodes: h.Node, key: str, actions: Mapping[str, Callable[[], ob
 
 
 def ticked(markup: h.Node, *, key: str) -> list[str]:
-    """Draws the markup, and returns the values of its ticked boxes. They come from the browser: check them."""
+    """Draws the markup, and returns the values ticked under this key. They come from the browser: check them."""
     values = [str(value) for value in (st.session_state.get(key) or {}).get("ticked") or ()]
     component("interactive")(key=key, data={"html": as_html(markup), "ticked": values}, on_ticked_change=_nothing)
     return values

@@ -35,7 +35,9 @@ def select(
     kept = state.get(key, start)
     chosen = kept if kept in options else None
     # After a restart of the server only the browser knows the choice, so the first drawing must not overrule it.
-    first = drawn not in state and widget not in st.session_state
+    # But a box that may be cleared can start on a value only through the state.
+    look = look if spread else {"clearable": start is None} | look
+    first = drawn not in state and widget not in st.session_state and not (chosen and look.get("clearable"))
 
     def keep(value: Value | None) -> None:
         state[key] = value
@@ -56,7 +58,6 @@ def select(
                 **look,
             )
         else:
-            look.setdefault("clearable", start is None)
             chosen = controlled_select(label, options, chosen, keep, key=widget, overrule=not first, **look)
         if hints and chosen is not None:
             show(note(hints[chosen]))

@@ -12,6 +12,7 @@ from branchmark.actions.endpoints import EndpointInfo
 from branchmark.endpoints.trial import Trial
 from branchmark.errors import BranchmarkError
 from branchmark.store.tables.endpoints import Project
+from pages.widgets.elements.name_field import name_field
 from pages.widgets.elements.text import md
 from pages.widgets.endpoints.endpoint_fields import Fields
 from pages.widgets.endpoints.endpoint_trial import trial_view
@@ -72,7 +73,7 @@ def endpoint_editor(actor: Actor, endpoint: EndpointInfo | None, projects: list[
 
 
 def _naming(actor: Actor, prefix: str, original: EndpointInfo | None, projects: list[Project]) -> tuple[str, str]:
-    names = [project.name for project in projects] or [FIRST_PROJECT]
+    names = [project.name for project in projects]
     chosen = original.project_id if original else st.query_params.get("project")
     first, second = st.columns(2)
     name = first.text_input(
@@ -82,16 +83,17 @@ def _naming(actor: Actor, prefix: str, original: EndpointInfo | None, projects: 
         placeholder="Production, or the model's name",
         disabled=not actor.can_edit,
     )
-    project = second.selectbox(
-        "Project",
-        names,
-        next((index for index, project in enumerate(projects) if chosen in (project.id, project.name)), 0),
-        key=f"{prefix} project",
-        accept_new_options=True,
-        help="Type a name to start a new project.",
-        disabled=not actor.can_edit,
-    )
-    return name, project or ""
+    start = next((project.name for project in projects if chosen in (project.id, project.name)), None)
+    with second:
+        project = name_field(
+            "Project",
+            names,
+            start or next(iter(names), FIRST_PROJECT),
+            key=f"{prefix} project",
+            placeholder="A new name starts a project",
+            disabled=not actor.can_edit,
+        )
+    return name, project
 
 
 def _testing(actor: Actor, fields: Fields, draft: Draft, ref: str | None) -> None:

@@ -47,6 +47,7 @@ class Fields:
         self._stored: dict[str, Any] = original.config.model_dump() if original else {}
         self._has_secret = bool(original and original.has_secret)
         self._given: dict[str, Any] = {}
+        self._problems: list[str] = []
         self._headers = self._statuses = ""
         self.secret: str | None = None
         self.secret_headers: str | None = None
@@ -61,6 +62,8 @@ class Fields:
     def config(self) -> dict[str, Any]:
         if not self._given["url"]:
             raise BadInput("Enter the endpoint's URL.")
+        if self._problems:
+            raise BadInput(self._problems[0])
         lines = [line.partition(":") for line in self._headers.splitlines() if line.strip()]
         if not all(colon for _, colon, _ in lines):
             raise BadInput("Write each header on a line of its own, as 'Name: value'.")
@@ -174,9 +177,9 @@ class Fields:
     def _network(self, templated: bool) -> None:
         first, second = st.columns(2)
         with first:
-            self._number("Timeout in seconds", "timeout", 0.001, "")
+            self._number("Timeout in seconds", "timeout", 0.001, "The default")
         with second:
-            self._number("Retries", "retries", 0, "")
+            self._number("Retries", "retries", 0, "The default")
         if templated:
             self._given["method"] = self._choice("Method", "method", {name: name for name in ("POST", "PUT", "GET")})
         self._given["proxy"] = self._text("Proxy", "proxy", placeholder="http://proxy.example.com:3128")
@@ -209,13 +212,16 @@ class Fields:
         return choices[st.selectbox(label, list(choices), index, **self._as(name))]
 
     def _number(self, label: str, name: str, least: float, placeholder: str) -> None:
+        """Streamlit would put the old number back in a box that has a value or a bound of its own."""
         value = self._stored.get(name, EndpointConfig.model_fields[name].default)
-        self._given[name] = st.number_input(
+        st.session_state.setdefault(self._as(name)["key"], None if value is None else type(least)(value))
+        number = self._given[name] = st.number_input(
             label,
-            min_value=least,
-            value=None if value is None else type(least)(value),
+            value=None,
             step=type(least)(1),
             format="%d" if isinstance(least, int) else "%g",
             placeholder=placeholder,
             **self._as(name),
         )
+        if number is not None and number < least:
+            self._problems.append(f"{label} must be at least {least:g}, or empty.")

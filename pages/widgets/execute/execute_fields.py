@@ -48,6 +48,14 @@ def section(title: str) -> None:
     show(h.h3(".section")[title])
 
 
+def count_field(form: Form, field: str, label: str, start: int, most: int, **look: Any) -> int:
+    """Streamlit's own bounds would put the last good number in place of a bad one, and the run would start on that."""
+    number: int = st.number_input(label, value=start, step=1, width=150, **look, **form.kept(field))
+    if not (1 <= number <= most or look.get("disabled")):
+        form.problems.append(f"{label} must be from 1 to {most:,}.")
+    return number
+
+
 def pairs_field(form: Form, field: Literal["params", "settings"], label: str, hint: str) -> Fields:
     start: Fields = getattr(form.base, field)
     exact = field == "settings"

@@ -1,7 +1,8 @@
 """The one Execute form: on its page, and in the drawers that execute, edit, re-run and re-score."""
 
 from collections.abc import Callable
-from typing import Literal
+from dataclasses import replace
+from functools import partial
 
 import htpy as h
 import streamlit as st
@@ -9,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from branchmark.access.actor import Actor
 from branchmark.actions.endpoints import list_endpoints
-from branchmark.actions.launch import Preview, launch, preview
+from branchmark.actions.launch import Origin, launch
 from branchmark.actions.runs import RunDetail, get_run
 from branchmark.actions.testsets import TestSetInfo, list_test_sets
 from branchmark.errors import BadInput, BranchmarkError, validating
@@ -20,25 +21,21 @@ from branchmark.model.test import TYPE_NAMES
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.markup import show
 from pages.widgets.elements.select import as_options, select
-from pages.widgets.elements.text import md
+from pages.widgets.elements.text import md, message
 from pages.widgets.execute import execute_preview
 from pages.widgets.execute.execute_fields import Fields, Form
 from pages.widgets.execute.execute_metrics import metric_fields
 from pages.widgets.execute.execute_options import about_fields, option_fields
 from pages.widgets.execute.execute_target import recorded_settings, target_fields
+from pages.widgets.execute.shown import forget_shown, require_seen, shown_preview
 from pages.widgets.shell.dialogs import show_dialog
 from pages.widgets.shell.links import go
-from pages.widgets.shell.shell import empty, explained, page_state, remembered
+from pages.widgets.shell.shell import empty, explained, page_state
 
-Source = Literal["clone", "rerun", "rescore"]
-
-_BUTTONS: dict[Source, str] = {"clone": "Execute Test Set", "rerun": "Re-run Test", "rescore": "Re-score Outputs"}
-_DESCRIPTIVE = {"name", "tags", "hypothesis", "concurrency", "skip_unscorable"}
-_PREVIEW = "execute.preview"
+_BUTTONS: dict[Origin, str] = {"clone": "Execute Test Set", "rerun": "Re-run Test", "rescore": "Re-score Outputs"}
 
 
 def execute_page(actor: Actor, *, tests: str | None, parent: str | None) -> None:
-    page_state().pop(_PREVIEW, None)
     st.fragment(_execute_form)(actor, tests, parent, wide=True)
 
 
@@ -56,7 +53,7 @@ def rescore_drawer(actor: Actor, run: Run) -> None:
 
 
 def _drawer(title: str, form: Callable[..., None], *arguments: object) -> None:
-    page_state().pop(_PREVIEW, None)
+    forget_shown()
     show_dialog(title, form, *arguments, drawer=True)
 
 
@@ -89,14 +86,15 @@ def _execute_form(actor: Actor, tests: str | None, parent: str | None, wide: boo
             **target,
             **option_fields(form, chosen, calls_endpoint="output_column" not in target),
             **metric_fields(form, chosen.test_set.type, chosen, _past_metrics(original)),
-            **about_fields(form, tags=[], hypothesis=True),
+            # On the page, these outlast a change of parent, which gives the other fields its values.
+            **about_fields(replace(form, name="execute.about") if wide else form, tags=[], hypothesis=True),
         }
     with right:
         summary = st.container(border=wide, key="execute-summary" if wide else None)
     _finish(form, fields, "clone", summary, summary if wide else _footer())
 
 
-def _again_form(actor: Actor, run_id: str, source: Source) -> None:
+def _again_form(actor: Actor, run_id: str, source: Origin) -> None:
     original = get_run(actor, run_id)
     if not (original.spec and original.snapshot):
         raise BadInput(f"{original.run.name!r} is a tracked experiment, which is not executed here.")
@@ -153,32 +151,37 @@ def _footer() -> DeltaGenerator:
     return st.container(key="execute-footer", gap="xsmall")
 
 
-def _finish(form: Form, fields: Fields, source: Source, summary: DeltaGenerator, footer: DeltaGenerator) -> None:
-    spec, state = None, ""
+def _finish(form: Form, fields: Fields, source: Origin, summary: DeltaGenerator, footer: DeltaGenerator) -> None:
+    start, state = None, ""
     with summary:
         try:
-            spec, state = _checked(form, fields, source, footer)
+            start, state = _checked(form, fields, source, footer)
         except BranchmarkError as error:
-            state = f":orange[:material/error: {md(str(error))}]"
+            forget_shown()
+            state = f":orange[:material/error: {message(' '.join(str(error).split()))}]"
     footer.markdown(state)
     # Never disabled: the click that leaves the last field must also be able to start the run.
     if footer.button(_BUTTONS[source], type="primary", icon=":material/play_arrow:", width="stretch"):
         with footer, explained():
-            if spec is None:
+            if start is None:
                 raise BadInput("Nothing was started, for the reason above.")
+            require_seen()
             with st.spinner("Starting"):
-                run = launch(form.actor, spec, source=source)
+                run = start()
             form.forget()
             go("run", run=run.id)
 
 
-def _checked(form: Form, fields: Fields, source: Source, footer: DeltaGenerator) -> tuple[RunSpec | None, str]:
-    """Draws the preview. Returns the spec if it can be launched, and a line that says what it comes to."""
+def _checked(
+    form: Form, fields: Fields, source: Origin, footer: DeltaGenerator
+) -> tuple[Callable[[], Run] | None, str]:
+    """Draws the preview. Returns what launches it, if it can be launched, and a line that says what it comes to."""
     if form.problems:
         raise BadInput(form.problems[0])
     with validating("The settings"):
         spec = RunSpec.model_validate(fields)
-    found = _preview(form.actor, spec, source)
+    with st.spinner("Checking the tests"):
+        found = shown_preview(form, spec, source)
     show(
         h.h3["Preview"],
         execute_preview.unscorable(found),
@@ -190,10 +193,6 @@ def _checked(form: Form, fields: Fields, source: Source, footer: DeltaGenerator)
     if found.unscorable and not leave_out:
         way_out = "Choose other metrics, or leave them out." if found.tests else "Choose metrics that apply."
         return None, f":orange[{count(found.unscorable, 'test')} cannot be scored. {way_out}]"
-    return spec.model_copy(update={"skip_unscorable": leave_out}), execute_preview.size_line(found)
-
-
-def _preview(actor: Actor, spec: RunSpec, source: Source) -> Preview:
-    """It may read every test, so typing a name or a tag reuses the last one."""
-    asked = (source, spec.model_dump(exclude=_DESCRIPTIVE))
-    return remembered(_PREVIEW, asked, "Checking the tests", lambda: preview(actor, spec, source=source))
+    spec = spec.model_copy(update={"skip_unscorable": leave_out})
+    start = partial(launch, form.actor, spec, source=source, version_id=found.snapshot.test_set.version_id)
+    return start, execute_preview.size_line(found)

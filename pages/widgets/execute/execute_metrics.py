@@ -46,13 +46,7 @@ def metric_fields(
     of_set = [by_id[id] for id in tests.test_set.metric_ids if id in by_id] if tests else []
     same_set = tests is None or tests.test_set.name == base.tests
     inherited = base.metrics_source if same_set or base.metrics_source == "custom" else None
-    scope = tests.test_set.id if tests else ""
-    state = page_state()
-    state[form.key("source_key")] = key = form.key(f"{scope}.source")
-    if key not in state:
-        state[key] = inherited or ("test_set" if of_set else "behavior")
-        state[form.key("custom")] = list(base.metrics)
-    source = select("Metrics Source", SOURCE_NAMES, state[key], key=key, hints=_ABOUT) or "behavior"
+    source = _source(form, tests.test_set.id if tests else "", inherited or ("test_set" if of_set else "behavior"))
 
     definitions = {metric.name: metric for metric in chain(past, (row.definition for row in stored))}
     fields: Fields = {"metrics_source": source, "metrics": [], "behavior_metrics": {}}
@@ -74,6 +68,17 @@ def metric_fields(
     return fields | {"score_by": _score_by(form, list(dict.fromkeys(graded)))}
 
 
+def _source(form: Form, test_set_id: str, start: MetricsSource) -> MetricsSource:
+    """Another test set brings its own `start`, unless the user has left the last one's."""
+    state, key, started = page_state(), form.key("source"), form.key("source_start")
+    last_set, last_start = state.get(started, (None, None))
+    if test_set_id != last_set:
+        state[started] = (test_set_id, start)
+        if state.get(key) == last_start:
+            state[key] = start
+    return select("Metrics Source", SOURCE_NAMES, start, key=key, hints=_ABOUT) or "behavior"
+
+
 def quick_choice(form: Form, test_type: TestType) -> None:
     """For tests that have no metric at all: one choice switches the form to Custom Metrics, with that metric."""
     key = form.key("quick")
@@ -83,8 +88,7 @@ def quick_choice(form: Form, test_type: TestType) -> None:
         offered = {f"{GOAL}:{name}": f"{GOAL}: {name} judges if the goal was reached." for name in judges} | offered
 
     def choose(metric: str) -> None:
-        state = page_state()
-        state.update({state[form.key("source_key")]: "custom", form.key("custom"): [metric]})
+        page_state().update({form.key("source"): "custom", form.key("custom"): [metric]})
 
     controlled_select("Score this run with", offered, None, choose, key=key, placeholder="Choose a metric")
 
@@ -92,7 +96,7 @@ def quick_choice(form: Form, test_type: TestType) -> None:
 def _custom_metrics(
     form: Form, test_type: TestType, offered: list[str], definitions: dict[str, MetricDef]
 ) -> list[Given]:
-    chosen: list[Given] = page_state()[form.key("custom")]
+    chosen: list[Given] = page_state().setdefault(form.key("custom"), list(form.base.metrics))
     for index, metric in enumerate(chosen):
         name, definition = (metric, definitions.get(metric)) if isinstance(metric, str) else (metric.name, metric)
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -10,7 +10,7 @@ from branchmark.actions.testsets import TestSetInfo
 from branchmark.model.base import MAX_NAME
 from branchmark.model.spec import DEFAULT_CONCURRENCY, MAX_CONCURRENCY, MAX_REPEATS, RunSpec
 from pages.widgets.elements.select import as_options, select
-from pages.widgets.execute.execute_fields import Fields, Form, section
+from pages.widgets.execute.execute_fields import Fields, Form, count_field, section
 from pages.widgets.execute.hypothesis import hypothesis_fields
 from pages.widgets.runs.run_tags import tags_field
 from pages.widgets.shell.shell import page_state
@@ -44,14 +44,8 @@ def _advanced(form: Form, tests: TestSetInfo, *, calls_endpoint: bool, parallel:
     if not page_state()[seen]:
         return given
     with folded:
-        at_once = st.number_input(
-            "Tests at once",
-            2,
-            MAX_CONCURRENCY,
-            base.concurrency,
-            width=150,
-            disabled=not parallel,
-            **form.kept("at_once"),
+        at_once = count_field(
+            form, "at_once", "Tests at once", base.concurrency, MAX_CONCURRENCY, disabled=not parallel
         )
         request = _request_fields(form, tests) if calls_endpoint else {}
         return {"concurrency": at_once} | request | _filter(form, tests) | _sample(form)
@@ -59,8 +53,8 @@ def _advanced(form: Form, tests: TestSetInfo, *, calls_endpoint: bool, parallel:
 
 def about_fields(form: Form, *, tags: list[str], hypothesis: bool) -> Fields:
     section("About this run")
-    known = run_tags(form.actor)
-    fields: Fields = {"tags": tags_field("Test Run Tags", tags, known=known, key=form.key("tags"))}
+    known, key = run_tags(form.actor), form.key("tags")
+    fields: Fields = {"tags": tags_field("Test Run Tags", tags, known=known, key=key, kept=True)}
     name = st.text_input("Name", max_chars=MAX_NAME, placeholder="Optional", **form.kept("name"))
     return fields | {"name": name.strip() or None, "hypothesis": hypothesis_fields(form.name) if hypothesis else None}
 
@@ -84,9 +78,7 @@ def _request_fields(form: Form, tests: TestSetInfo) -> Fields:
     )
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         about = "How many times each test runs. Tests that both pass and fail are flagged as flaky."
-        repeats = st.number_input(
-            "Repeats", 1, MAX_REPEATS, base.repeats, width=150, help=about, **form.kept("repeats")
-        )
+        repeats = count_field(form, "repeats", "Repeats", base.repeats, MAX_REPEATS, help=about)
         stream = st.toggle("Stream", base.stream, help="Measures the time to the first token.", **form.kept("stream"))
     return {
         "prompt_template": template if template.strip() else None,
@@ -119,14 +111,15 @@ def _filter(form: Form, tests: TestSetInfo) -> Fields:
         strict=True,
     ):
         given = getattr(start, field)
-        options = sorted({*counts, *given}, key=str.casefold)
-        kept = form.kept(f"{tests.test_set.id}.{field}")
+        kept = form.kept(field)
+        # A choice that the tests no longer have stays, as without it the filter would let every test through.
+        options = sorted({*counts, *given, *st.session_state.get(kept["key"], ())}, key=str.casefold)
         chosen[field] = column.multiselect(label, options, given, placeholder="All", disabled=not options, **kept)
     left, right = st.columns(2)
     chosen["contains"] = left.text_input("Only inputs that contain", start.contains, **form.kept("contains"))
-    chosen["ids"] = right.multiselect(
-        "Only these test ids", start.ids, start.ids, placeholder="All", accept_new_options=True, **form.kept("ids")
-    )
+    before = "\n".join(start.ids)
+    ids = right.text_area("Only these test ids", before, height=68, placeholder="One a line", **form.kept("ids"))
+    chosen["ids"] = start.ids if ids == before else [line.strip() for line in ids.split("\n") if line.strip()]
     return {"filter": {field: value for field, value in chosen.items() if value}}
 
 
@@ -135,7 +128,9 @@ def _sample(form: Form) -> Fields:
     left, right = st.columns(2)
     # It starts from the session's state, as a field that has a value of its own cannot be cleared.
     st.session_state.setdefault(form.key("size"), start.size if start else None)
-    size = left.number_input("Sample size", 1, value=None, placeholder="All tests", **form.kept("size"))
+    size = left.number_input("Sample size", value=None, step=1, placeholder="All tests", **form.kept("size"))
+    if size is not None and size < 1:
+        form.problems.append("Sample size must be at least 1, or empty for all tests.")
     about = "The same seed picks the same tests, so that runs stay comparable."
     seed = right.text_input("Sample seed", str(start.seed if start else 0), help=about, **form.kept("seed"))
     return {"sample": {"size": size, "seed": seed.strip() or 0} if size else None}

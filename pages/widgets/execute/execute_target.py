@@ -26,12 +26,12 @@ def target_fields(form: Form, tests: TestSetInfo) -> Fields:
         origins = as_options([_ENDPOINT, _COLUMN])
         origin = select("Outputs come from", origins, origin, key=form.key("origin"), spread=True) or origin
     if columns and origin == _COLUMN:
-        column = st.selectbox(
+        column = select(
             "Output column",
-            columns,
-            index=columns.index(usual[0]) if usual else None,
+            as_options(columns),
+            usual[0] if usual else None,
             help="Its texts are scored as they are, and no endpoint is called.",
-            **form.kept(f"{tests.test_set.id}.column"),
+            key=form.key(f"{tests.test_set.id}.column"),
         )
         if column is None:
             form.problems.append("Choose the column that holds the outputs.")

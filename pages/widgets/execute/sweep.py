@@ -17,6 +17,7 @@ from pages.widgets.elements.markup import show
 from pages.widgets.elements.table import facts_list
 from pages.widgets.elements.text import md
 from pages.widgets.execute.execute_fields import Form, value_text
+from pages.widgets.execute.shown import forget_shown, require_seen, shown_preview
 from pages.widgets.shell.dialogs import show_dialog
 from pages.widgets.shell.links import go
 from pages.widgets.shell.shell import notify
@@ -31,6 +32,7 @@ _OTHER = "params."
 
 
 def sweep_drawer(actor: Actor, run: Run) -> None:
+    forget_shown()
     show_dialog("Sweep", _sweep_form, actor, run, drawer=True)
 
 
@@ -48,7 +50,7 @@ def _sweep_form(actor: Actor, run: Run) -> None:
         return
     specs = sweep_specs(actor, run.id, setting, values)
     with st.spinner("Counting the calls"):
-        previews = [preview(actor, each) for each in specs]
+        previews = [shown_preview(form, specs[0]), *(preview(actor, each) for each in specs[1:])]
     with st.container(border=True):
         calls = sum(each.calls for each in previews)
         at_most = "up to " if spec.simulated_user else ""
@@ -63,6 +65,7 @@ def _sweep_form(actor: Actor, run: Run) -> None:
         show(facts_list(rows))
         st.caption("The best of many runs is an optimistic estimate. Check it against its held-out score.")
     if st.button(f"Launch {count(len(specs), 'run')}", type="primary", icon=":material/play_arrow:", width="stretch"):
+        require_seen()
         with st.spinner("Starting"):
             launch_sweep(actor, specs)
         form.forget()

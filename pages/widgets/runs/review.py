@@ -1,6 +1,8 @@
 """Giving reviews, and showing what they come to."""
 
 from collections.abc import Callable, Iterator
+from datetime import timedelta
+from threading import Lock
 
 import htpy as h
 import streamlit as st
@@ -8,8 +10,10 @@ import streamlit as st
 from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions import reviews
+from branchmark.actions.reviews import Place
 from branchmark.analysis.reviews import Reviewed
 from branchmark.errors import BranchmarkError
+from branchmark.model.base import now
 from branchmark.model.result import Result
 from branchmark.store.tables.reviews import Review, ReviewVerdict
 from branchmark.store.tables.runs import Run
@@ -17,9 +21,10 @@ from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.figures import Figure, figure_of
 from pages.widgets.elements.markup import badge, icon, joined, meter, note, show
 from pages.widgets.elements.text import when
-from pages.widgets.shell.shell import show_error
+from pages.widgets.shell.shell import page_state, show_error
 
-_REFUSAL = "review.refusal"
+_REFUSAL, _LAST, _PRESSING = "review.refusal", "review.last", "review.pressing"
+DOUBLE_PRESS = timedelta(seconds=0.4)
 SHOWN_METRICS = 8
 
 
@@ -45,11 +50,10 @@ def review_controls(actor: Actor, run: Run, result: Result, *, then: Callable[[R
     place = (result.position, result.repeat)
     current = reviews.get_review(actor, run.id, place)
     seen = current.number if current else 0
-    # A key that is pressed twice in haste must not land on the next result, which nobody has read yet.
     key = f"review.{run.id}.{result.position}.{result.repeat}.{seen}"
 
     def give(verdict: ReviewVerdict) -> None:
-        given = reviews.review(actor, run.id, place, verdict, st.session_state.get(f"{key}.comment", ""), seen=seen)
+        given = _give_once(actor, run, place, verdict, st.session_state.get(f"{key}.comment", ""), seen)
         if then:
             then(given)
 
@@ -80,6 +84,17 @@ def review_controls(actor: Actor, run: Run, result: Result, *, then: Callable[[R
         if current:
             undo = (lambda: reviews.undo_review(actor, run.id, place, seen=seen),)
             st.button("Take back", key=f"{key}.undo", icon=":material/undo:", on_click=attempt, args=undo)
+
+
+def _give_once(actor: Actor, run: Run, place: Place, verdict: ReviewVerdict, comment: str, seen: int) -> Review:
+    """A key that is pressed twice in haste gives one review: no conflict, and none of a result that nobody has read."""
+    state = page_state()
+    with state.setdefault(_PRESSING, Lock()):  # Streamlit may handle the two presses in two threads at once
+        last: Review | None = state.get(_LAST)
+        if last and last.verdict == verdict and now() - last.created_at < DOUBLE_PRESS:
+            return last
+        given = state[_LAST] = reviews.review(actor, run.id, place, verdict, comment, seen=seen)
+        return given
 
 
 def attempt(change: Callable[[], None]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from branchmark.model.base import MAX_NAME
+from pages.widgets.shell.shell import page_state
 
 _HTML = """
 <label for="entry"></label>
@@ -66,11 +67,16 @@ export default function ({ parentElement, data, setStateValue }) {
 """
 
 
-def tags_field(label: str, tags: Sequence[str], *, known: Sequence[str], key: str) -> list[str]:
-    """`tags` are those that it starts with, and `known` are suggested."""
+def tags_field(label: str, tags: Sequence[str], *, known: Sequence[str], key: str, kept: bool = False) -> list[str]:
+    """`tags` are those that it starts with, and `known` are suggested. If `kept`, its tags outlast a closed drawer."""
     field = st.components.v2.component("branchmark_tags", html=_HTML, css=_CSS, js=_JS)
-    typed = (st.session_state.get(key) or {}).get("tags")
+
+    def keep() -> None:
+        if kept:
+            page_state()[key] = st.session_state[key]
+
+    typed = (page_state().get(key) or st.session_state.get(key) or {}).get("tags")
     shown = [str(tag) for tag in (tags if typed is None else typed)]
     data = {"label": label, "tags": shown, "known": list(known), "longest": MAX_NAME}
-    field(key=key, data=data, on_tags_change=lambda: None)
+    field(key=key, data=data, on_tags_change=keep)
     return shown

@@ -19,7 +19,7 @@ from branchmark.testsets.limits import MAX_PROBLEMS
 from branchmark.testsets.sources import EXTENSIONS, TEXT_EXTENSIONS, WITH_HEADER, extension
 from branchmark.testsets.table import Upload
 from pages.widgets.elements.markup import show
-from pages.widgets.elements.text import md
+from pages.widgets.elements.text import md, message
 from pages.widgets.shell.links import go
 from pages.widgets.shell.shell import explained, notify, show_error
 from pages.widgets.test_sets.test_table import test_table
@@ -101,9 +101,7 @@ def _options(file: Upload, state: dict[str, Any], into: TestSet | None) -> dict[
             )
         options["holdout"] = st.number_input(
             "Hold out (%)",
-            0,
-            99,
-            None,
+            value=None,
             step=5,
             key=f"holdout {key}",
             placeholder=f"{into.holdout_percent:g}" if into else "0",
@@ -206,13 +204,13 @@ def _outcome(actor: Actor, preview: ImportPreview) -> None:
     if reading.questions:
         return
     for note in [*reading.notes, *(note for draft in reading.drafts for note in draft.notes)]:
-        st.info(md(note), icon=":material/info:")
+        st.info(message(note), icon=":material/info:")
     if problems := reading.problems:
         number = ("At least " if len(problems) >= MAX_PROBLEMS else "") + count(len(problems), "row")
         st.error(
             f"{number} cannot be read. Mend the file or the columns, and upload it again.", icon=":material/error:"
         )
-        rows = [{"Where": problem.where.capitalize(), "Problem": md(problem.what)} for problem in problems]
+        rows = [{"Where": problem.where.capitalize(), "Problem": message(problem.what)} for problem in problems]
         st.container(height=420 if len(rows) > 10 else "content", border=False).table(rows, border="horizontal")
         return
     if not reading.drafts:

@@ -1,7 +1,6 @@
 """Typing a new test, or changing one."""
 
 from dataclasses import replace
-from typing import Any
 
 import streamlit as st
 from pydantic_core import from_json, to_json
@@ -13,6 +12,7 @@ from branchmark.errors import BadInput
 from branchmark.model.test import Simulation, Test
 from branchmark.testsets.limits import MAX_TURNS
 from branchmark.testsets.rows import test_from_record, test_record
+from pages.widgets.elements.name_field import name_field
 from pages.widgets.elements.text import md
 from pages.widgets.shell.shell import explained, notify
 
@@ -54,6 +54,8 @@ def test_form(actor: Actor, info: TestSetInfo, stored: Test | None = None) -> bo
         test.checks, test.history, test.metadata = more.checks, more.history, more.metadata
         if not test.text.strip() or (test.vars and not test.prompt and was.prompt):
             raise BadInput("Type the prompt." if info.test_set.type == "single_turn" else "Type a turn, or the goal.")
+        if (brief := test.simulation) and not 1 <= brief.min_turns <= brief.max_turns <= MAX_TURNS:
+            raise BadInput(f"The fewest and most turns must be from 1 to {MAX_TURNS}, the smaller first.")
         saved = save_test(actor, info.test_set.id, test, replaces=stored)
         notify("Saved the test among the held-out ones." if saved.holdout and not was.holdout else "Saved the test.")
         return True
@@ -85,26 +87,15 @@ def _conversation(was: Test) -> Test:
         instructions=instructions,
         restrictions=restrictions,
         scenario=scenario,
-        min_turns=left.number_input("Fewest turns", 1, MAX_TURNS, brief.min_turns),
-        max_turns=right.number_input("Most turns", 1, MAX_TURNS, brief.max_turns),
+        min_turns=left.number_input("Fewest turns", value=brief.min_turns),
+        max_turns=right.number_input("Most turns", value=brief.max_turns),
     )
     return Test(simulation=simulation)
 
 
 def _label(name: str, known: list[str], current: str | None) -> str | None:
-    options = sorted({*known, *([current] if current else [])}, key=str.casefold)
-    # A selectbox can be cleared only if it starts empty, so "none" is an option.
-    choices: list[Any] = [None, *options] if current else options
-    chosen: str | None = st.selectbox(
-        name,
-        choices,
-        index=choices.index(current) if current else None,
-        format_func=lambda option: option or "(none)",
-        accept_new_options=True,
-        key=f"test form {name} {current}",  # or a label that a colleague adds would reset it
-        placeholder="Choose or type one",
-    )
-    return chosen
+    options, key = sorted(known, key=str.casefold), f"test form {name} {current}"
+    return name_field(name, options, current or "", key=key, placeholder="Optional") or None
 
 
 def _several(label: str, values: list[str]) -> tuple[str, ...]:

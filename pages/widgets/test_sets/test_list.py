@@ -5,6 +5,7 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions.testsets import TestSetInfo, delete_tests, get_test, list_tests
 from branchmark.formats import count, shorten
+from branchmark.model.base import fingerprint
 from branchmark.model.test import Test
 from pages.widgets.elements.choice import asked, search_box, url_select, url_toggle
 from pages.widgets.elements.interactive import ticked
@@ -14,11 +15,11 @@ from pages.widgets.elements.select import as_options
 from pages.widgets.elements.text import md
 from pages.widgets.shell.dialogs import DRAWER_WIDTH
 from pages.widgets.shell.links import link
-from pages.widgets.shell.shell import empty, explained, notify
+from pages.widgets.shell.shell import empty, explained, notify, page_state
 from pages.widgets.test_sets.test_form import test_form
 from pages.widgets.test_sets.test_table import test_table, test_view
 
-_MODE = "test drawer mode"
+_MODE, _DELETIONS = "test drawer mode", "test deletions"
 _HELD_OUT = ", held out: tuning on them spoils their score"
 
 
@@ -40,10 +41,11 @@ def tests_tab(actor: Actor, info: TestSetInfo) -> None:
     def load(offset: int, limit: int) -> tuple[list[Test], int]:
         return list_tests(actor, ref, search=search, behavior=behavior, holdout=holdout, offset=offset, limit=limit)
 
-    place, tests, _, total = paged(load, listing=(ref, search, behavior, holdout))
+    listing = (ref, search, behavior, holdout)
+    place, tests, _, total = paged(load, listing=listing)
     with place:
         if tests:
-            _table(actor, info, tests, count(total, "test") + _HELD_OUT * holdout)
+            _table(actor, info, tests, listing, count(total, "test") + _HELD_OUT * holdout)
         elif search or behavior:
             empty("No test matches", "Try fewer words, or all behaviors.")
         else:
@@ -56,10 +58,13 @@ def tests_tab(actor: Actor, info: TestSetInfo) -> None:
             _drawer(actor, info, test)
 
 
-def _table(actor: Actor, info: TestSetInfo, tests: list[Test], about: str) -> None:
+def _table(actor: Actor, info: TestSetInfo, tests: list[Test], listing: object, about: str) -> None:
+    """Ticks last from page to page, until the filters change or tests are deleted."""
     above = st.container(horizontal=True, vertical_alignment="center", height=36, border=False)
-    ids = ticked(test_table(tests, opens=True), key=f"tests-{info.test_set.id}")
-    chosen = [test for test in tests if test.id in ids]
+    key = f"tests-{fingerprint(listing, page_state().get(_DELETIONS, 0))}"
+    seen: dict[str, Test] = page_state().setdefault(key, {})
+    seen.update({test.id: test for test in tests})
+    chosen = [seen[id] for id in ticked(test_table(tests, opens=True), key=key) if id in seen]
     with above:
         show(note(about, not chosen and actor.can_edit and ". Tick tests to delete them."), width="content")
         label = f"Delete {count(len(chosen), 'test')}"
@@ -113,6 +118,7 @@ def _confirm_delete(actor: Actor, info: TestSetInfo, tests: list[Test]) -> bool:
     if st.button(f"Delete {count(len(tests), 'test')}", type="primary", key="delete tests"):
         with explained(), st.spinner("Deleting"):
             delete_tests(actor, info.test_set.id, [test.id for test in tests])
+            page_state()[_DELETIONS] = page_state().get(_DELETIONS, 0) + 1
             notify(f"Deleted {count(len(tests), 'test')}.")
             return True
     return False

@@ -10,6 +10,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.behaviors import list_behaviors
 from branchmark.actions.metrics import list_metrics
 from branchmark.actions.testsets import TestSetInfo, delete_test_set, edit_test_set, export_tests, hold_out, set_metrics
+from branchmark.errors import Conflict
 from branchmark.formats import NOTHING, count
 from branchmark.metrics.describe import describe
 from branchmark.model.test import TYPE_NAMES
@@ -18,7 +19,7 @@ from pages.widgets.elements.data_table import DataRow, data_table
 from pages.widgets.elements.text import md
 from pages.widgets.shell.dialogs import confirm
 from pages.widgets.shell.links import go, link
-from pages.widgets.shell.shell import explained, notify
+from pages.widgets.shell.shell import explained, notify, page_state
 
 FORMAT_NAMES: dict[Format, str] = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines"}
 READY_UP_TO = 2_000  # tests; a larger file is made only when asked for
@@ -38,11 +39,12 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
                 "Save the metrics below to take it off, or change the metric back.",
                 icon=":material/warning:",
             )
+        key = f"set metrics {info.test_set.id}"
+        began = _metrics_began_with(info, key)
         chosen = st.multiselect(
             "Metrics",
-            list(dict.fromkeys([*info.metrics, *definitions])),
-            info.metrics,
-            key=f"set metrics {info.test_set.id} {info.metrics}",
+            list(dict.fromkeys([*info.metrics, *definitions, *st.session_state[key]])),
+            key=key,
             placeholder="None: use each behavior's",
             label_visibility="collapsed",
             disabled=not actor.can_edit,
@@ -56,7 +58,13 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
             link("metrics", "Define a metric", symbol="straighten")
         if save:
             with explained():
-                set_metrics(actor, info.test_set.id, chosen)
+                if began != info.metrics:
+                    page_state()[key] = info.metrics
+                    raise Conflict(
+                        f"Someone changed this set's metrics to {', '.join(info.metrics) or 'none'} while you were "
+                        "choosing yours, so nothing was saved. Save again to replace theirs."
+                    )
+                set_metrics(actor, info.test_set.id, chosen, seen=info.test_set.edits)
                 notify("Saved the test set's metrics.")
                 st.rerun()
     with right:
@@ -74,6 +82,15 @@ def metrics_tab(actor: Actor, info: TestSetInfo) -> None:
         ]
         data_table(rows, "Behaviors", most=14)
         link("behaviors", "Edit behaviors", symbol="category")
+
+
+def _metrics_began_with(info: TestSetInfo, key: str) -> list[str]:
+    """The box follows what is stored until the user changes it. From then on a colleague's save leaves it alone."""
+    began: list[str] | None = page_state().get(key)
+    chosen = st.session_state.get(key)
+    if began is None or chosen is None or (began != info.metrics and chosen in (began, info.metrics)):
+        began = page_state()[key] = st.session_state[key] = info.metrics
+    return began
 
 
 def export_menu(actor: Actor, info: TestSetInfo) -> None:
@@ -118,7 +135,7 @@ def _rename(actor: Actor, info: TestSetInfo) -> None:
 @st.dialog("Hold out tests")
 def _hold_out(actor: Actor, info: TestSetInfo) -> None:
     st.markdown("Held-out tests get a score of their own, which shows whether tuning on the others carries over.")
-    percent = st.number_input("Hold out (%)", 0, 99, round(info.test_set.holdout_percent) or 20, step=5)
+    percent = st.number_input("Hold out (%)", value=round(info.test_set.holdout_percent) or 20, step=5)
     st.caption("The choice follows from each test's input. Raising the share releases no test, and 0 releases all.")
     if st.button("Hold out", type="primary"):
         with explained(), st.spinner("Saving"):

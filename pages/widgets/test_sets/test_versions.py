@@ -19,6 +19,7 @@ from pages.widgets.elements.paging import pager
 from pages.widgets.elements.select import as_options
 from pages.widgets.elements.text import md, when, word_diff
 from pages.widgets.shell.dialogs import confirm
+from pages.widgets.shell.links import set_query
 from pages.widgets.shell.shell import empty, remembered
 from pages.widgets.test_sets.test_table import test_view
 
@@ -113,5 +114,9 @@ def _field(test: Test, field: str) -> str:
 
 def _restore(actor: Actor, info: TestSetInfo, number: int, verb: str) -> None:
     text = f"The tests of version {number} become the current ones, and held-out tests stay so. No version is lost."
-    act = partial(restore_version, actor, info.test_set.id, number)
+
+    def act() -> None:
+        restore_version(actor, info.test_set.id, number)
+        set_query(**dict.fromkeys(["from", "to"]))  # the tab then shows what this has changed
+
     confirm(f"{verb} this version?", text, verb, act, f"The set has the tests of version {number}.")

@@ -9,12 +9,15 @@ from branchmark.actions import plans, runs
 from branchmark.cli.spec_options import typed_value
 from branchmark.lineage.levers import label_of, tracked_changes
 from branchmark.model.experiment import Experiment
+from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.text import md
-from pages.widgets.execute.execute_fields import value_text
+from pages.widgets.execute.execute_fields import Form, value_text
 from pages.widgets.execute.hypothesis import hypothesis_fields
 from pages.widgets.shell.links import go
 from pages.widgets.shell.shell import explained, notify
+
+NEW_PLAN = "plan"  # the name of that drawer's form, whichever parent is chosen in it
 
 
 def tracked_plan_form(actor: Actor, run: Run, source: Literal["plan", "clone"]) -> None:
@@ -35,21 +38,23 @@ def tracked_plan_form(actor: Actor, run: Run, source: Literal["plan", "clone"]) 
         changes["split"] = _values("Split settings to change", settings.split)
         changes["feature_settings"] = _values("Feature settings to change", settings.feature_settings)
     changes = {name: value for name, value in changes.items() if value not in ({}, getattr(settings, name, {}))}
-    about = about_fields(run)
+    form = Form(actor, f"plan.{run.id}" if source == "clone" else NEW_PLAN, RunSpec(), [])
+    about = about_fields(form)
     with explained():
         draft = plans.draft_plan(actor, changes, "tracked", parent=run.id, **about)
         label = label_of(tracked_changes(parent, draft.tracked.applied_to(parent))) if draft.tracked else ""
         st.markdown(f":gray[Against {md(run.name)}:] **{md(label)}**")
         if st.button("Store plan", type="primary", disabled=not actor.can_edit):
             plan = plans.create_plan(actor, draft, source=source)
+            form.forget()
             notify("Stored the plan. Run your training script with it.")
             go("plans", plan=plan.id)
 
 
-def about_fields(parent: Run) -> dict[str, Any]:
+def about_fields(form: Form) -> dict[str, Any]:
     """A plan's name and hypothesis."""
-    name = st.text_input("Name of the run", placeholder="Optional").strip()
-    return {"name": name, "hypothesis": hypothesis_fields(f"plan.{parent.id}")}
+    name = st.text_input("Name of the run", placeholder="Optional", **form.kept("name")).strip()
+    return {"name": name, "hypothesis": hypothesis_fields(form.name)}
 
 
 def _names(label: str, names: list[str]) -> list[str]:
