@@ -23,6 +23,7 @@ from branchmark.model.base import Name, new_id, now
 from branchmark.model.gate import GateRules
 from branchmark.model.run import RESTARTABLE, RESUMABLE, Source
 from branchmark.model.spec import RunSpec, Snapshot
+from branchmark.model.tools import DEFAULT_MAX_STEPS
 from branchmark.runs import liveness
 from branchmark.runs.ending import Stop, finish, keep_errors, reopen, retry_errors
 from branchmark.runs.find import find_evaluation, find_run
@@ -65,6 +66,7 @@ def preview(
         )
         snapshot, selected = prepared.snapshot, prepared.selected
         changes = evaluation_changes(session.get_one(Evaluation, parent.id).snapshot, snapshot) if parent else []
+    steps = snapshot.max_steps or (DEFAULT_MAX_STEPS if snapshot.tool_results else 1)
     return Preview(
         spec=prepared.spec,
         snapshot=snapshot,
@@ -72,7 +74,7 @@ def preview(
         changes=changes,
         tests=len(selected.positions),
         held_out=selected.held_out,
-        calls=0 if snapshot.rescored or snapshot.output_column else selected.calls * snapshot.repeats,
+        calls=0 if snapshot.rescored or snapshot.output_column else selected.calls * snapshot.repeats * steps,
         scored_by=selected.scored_by,
         unscorable=selected.unscorable,
         unscorable_examples=selected.unscorable_examples,
@@ -183,6 +185,7 @@ def resume(
         run = _resumable(session, actor, ref)
         snapshot = session.get_one(Evaluation, run.id).snapshot
         functions.require_endpoint(None if snapshot.rescored else snapshot.function)
+        functions.require_tools(snapshot)
         functions.require(snapshot.metrics.definitions)
         if gate:
             gate.require_chosen_tests(snapshot)

@@ -1,6 +1,7 @@
 """One attempt at one call: the request out, the reply in."""
 
 import asyncio
+import os
 import time
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from branchmark.endpoints.replies import (
     whole_characters,
 )
 from branchmark.endpoints.secret import Scrubber, Secret
-from branchmark.endpoints.transport import Body, Transport
+from branchmark.endpoints.transport import TRACEPARENT, Body, Transport
 from branchmark.formats import shorten
 from branchmark.model.chat import Reply, Request
 from branchmark.model.endpoint import EndpointConfig
@@ -60,7 +61,7 @@ class Exchange:
         self._fields: dict[str, str] = {}
         if secret.key and not config.oauth:
             self._place_key(secret.key, headers)
-        self._headers = headers
+        self._headers, self._is_traced = headers, TRACEPARENT not in headers
         key_header = config.auth_name if config.auth == "header" else self.preset.key_header
         self.secret_headers = {name.lower() for name in ("Authorization", key_header or "", *secret.headers)}
         self._is_text = self.preset.templated and not (config.response and config.response.output)
@@ -104,6 +105,8 @@ class Exchange:
             raise BadRequest(f"The request cannot be written: {error}") from None
         prepared = httpx.Request(self.config.method, url, stream=httpx.ByteStream(content))
         prepared.url, prepared.headers = url, headers  # the constructor would copy them
+        if request.trace_id and self._is_traced:  # sampled, so that the application keeps the trace
+            prepared.extensions[TRACEPARENT] = f"00-{request.trace_id}-{os.urandom(8).hex()}-01"
         return prepared
 
     async def send(self, request: httpx.Request, received: RawResponse) -> Reply:

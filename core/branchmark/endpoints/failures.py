@@ -1,10 +1,13 @@
 """The ways in which a call fails."""
 
 from branchmark.errors import BranchmarkError
+from branchmark.model.chat import Reply
 
 
 class CallError(BranchmarkError):
     """This call failed, so its test is an error. Other calls may succeed."""
+
+    partial: Reply | None = None  # the steps that an agent took before it failed
 
 
 class EndpointDown(BranchmarkError):

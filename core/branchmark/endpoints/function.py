@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from branchmark.endpoints.failures import CallError, EndpointDown
+from branchmark.endpoints.failures import CallError, EndpointDown, Unreadable
 from branchmark.endpoints.presets.messages import openai_messages
 from branchmark.endpoints.replies import (
     as_count,
@@ -23,6 +23,8 @@ from branchmark.endpoints.replies import (
     set_reasoning_apart,
     whole_characters,
 )
+from branchmark.endpoints.steps import are_messages, read_steps
+from branchmark.endpoints.transcripts import read_messages, with_steps
 from branchmark.errors import BadInput
 from branchmark.model.chat import MAX_AMOUNT, Reply, Request
 from branchmark.model.endpoint import FunctionRef
@@ -93,6 +95,8 @@ class FunctionClient:
 
     def _bound(self, request: Request) -> Callable[[], Any]:
         keywords = {}
+        if request.messages[-1].role == "tool" and "messages" not in (self._first, *(p.name for p in self._named)):
+            raise EndpointDown("The function has no parameter `messages`, so tool results cannot be sent to it.")
         for parameter in self._named:
             name = parameter.name
             if name in _OFFERED:
@@ -139,14 +143,23 @@ def _reply(answer: Any) -> Reply:
     if isinstance(answer, str):
         return Reply(whole_characters(answer))
     if isinstance(answer, Reply):  # its fields hold whatever the function put there, so it is read like a dict
-        return replace(_reply(asdict(answer)), first_token=answer.first_token)
+        fields = asdict(answer)
+        return replace(_reply(fields | {"steps": fields["recorded_steps"]}), first_token=answer.first_token)
     if answer is None:
         raise CallError("The function returned None. Return the answer's text, or a dict with an 'output'.")
-    plain = parse_json(as_text([to_jsonable_python(answer, fallback=_plain)]))[0]
-    if not (isinstance(answer, Mapping) and ("output" in plain or "tool_calls" in plain)):
+    plain = as_plain(answer)
+    if _is_chat(plain):
+        plain = {"messages": plain}
+    elif not (
+        isinstance(answer, Mapping) and ({"output", "tool_calls"} & plain.keys() or _is_chat(plain.get("messages")))
+    ):
         return Reply(as_text(plain))
+    reported = plain.get("steps") or (are_messages(plain.get("messages")) and plain["messages"])
+    steps = read_steps(reported) if isinstance(reported, list) else []
+    if "output" not in plain:
+        plain["output"] = next((step.output for step in reversed(steps) if step.kind == "model"), None)
     context, cost = plain.get("context") or [], plain.get("cost")
-    return Reply(
+    reply = Reply(
         output=as_text(plain.get("output")),
         reasoning=as_text(plain.get("reasoning")),
         context=[as_text(passage) for passage in (context if isinstance(context, list) else [context])],
@@ -159,6 +172,20 @@ def _reply(answer: Any) -> Reply:
         cost=None if cost is None else float(cost),
         conversation_id=as_text(plain.get("conversation_id")) or None,
     )
+    return with_steps(reply, steps) if steps else reply
+
+
+def _is_chat(value: Any) -> bool:
+    """A list that no assistant speaks in is an answer that happens to have roles."""
+    try:
+        return are_messages(value) and any(message.role == "assistant" for message in read_messages(value))
+    except Unreadable:
+        return False
+
+
+def as_plain(value: Any) -> Any:
+    """As JSON holds it."""
+    return parse_json(as_text([to_jsonable_python(value, fallback=_plain)]))[0]
 
 
 def _plain(value: Any) -> Any:

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import jsonpath
 
 from branchmark.endpoints.failures import Unreadable
 from branchmark.endpoints.replies import as_count, as_text, as_tool_call
+from branchmark.endpoints.steps import read_steps
+from branchmark.endpoints.transcripts import with_steps
 from branchmark.errors import BadInput
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import ResponsePaths
@@ -53,8 +55,14 @@ class Paths:
             elif name.endswith("_tokens"):
                 each[:] = filter(None, ([n for n in map(as_count, items) if n is not None] for items in each))
                 setattr(reply, name, sum(each[-1]) if each else 0 if name == "cached_tokens" else None)
+            elif name == "steps":
+                continue
             elif texts := [as_text(item) for items in each for item in items if item != ""]:
                 setattr(reply, name, texts[-1])
+        if steps := found.get("steps"):
+            # An event may repeat all the steps so far.
+            events = [now for now, then in pairwise([*steps, []]) if len(then) <= len(now) or then[: len(now)] != now]
+            with_steps(reply, read_steps(_without_repeats(events, _call_identity)))
         reply.unmatched = [name for name, each in found.items() if not each]
 
     def _items(self, name: str, document: Any) -> list[Any] | None:

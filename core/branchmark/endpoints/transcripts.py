@@ -59,7 +59,7 @@ def steps_of(messages: Iterable[Message]) -> list[Step]:
     for message in messages:
         if isinstance(message, ToolResultMessage):
             if same_id := waiting.get(message.tool_call_id):
-                set_result(same_id.pop(0), message)
+                same_id.pop(0).set_result(message)
         elif message.role == "assistant":
             calls = message.tool_calls if isinstance(message, ToolCallMessage) else []
             made = [Step("tool", call.name, call.arguments, tool_call_id=call.id) for call in calls]
@@ -67,13 +67,6 @@ def steps_of(messages: Iterable[Message]) -> list[Step]:
             for step in reversed(made):  # logs reuse ids, and a result then answers the latest call
                 waiting.setdefault(step.tool_call_id, []).insert(0, step)
     return steps
-
-
-def set_result(step: Step, result: ToolResultMessage) -> None:
-    if result.is_error:
-        step.error = result.content or "The tool failed."
-    else:
-        step.output = result.content
 
 
 def reply_of(messages: Sequence[Message]) -> Reply:

@@ -16,6 +16,7 @@ from branchmark.endpoints.failures import CallError, EndpointDown, Transient, Un
 
 MAX_REPLY = 16 * 2**20
 MAX_STREAM = 64 * 2**20  # each token comes wrapped in an event
+TRACEPARENT = "traceparent"  # a request's extension, as this header is new each time
 _FAILURES = tuple(getattr(exceptions, name) for name in exceptions.__all__)  # they have no common base
 _JSON_LINES = (b"application/x-ndjson", b"application/ndjson", b"application/jsonl", b"application/x-jsonl")
 _BROKEN = "The connection broke before the reply was whole."
@@ -30,12 +31,14 @@ class Transport(httpx.AsyncBaseTransport):
     def __init__(self, network: Network) -> None:
         self._network = network
         self._pools: dict[tuple[str, bytes], Pool] = {}
-        self._last: tuple[httpx.URL, httpx.Headers, tuple[Pool, str, wreq.HeaderMap]] | None = None
+        self._last: tuple[httpx.URL, httpx.Headers, tuple[Pool, str, dict[str, str]]] | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if not (self._last and request.url is self._last[0] and request.headers is self._last[1]):
             self._last = request.url, request.headers, self._convert(request)
-        pool, url, headers = self._last[2]
+        pool, url, usual = self._last[2]
+        parent = request.extensions.get(TRACEPARENT)
+        headers = {**usual, TRACEPARENT: parent} if parent else usual
         assert isinstance(request.stream, httpx.ByteStream)
         method, content = getattr(wreq.Method, request.method), b"".join(request.stream)
         try:
@@ -55,11 +58,11 @@ class Transport(httpx.AsyncBaseTransport):
         for pool in self._pools.values():
             pool.close()
 
-    def _convert(self, request: httpx.Request) -> tuple[Pool, str, wreq.HeaderMap]:
+    def _convert(self, request: httpx.Request) -> tuple[Pool, str, dict[str, str]]:
         headers = {name.decode(): value.decode() for name, value in request.headers.raw}
         if (origin := (request.url.scheme, request.url.netloc)) not in self._pools:
             self._pools[origin] = Pool(request.url, headers, self._network)
-        return self._pools[origin], str(request.url), wreq.HeaderMap(headers)
+        return self._pools[origin], str(request.url), headers
 
 
 class Body(httpx.AsyncByteStream):

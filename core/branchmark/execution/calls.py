@@ -15,6 +15,7 @@ from branchmark.execution.answers import Answers
 from branchmark.execution.functions import Code
 from branchmark.execution.recorder import Recorder
 from branchmark.execution.store import RunStore
+from branchmark.execution.tool_loop import ToolLoop
 from branchmark.execution.unmatched import Unmatched
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.base import fingerprint
@@ -79,7 +80,9 @@ class Calls(Thread):
             clients = {name: shared[fingerprint(*access)] for name, access in store.access.items()}
             self._client = opened(FunctionClient(self._code.endpoint)) if self._code.endpoint else clients.get(None)
             helpers = {name: clients[name] for name in snapshot.helpers if name in clients}
-            answers = Answers(snapshot, self._client, helpers)
+            loop = ToolLoop(snapshot, self._code.tools)
+            stack.push_async_callback(loop.aclose)
+            answers = Answers(snapshot, self._client, helpers, loop, store.access, self._recorder.add)
             scorer = Scorer(
                 snapshot.metrics,
                 snapshot.helpers,

@@ -46,7 +46,7 @@ def read_config(path: Path) -> Config:
         with validating(f"{path}: tests"):
             tests_file = TestsFile.model_validate(tests)
         tests_file = tests_file.model_copy(update={"file": _beside(path, tests_file.file)})
-    for key in (*_TEXT_FILES, "tools"):
+    for key in (*_TEXT_FILES, "tools", "tool_results"):
         if isinstance(value := given.get(key), dict) and list(value) == ["file"]:
             given[key] = (read_text if key in _TEXT_FILES else _read_yaml)(_beside(path, value["file"]))
     with validating(str(path)):

@@ -10,6 +10,8 @@ from branchmark.metrics.python import function_metric
 from branchmark.model.base import Value
 from branchmark.model.endpoint import FunctionRef
 from branchmark.model.metric import MetricDef
+from branchmark.model.spec import Snapshot
+from branchmark.model.tools import functions_in
 
 _HASHES = ("source_hash", "values_hash")
 
@@ -19,6 +21,7 @@ class Functions(Value):
 
     endpoint: FunctionRef | None = None
     metrics: dict[str, MetricDef] = {}
+    tools: dict[str, FunctionRef] = {}
     installed: list[str] = []
     """The entry points of another machine, which checks those itself."""
 
@@ -40,6 +43,16 @@ class Functions(Value):
                     "began. Re-score it."
                 )
 
+    def require_tools(self, snapshot: Snapshot) -> None:
+        for name, recorded in functions_in({} if snapshot.rescored else snapshot.tool_results).items():
+            if name not in self.tools:
+                raise BadInput(
+                    f"The tool {name!r} is a function in a Python program. Run this from that program, and give the "
+                    "function under `tools` or `tool_results`."
+                )
+            if self.tools[name].model_dump(exclude_none=True) != recorded:
+                raise BadInput(f"The tool {name!r}, or a value that it reads, has changed since the run began.")
+
     def require_endpoint(self, recorded: FunctionRef | None) -> None:
         """A run is finished with the function that it began with, or its results would mix two versions."""
         if recorded is None and self.endpoint:
@@ -58,12 +71,15 @@ class Code:
 
     endpoint: Callable[..., Any] | None = None
     metrics: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    tools: dict[str, Callable[..., Any]] = field(default_factory=dict)
 
     def describe(self) -> Functions:
         from branchmark.endpoints.function import describe_function  # a command that only reads runs starts without it
 
         metrics = {name: function_metric(function) for name, function in self.metrics.items()}
-        return Functions(endpoint=describe_function(self.endpoint) if self.endpoint else None, metrics=metrics)
+        tools = {name: describe_function(function) for name, function in self.tools.items()}
+        endpoint = describe_function(self.endpoint) if self.endpoint else None
+        return Functions(endpoint=endpoint, metrics=metrics, tools=tools)
 
 
 NO_CODE, NO_FUNCTIONS = Code(), Functions()

@@ -6,6 +6,7 @@ from sqlmodel import Session
 
 from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot
+from branchmark.model.tools import tool_name
 from branchmark.store.tables.endpoints import Endpoint
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.testsets import TestSet
@@ -27,6 +28,10 @@ def inherit(given: RunSpec, parent: RunSpec | None) -> RunSpec:
     other_source = own.get("metrics_source") not in (None, inherited.get("metrics_source"))
     if other_source or own.keys() & {"metrics", "behavior_metrics"}:
         inherited = {name: value for name, value in inherited.items() if name not in _METRIC_CHOICE}
+    if "tools" in own and inherited:  # a tool that is taken away takes its result along
+        offered = set(map(tool_name, own["tools"]))
+        inherited["tool_results"] = {name: kept for name, kept in inherited["tool_results"].items() if name in offered}
+        inherited["max_steps"] = inherited["max_steps"] if offered else None
     whole = inherited | own
     for name in MERGED:
         merged = inherited.get(name, {}) | own.get(name, {})

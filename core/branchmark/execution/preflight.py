@@ -12,6 +12,7 @@ from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
 from branchmark.execution.functions import Functions
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
+from branchmark.execution.tool_checks import check_tools
 from branchmark.formats import count, shorten
 from branchmark.metrics.resolve import helper_names, resolve_metrics
 from branchmark.metrics.scoring import Scorer
@@ -28,7 +29,10 @@ from branchmark.testsets.versions import tests_at
 
 SHOWN_TESTS = 3
 CACHED_SELECTIONS = 16
-_COPIED = ("system_prompt", "prompt_template", "params", "settings", "tools", "stream", "filter", "sample", "repeats")
+_COPIED = (
+    *("system_prompt", "prompt_template", "params", "settings", "tools", "tool_results", "max_steps"),
+    *("stream", "filter", "sample", "repeats"),
+)
 
 # Reading 100,000 tests takes most of a second, and a form or a sweep asks for the same selection many times.
 _selections: dict[int, Selected] = {}
@@ -84,6 +88,7 @@ def prepare(
             params=spec.params,
             multi_turn=tests.type == "multi_turn",
         )
+    check_tools(snapshot, functions)
     names = {
         "tests": test_set.name,
         "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint else None,

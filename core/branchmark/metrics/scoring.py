@@ -126,7 +126,9 @@ class Scorer:
             metric, report_only = entry.metric, entry.definition.report_only
             case = Case(test, reply, entry.context, result.add_judge_usage)
             try:
-                if unanswered and entry.key:
+                if reply.unfinished and entry.key:
+                    score = Score.of(False, reply.unfinished)
+                elif unanswered and entry.key:
                     score = Score.of(False, "The answer is empty." + (" It was cut off." if reply.cut_off else ""))
                 elif metric.slow:
                     score = await metric.score(case)
@@ -204,10 +206,17 @@ def unused_name(name: str, taken: set[str]) -> str:
 
 
 def _is_no_answer(empty: Reply, applying: list[_Entry]) -> bool:
-    """Tool calls and a marked refusal are answers. So are retrieved passages, where no metric looks for a text."""
-    if empty.tool_calls or empty.refused:
+    """Tool calls and a marked refusal are answers.
+
+    Where no metric looks for a text, so are retrieved passages, and tools that were run before the model fell silent.
+    """
+    steps = empty.recorded_steps
+    ran_tools = any(step.kind == "tool" and (step.output is not None or step.error) for step in steps)
+    if empty.refused or (empty.tool_calls and not (ran_tools and steps[-1].kind == "model")):
         return False
-    return not empty.context or any(entry.key and OUTPUT in entry.metric.needs for entry in applying)
+    return not (empty.context or empty.tool_calls) or any(
+        entry.key and OUTPUT in entry.metric.needs for entry in applying
+    )
 
 
 def _score_blocking(metric: Metric, case: Case) -> Score:

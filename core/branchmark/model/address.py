@@ -11,13 +11,13 @@ from urllib.parse import parse_qsl, urlsplit
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 LINK_LOCAL = "link-local addresses are refused, as a cloud host keeps its own credentials there"
 _OTHER_METADATA = {"fd00:ec2::254", "100.100.100.200"}  # AWS over IPv6, and Alibaba Cloud
-_SECRET_NAME = re.compile(
-    r"(^|[-_])(api[-_]?(key|token)|(access|auth|private|secret|subscription|functions)[-_]?(key|token)"
-    r"|authorization|password|(client)?secret|cookie)$",
-    re.IGNORECASE,
+SECRET_WORDS = (
+    r"api[-_]?(?:key|token)|(?:access|auth|private|secret|subscription|functions)[-_]?(?:key|token)"
+    r"|authorization|password|(?:client)?secret|cookie"
 )
+SECRET_NAME = re.compile(rf"(^|[-_])({SECRET_WORDS})$", re.IGNORECASE)
 _SECRET_OUTSIDE_BODY = re.compile(r"^(key|code|sig)$|(^|[-_])(token|auth|signature)$", re.IGNORECASE)
-_KEY = re.compile(
+KEY = re.compile(
     r"(?<![\w-])(sk-|gsk_|hf_|xai-|AIza|ghp_|eyJ|Bearer )[\w.-]{0,80}?(?=[a-z]{0,15}[0-9A-Z])[A-Za-z0-9]{16}"
 )
 _OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection"}
@@ -37,7 +37,7 @@ def checked_url(url: str) -> str:
     if is_link_local(host):
         raise ValueError(LINK_LOCAL)
     for name, _ in parse_qsl(parts.query):
-        if _SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name):
+        if SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name):
             raise ValueError(_misplaced(f"its parameter {name!r}", "query"))
     if looks_like_key(url):
         raise ValueError(_misplaced("part of it", "query"))
@@ -50,7 +50,7 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
             raise ValueError("a header is a name without spaces, and one line of ASCII text")
         if name.lower() in _OWN_HEADERS:
             raise ValueError(f"{name} is set for each request, and cannot be given")
-        if _SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name) or looks_like_key(value):
+        if SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name) or looks_like_key(value):
             raise ValueError(_misplaced(name, "header"))
     return headers
 
@@ -66,12 +66,12 @@ def secret_fields(body: Any, within: str = "") -> Iterator[str]:
     for name, value in body.items() if isinstance(body, dict) else items:
         if not isinstance(value, str):
             yield from secret_fields(value, name)
-        elif looks_like_key(value) or (value and "{{" not in value and _SECRET_NAME.search(str(name))):
+        elif looks_like_key(value) or (value and "{{" not in value and SECRET_NAME.search(str(name))):
             yield name
 
 
 def looks_like_key(text: str) -> bool:
-    return bool(_KEY.search(text))
+    return bool(KEY.search(text))
 
 
 def origin(url: str) -> str:

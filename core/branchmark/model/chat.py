@@ -22,6 +22,7 @@ class Thinking:
     text: str = ""
     signature: str = ""
     redacted: str = ""  # encrypted by the provider, in place of the text
+    items: list[dict[str, Any]] = field(default_factory=list)  # all that the Responses API put out with it
 
 
 @dataclass(slots=True)
@@ -72,6 +73,12 @@ class Step:
     output_tokens: int | None = None
     cost: float | None = None
 
+    def set_result(self, result: ToolResultMessage) -> None:
+        if result.is_error:
+            self.error = result.content or "The tool failed."
+        else:
+            self.output = result.content
+
 
 @dataclass(slots=True)
 class Request:
@@ -83,6 +90,7 @@ class Request:
     vars: Mapping[str, Any] = field(default_factory=dict)
     stream: bool = False
     conversation_id: str | None = None
+    trace_id: str | None = None  # 32 hexadecimal digits, shared by all requests of one result
 
 
 @dataclass(slots=True)
@@ -110,6 +118,8 @@ class Reply:
     unmatched: list[str] = field(default_factory=list)  # the endpoint's response paths that found nothing, by name
     thinking: list[Thinking] = field(default_factory=list)  # only beside tool calls, for the next request
     recorded_steps: list[Step] = field(default_factory=list)  # empty for one call, whose steps the other fields give
+    hosted_results: list[ToolResultMessage] = field(default_factory=list)  # of the calls that the provider ran itself
+    unfinished: str = ""  # why a model with tools never came to its answer
 
     @property
     def message(self) -> Message:
@@ -128,7 +138,12 @@ class Reply:
         else:
             usage: dict[str, Any] = {name: getattr(self, name) for name in ("input_tokens", "output_tokens", "cost")}
             steps.append(Step("model", self.model, output=self.output, latency=self.latency, **usage))
-        return steps + [Step("tool", call.name, call.arguments, tool_call_id=call.id) for call in self.tool_calls]
+        results = {result.tool_call_id: result for result in self.hosted_results}
+        for call in self.tool_calls:
+            steps.append(Step("tool", call.name, call.arguments, tool_call_id=call.id))
+            if call.id in results:
+                steps[-1].set_result(results[call.id])
+        return steps
 
     @property
     def said(self) -> list[str]:

@@ -1,5 +1,6 @@
 """An endpoint's configuration. It never holds a secret."""
 
+import re
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -15,16 +16,17 @@ JsonPath = Annotated[str, Field(min_length=1, max_length=200)]
 Auth = Literal["bearer", "header", "query", "body", "basic", "oauth"]
 
 MAX_BODY = 100_000
+_TRACE_ID = re.compile(r"\{\{\s*trace_id\s*\}\}")
 # What a body template can name besides a test's variables.
 REQUEST_NAMES = frozenset(
     {"input", "prompt", "messages", "history", "system_prompt", "model", "params", "tools", "stream", "conversation_id"}
 )
-# How an endpoint is reached and paid for. None of these changes an answer.
+# How an endpoint is reached, paid for and traced. None of these changes an answer.
 ACCESS_FIELDS = frozenset(
     {
         *("api_key_env", "auth", "auth_name", "oauth", "proxy", "ca_certificates", "timeout", "retries"),
         *("requests_per_minute", "tokens_per_minute", "max_concurrency"),
-        *("input_price", "cached_input_price", "output_price"),
+        *("input_price", "cached_input_price", "output_price", "trace_url"),
     }
 )
 
@@ -46,6 +48,7 @@ class ResponsePaths(Value):
     output: JsonPath | None = None
     context: JsonPath | None = None
     tool_calls: JsonPath | None = None
+    steps: JsonPath | None = None
     input_tokens: JsonPath | None = None
     cached_tokens: JsonPath | None = None
     output_tokens: JsonPath | None = None
@@ -65,6 +68,8 @@ class EndpointConfig(Value):
     response: ResponsePaths | None = None
     answer_statuses: list[Annotated[int, Field(ge=400, le=599)]] = []
     """Statuses with which the application's own guard refuses a prompt. Such a reply is scored as a refusal."""
+    trace_url: str | None = Field(None, max_length=2000)
+    """The address of a trace in your own tool, with {{ trace_id }} where its id belongs. Each result links to it."""
 
     api_key_env: str | None = None
     """The environment variable that holds the secret. Only the CLI and the Python API read one."""
@@ -106,6 +111,15 @@ class EndpointConfig(Value):
             raise ValueError(f"a body template holds at most {MAX_BODY:,} characters")
         refuse_secret_fields(body)
         return body
+
+    @field_validator("trace_url")
+    @classmethod
+    def _links_to_a_trace(cls, template: str | None) -> str | None:
+        if template is not None:
+            if not _TRACE_ID.search(template):
+                raise ValueError("it needs {{ trace_id }}, as in https://jaeger.example.com/trace/{{ trace_id }}")
+            checked_url(trace_link(template, "0" * 32) or "")
+        return template and template.strip()
 
     @field_validator("api_key_env")
     @classmethod
@@ -167,6 +181,10 @@ class EndpointConfig(Value):
         token_origin = self.oauth and origin(self.oauth.token_url)
         field = self.auth_name if self.auth == "body" else None  # a model could be asked to spell out its input
         return fingerprint(origin(self.url), token_origin, self.proxy, (self.ca_certificates or "").split(), field)
+
+
+def trace_link(template: str | None, trace_id: str) -> str | None:
+    return template and _TRACE_ID.sub(trace_id, template)
 
 
 @lru_cache(maxsize=256)

@@ -22,7 +22,9 @@ class Result:
     judge_output_tokens: int = 0
     judge_cost: float | None = None
     judge_cost_at_most: bool = False
-    fragment: Reply | None = None  # of a conversation that broke off: shown and paid for, but never scored
+    fragment: Reply | None = None  # the turns or steps of a test that broke off: shown and paid for, but never scored
+    trace_id: str | None = None  # which the application got in each request's `traceparent`
+    trace_url: str | None = None
 
     def add_judge_usage(self, reply: Reply) -> None:
         """Of one call to a judge or the simulated user."""

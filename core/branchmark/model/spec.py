@@ -3,12 +3,13 @@
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from branchmark.model.base import Name, Value, is_unicode
 from branchmark.model.endpoint import EndpointConfig, EndpointRef, FunctionRef, ModelRef
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
 from branchmark.model.test import TestType
+from branchmark.model.tools import MAX_STEPS, checked_results
 
 Lever = Literal["data", "recipe", "algorithm", "features", "split", "metric", "parameters"]
 
@@ -71,6 +72,11 @@ class RunSpec(Value):
     """What changed inside your own application: diffed, never sent. A null removes an inherited one."""
     tools: list[dict[str, JsonValue]] = []
     """Tools offered to the model."""
+    tool_results: Annotated[dict[str, JsonValue], AfterValidator(checked_results)] = {}
+    """What each tool returns: a value, or cases such as [{when: {order: 7}, result: lamp}]. With results, here or in a
+    test, the model is called until it answers. Without, its first tool calls are the answer."""
+    max_steps: int | None = Field(None, ge=1, le=MAX_STEPS)
+    """The most calls to a model with tools for one answer. By default 20."""
     stream: bool = False
 
     metrics_source: MetricsSource | None = None
@@ -145,6 +151,8 @@ class Snapshot(Value):
     params: dict[str, JsonValue] = {}
     settings: dict[str, JsonValue] = {}
     tools: list[dict[str, JsonValue]] = []
+    tool_results: dict[str, JsonValue] = {}
+    max_steps: int | None = None
     stream: bool = False
     metrics: ResolvedMetrics
     simulated_user: ModelRef | None = None

@@ -40,6 +40,7 @@ class Test:
     holdout: bool = False
     vars: dict[str, Any] = field(default_factory=dict)  # the file's other columns
     metadata: dict[str, Any] = field(default_factory=dict)  # never sent; only `triggers` is scored
+    tool_results: dict[str, Any] = field(default_factory=dict)  # by tool; they come before the run's
 
     @property
     def type(self) -> TestType:
@@ -70,6 +71,8 @@ class Test:
     def key_with(self, input_key: int) -> int:
         """`key`, for a caller that has hashed the input already."""
         triggers = self.metadata.get("triggers")
+        if self.tool_results:
+            input_key = fingerprint(input_key, self.tool_results)
         return fingerprint(self.id, input_key, self.expected, self.context, self.sources, self.checks, triggers)
 
     @property

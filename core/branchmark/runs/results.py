@@ -32,6 +32,7 @@ _PLACES = {name: place for place, name in enumerate((*_RESULT_COLUMNS, *_REPLY_C
 _in_column_order = itemgetter(*(_PLACES[name] for name in _COLUMNS))
 _NO_REPLY = Reply("")
 _JUDGE_COST_AT_MOST = "judge_cost_at_most"
+_TRACE = ("trace_id", "trace_url")
 
 
 def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
@@ -43,6 +44,8 @@ def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
         details = adapter(Reply).dump_python(reply, include=set(details), exclude_defaults=True)
     if result.judge_cost_at_most:
         details[_JUDGE_COST_AT_MOST] = True
+    if result.trace_id:
+        details |= {name: value for name in _TRACE if (value := getattr(result, name))}
     metrics = list(result.metrics)  # copied, as scoring may still add to them
     others = (run_id, result.test.holdout, result.reply and reply.output, details or None, metrics)
     return tuple(_in_column_order((*_of_result(result), *_of_reply(reply), *others)))
@@ -128,6 +131,8 @@ def _result(row: Mapping[Any, Any]) -> Result:
     output, details = row["output"], row["details"]
     result = Result(test=row["test"], **{name: row[name] for name in _RESULT_COLUMNS})
     result.judge_cost_at_most = bool(details and details.pop(_JUDGE_COST_AT_MOST, False) and result.judge_cost)
+    if details:
+        result.trace_id, result.trace_url = (details.pop(name, None) for name in _TRACE)
     if output is not None or details:
         reply = adapter(Reply).validate_python({**details, "output": output or ""}) if details else Reply(output)
         for name in _REPLY_COLUMNS:

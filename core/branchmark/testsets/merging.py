@@ -9,7 +9,7 @@ from branchmark.model.test import Test
 from branchmark.testsets.columns import ColumnMap
 from branchmark.testsets.staging import Ids
 
-_OPTIONAL = ("expected", "behavior", "category", "context", "sources", "checks")
+_OPTIONAL = ("expected", "behavior", "category", "context", "sources", "checks", "tool_results")
 
 
 def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:

@@ -4,10 +4,17 @@ from branchmark.endpoints.presets.anthropic import Anthropic
 from branchmark.endpoints.presets.base import Preset
 from branchmark.endpoints.presets.http import AnyHttp
 from branchmark.endpoints.presets.openai import Azure, OpenAI
+from branchmark.endpoints.presets.responses import Responses
 from branchmark.errors import BadInput
 from branchmark.model.endpoint import EndpointConfig
 
-PRESETS: dict[str, type[Preset]] = {"openai": OpenAI, "azure": Azure, "anthropic": Anthropic, "http": AnyHttp}
+PRESETS: dict[str, type[Preset]] = {
+    "openai": OpenAI,
+    "responses": Responses,
+    "azure": Azure,
+    "anthropic": Anthropic,
+    "http": AnyHttp,
+}
 
 
 def preset_for(config: EndpointConfig) -> Preset:

@@ -97,7 +97,7 @@ def _read(message: Any) -> Reply:
     written = as_count(usage.get("cache_creation_input_tokens")) or 0
     for_an_hour = as_count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")) or 0
     calls = [as_tool_call(block) for block in blocks if block["type"].endswith("tool_use")]
-    return Reply(
+    reply = Reply(
         output="".join(block["text"] for block in blocks if block["type"] == "text"),
         reasoning="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
         tool_calls=calls,
@@ -111,6 +111,12 @@ def _read(message: Any) -> Reply:
         # Writing to the cache costs 1.25 times the input's price, or twice it for an hour.
         cache_surcharge=max(written - for_an_hour, 0) / 4 + for_an_hour,
     )
+    for block in blocks:
+        if block["type"].endswith("_tool_result"):
+            failed = block.get("is_error") or (isinstance(block["content"], dict) and "error_code" in block["content"])
+            result = ToolResultMessage("tool", as_text(block["content"]), block["tool_use_id"], bool(failed))
+            reply.hosted_results.append(result)
+    return reply
 
 
 def _thinking(block: Any) -> Thinking:

@@ -58,7 +58,9 @@ class AnyHttp(Preset):
                 "The earlier messages cannot be sent: the body has no {{ messages }} or {{ history }}, "
                 "and no reply has given a conversation id."
             )
-        text = last.content
+        if last.role == "tool" and "messages" not in self._names:
+            raise BadRequest("Tool results cannot be sent: the body has no {{ messages }}.")
+        text = next((each for each in reversed(request.messages) if each.role == "user"), last).content
         if request.system_prompt and not history and not self.can_send("system_prompt"):
             text = f"{request.system_prompt}\n\n{text}"  # a judge's orders must arrive somehow
         body = self._fill(

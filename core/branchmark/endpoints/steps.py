@@ -1,0 +1,91 @@
+"""The steps that an application or a Python agent reports, as a list of steps or as its chat messages."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, Literal
+
+from branchmark.endpoints.replies import as_count, as_text, parse_json
+from branchmark.endpoints.transcripts import read_messages, steps_of, with_steps
+from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step
+
+_KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
+    **dict.fromkeys(("model", "llm", "chat", "generation"), "model"),
+    **dict.fromkeys(("tool", "tool_call", "tool-call", "tool_use", "function", "function_call", "action"), "tool"),
+    **dict.fromkeys(("retrieval", "retriever"), "retrieval"),
+}
+
+
+def read_steps(items: list[Any]) -> list[Step]:
+    """Raises `Unreadable` for messages that cannot be read."""
+    return steps_of(read_messages(items)) if are_messages(items) else list(map(_step, items))
+
+
+def are_messages(items: Any) -> bool:
+    return isinstance(items, list) and any(
+        isinstance(item, dict)
+        and ("role" in item or "parts" in item or item.get("type") in ("ai", "human", "function_call_output"))
+        for item in items
+    )
+
+
+def drop_earlier_turns(reply: Reply, sent: Sequence[Message]) -> None:
+    """An agent may report the whole conversation at each turn. Its earlier answers show where this turn begins."""
+    answers = [said.content for said, then in pairwise(sent) if said.role == "assistant" and then.role == "user"]
+    if not answers or not all(answers):
+        return
+    steps = reply.recorded_steps
+    for index, step in enumerate(steps[:-1]):
+        if step.kind == "model" and step.output == answers[0]:
+            del answers[0]
+        if not answers:
+            earlier = sum(each.kind == "tool" for each in steps[: index + 1])
+            reported_all = len(reply.tool_calls) == sum(each.kind == "tool" for each in steps)
+            reply.tool_calls = reply.tool_calls[earlier:] if reported_all else reply.tool_calls
+            with_steps(reply, steps[index + 1 :])
+            return
+
+
+def as_arguments(value: Any) -> Any:
+    with suppress(ValueError):
+        return parse_json(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+    return value
+
+
+def _step(item: Any) -> Step:
+    match item:
+        case [{"tool": _} as action, observation]:  # LangChain's intermediate steps
+            item = action | {"kind": "tool", "output": observation}
+        case {"function": dict(inner)}:
+            item = item | inner
+        case dict():
+            pass
+        case _:
+            return Step("other", output=item)
+
+    def field(*names: str) -> Any:
+        return next((item[name] for name in names if item.get(name) is not None), None)
+
+    stated, tool = as_text(field("kind", "type")), field("tool", "tool_name")
+    name = as_text(tool or field("name", "model")) or None
+    # A step that has only a name counts as a tool's: otherwise a forbidden call could pass unseen.
+    implied = "tool" if tool or (field("name") and not stated) else "model" if field("model") else ""
+    kind = _KINDS.get(stated.lower()) or _KINDS.get(implied, "other")
+    given, milliseconds = field("input", "arguments", "args", "tool_input", "query"), field("latency_ms", "duration_ms")
+    return Step(
+        kind,
+        name or (stated if stated and kind == "other" else None),
+        as_arguments(given) if kind == "tool" else given,
+        field("output", "result", "observation", "documents", "content", "text"),
+        as_text(item["error"]) if item.get("error") else "The tool failed." if item.get("is_error") else None,
+        as_text(field("tool_call_id", "call_id", "id")) or None if kind == "tool" else None,
+        _amount(field("started")),
+        _amount(field("latency")) if milliseconds is None else _amount(milliseconds, 1e-3),
+        as_count(field("input_tokens", "prompt_tokens")),
+        as_count(field("output_tokens", "completion_tokens")),
+        _amount(field("cost")),
+    )
+
+
+def _amount(value: Any, unit: float = 1) -> float | None:
+    return value * unit if type(value) in (int, float) and 0 <= value < MAX_AMOUNT else None
