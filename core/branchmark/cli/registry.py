@@ -7,7 +7,7 @@ import click
 from branchmark import formats
 from branchmark.actions import registry as actions
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import print_json, print_table, say
+from branchmark.cli.output import report, table
 from branchmark.connection import connect
 from branchmark.errors import BadInput
 from branchmark.model.run import STAGE_NAMES, Stage
@@ -65,10 +65,8 @@ def move(model: str, version: int, stage: Stage, note: str, as_json: bool, **whe
 def versions(model: str | None, as_json: bool, **where: Any) -> None:
     """List the versions of every model, or of one."""
     found = connect(**where).call(actions.list_registrations, model=model)
-    if as_json:
-        return print_json(found)
     rows = ((v.model, v.version, STAGE_NAMES[v.stage], v.origin, formats.score(v.score, v.kind or "")) for v in found)
-    return print_table(("Model", "Version", "Stage", "Run", "Score"), rows)
+    report(as_json, found, table(("Model", "Version", "Stage", "Run", "Score"), rows))
 
 
 @registry.command()
@@ -78,14 +76,9 @@ def versions(model: str | None, as_json: bool, **where: Any) -> None:
 def history(model: str | None, as_json: bool, **where: Any) -> None:
     """Show who changed what and when, the newest first."""
     events, _ = connect(**where).call(actions.registry_history, model=model)
-    if as_json:
-        return print_json(events)
     rows = ((f"{e.at.astimezone():%Y-%m-%d %H:%M}", e.by, e.model, e.version, e.change, e.note) for e in events)
-    return print_table(("When", "Who", "Model", "Version", "Change", "Note"), rows)
+    report(as_json, events, table(("When", "Who", "Model", "Version", "Change", "Note"), rows))
 
 
 def _show(version: actions.ModelVersion, as_json: bool) -> None:
-    if as_json:
-        print_json(version)
-    else:
-        say(f"{version.model} version {version.version}: {STAGE_NAMES[version.stage]}")
+    report(as_json, version, f"{version.model} version {version.version}: {STAGE_NAMES[version.stage]}")

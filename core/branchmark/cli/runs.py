@@ -10,7 +10,7 @@ from branchmark import formats
 from branchmark.actions import runs as actions
 from branchmark.actions.production import production_warnings
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.cli.output import complain, report, say, table
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.model.run import Status
@@ -35,12 +35,9 @@ _runs = click.argument("refs", metavar="RUN...", nargs=-1, required=True)
 def runs(limit: int | None, server: str | None, workspace: str | None, as_json: bool, **only: Any) -> None:
     """List the runs, the newest first."""
     found, _ = connect(workspace, server).call(actions.list_runs, actions.RunFilter(**only), limit=limit)
-    if as_json:
-        print_json([run_record(run) for run in found])
-    elif found:
-        print_table(("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)"), map(_row, found))
-    else:
-        say("No runs. `branchmark run --help` tells how to start one.")
+    header = ("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)")
+    listed = table(header, map(_row, found)) if found else "No runs. `branchmark run --help` tells how to start one."
+    report(as_json, list(map(run_record, found)), listed)
 
 
 @click.command()
@@ -56,7 +53,7 @@ def cancel(ref: str, as_json: bool, **where: Any) -> None:
     while run.status == "running" and time.monotonic() < deadline:
         time.sleep(0.05)
         run = connection.call(actions.get_run, run.id).run
-    _report(run, as_json, f"{run.name}: {run.status}, with {run.done:,} of {run.planned:,} results.")
+    report(as_json, run_record(run), f"{run.name}: {run.status}, with {run.done:,} of {run.planned:,} results.")
 
 
 @click.command()
@@ -67,7 +64,7 @@ def duplicate(ref: str, as_json: bool, **where: Any) -> None:
     """Copy a finished RUN as its child. Nothing is called."""
     with busy("Copying"):
         copy = connect(**where).call(actions.duplicate, ref)
-    _report(copy, as_json, f"{copy.name} ({copy.id})")
+    report(as_json, run_record(copy), f"{copy.name} ({copy.id})")
 
 
 @click.command("set-parent")
@@ -78,7 +75,7 @@ def duplicate(ref: str, as_json: bool, **where: Any) -> None:
 def set_parent(ref: str, parent: str, as_json: bool, **where: Any) -> None:
     """Make a root RUN the child of PARENT."""
     run = connect(**where).call(actions.set_parent, ref, parent)
-    _report(run, as_json, f"{run.name} has its parent. Changed: {run.edge and run.edge.label}")
+    report(as_json, run_record(run), f"{run.name} has its parent. Changed: {run.edge and run.edge.label}")
 
 
 @click.command()
@@ -130,19 +127,12 @@ def upload(ref: str, as_json: bool, **where: Any) -> None:
         raise BadInput("Say where to: --server URL.")
     with busy("Uploading"):
         run = upload_run(connection, ref)
-    _report(run, as_json, connection.run_url(run.id))
+    report(as_json, run_record(run), connection.run_url(run.id))
 
 
 def _warn_of_production(connection: Connection, refs: tuple[str, ...], *, deleting: bool) -> None:
     for warning in connection.call(production_warnings, refs, deleting=deleting):
         complain(f"Warning: {warning}")
-
-
-def _report(run: Run, as_json: bool, text: str) -> None:
-    if as_json:
-        print_json(run_record(run))
-    else:
-        say(text)
 
 
 def _row(run: Run) -> tuple[object, ...]:
