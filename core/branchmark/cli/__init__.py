@@ -19,7 +19,7 @@ COMMANDS = {
     "config": "runs:config",
     "db": "storage:db",
     "delete": "runs:delete",
-    "demo": "demo:demo",
+    "demo": "serve:demo",
     "duplicate": "runs:duplicate",
     "endpoints": "definitions:endpoints",
     "follow": "analysis:follow",

@@ -1,4 +1,4 @@
-"""`branchmark serve` and `branchmark link`."""
+"""`branchmark serve`, `branchmark demo` and `branchmark link`."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from branchmark.cli.options import grouped, json_option, note_local_data, where_
 from branchmark.cli.output import complain, report, table
 from branchmark.connection import Connection, LocalConnection, chosen_workspace, connect
 from branchmark.errors import BadInput
+from branchmark.formats import percent
 from branchmark.installs import require
 from branchmark.server.site import PUBLIC_URL_VARIABLE, check_public_url, last_address, link_url
 
@@ -103,3 +104,22 @@ def _list(connection: Connection, as_json: bool) -> None:
     ]
     listed = table(["NAME", "ROLE", "MADE BY", "MADE", "REVOKED"], rows)
     report(as_json, found, listed if found else "There are no links yet. Make one with --name NAME.")
+
+
+@click.command()
+@serve_options
+@click.option("--workspace", default="demo", show_default=True, help="The workspace that the demo fills.")
+def demo(workspace: str, **options: Any) -> None:
+    """Start the dashboard on a sample: a support assistant, its tests, and a tree of runs against it.
+
+    The assistant is a stand-in for a model. It runs on this machine, and needs no account or key.
+    """
+    require("dashboard")
+    from branchmark.actions.workspaces import local_actor
+    from branchmark.demo.hosting import running_demo
+    from branchmark.server import launch
+
+    note_local_data()
+    complain("Starting the sample assistant, a stand-in for a model.")
+    with running_demo(local_actor(workspace), lambda run: complain(f"  {percent(run.score):>6}  {run.name}")):
+        launch.serve(workspace=workspace, **options)
