@@ -1,5 +1,6 @@
 """Registering runs as versions of a model, and moving those between stages."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import Field
@@ -186,3 +187,23 @@ def _described(session: Session, row: Registration, run: Run | None) -> ModelVer
         created_by=row.created_by,
         created_at=row.created_at,
     )
+
+
+@public()
+def production_warnings(actor: Actor, refs: Sequence[str], *, deleting: bool) -> list[str]:
+    """One for each model in production that was registered from one of the runs."""
+    query = select(Registration, Run).join(Run).order_by(col(Registration.model))
+    query = query.where(Registration.workspace_id == actor.workspace, Registration.stage == "production")
+    after = (
+        "The version stays in production, but nothing can be compared or gated against it any more."
+        if deleting
+        else "Archiving hides the run, and leaves the version in production."
+    )
+    with actor.read() as session:
+        live = session.exec(query).all()
+        ids = {find_run(session, actor.workspace, ref).id for ref in refs} if live else set()
+        return [
+            f"{run.name!r} is in production as {version.model} version {version.version}. {after}"
+            for version, run in live
+            if run.id in ids
+        ]

@@ -8,7 +8,7 @@ import click
 
 from branchmark import formats
 from branchmark.actions import runs as actions
-from branchmark.actions.production import production_warnings
+from branchmark.actions.registry import production_warnings
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import complain, report, say, table
 from branchmark.connection import Connection, LocalConnection, connect

@@ -7,7 +7,7 @@ import streamlit as st
 
 from branchmark.access.actor import Actor
 from branchmark.actions import runs
-from branchmark.actions.production import production_warnings
+from branchmark.actions.registry import production_warnings
 from branchmark.formats import count
 from branchmark.model.base import MAX_NAME
 from branchmark.store.tables.runs import Run
