@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from branchmark.endpoints.failures import BadRequest
 from branchmark.errors import BadInput
+from branchmark.model.base import nested
 
 if TYPE_CHECKING:
     from branchmark.endpoints.sandbox import Sandbox
@@ -113,11 +114,9 @@ def compile_body(body: Any) -> Callable[[Values], Any]:
 
 
 def body_templates(body: Any) -> Iterator[PromptTemplate]:
-    if isinstance(body, dict | list):
-        for part in body.values() if isinstance(body, dict) else body:
-            yield from body_templates(part)
-    elif isinstance(body, str) and ("{{" in body or "{%" in body):
-        yield PromptTemplate(body, "The body template", typed=True)
+    for part in nested(body):
+        if isinstance(part, str) and ("{{" in part or "{%" in part):
+            yield PromptTemplate(part, "The body template", typed=True)
 
 
 @cache

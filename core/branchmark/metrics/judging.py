@@ -11,6 +11,7 @@ import orjson
 from branchmark.formats import shorten
 from branchmark.metrics.base import Case, MetricError, answers
 from branchmark.metrics.embedded import embedded_json
+from branchmark.model.base import nested
 from branchmark.model.chat import Message, Reply, history_under
 from branchmark.model.test import Test
 
@@ -123,16 +124,8 @@ def final_verdict(reply: Reply, key: str, judged: Iterable[str]) -> tuple[Any, s
 
 def _objects(texts: Iterable[str], key: str) -> list[Any]:
     """Whatever in the judged texts could pass for a verdict, at any depth."""
-    pending = [found.value for text in texts if key in text.lower() for found in embedded_json(text, line_breaks=True)]
-    objects = []
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            objects.append(value)
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value
-    return objects
+    values = [found.value for text in texts if key in text.lower() for found in embedded_json(text, line_breaks=True)]
+    return [part for part in nested(values) if isinstance(part, dict)]
 
 
 def _tail(text: str) -> str:

@@ -1,7 +1,7 @@
 """promptfoo's assertions as a test's own checks. Each gives promptfoo's verdict, or is refused by name."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -11,6 +11,7 @@ from branchmark.formats import shorten
 from branchmark.metrics.definitions import define
 from branchmark.metrics.js_patterns import python_pattern
 from branchmark.metrics.judging import as_plain_rubric
+from branchmark.model.base import nested
 from branchmark.model.metric import MetricDef
 
 Variables = Mapping[str, object]
@@ -180,7 +181,7 @@ def _schema(value: Any) -> object:
         value = read_yaml(value.encode(), "The assertion's schema")
     if not isinstance(value, dict):
         raise BadInput("An assertion's schema must be an object.")
-    parts = list(_objects(value))
+    parts = [part for part in nested(value) if isinstance(part, dict)]
     for part in parts:
         if part.get("nullable") is True:
             raise BadInput('A schema\'s `nullable` has no counterpart here. Add "null" to its `type`.')
@@ -190,13 +191,6 @@ def _schema(value: Any) -> object:
     is_older = any("dependencies" in part or isinstance(part.get("items"), list) for part in parts)
     named = {key: part for key, part in value.items() if key != "$schema"}
     return {"$schema": "http://json-schema.org/draft-07/schema#", **named} if is_older else named
-
-
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
-    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects(part)
 
 
 def _items(text: str) -> list[str]:

@@ -7,6 +7,7 @@ import re
 import secrets
 import textwrap
 import unicodedata
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Annotated, Any
@@ -53,6 +54,14 @@ def is_storable(text: str) -> bool:
 
 def is_unicode(text: str) -> bool:
     return text.isascii() or not re.search("[\ud800-\udfff]", text)
+
+
+def nested(value: Any) -> Iterator[Any]:
+    """A JSON value and every value inside it, in document order. It does not recurse, so any depth will do."""
+    waiting = [value]
+    while waiting:
+        yield (part := waiting.pop())
+        waiting += reversed(part.values() if isinstance(part, dict) else part if isinstance(part, list) else ())
 
 
 def new_id() -> str:

@@ -8,6 +8,7 @@ import orjson
 from sqlalchemy import ColumnElement, Text, func, type_coerce
 from sqlmodel import Session, col, select
 
+from branchmark.model.base import nested
 from branchmark.model.test import Test
 from branchmark.store.search import holds
 from branchmark.store.tables.testsets import TestRow, Version
@@ -72,12 +73,8 @@ def _searched(session: Session, where: list[ColumnElement[bool]], search: str) -
     return [found for found, test in rows if any(needle in value.casefold() for value in _texts(orjson.loads(test)))]
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    else:
-        yield text(value)
+def _texts(test: Any) -> Iterator[str]:
+    return (text(part) for part in nested(test) if not isinstance(part, dict | list))
 
 
 def diff_versions(
