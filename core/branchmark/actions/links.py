@@ -11,10 +11,10 @@ from branchmark.access.keys import OWNER, key_hash, new_key, owner_key
 from branchmark.actions.public import public
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, user_name
 from branchmark.errors import Conflict, NotFound, validating
-from branchmark.model.base import Name, now
+from branchmark.model.base import now
 from branchmark.store.columns import adapter
 from branchmark.store.database import Database
-from branchmark.store.named import folded
+from branchmark.store.named import checked_name, folded
 from branchmark.store.tables.access import Link
 
 _ACTIVE = col(Link.revoked_at).is_(None)
@@ -29,8 +29,7 @@ class NewLink:
 @public()
 def create_link(actor: Actor, name: str, role: Role) -> NewLink:
     """The name is what runs, reviews and registry changes will say made them."""
-    with validating("The link's name"):
-        name = adapter(Name).validate_python(name)
+    name = checked_name(name, "The link's name")
     with validating("The link's role"):
         adapter(Role).validate_python(role)
     if folded(name) in (folded(user_name()), OWNER):

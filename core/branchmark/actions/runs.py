@@ -23,6 +23,7 @@ from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run, has_tag
 from branchmark.runs.liveness import reap
 from branchmark.store.columns import adapter
+from branchmark.store.named import checked_name
 from branchmark.store.search import holds
 from branchmark.store.tables.endpoints import Endpoint
 from branchmark.store.tables.runs import Evaluation, HealthSample, Revision, Run
@@ -197,8 +198,7 @@ def edit_run(
         run = find_run(session, actor.workspace, ref)
         if seen and (run.name, run.tags) != (seen[0], list(seen[1])):
             raise Conflict(f"Someone changed {run.name!r} while you were editing it. Reload, and try again.")
-        with validating("The name"):
-            run.name = run.name if name is None else adapter(Name).validate_python(name)
+        run.name = run.name if name is None else checked_name(name, "The name")
         with validating("The tags"):
             run.tags = run.tags if tags is None else list(dict.fromkeys(adapter(_Tags).validate_python(list(tags))))
         run.archived = run.archived if archived is None else archived

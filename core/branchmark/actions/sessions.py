@@ -13,7 +13,7 @@ from branchmark.actions.public import public
 from branchmark.errors import Forbidden, NotFound, validating
 from branchmark.model.base import Name, Value
 from branchmark.runs.liveness import reap
-from branchmark.store.columns import adapter
+from branchmark.store.named import checked_name
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.tracking import AgentSession, AgentStep
 
@@ -75,8 +75,7 @@ def begin_step(actor: Actor, session_id: str, session_name: str, title: str, ski
 
 def as_agent(person: Actor, name: str) -> Actor:
     """An agent works for `person`, but cannot read this machine's files or environment, or held-out results."""
-    with validating("The agent's name"):
-        name = adapter(Name).validate_python(name)
+    name = checked_name(name, "The agent's name")
     return replace(person, name=f"{name} for {person.name}", local=False, agent=True)
 
 

@@ -8,11 +8,9 @@ import click
 from branchmark.cli.options import where_options
 from branchmark.cli.output import say
 from branchmark.connection import connect
-from branchmark.errors import validating
 from branchmark.installs import require
 from branchmark.mcp.config import client_config
-from branchmark.model.base import Name
-from branchmark.store.columns import adapter
+from branchmark.store.named import checked_name
 
 
 @click.command()
@@ -22,8 +20,7 @@ from branchmark.store.columns import adapter
 def mcp(name: str, print_config: bool, **where: Any) -> None:
     """Let an agent read the tree, and plan and launch runs, over the Model Context Protocol on standard input."""
     require("mcp")
-    with validating("--name"):
-        name = adapter(Name).validate_python(name)
+    name = checked_name(name, "--name")
     connection = connect(**where, create=True)
     if print_config:
         say(json.dumps(client_config(connection, name), indent=2))

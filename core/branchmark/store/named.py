@@ -19,6 +19,11 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKD", name).casefold()
 
 
+def checked_name(name: str, what: str) -> str:
+    with validating(what):
+        return str(adapter(Name).validate_python(name))
+
+
 def all_named(session: Session, table: type[N], workspace: str) -> list[N]:
     rows = session.exec(select(table).where(table.workspace_id == workspace))
     return sorted(rows, key=lambda row: row.name.casefold())
@@ -46,8 +51,7 @@ def find(session: Session, table: type[N], workspace: str, ref: str) -> N:
 
 def free_name(session: Session, table: type[N], workspace: str, name: str, *, own_id: str | None = None) -> str:
     """Returns the normalized name. Raises if it is not valid, or another row has it."""
-    with validating(f"The {_noun(table)}'s name"):
-        tidy: str = adapter(Name).validate_python(name)
+    tidy = checked_name(name, f"The {_noun(table)}'s name")
     other = lookup(session, table, workspace, tidy)
     if other and other.id != own_id:
         raise Conflict(f"The {_noun(table)} {other.name!r} exists already. Choose another name.")
