@@ -60,7 +60,7 @@ def delete_behavior(actor: Actor, ref: str) -> None:
 
 
 def _remember_name(session: Session, renamed: Behavior, before: str) -> None:
-    """So that a file which still has the old name does not bring it back. A name leads to its last bearer."""
+    """So that importing the old name does not recreate it. A former name maps to the behavior that had it last."""
     for behavior in all_named(session, Behavior, renamed.workspace_id):
         others = [name for name in behavior.former_names if folded(name) != folded(before)]
         behavior.former_names = [*others, before] if behavior.id == renamed.id else others

@@ -26,12 +26,12 @@ Place = tuple[int, int]  # a result's position and repeat
 Pile = Literal["failures", "passes", "all", "reviewed"]
 
 
-class Opinion(Value):
+class ReviewInput(Value):
     verdict: ReviewVerdict
     comment: str = Field("", max_length=MAX_COMMENT)
 
 
-class ReviewRecord(Opinion):
+class ReviewRecord(ReviewInput):
     test_id: str
     repeat: int
     machine_verdict: Verdict | None
@@ -55,7 +55,7 @@ class ReviewChange(Value):
     """Takes back the result's latest review."""
 
     @model_validator(mode="after")
-    def _one_thing(self) -> Self:
+    def _verdict_or_undo(self) -> Self:
         if bool(self.verdict) == self.undo or (self.undo and self.comment):
             raise ValueError("give either a verdict or undo")
         return self
@@ -79,7 +79,7 @@ def review(
     """`seen` is the `number` of the review that the user had before them, or 0 for none."""
     _require_person(actor)
     with validating("The review"):
-        opinion = Opinion(verdict=verdict, comment=comment.strip())
+        given = ReviewInput(verdict=verdict, comment=comment.strip())
     with actor.write() as session:
         run = _evaluation(session, actor, ref)
         _require_reviewable(session, run, place)
@@ -90,7 +90,7 @@ def review(
             repeat=place[1],
             number=latest.number + 1 if latest else 1,
             created_by=actor.name,
-            **opinion.model_dump(),
+            **given.model_dump(),
         )
         session.add(added)
         return added

@@ -18,14 +18,14 @@ from branchmark.store.tables.runs import Run
 from branchmark.store.tables.tracking import AgentSession, AgentStep
 
 
-class _Opening(Value):
+class _StepRequest(Value):
     session: Name
     title: str = Field(min_length=1, max_length=2000)
     skill: Name | None
 
 
 @dataclass(frozen=True)
-class BegunStep:
+class StartedStep:
     session_id: str
     step_id: str
     number: int
@@ -54,10 +54,10 @@ class StepInfo:
 
 
 @public()
-def begin_step(actor: Actor, session_id: str, session_name: str, title: str, skill: str | None = None) -> BegunStep:
+def begin_step(actor: Actor, session_id: str, session_name: str, title: str, skill: str | None = None) -> StartedStep:
     """The first step makes the session. Only the token's hash is kept."""
     with validating("The step"):
-        asked = _Opening(session=session_name, title=title.strip(), skill=skill or None)
+        asked = _StepRequest(session=session_name, title=title.strip(), skill=skill or None)
     token = "step_" + new_key()
     with actor.write() as session:
         if session.get(AgentSession, session_id) is None:
@@ -70,7 +70,7 @@ def begin_step(actor: Actor, session_id: str, session_name: str, title: str, ski
             session_id=session_id, number=number, title=asked.title, skill=asked.skill, token_hash=key_hash(token)
         )
         session.add(step)
-    return BegunStep(session_id, step.id, number, token)
+    return StartedStep(session_id, step.id, number, token)
 
 
 def as_agent(person: Actor, name: str) -> Actor:

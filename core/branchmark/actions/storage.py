@@ -47,7 +47,7 @@ def restore(actor: Actor, path: Path, *, overwrite: bool = False, on_progress: O
                 replaced = backup.safety_backup(db.engine, db.home, "restore") if in_use else None
                 revoked = session.exec(select(Link).where(col(Link.revoked_at).is_not(None))).all()
                 rows = _copy(saved, session, on_progress)
-                for link in revoked:  # going back in time must not let them in again
+                for link in revoked:  # restoring an older backup must not make a revoked link valid again
                     revocation = {"revoked_at": link.revoked_at, "revoked_by": link.revoked_by}
                     session.exec(update(Link).where(col(Link.id) == link.id).values(revocation))
         finally:

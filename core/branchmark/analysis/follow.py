@@ -18,7 +18,7 @@ from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
 
 Outcome = Literal["pass", "fail", "mixed", "error"]
-Family = Mapping[str, Row[Any]]  # all runs of a test set by id, oldest first
+RunsById = Mapping[str, Row[Any]]  # all runs of a test set by id, oldest first
 SAME_OUTPUTS = ("replicate", "rescore")  # sources of runs that called nothing, and so can break nothing
 
 
@@ -41,8 +41,8 @@ def scored_runs(workspace: str, test_set_id: str) -> ColumnElement[bool]:
 
 def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str) -> dict[str, Followed]:
     """Oldest first. A run is left out where it lacks the test or holds it out."""
-    family, connection = _family(session, workspace, test_set_id), session.connection()
-    runs = {run.id: run for run in family.values() if run.status in SCORED}
+    set_runs, connection = _runs_of_set(session, workspace, test_set_id), session.connection()
+    runs = {run.id: run for run in set_runs.values() if run.status in SCORED}
     tests = select(col(TestRow.version_id), col(TestRow.position), col(TestRow.key), col(TestRow.vars_key))
     tests = tests.where(col(TestRow.test_id) == test_id, ~col(TestRow.holdout))
     versions = select(col(Run.version_id)).where(scored_runs(workspace, test_set_id))
@@ -75,15 +75,15 @@ def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str
     def gain(ancestor: Row[Any], run: Row[Any]) -> float | None:
         return _gain(vectors[ancestor.id], vectors[run.id], None) if _same_measure(ancestor, run) else None
 
-    return _with_changes(followed, family, _nearest(family, vectors), gain)
+    return _with_changes(followed, set_runs, _nearest(set_runs, vectors), gain)
 
 
 def follow_behavior(session: Session, workspace: str, test_set_id: str, behavior: str) -> dict[str, Followed]:
-    family = _family(session, workspace, test_set_id)
+    set_runs = _runs_of_set(session, workspace, test_set_id)
     summaries = select(col(Evaluation.run_id), type_coerce(Evaluation.summary, Text)).join(Run)
     followed, sizes = {}, {}
     stored = dict(session.connection().execute(summaries.where(scored_runs(workspace, test_set_id))).all())
-    for run in family.values():
+    for run in set_runs.values():
         if own := orjson.loads(stored.get(run.id) or "{}").get("behaviors", {}).get(behavior):
             tally = Tally(**own)
             followed[run.id] = _followed(run, tally.mean, tally.passed, tally.failed, tally.errors)
@@ -105,13 +105,13 @@ def follow_behavior(session: Session, workspace: str, test_set_id: str, behavior
         return _gain(before, after, members(child.version_id)) if before and after and alike else None
 
     # A sample or a filter may hold only some of the behavior's tests, and so hide the one that a later run broke.
-    most = {family[run_id].version_id: sizes[run_id] for run_id in sorted(sizes, key=sizes.__getitem__)}
-    whole = {run_id for run_id, size in sizes.items() if size == most[family[run_id].version_id]}
-    baselines = _nearest(family, sizes) | _nearest(family, whole)
-    return _with_changes(followed, family, baselines, gain)
+    most = {set_runs[run_id].version_id: sizes[run_id] for run_id in sorted(sizes, key=sizes.__getitem__)}
+    whole = {run_id for run_id, size in sizes.items() if size == most[set_runs[run_id].version_id]}
+    baselines = _nearest(set_runs, sizes) | _nearest(set_runs, whole)
+    return _with_changes(followed, set_runs, baselines, gain)
 
 
-def _family(session: Session, workspace: str, test_set_id: str) -> Family:
+def _runs_of_set(session: Session, workspace: str, test_set_id: str) -> RunsById:
     names = ("id", "name", "status", "parent_id", "source", "version_id", "group_key", "vars_key", "metric")
     query = select(*(getattr(Run, name) for name in names), type_coerce(Run.edge, Text).label("edge"))
     query = query.where(col(Run.workspace_id) == workspace, col(Run.test_set_id) == test_set_id)
@@ -119,13 +119,13 @@ def _family(session: Session, workspace: str, test_set_id: str) -> Family:
     return {run.id: run for run in runs}
 
 
-def _nearest(family: Family, among: Collection[str]) -> dict[str, str]:
+def _nearest(set_runs: RunsById, among: Collection[str]) -> dict[str, str]:
     """For each of these runs, its nearest ancestor that is also among them, if it has one."""
     found = {}
     for run_id in among:
-        at = family[run_id].parent_id
-        while at in family and at not in among:
-            at = family[at].parent_id
+        at = set_runs[run_id].parent_id
+        while at in set_runs and at not in among:
+            at = set_runs[at].parent_id
         if at in among:
             found[run_id] = at
     return found
@@ -133,18 +133,18 @@ def _nearest(family: Family, among: Collection[str]) -> dict[str, str]:
 
 def _with_changes(
     followed: dict[str, Followed],
-    family: Family,
+    set_runs: RunsById,
     baselines: Mapping[str, str],
     gain: Callable[[Row[Any], Row[Any]], float | None],
 ) -> dict[str, Followed]:
     """`baselines` has the ancestor that each run is held against."""
     for run_id, baseline in baselines.items():
-        steps = [family[run_id]]
+        steps = [set_runs[run_id]]
         while steps[-1].parent_id != baseline:
-            steps.append(family[steps[-1].parent_id])
+            steps.append(set_runs[steps[-1].parent_id])
         if all(step.source in SAME_OUTPUTS for step in steps):
             continue
-        if abs(moved := gain(family[baseline], steps[0]) or 0) >= ROUNDING:
+        if abs(moved := gain(set_runs[baseline], steps[0]) or 0) >= ROUNDING:
             label = "; then ".join(map(_label, reversed(steps)))
             followed[run_id] = replace(followed[run_id], label=label, change="fixed" if moved > 0 else "broke")
     return followed

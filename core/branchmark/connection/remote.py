@@ -24,7 +24,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 TIMEOUT = httpx.Timeout(300, connect=10)  # storing a large upload takes a while
-PATIENT = httpx.Timeout(300, connect=10, read=None)
+NO_READ_TIMEOUT = httpx.Timeout(300, connect=10, read=None)
 CHUNK = 2**18
 _ERRORS = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict, 503: StorageError}
 
@@ -84,7 +84,7 @@ class RemoteConnection:
             raise BadInput(f"This cannot be sent to a server. {error}") from None
         body = line if file is None else chain([line], iter(partial(file.read, CHUNK), b""))
         with SpooledTemporaryFile(CHUNK) as answer:
-            self._post(name, body, answer, PATIENT if public.slow else TIMEOUT)
+            self._post(name, body, answer, NO_READ_TIMEOUT if public.slow else TIMEOUT)
             try:
                 result: R = public.result.validate_json(answer.readline())
             except ValidationError:

@@ -62,25 +62,27 @@ class Scrubber:
     def add(self, secret: str) -> None:
         if len(secret) < SHORTEST:
             return
-        plain = _spellings(secret)
-        stands_in = len(secret) < SHORTEST_ANYWHERE or _WORD.fullmatch(secret)
-        encoded = [_spellings(base64.b64encode(secret.encode()).decode())] if len(secret) >= SHORTEST_ANYWHERE else []
-        encoded += [] if stands_in else _encodings(secret)
+        plain = _escaped_forms(secret)
+        is_placeholder = len(secret) < SHORTEST_ANYWHERE or _WORD.fullmatch(secret)
+        encoded = (
+            [_escaped_forms(base64.b64encode(secret.encode()).decode())] if len(secret) >= SHORTEST_ANYWHERE else []
+        )
+        encoded += [] if is_placeholder else _encodings(secret)
         self._in_errors += [plain, *encoded]
-        self._in_outputs += [re.compile(rf"({_LABEL}){plain.pattern}(?!\w)") if stands_in else plain, *encoded]
+        self._in_outputs += [re.compile(rf"({_LABEL}){plain.pattern}(?!\w)") if is_placeholder else plain, *encoded]
 
     def text(self, text: str) -> str:
-        return str(_without(text, self._in_errors))
+        return str(_redacted(text, self._in_errors))
 
     def reply(self, reply: Reply) -> None:
         if not self._in_outputs:
             return
         whole = repr(reply)
         if any(pattern.search(whole) for pattern in self._in_outputs):
-            _without(reply, self._in_outputs)
+            _redacted(reply, self._in_outputs)
 
 
-def _spellings(secret: str) -> re.Pattern[str]:
+def _escaped_forms(secret: str) -> re.Pattern[str]:
     """Its punctuation may be escaped, also several times over."""
 
     def spelled(found: re.Match[str]) -> str:
@@ -110,15 +112,15 @@ def _encodings(secret: str) -> list[re.Pattern[str]]:
     return [re.compile(re.escape(text)) for text in dict.fromkeys(texts)]
 
 
-def _without(value: Any, patterns: list[re.Pattern[str]]) -> Any:
+def _redacted(value: Any, patterns: list[re.Pattern[str]]) -> Any:
     """A dataclass is changed in place, in all its fields."""
     if is_dataclass(value):
         for each in fields(value):
-            setattr(value, each.name, _without(getattr(value, each.name), patterns))
+            setattr(value, each.name, _redacted(getattr(value, each.name), patterns))
     if isinstance(value, dict):
-        return {_without(key, patterns): _without(item, patterns) for key, item in value.items()}
+        return {_redacted(key, patterns): _redacted(item, patterns) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without(item, patterns) for item in value]
+        return [_redacted(item, patterns) for item in value]
     if isinstance(value, str):
         for pattern in patterns:
             value = pattern.sub(rf"\1{HIDDEN}" if pattern.groups else HIDDEN, value)

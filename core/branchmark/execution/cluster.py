@@ -64,7 +64,7 @@ def shards(tests: int, repeats: int, concurrency: int) -> Iterator[tuple[int, di
 async def _serve(db: Database, stopping: Event) -> None:
     address = db.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
     connector = procrastinate.PsycopgConnector(conninfo=address, configure=_use_schema)
-    app, leaving, sentinel = procrastinate.App(connector=connector), Event(), Lock(db, f"worker {new_id()}")
+    app, leaving, connection_probe = procrastinate.App(connector=connector), Event(), Lock(db, f"worker {new_id()}")
 
     @app.task(name="shard", retry=procrastinate.RetryStrategy(max_attempts=100, wait=1))
     def shard(run_id: str, start: int, stop: int, concurrency: int) -> None:
@@ -72,21 +72,21 @@ async def _serve(db: Database, stopping: Event) -> None:
 
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(SLOTS + 4))
     asyncio.get_running_loop().set_exception_handler(_log_unawaited)
-    sentinel.acquire()
+    connection_probe.acquire()
     _create_schema(db, address)
     async with app.open_async():
         options: dict[str, Any] = {"concurrency": SLOTS, "delete_jobs": "always", "install_signal_handlers": False}
         timing: dict[str, Any] = {"update_heartbeat_interval": HEARTBEAT_SECONDS, "fetch_job_polling_interval": 0.1}
         jobs = asyncio.create_task(app.run_worker_async(**options, **timing))
         try:
-            while not (stopping.is_set() or jobs.done() or sentinel.is_lost()):
-                await _tend(db, app)
+            while not (stopping.is_set() or jobs.done() or connection_probe.is_lost()):
+                await _coordinate(db, app)
                 await asyncio.sleep(TICK_SECONDS)
         finally:
             leaving.set()
             jobs.cancel()
             await asyncio.gather(jobs, return_exceptions=True)
-            sentinel.release()
+            connection_probe.release()
 
 
 def _log_unawaited(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -114,7 +114,7 @@ def _do_shard(db: Database, run_id: str, shard: slice, concurrency: int, leaving
             raise StorageError(_UNFINISHED)
         time.sleep(TICK_SECONDS)
     try:
-        if not _is_wanted(db, run_id):
+        if not _should_continue(db, run_id):
             return
         stop = work_on_database(db, run_id, lock, local=False, watch=watch, shard=shard, concurrency=concurrency)
     finally:
@@ -127,13 +127,13 @@ def _do_shard(db: Database, run_id: str, shard: slice, concurrency: int, leaving
                 run.stop_requested, run.reason = True, run.reason or stop.reason
 
 
-def _is_wanted(db: Database, run_id: str) -> bool:
+def _should_continue(db: Database, run_id: str) -> bool:
     with db.read() as session:
         run = session.get(Run, run_id)
     return run is not None and (run.status, run.runner) == ("running", "cluster") and not run.stop_requested
 
 
-async def _tend(db: Database, app: procrastinate.App) -> None:
+async def _coordinate(db: Database, app: procrastinate.App) -> None:
     """Retries dead workers' shards, ends the runs that have none left, and shards new ones. One worker at a time.
 
     Writes go to threads: waiting for a frozen writer must not stop this worker's own heartbeat.

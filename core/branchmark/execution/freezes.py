@@ -1,4 +1,4 @@
-"""A process that was frozen or asleep may have lost its work to another. It pays for nothing until it knows."""
+"""After a freeze or a sleep, another process may have taken the run over. No call is made until that is checked."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""How to get a whole run out of one that has errors or gaps. Resume keeps to the snapshot, so it misses a mend."""
+"""What to advise for a run with errors or missing results. Resume uses the snapshot, so it misses later fixes."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -22,10 +22,10 @@ Action = Literal["resume", "rerun", "rescore", "edit", "python"]
 @dataclass(frozen=True)
 class NextStep:
     action: Action
-    why: str = ""  # that is not to resume
+    why: str = ""  # the action is not to resume
     can_resume: bool = True  # False where it would be refused, or would only give the same errors again
     harmless: bool = False  # such a resume calls nothing, so a script may go ahead with it
-    unanswered: EndpointRef | None = None  # an endpoint that failed every call, and has not been mended
+    unanswered: EndpointRef | None = None  # an endpoint that failed every call, and has not been edited since
 
     def advice(self, run_id: str, options: str = "") -> list[str]:
         """Lines for a terminal. `options` go at the end of each command."""
@@ -48,7 +48,7 @@ def next_step(session: Session, run: Run) -> NextStep | None:
     if run.kind != "evaluation" or run.status not in RESUMABLE:
         return None
     past = session.get_one(Evaluation, run.id)
-    step = _way_on(session, run, past)
+    step = _choose_step(session, run, past)
     return replace(step, action="python") if past.snapshot.function and step.action in ("rerun", "edit") else step
 
 
@@ -57,19 +57,19 @@ def require_worth_resuming(session: Session, run: Run) -> None:
         raise BadInput(" ".join(step.advice(run.id)))
 
 
-def _way_on(session: Session, run: Run, past: Evaluation) -> NextStep:
+def _choose_step(session: Session, run: Run, past: Evaluation) -> NextStep:
     if run.source == "replicate":
         return NextStep("rerun", "This is a copy, which calls nothing.", can_resume=False)
     snapshot, called = past.snapshot, endpoints_called(past.snapshot)
     outputs, unanswered, unscored = _counts(session, run)
     for ref in called.values():
-        if step := _out_of_reach(session, run, ref):
+        if step := _step_for_lost_access(session, run, ref):
             return step
     endpoint = called.pop(None, None)
     failing = endpoint is not None and (unanswered > 0 or _was_down(run, endpoint))
-    if endpoint and failing and _was_mended(session, run, endpoint, model_too=not past.spec.model):
+    if endpoint and failing and _was_edited(session, run, endpoint, model_too=not past.spec.model):
         return NextStep("rerun", _changed(f"The endpoint {endpoint.name!r}"), can_resume=outputs > 0)
-    if mended := _mended_scoring(session, run, past, list(called.values())):
+    if mended := _edited_scoring(session, run, past, list(called.values())):
         action: Action = "rescore" if outputs == run.planned or snapshot.rescored else "rerun"
         return NextStep(action, _changed(mended), can_resume=run.passed + run.failed > 0)
     if unanswered and (snapshot.rescored or snapshot.output_column):
@@ -89,7 +89,7 @@ def _counts(session: Session, run: Run) -> list[int]:
     return list(session.connection().execute(query).one())
 
 
-def _out_of_reach(session: Session, run: Run, ref: EndpointRef) -> NextStep | None:
+def _step_for_lost_access(session: Session, run: Run, ref: EndpointRef) -> NextStep | None:
     """Its key was deleted with it, or is now for another address."""
     if ref.id is None or ref.config.api_key_env:
         return None
@@ -106,7 +106,7 @@ def _was_down(run: Run, ref: EndpointRef) -> bool:
     return (run.reason or "").startswith(f"{ref.name}: ")
 
 
-def _was_mended(session: Session, run: Run, ref: EndpointRef, *, model_too: bool) -> bool:
+def _was_edited(session: Session, run: Run, ref: EndpointRef, *, model_too: bool) -> bool:
     """Keys, limits and timeouts do not count, as a resume takes today's."""
     today = stored_endpoint(session, run.workspace_id, ref)
     return today is not None and (
@@ -114,13 +114,13 @@ def _was_mended(session: Session, run: Run, ref: EndpointRef, *, model_too: bool
     )
 
 
-def _mended_scoring(session: Session, run: Run, past: Evaluation, helpers: list[EndpointRef]) -> str | None:
+def _edited_scoring(session: Session, run: Run, past: Evaluation, helpers: list[EndpointRef]) -> str | None:
     """Names a metric that had errors, or a judge's endpoint that failed, if it has been edited since."""
     metrics, tallies = past.snapshot.metrics, past.summary.metrics if past.summary else {}
     down = [ref for ref in helpers if _was_down(run, ref)]
     broken = {name for name, tally in tallies.items() if tally.errors}
     for ref in helpers if broken else down:
-        if _was_mended(session, run, ref, model_too=True):
+        if _was_edited(session, run, ref, model_too=True):
             return f"The endpoint {ref.name!r}"
     for then in metrics.definitions:
         suspect = then.name in broken or any(then.config.get("endpoint") == ref.name for ref in down)

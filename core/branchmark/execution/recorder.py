@@ -27,7 +27,7 @@ class Recorder:
 
     @property
     def behind(self) -> bool:
-        """While it is, nothing more should be paid for."""
+        """Whether saving lags or fails. No new call should start until it catches up."""
         return self._failing or len(self._added) > MAX_WAITING or self._text_added - self._text_taken > MAX_WAITING_TEXT
 
     def add(self, result: Result) -> None:

@@ -16,7 +16,7 @@ def start(workspace: str, run_id: str) -> None:
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, workspace, run_id],
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,  # ours carries the protocol
+        stdout=subprocess.DEVNULL,  # this process's own output carries the protocol
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )

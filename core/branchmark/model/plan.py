@@ -49,7 +49,7 @@ class PlanDraft(Value):
 
     @model_validator(mode="before")
     @classmethod
-    def _lifted(cls, given: Any) -> Any:
+    def _move_run_fields_up(cls, given: Any) -> Any:
         """A run spec can name a parent and so on too. Each is kept once, at the top."""
         spec = given.get("evaluation") if isinstance(given, dict) else None
         if isinstance(spec, RunSpec):
@@ -82,7 +82,7 @@ class Plan(PlanDraft):
     """The parent's settings, which stand in for it if it is deleted before the launch."""
 
     @model_validator(mode="after")
-    def _says_its_kind(self) -> Self:
+    def _has_kind(self) -> Self:
         if self.stated_kind is None:
             raise ValueError("a stored plan needs `evaluation` or `tracked`; write {} where nothing changes")
         return self

@@ -12,8 +12,8 @@ from branchmark.store.tables.testsets import TestRow, TestSet, Version
 
 @dataclass(eq=False)
 class HiddenTests:
-    """A test is hidden if its version holds it out, if its set holds out its id today, or if it has the words that
-    such a test has or had before an edit.
+    """A test is hidden if its version holds it out, if its set holds out its id today, or if its text is one that
+    such a test has, or had before an edit.
     """
 
     current: frozenset[str]  # the ids of the sets' newest versions

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from branchmark.sdk.streams import unless_closed
 
 
-class _Pace(NamedTuple):
+class _Display(NamedTuple):
     first: float
     every: float
     line: str
     ending: str
 
 
-_TERMINAL = _Pace(0.3, 0.2, "\r{}\x1b[K", "\r\x1b[K")
-_LOG = _Pace(1, 10, "{}\n", "")
+_TERMINAL = _Display(0.3, 0.2, "\r{}\x1b[K", "\r\x1b[K")
+_LOG = _Display(1, 10, "{}\n", "")
 
 
 @contextmanager
@@ -28,17 +28,17 @@ def busy(doing: str) -> Iterator[Callable[[str], None]]:
     A terminal gets one line that is redrawn and then erased, so the block must print nothing itself.
     """
     stream, started, ended, notes = sys.stderr, time.monotonic(), threading.Event(), [""]
-    pace = _TERMINAL if stream.isatty() else _LOG
+    display = _TERMINAL if stream.isatty() else _LOG
 
     def show() -> None:
-        if ended.wait(pace.first):
+        if ended.wait(display.first):
             return
         while not ended.is_set():
             parts = (f"{doing}…", notes[0], f"({time.monotonic() - started:.0f} s)")
             with unless_closed(stream):
-                print(pace.line.format(" ".join(filter(None, parts))), end="", file=stream)
-            ended.wait(pace.every)
-        print(pace.ending, end="", file=stream, flush=True)
+                print(display.line.format(" ".join(filter(None, parts))), end="", file=stream)
+            ended.wait(display.every)
+        print(display.ending, end="", file=stream, flush=True)
 
     def note(text: str) -> None:
         notes[0] = text

@@ -17,7 +17,9 @@ from branchmark.runs.ending import Stop
 def compare_runs(connection: Connection, parent: str | None, child: str, **options: Any) -> FullComparison:
     """The options are those of `compare_fully`."""
     asked = {name: options[name] for name in options.keys() & {"shared_only", "rescore"}}
-    if (needed := connection.call(compare.needed_rescore, parent, child, **asked)) and _is_ours(connection, needed):
+    if (needed := connection.call(compare.needed_rescore, parent, child, **asked)) and _needs_this_process(
+        connection, needed
+    ):
         _rescore(connection, needed, lambda: None)
         if not needed.archived:  # the re-score is `latest` now
             parent, child = needed.original, needed.like
@@ -36,14 +38,14 @@ def gate_run(
     problem = None
     needed = connection.call(gate.needed_rescore, ref, rules) if rules.no_regression else None
     try:
-        if needed and (own or _is_ours(connection, needed)):
+        if needed and (own or _needs_this_process(connection, needed)):
             _rescore(connection, needed, stop)
     except BadInput as error:
         problem = str(error)
     return connection.call(gate.check_gate, ref, rules, own=own, baseline_problem=problem)
 
 
-def _is_ours(connection: Connection, needed: Rescore) -> bool:
+def _needs_this_process(connection: Connection, needed: Rescore) -> bool:
     """Whether it takes a function or a key that only this process has."""
     if needed.like in PYTHON_METRICS or isinstance(connection, LocalConnection):
         return True

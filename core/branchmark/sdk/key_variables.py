@@ -1,6 +1,7 @@
 """Which environment variable holds each key of a team server's run.
 
-The server is never told, and is never asked. The names stay in this machine's home folder, for a resume or a child.
+Variable names are neither sent to the server nor taken from it. They stay in this machine's home folder, for a
+resume or a child.
 """
 
 import os

@@ -132,7 +132,7 @@ class RemoteStore:
 
 
 def execute_remote(connection: RemoteConnection, run_id: str, code: Code, watch: Watch) -> Run:
-    with TemporaryFile() as pending, _owning_outbox(run_id):
+    with TemporaryFile() as pending, _outbox_lock(run_id):
         assignment = connection.call(begin_run, run_id, pending)
         if assignment is None:
             return connection.call(get_run, run_id).run
@@ -144,7 +144,7 @@ def execute_remote(connection: RemoteConnection, run_id: str, code: Code, watch:
             raise
         stop = work(store, code, watch)
         try:
-            return _close_patiently(connection, outbox, stop or LOST, store.health)
+            return _close_with_retries(connection, outbox, stop or LOST, store.health)
         except (BranchmarkError, KeyboardInterrupt) as error:
             again = f"branchmark upload {run_id} --server {connection.url} --workspace {connection.workspace}"
             why = str(error) or CTRL_C.reason
@@ -157,7 +157,7 @@ def send_unsent(connection: RemoteConnection, run_id: str) -> Run | None:
     """Finishes what an earlier process could not send, if it left anything."""
     if not is_file(path := remote_file(run_id, "unsent.jsonl")):
         return None
-    with _owning_outbox(run_id):
+    with _outbox_lock(run_id):
         return Outbox(path).close(connection, LOST) if is_file(path) else None
 
 
@@ -178,7 +178,7 @@ def upload_run(connection: RemoteConnection, ref: str) -> Run:
 
 
 @contextmanager
-def _owning_outbox(run_id: str) -> Iterator[None]:
+def _outbox_lock(run_id: str) -> Iterator[None]:
     path = remote_file(run_id, "lock")
     if not is_file(path):
         write_remote_file(path, b"")
@@ -192,7 +192,7 @@ def _owning_outbox(run_id: str) -> Iterator[None]:
         path.unlink()
 
 
-def _close_patiently(connection: RemoteConnection, outbox: Outbox, stop: Stop, health: Health | None) -> Run:
+def _close_with_retries(connection: RemoteConnection, outbox: Outbox, stop: Stop, health: Health | None) -> Run:
     deadline = time.monotonic() + ENDING_SECONDS
     while True:
         try:

@@ -48,7 +48,7 @@ def effects_of(code: CodeType) -> Effects:
                 effects.writes.append((step.argval,))
     lines = "".join(linecache.getlines(code.co_filename))
     if found := _definitions(lines).get((code.co_name, code.co_firstlineno)):
-        own = max(found, key=lambda definition: _holds(definition, code))
+        own = max(found, key=lambda definition: _overlap(definition, code))
         effects.source, effects.shares_line = ast.unparse(own), len(found) > 1
         _read_definition(own, effects)
     else:  # typed at a prompt
@@ -88,7 +88,7 @@ def _definitions(source: str) -> dict[tuple[str, int], list[Definition]]:
     return found
 
 
-def _holds(definition: Definition, code: CodeType) -> tuple[int, int]:
+def _overlap(definition: Definition, code: CodeType) -> tuple[int, int]:
     """Greatest for the innermost lambda whose body the code's instructions come from."""
     body = definition.body if isinstance(definition, ast.Lambda) else definition
     start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)

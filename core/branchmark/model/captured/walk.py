@@ -1,7 +1,7 @@
 """The hash of what a function depends on besides its own source: the values and helpers that it reaches.
 
-Nothing of the user's is called. What the code itself changes is state, and no setting; nor is a secret one.
-Nor is what only decides whether the function raises: that gives no result, and mending it must let a run resume.
+None of the user's code is called. The hash leaves out secrets, state that the code itself changes, and values that
+only decide whether the function raises: such a call gives no result, and a run must be able to resume after a fix.
 """
 
 import inspect
@@ -89,7 +89,7 @@ class _Walk:
         return sorted(set(map(repr, found)))
 
     def _describe(self, value: Any, depth: int) -> str:
-        """Empty where there is nothing to tell."""
+        """A text that identifies the value, or an empty one if it adds nothing to the hash."""
         if isinstance(value, str | PurePath):
             return repr(portable(str(value), self._folder))
         if value is None or isinstance(value, bool | Enum | bytes | bytearray | range | date | time | timedelta):
