@@ -74,10 +74,10 @@ def now() -> datetime:
 
 def fingerprint(*parts: object) -> int:
     """A 63-bit hash of JSON-like values, the same in every process and release. It fits a BIGINT column."""
-    encoded = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS, default=_fields)
+    encoded = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS, default=without_defaults)
     return int.from_bytes(hashlib.blake2b(encoded, digest_size=8).digest()) >> 1
 
 
-def _fields(value: BaseModel) -> object:
+def without_defaults(value: BaseModel) -> object:
     # Without defaults, so that a field added later leaves stored fingerprints valid.
     return value.model_dump(mode="json", exclude_defaults=True)

@@ -33,11 +33,8 @@ def json_table(name: str, text: Callable[[], TextIO], size: int) -> Table:
     first = [line for _, line in islice(lines(), 2)]
     if not first:
         raise BadInput(f"{name} is empty.")
-    if len(first) == 2 and not (isinstance(_parsed(first[0]), BadRow) and isinstance(_parsed(first[1]), BadRow | str)):
-        is_lines = first[0].strip() not in ("[", "{")
-    else:
-        is_lines = False
-    if is_lines:
+    may_be_lines = len(first) == 2 and first[0].strip() not in ("[", "{")
+    if may_be_lines and not (isinstance(_parsed(first[0]), BadRow) and isinstance(_parsed(first[1]), BadRow | str)):
         if size > 2 * MAX_ROWS:
             check_rows(name, sum(1 for _ in islice(lines(), MAX_ROWS + 1)))
         return _table(name, lambda: ((number, _parsed(line)) for number, line in lines()), "line")

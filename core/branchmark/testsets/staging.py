@@ -12,9 +12,8 @@ from operator import attrgetter
 from typing import Any
 
 import orjson
-from pydantic import BaseModel
 
-from branchmark.model.base import fingerprint, new_id
+from branchmark.model.base import fingerprint, new_id, without_defaults
 from branchmark.model.test import Test
 from branchmark.testsets.limits import MAX_TEST_BYTES, MEGABYTE, megabytes
 from branchmark.testsets.table import BadRow
@@ -52,7 +51,7 @@ def digest(contents: Iterable[int]) -> str:
 def encode(test: Test, input_key: int, version_id: str, position: int) -> tuple[Any, ...]:
     """The test's `TestRow`, as the database stores it."""
     given = {name: getattr(test, name) for name in compress(_FIELDS, _values(test))}
-    stored = orjson.dumps(given, default=_dumped)
+    stored = orjson.dumps(given, default=without_defaults)
     if len(stored) > MAX_TEST_BYTES:
         raise BadRow(f"it is larger than {megabytes(MAX_TEST_BYTES)}, which is the limit for one test")
     key, vars_key = test.key_with(input_key), test.vars_key
@@ -62,10 +61,6 @@ def encode(test: Test, input_key: int, version_id: str, position: int) -> tuple[
         content = fingerprint(key, vars_key, (holdout, behavior, category, test.metadata))
     text = test.text.replace("\0", "␀")
     return version_id, position, test.id, key, vars_key, content, holdout, behavior, category, text, stored.decode()
-
-
-def _dumped(value: BaseModel) -> object:
-    return value.model_dump(mode="json", exclude_defaults=True)
 
 
 class Staged:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from sqlalchemy import Text, delete, func, insert, literal, type_coerce
 from sqlalchemy import select as select_columns
@@ -55,12 +56,11 @@ def store_version(
         if current:
             version.from_run, test_set.version_id = False, version.id
         return version
-    version = _next_version(session, test_set, by, note)
-    version.from_run = bool(test_set.version_id) and not current
-    version.id, version.digest, version.tests, version.held_out = staged.version_id, total, len(staged), staged.held_out
+    version = _add_version(
+        session, test_set, current=current, id=staged.version_id, digest=total, created_by=by, note=note
+    )
+    version.tests, version.held_out, version.variables = len(staged), staged.held_out, list(staged.variables)
     version.behaviors, version.categories = dict(staged.behaviors), dict(staged.categories)
-    version.variables = list(staged.variables)
-    _add(session, test_set, version)
     for batch in staged.batches():
         insert_rows(session, TestRow, batch, encoded=True)
     return version
@@ -92,8 +92,7 @@ def edit_version(
     The database copies the other rows itself, which keeps an edit of a large set quick.
     """
     current = session.get_one(Version, test_set.version_id)
-    version = _next_version(session, test_set, by, note)
-    _add(session, test_set, version)
+    version = _add_version(session, test_set, digest="", created_by=by, note=note)
     gaps = sorted(drop)
     place = gaps[0] if gaps else current.tests
     position = col(TestRow.position)
@@ -120,24 +119,15 @@ def drop_unused_versions(session: Session, workspace: str) -> None:
     session.connection().execute(unused)
 
 
-def _next_version(session: Session, test_set: TestSet, by: str, note: str) -> Version:
-    return Version(
-        workspace_id=test_set.workspace_id,
-        test_set_id=test_set.id,
-        number=next_number(session, test_set),
-        digest="",
-        tests=0,
-        held_out=0,
-        note=note,
-        created_by=by,
-    )
-
-
-def _add(session: Session, test_set: TestSet, version: Version) -> None:
+def _add_version(session: Session, test_set: TestSet, *, current: bool = True, **fields: Any) -> Version:
+    """An empty one, for the caller to fill and count."""
+    fields |= {"number": next_number(session, test_set), "from_run": bool(test_set.version_id) and not current}
+    version = Version(workspace_id=test_set.workspace_id, test_set_id=test_set.id, tests=0, held_out=0, **fields)
     if not version.from_run:
         test_set.version_id = version.id
     session.add_all([test_set, version])
     session.flush()
+    return version
 
 
 def _count(session: Session, version: Version) -> None:
