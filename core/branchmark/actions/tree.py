@@ -9,8 +9,6 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.lineage.forest import Forest, without_archived
 from branchmark.lineage.settings import Change
-from branchmark.model.edge import Edge
-from branchmark.model.spec import Hypothesis
 from branchmark.model.tree import Node, Tree
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.edges import changes_between
@@ -40,11 +38,8 @@ class Lineage:
     run: Run
     node: Node
     parent: Run | None
-    edge: Edge | None
     changes: list[Change]
     """Against the revision of the parent that the run came from."""
-    hypothesis: Hypothesis | None
-    group_best: bool
     registrations: list[Registration]
     launch: Launch | None
 
@@ -52,7 +47,7 @@ class Lineage:
     def data_differs(self) -> bool:
         """Tracked runs on other data are comparable by the rule, though they were validated on other rows."""
         differs = any(change.lever in ("data", "recipe") for change in self.changes)
-        return differs and self.run.kind == "tracked" and self.edge is not None and self.edge.comparable
+        return differs and self.run.kind == "tracked" and self.run.edge is not None and self.run.edge.comparable
 
 
 @public()
@@ -95,4 +90,4 @@ def lineage_of(actor: Actor, ref: str) -> Lineage:
         if actor.agent:
             view = AgentView(session, actor.workspace)
             run, parent = view.run(run), parent and view.run(parent)
-    return Lineage(run, node, parent, run.edge, changes, run.hypothesis, node.group_best, registrations, launch)
+    return Lineage(run, node, parent, changes, registrations, launch)

@@ -20,10 +20,10 @@ PARENT_CHANGED = "The parent changed since. The levers and the delta are against
 
 
 def lineage_lines(lineage: Lineage) -> Iterator[h.Node]:
-    if lineage.parent and lineage.edge:
+    if lineage.parent and lineage.run.edge:
         parent = anchor("run", lineage.parent.name, run=lineage.parent.id)
-        yield h.p[tinted("gray", "Derived from "), parent, f" ({lineage.edge.label})"]
-    if lineage.edge and lineage.edge.parent_changed:
+        yield h.p[tinted("gray", "Derived from "), parent, f" ({lineage.run.edge.label})"]
+    if lineage.run.edge and lineage.run.edge.parent_changed:
         yield note(PARENT_CHANGED)
     yield from origin_notes(lineage)
 
@@ -34,8 +34,8 @@ def origin_notes(lineage: Lineage) -> Iterator[h.Node]:
     step = url("sessions", session=launch.session_id, step=launch.step_id) if launch else None
     if run.parent_deleted:
         yield h.p(".gray")["Its parent was deleted."]
-    if lineage.hypothesis:
-        yield hypothesis_line(lineage.hypothesis, step)
+    if lineage.run.hypothesis:
+        yield hypothesis_line(lineage.run.hypothesis, step)
     if run.backfilled:
         yield note("Its lineage was backfilled from its stored plan.")
     if launch:
@@ -44,7 +44,7 @@ def origin_notes(lineage: Lineage) -> Iterator[h.Node]:
 
 
 def chips(lineage: Lineage, *, best: str) -> Iterator[h.Element]:
-    if lineage.group_best:
+    if lineage.node.group_best:
         yield badge(best, "orange", "star")
     for entry in lineage.registrations:
         earlier = "" if entry.run_revision in (None, lineage.run.revision) else ", from an earlier revision"

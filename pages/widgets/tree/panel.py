@@ -86,8 +86,8 @@ def _parts(lineage: Lineage, changes: Actions) -> Iterator[h.Node]:
     yield h.header[h.h3[node.name], button("Close", symbol="close", look="quiet", label="", aria_label="Close")]
     yield row(status_badge(node.status), chips(lineage, best="Group best"), node.archived and badge("Archived"))
     yield h.p(".score")[_score(lineage)]
-    if lineage.edge:
-        yield h.div[_delta(node, lineage.edge)]
+    if lineage.run.edge:
+        yield h.div[_delta(node, lineage.run.edge)]
     for caution in _cautions(lineage):
         yield note(tinted("orange", icon("warning")), caution)
     yield row(
@@ -100,9 +100,9 @@ def _parts(lineage: Lineage, changes: Actions) -> Iterator[h.Node]:
         name = formats.shorten(lineage.parent.name, 60)
         yield h.p[tinted("gray", "Derived from "), button("Parent", look="primary", label=name)]
     yield from origin_notes(lineage)
-    if lineage.edge:
+    if lineage.run.edge:
         yield from changes_table(lineage.changes)
-    if lineage.edge or lineage.hypothesis or lineage.launch or node.parent_deleted:
+    if lineage.run.edge or lineage.run.hypothesis or lineage.launch or node.parent_deleted:
         yield h.hr
     tip = "Show only its ancestors and descendants."
     yield row(
@@ -132,7 +132,7 @@ def _delta(node: Node, edge: Edge) -> Iterator[h.Node]:
 
 
 def _cautions(lineage: Lineage) -> list[str]:
-    node, edge = lineage.node, lineage.edge
+    node, edge = lineage.node, lineage.run.edge
     held_out = "Confirm it on held-out data." if node.holdout_score is None else "Go by its held-out score."
     cautions = {
         PARENT_CHANGED: edge and edge.parent_changed,
