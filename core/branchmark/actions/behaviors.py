@@ -11,6 +11,7 @@ from branchmark.actions.public import public
 from branchmark.store.named import all_named, find, folded, row_to_save
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
+from branchmark.testsets.versions import add_version, iter_tests
 
 
 @public()
@@ -68,8 +69,6 @@ def _remember_name(session: Session, renamed: Behavior, before: str) -> None:
 
 def _rename_in_tests(session: Session, actor: Actor, before: str, after: str) -> None:
     """A test names its behavior, so each set that has such tests gets a new version."""
-    from branchmark.testsets.versions import add_version, iter_tests
-
     for test_set, version in _current_versions(session, actor.workspace):
         if before in version.behaviors:
             tests = (test for _, test in iter_tests(session, version.id))

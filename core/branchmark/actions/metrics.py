@@ -10,6 +10,7 @@ from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
+from branchmark.endpoints.client import connect
 from branchmark.endpoints.failures import EndpointDown
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.errors import BadInput
@@ -160,8 +161,6 @@ def _judges(actor: Actor, names: Iterable[str]) -> dict[str, tuple[EndpointRef, 
 async def _score(
     actor: Actor, resolved: ResolvedMetrics, judges: dict[str, tuple[EndpointRef, str | None]], result: Result
 ) -> None:
-    from branchmark.endpoints.client import connect
-
     clients = {name: connect(ref, secret, actor.db) for name, (ref, secret) in judges.items()}
     try:
         async with asyncio.timeout(TRY_SECONDS):

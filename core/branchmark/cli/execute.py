@@ -13,6 +13,7 @@ from branchmark.actions import launch
 from branchmark.actions.launch import Origin
 from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
+from branchmark.actions.sweep import launch_sweep, sweep_specs
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
 from branchmark.cli.output import complain, print_json, say
@@ -106,8 +107,6 @@ def sweep(
 
     SETTING is model, endpoint, system_prompt, prompt_template, params.NAME or settings.NAME. A prompt may be @FILE.
     """
-    from branchmark.actions.sweep import launch_sweep, sweep_specs
-
     connection, group = connect(**where), setting.partition(".")[0]
     if group in ("params", "settings"):
         parsed = [typed_value(value, exact=group == "settings") for value in values]

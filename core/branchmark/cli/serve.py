@@ -7,6 +7,7 @@ import click
 from branchmark.access.actor import Role
 from branchmark.access.keys import owner_key
 from branchmark.actions import links
+from branchmark.actions.workspaces import local_actor
 from branchmark.cli.options import grouped, json_option, note_local_data, where_options, workspace_option
 from branchmark.cli.output import complain, report, table
 from branchmark.connection import Connection, LocalConnection, chosen_workspace, connect
@@ -115,7 +116,6 @@ def demo(workspace: str, **options: Any) -> None:
     The assistant is a stand-in for a model. It runs on this machine, and needs no account or key.
     """
     require("dashboard")
-    from branchmark.actions.workspaces import local_actor
     from branchmark.demo.hosting import running_demo
     from branchmark.server import launch
 

@@ -4,19 +4,17 @@ import hashlib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
+from branchmark.endpoints.templates import PromptTemplate, compile_prompt
 from branchmark.formats import shorten
 from branchmark.metrics.base import Case, MetricError, answers
 from branchmark.metrics.embedded import embedded_json
 from branchmark.model.base import nested
 from branchmark.model.chat import Message, Reply, history_under
 from branchmark.model.test import Test
-
-if TYPE_CHECKING:
-    from branchmark.endpoints.templates import PromptTemplate
 
 FRAME = """You are grading an AI assistant by this rubric:
 
@@ -48,9 +46,7 @@ def as_plain_rubric(text: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def rubric_template(rubric: str) -> "PromptTemplate":
-    from branchmark.endpoints.templates import PromptTemplate
-
+def rubric_template(rubric: str) -> PromptTemplate:
     return PromptTemplate(rubric, "The rubric")
 
 
@@ -86,8 +82,6 @@ def material(case: Case, *, expected: bool, context: bool, system_prompt: bool) 
 def _prompt(case: Case) -> str:
     if not case.context.prompt_template or case.reply.transcript:
         return case.test.text
-    from branchmark.endpoints.templates import compile_prompt
-
     return compile_prompt(case.context.prompt_template).render({**case.test.vars, "prompt": case.test.prompt})
 
 

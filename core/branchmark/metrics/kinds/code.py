@@ -28,6 +28,7 @@ from branchmark.metrics.base import (
 )
 from branchmark.metrics.installed import installed_metrics, load_installed
 from branchmark.model.base import Name
+from branchmark.model.captured.effects import effects_of
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.spec import MAX_CONCURRENCY
 from branchmark.model.test import Test
@@ -128,8 +129,6 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
 
 def _variables_of(fn: Callable[..., Any]) -> set[str]:
     """The variables that the function reads: its parameters and, if it takes `vars` or `test`, its string constants."""
-    from branchmark.model.captured.effects import effects_of
-
     names = [given.name for given in _parameters(fn)]
     own = set(names if "output" in names else names[1:]) - ARGUMENTS.keys()
     if {"vars", "test"}.isdisjoint(names):
