@@ -69,3 +69,12 @@ def validating(where: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise BadInput(f"{where}: {explain(error)}") from None
+
+
+@contextmanager
+def file_errors(what: str, kind: type[BranchmarkError] = StorageError, advice: str = "") -> Iterator[None]:
+    """Turns an `OSError` inside the block into a message that says `what` failed, and why."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{what}: {error.strerror}. {advice}".strip()) from None

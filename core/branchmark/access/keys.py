@@ -8,7 +8,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from branchmark.errors import StorageError
+from branchmark.errors import StorageError, file_errors
 
 OWNER = "owner"  # used in place of a link's id
 OWNER_KEY_FILE = "owner.key"
@@ -26,15 +26,13 @@ def key_hash(key: str) -> str:
 def owner_key(home: Path) -> str:
     """Made on first use, and readable by this user alone."""
     path = home / OWNER_KEY_FILE
-    try:
+    with file_errors(f"Cannot use {path}"):
         if not path.exists():
             with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
                 draft.write(new_key() + "\n")
                 draft.flush()
                 os.link(draft.name, path)  # atomic, and the first of two processes wins
         key = path.read_text(errors="replace").strip()
-    except OSError as error:
-        raise StorageError(f"Cannot use {path}: {error.strerror}.") from None
     if len(key) < len(new_key()) // 2:
         raise StorageError(f"{path} holds no usable key. Delete it to get a new one.")
     return key

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import orjson
 from filelock import FileLock
 
-from branchmark.errors import BadInput, StorageError
+from branchmark.errors import BadInput, StorageError, file_errors
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -49,14 +49,11 @@ def _cipher(home: Path) -> "Fernet":
 
 
 def _stored_key(path: Path) -> str:
-    try:
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists() or not path.stat().st_size:
-                path.touch(mode=0o600)
-                with path.open("w") as file:
-                    file.write(secrets.token_urlsafe(MIN_KEY))
-                    file.flush()
-                    os.fsync(file.fileno())
-            return path.read_text()
-    except OSError as error:
-        raise StorageError(f"Cannot use {path}: {error.strerror}.") from None
+    with file_errors(f"Cannot use {path}"), FileLock(path.with_suffix(".lock")):
+        if not path.exists() or not path.stat().st_size:
+            path.touch(mode=0o600)
+            with path.open("w") as file:
+                file.write(secrets.token_urlsafe(MIN_KEY))
+                file.flush()
+                os.fsync(file.fileno())
+        return path.read_text()

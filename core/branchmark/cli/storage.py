@@ -14,7 +14,7 @@ from branchmark.actions.workspaces import list_workspaces, user_name
 from branchmark.cli.options import json_option, note_local_data, workspace_option
 from branchmark.cli.output import complain, report
 from branchmark.connection import chosen_workspace
-from branchmark.errors import BadInput
+from branchmark.errors import BadInput, file_errors
 from branchmark.formats import count
 from branchmark.sdk.busy import busy
 from branchmark.store.copy import OnProgress
@@ -31,12 +31,10 @@ def backup(file: Path, keys: bool, workspace: str | None, as_json: bool) -> None
 
     FILE may be a folder, where the backup is named after the time.
     """
-    try:
+    with file_errors(f"Cannot write the backup {file}", BadInput):
         path = file / f"branchmark-{datetime.now():%Y%m%d-%H%M%S}.zip" if file.is_dir() else file
         if not path.parent.is_dir():
             raise BadInput(f"There is no folder {path.parent}.")
-    except OSError as error:
-        raise BadInput(f"Cannot write the backup {file}: {error.strerror}.") from None
     actor = _source(workspace)
     with _progress("Backing up") as on_progress:
         storage.back_up(actor, path, keys=keys, on_progress=on_progress)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-from branchmark.errors import BadInput, validating
+from branchmark.errors import BadInput, file_errors, validating
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.spec import RunSpec, Snapshot
@@ -121,7 +121,5 @@ def config_text(spec: RunSpec, snapshot: Snapshot, with_secrets: set[str]) -> st
 def _read_yaml(path: Path) -> Any:
     from branchmark.yaml_text import read_yaml
 
-    try:
+    with file_errors(f"Cannot read {path}", BadInput):
         return read_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from branchmark.actions.gate import write_report
 from branchmark.connection import Connection
-from branchmark.errors import BadInput
+from branchmark.errors import BadInput, file_errors
 from branchmark.model.gate import GateReport
 
 
@@ -25,12 +25,9 @@ def write_reports(connection: Connection, report: GateReport, junit: Path | None
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """The file is touched only once the block has written all of it, so a failure leaves an older one as it was."""
-    try:
-        with TemporaryFile() as whole:
-            yield whole
-            whole.seek(0)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as out:
-                copyfileobj(whole, out)
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+    with file_errors(f"Cannot write {path}", BadInput), TemporaryFile() as whole:
+        yield whole
+        whole.seek(0)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as out:
+            copyfileobj(whole, out)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from branchmark.endpoints.secret import Secret
-from branchmark.errors import BadInput, StorageError
+from branchmark.errors import BadInput, file_errors
 from branchmark.execution.access import Access, keyless
 from branchmark.execution.config import is_file
 from branchmark.model.endpoint import EndpointConfig, EndpointRef
@@ -70,9 +70,7 @@ def remote_file(run_id: str, suffix: str) -> Path:
 
 
 def write_remote_file(path: Path, content: bytes) -> None:
-    try:
+    with file_errors(f"Cannot write {path}", advice="Set BRANCHMARK_HOME."):
         home_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Set BRANCHMARK_HOME.") from None

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from branchmark.errors import BadInput, StorageError
+from branchmark.errors import BadInput, StorageError, file_errors
 from branchmark.model.base import new_id, now
 from branchmark.store.copy import OnProgress, copy_rows, tables_of
 from branchmark.store.revision import SQLITE_FILE, stored_revision
@@ -50,7 +50,7 @@ def write_backup(
 def safety_backup(engine: Engine, home: Path, before: str) -> Path:
     """A backup in the home folder, ahead of a step that rewrites the data."""
     path = home / "backups" / f"{now():%Y%m%d-%H%M%S}-before-{before}-{new_id()[:4]}.zip"
-    with _translating_os_errors(f"Cannot use {path.parent}"):
+    with file_errors(f"Cannot use {path.parent}"):
         path.parent.mkdir(exist_ok=True)
     write_backup(engine, home, path)
     return path
@@ -59,7 +59,7 @@ def safety_backup(engine: Engine, home: Path, before: str) -> Path:
 @contextmanager
 def unpacked(path: Path, home: Path) -> Iterator[Path]:
     """Unpacks the backup into a temporary home folder, which is deleted after the block."""
-    with _translating_os_errors(f"Cannot unpack {path}"), TemporaryDirectory(dir=home, prefix=".restoring-") as folder:
+    with file_errors(f"Cannot unpack {path}"), TemporaryDirectory(dir=home, prefix=".restoring-") as folder:
         try:
             with zipfile.ZipFile(path) as zipped:
                 zipped.extractall(folder)
@@ -99,11 +99,3 @@ def _snapshot(engine: Engine, file: Path, on_progress: OnProgress | None) -> Non
         with create_engine(URL.create("sqlite", database=str(file)), poolclass=NullPool).begin() as target:
             migrations.upgrade(target, str(stored_revision(source)))
             copy_rows(source, target, [table.name for table in tables_of(target)], on_progress)
-
-
-@contextmanager
-def _translating_os_errors(what: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"{what}: {error.strerror}.") from error

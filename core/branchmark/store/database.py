@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError, ProgrammingError
 from sqlmodel import Session
 
-from branchmark.errors import Conflict, StorageError
+from branchmark.errors import Conflict, StorageError, file_errors
 from branchmark.installs import require
 from branchmark.store.revision import SQLITE_FILE
 from branchmark.store.schema import ensure_schema
@@ -41,10 +41,8 @@ class Database:
     def __init__(self, home: Path, url: str | None = None) -> None:
         """`home` holds the key file, locks and plans and, without a `url`, the SQLite file."""
         self.home = home
-        try:
+        with file_errors(f"Cannot use {home} for data", advice="Set BRANCHMARK_HOME."):
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
-        except OSError as error:
-            raise StorageError(f"Cannot use {home} for data: {error.strerror}. Set BRANCHMARK_HOME.") from None
         self.engine = _postgres_engine(url) if url else _sqlite_engine(home / SQLITE_FILE)
         self.is_sqlite = url is None
         self.silent_write_seconds: float = SILENT_WRITE_SECONDS

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import Any
 
-from branchmark.errors import BadInput
+from branchmark.errors import BadInput, file_errors
 from branchmark.installs import require
 from branchmark.testsets.decoding import decoded
 from branchmark.testsets.delimited import delimited_table, list_table
@@ -21,11 +21,9 @@ EXTENSIONS = (*TEXT_EXTENSIONS, *WORKBOOKS, "parquet")
 
 
 def read_file(path: Path) -> Upload:
-    try:
+    with file_errors(f"Cannot read {path}", BadInput):
         _check_size(path.name, path.stat().st_size)
         return Upload(path.name, path.read_bytes())
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def extension(file: Upload) -> str:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from branchmark.errors import BadInput, NotFound, StorageError, validating
+from branchmark.errors import BadInput, NotFound, file_errors, validating
 from branchmark.model.logged import PLAN_ID
 from branchmark.model.plan import Plan
 from branchmark.store.database import Database
@@ -38,12 +38,10 @@ class PlanFiles:
         from branchmark.yaml_text import write_yaml
 
         draft = self.folder / f".{plan_id}.part"
-        try:
+        with file_errors("Cannot store the plan"):
             self.folder.mkdir(parents=True, exist_ok=True)
             draft.write_text(write_yaml(plan.model_dump(mode="json", exclude_unset=True)), encoding="utf-8")
             draft.replace(self.path(plan_id))
-        except OSError as error:
-            raise StorageError(f"Cannot store the plan: {error.strerror}.") from None
 
     def delete(self, plan_id: str) -> None:
         self._require(plan_id)
@@ -55,7 +53,5 @@ class PlanFiles:
 
     def _bytes(self, plan_id: str) -> bytes:
         self._require(plan_id)
-        try:
+        with file_errors(f"Cannot read {plan_id}.yaml", BadInput):
             return self.path(plan_id).read_bytes()
-        except OSError as error:
-            raise BadInput(f"Cannot read {plan_id}.yaml: {error.strerror}.") from None
