@@ -16,7 +16,6 @@ from branchmark.store.tables.testsets import TestRow, TestSet, Version
 from branchmark.testsets.behaviors import BehaviorNames
 from branchmark.testsets.sides import load_sides
 from branchmark.testsets.staging import Ids
-from branchmark.testsets.table import BadRow
 from branchmark.testsets.versions import add_version, edit_version, iter_tests, tests_at
 
 
@@ -154,9 +153,5 @@ def _same_input(session: Session, test_set: TestSet, test: Test) -> list[Test]:
 
 
 def _put(session: Session, actor: Actor, test_set: TestSet, test: Test, replaces: list[int], note: str) -> Saved:
-    record_edit(test_set, seen=None, by=actor.name)
-    try:
-        version = edit_version(session, test_set, put=test, drop=replaces, by=actor.name, note=note)
-    except BadRow as problem:
-        raise BadInput(f"The test cannot be saved: {problem}.") from None
+    version = edit_version(session, test_set, put=test, drop=replaces, by=actor.name, note=note)
     return Saved(test_set, version.number, test)

@@ -25,7 +25,7 @@ from branchmark.testsets.exporting import write_tests
 from branchmark.testsets.rows import test_from_record, test_record
 from branchmark.testsets.sides import after_new_share, check_share, load_sides
 from branchmark.testsets.staging import Ids
-from branchmark.testsets.table import BadRow, Upload
+from branchmark.testsets.table import Upload
 from branchmark.testsets.versions import (
     add_version,
     drop_unused_versions,
@@ -239,18 +239,15 @@ def save_test(actor: Actor, ref: str, test: Test, *, replaces: Test | None = Non
                 raise Conflict(f"{test_set.name!r} has a test with the id {test.id!r} already.")
             test.id = test.id or ids.new(test.input_key)
             load_sides(session, test_set, moves=False).place(test, test.input_key, marked=test.holdout)
-        record_edit(test_set, seen=None, by=actor.name)
-        try:
-            note = "Edited a test" if replaces else "Added a test"
-            edit_version(session, test_set, put=test, drop=drop, by=actor.name, note=note)
-        except BadRow as problem:
-            raise BadInput(f"The test cannot be saved: {problem}.") from None
+        note = "Edited a test" if replaces else "Added a test"
+        edit_version(session, test_set, put=test, drop=drop, by=actor.name, note=note)
         return test
 
 
 def delete_tests(actor: Actor, ref: str, test_ids: Collection[str]) -> Version:
     """Earlier versions keep them."""
-    with _editing(actor, ref) as (session, test_set):
+    with actor.write() as session:
+        test_set = find(session, TestSet, actor.workspace, ref)
         if not test_ids:
             raise BadInput("Choose the tests to delete.")
         drop = _positions(session, test_set, test_ids)

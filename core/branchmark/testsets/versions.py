@@ -9,12 +9,15 @@ from sqlalchemy import Text, delete, func, insert, literal, type_coerce
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
+from branchmark.errors import BadInput
 from branchmark.model.test import Test
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
+from branchmark.store.named import record_edit
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow, TestSet, Version
 from branchmark.testsets.staging import Ids, Staged, digest, encode
+from branchmark.testsets.table import BadRow
 
 PAGE = 500
 
@@ -91,6 +94,7 @@ def edit_version(
 
     The database copies the other rows itself, which keeps an edit of a large set quick.
     """
+    record_edit(test_set, seen=None, by=by)
     current = session.get_one(Version, test_set.version_id)
     version = _add_version(session, test_set, digest="", created_by=by, note=note)
     gaps = sorted(drop)
@@ -104,7 +108,10 @@ def edit_version(
         session.connection().execute(insert(TestRow).from_select(columns, kept))
         start, shift = gap + 1, shift + (put is None or gap != place)
     if put:
-        insert_rows(session, TestRow, [encode(put, put.input_key, version.id, place)], encoded=True)
+        try:
+            insert_rows(session, TestRow, [encode(put, put.input_key, version.id, place)], encoded=True)
+        except BadRow as problem:
+            raise BadInput(f"The test cannot be saved: {problem}.") from None
     _count(session, version)
     version.variables = list(dict.fromkeys([*current.variables, *(put.vars if put else ())])) if version.tests else []
     return version
