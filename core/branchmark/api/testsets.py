@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
 
 from branchmark.actions import testsets
+from branchmark.actions.imports import import_file
 from branchmark.actions.testsets import TestSetRecord
 from branchmark.api.common import FILE_BODY, Caller, FileBody, Limit, Offset, Page, Ref, file_response
 from branchmark.errors import BadInput
@@ -28,36 +30,26 @@ def list_test_sets(actor: Caller, offset: Offset = 0, limit: Limit = 100) -> Pag
     return Page([info.record() for info in found[offset : offset + limit]], len(found), offset, limit)
 
 
+class ImportQuery(BaseModel):
+    filename: Annotated[Name, Field(description="Its ending gives the format, and its stem the default name.")]
+    name: Name | None = None
+    map: Annotated[list[str] | None, Field(description="FIELD=COLUMN")] = None
+    sheet: str | None = None
+    encoding: Annotated[str | None, Field(description="The code page of a file that is not Unicode.")] = None
+    holdout: Annotated[float | None, Field(description="The percentage to hold out.")] = None
+    keep: Annotated[list[str] | None, Field(description="Columns that stay variables.")] = None
+    header_row: Annotated[int | None, Field(ge=1, description="The line or row that names the columns.")] = None
+    append: Annotated[bool, Field(description="Add to the set's tests, and update those that it has.")] = False
+
+
 @router.post("", openapi_extra=FILE_BODY)
-def import_tests(
-    actor: Caller,
-    file: FileBody,
-    filename: Annotated[Name, Query(description="Its ending gives the format, and its stem the default name.")],
-    name: Name | None = None,
-    map: Annotated[list[str] | None, Query(description="FIELD=COLUMN")] = None,
-    sheet: str | None = None,
-    encoding: Annotated[str | None, Query(description="The code page of a file that is not Unicode.")] = None,
-    holdout: Annotated[float | None, Query(description="The percentage to hold out.")] = None,
-    keep: Annotated[list[str] | None, Query(description="Columns that stay variables.")] = None,
-    header_row: Annotated[int | None, Query(ge=1, description="The line or row that names the columns.")] = None,
-    append: Annotated[bool, Query(description="Add to the set's tests, and update those that it has.")] = False,
-) -> list[ImportRecord]:
+def import_tests(actor: Caller, file: FileBody, asked: Annotated[ImportQuery, Query()]) -> list[ImportRecord]:
     """The body is the file. It makes a new version only if the tests changed, and two sets if it mixes both types."""
-    if any("=" not in pair for pair in map or ()):
+    if any("=" not in pair for pair in asked.map or ()):
         raise BadInput("Write `map` as FIELD=COLUMN.")
-    mapping, upload = dict(pair.split("=", 1) for pair in map or ()), testsets.Upload(filename, file.read())
-    imported = testsets.import_tests(
-        actor,
-        upload,
-        name=name,
-        mapping=mapping,
-        sheet=sheet,
-        encoding=encoding,
-        holdout=holdout,
-        keep=keep or (),
-        header_row=header_row,
-        append=append,
-    )
+    options = asked.model_dump(exclude={"filename", "map"}, exclude_none=True)
+    options["mapping"] = dict(pair.split("=", 1) for pair in asked.map or ())
+    imported = import_file(actor, file, asked.filename, **options)
     infos = [testsets.get_test_set(actor, each.test_set.id) for each in imported]
     return [
         ImportRecord(**vars(info.record()), changed=each.changed, notes=each.notes)
