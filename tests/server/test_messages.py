@@ -13,7 +13,7 @@ from branchmark.actions.links import create_link
 from branchmark.actions.testsets import create_test_set
 from branchmark.errors import BadInput
 from pages.widgets.elements.text import message
-from tests.support.reading import buttons, words
+from tests.support.reading import links, words
 from tests.support.runs import echo_tests, evaluate
 
 CORE = Path(branchmark.__file__).parent
@@ -35,16 +35,17 @@ def test_an_empty_name_is_called_that(actor):
     ("stem", "parameter", "noun"),
     [
         ("review", "run", "run"),
+        ("compare", "child", "run"),
         ("execute", "parent", "run"),
         ("test_set", "set", "test set"),
         ("plans", "plan", "plan"),
-        ("sessions", "session", "session"),
+        ("sessions", "session", "agent session"),
     ],
 )
 def test_a_link_to_something_deleted_shows_no_id_and_leads_on(app, stem, parameter, noun):
     at = app(stem, **{parameter: "0123456789ab"})
     assert f"There is no such {noun}" in words(at) and "0123456789ab" not in words(at)
-    assert f"See all {noun}s" in buttons(at)
+    assert f"See all {noun}s" in links(at)
 
 
 def test_options_are_left_out_of_a_message():

@@ -20,12 +20,6 @@ from pages.widgets.shell.routes import HOME, ROUTES, Route
 from pages.widgets.shell.theme import css_variables, palette_of, theme_name
 
 _SWITCH = "shell.switch"
-_LINKED = {  # what each query parameter names, and the page that lists those
-    **dict.fromkeys(["run", "parent", "child"], ("run", "runs")),
-    "set": ("test set", "test_sets"),
-    "plan": ("plan", "plans"),
-    "session": ("session", "sessions"),
-}
 
 
 def draw() -> None:
@@ -50,10 +44,7 @@ def draw() -> None:
             raise
         _sidebar(actor, actor.workspace, route)
         shell.show_notices()
-        try:
-            page.run()
-        except NotFound as error:
-            _gone(error)
+        page.run()
         shell.show_notices()
 
 
@@ -64,16 +55,6 @@ def show_failure(error: Exception) -> bool:
     else:
         st.error("Branchmark failed to draw this. The server's log has the details.", icon=":material/bug_report:")
     return True
-
-
-def _gone(error: NotFound) -> None:
-    """For an address that names something which the workspace lacks. Its id would tell the reader nothing."""
-    for name, (noun, page) in _LINKED.items():
-        if any(repr(ref) in str(error) for ref in st.query_params.get_all(name)):
-            hint = "It may have been deleted, or belong to another workspace."
-            shell.empty(f"There is no such {noun}", hint, to=(page, f"See all {noun}s"))
-            return
-    raise error
 
 
 def _page_script(route: Route) -> None:

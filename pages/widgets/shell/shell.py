@@ -12,14 +12,20 @@ from branchmark.access.actor import Actor
 from branchmark.access.keys import Cookies
 from branchmark.actions.links import link_actor
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, enter_workspace
-from branchmark.errors import BranchmarkError, Forbidden
+from branchmark.errors import BranchmarkError, Forbidden, NotFound
 from branchmark.store.database import open_database
 from pages.widgets.elements.markup import note, show
 from pages.widgets.elements.text import md, message
-from pages.widgets.shell.links import WORKSPACE, go
+from pages.widgets.shell.links import WORKSPACE, go, link
 
 _ACTOR, _NOTICES = "shell.actor", "shell.notices"
 _PAGE, _PAGE_STATE = "shell.page", "page.state"
+_LINKED = {  # what each query parameter names, and the page that lists those
+    **dict.fromkeys(["run", "parent", "child"], ("run", "runs")),
+    "set": ("test set", "test_sets"),
+    "plan": ("plan", "plans"),
+    "session": ("agent session", "sessions"),
+}
 
 T = TypeVar("T")
 
@@ -88,6 +94,14 @@ def explained() -> Iterator[None]:
 
 
 def show_error(error: BranchmarkError) -> None:
+    """Where the address names something that the workspace lacks, its id would tell the reader nothing."""
+    for name, (noun, page) in _LINKED.items():
+        lacks = (f"has no {noun} {ref!r}" for ref in st.query_params.get_all(name))
+        if isinstance(error, NotFound) and any(words in str(error) for words in lacks):
+            hint = "It may have been deleted, or belong to another workspace."
+            st.warning(f"There is no such {noun}. {hint}", icon=":material/link_off:")
+            link(page, f"See all {noun}s", symbol="arrow_forward")
+            return
     st.error(message(str(error)), icon=":material/error:")
 
 
