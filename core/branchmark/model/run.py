@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from branchmark.model.base import Value
+from branchmark.model.tool_use import ToolUse
 from branchmark.stats import Interval
 
 Kind = Literal["evaluation", "tracked"]
@@ -71,6 +72,8 @@ class Summary(Value):
     metrics: dict[str, Tally] = {}
     behaviors: dict[str, Tally] = {}
     categories: dict[str, Tally] = {}
+    tools: dict[str, ToolUse] = {}
+    """The most called first."""
     flaky: int = 0
     """Tests that passed some repeats and failed others."""
     cut_off: int = 0
