@@ -43,8 +43,8 @@ def rate_interval(interval: Interval) -> str:
     return f"{percent(interval[0])} to {percent(interval[1])}"
 
 
-def delta_interval(interval: Interval) -> str:
-    return f"{points(interval[0])} to {points(interval[1])}"
+def delta_interval(interval: Interval, kind: str = "evaluation") -> str:
+    return f"{delta(interval[0], kind)} to {delta(interval[1], kind)}"
 
 
 def duration(seconds: float | None) -> str:

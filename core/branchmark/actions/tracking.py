@@ -19,6 +19,7 @@ from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Revision, Run
 from branchmark.tracking.logbook import SILENCE, Logbook, Receipt
 from branchmark.tracking.plan_files import PlanFiles
+from branchmark.tracking.predictions import with_evidence
 
 
 @public()
@@ -32,6 +33,7 @@ def log_experiments(
     """Stores all of them or none. A mapping's keys are the places that errors name, such as a file's lines."""
     if not isinstance(entries, Mapping):
         entries = dict(_placed(number, entry) for number, entry in enumerate(entries, start=1))
+    entries = {place: with_evidence(entry) for place, entry in entries.items()}  # before other writers have to wait
     files = PlanFiles(actor.db, actor.workspace)
     with actor.write() as session:
         logbook = Logbook(

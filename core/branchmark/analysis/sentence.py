@@ -16,6 +16,7 @@ _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "cost": ("Cost per 1,000 results", lambda cost: formats.money(cost * 1000)),
     "output_tokens": ("Output tokens per result", lambda tokens: f"{tokens:,.1f}"),
 }
+_SEED = "Only the seed changed, so it is noise."
 
 
 def sentence(edge: Edge, kind: str) -> str:
@@ -24,17 +25,30 @@ def sentence(edge: Edge, kind: str) -> str:
         return "There is no delta."
     change = formats.delta(edge.delta, kind)
     if edge.interval is None:
-        return f"{change}: {'better' if edge.delta > 0 else 'worse'}." if edge.delta else "The same score."
-    text = (
-        f"{change} points, 95% interval {formats.delta_interval(edge.interval)}: "
-        f"{edge.fixed:,} fixed, {edge.broken:,} broken"
-    )
+        if edge.seed_only and edge.delta:
+            return f"{change}, with no interval. {_SEED}"
+        direction = "better" if edge.delta > 0 else "worse"
+        return f"{change}: {direction}, but with no interval it may be noise." if edge.delta else "The same score."
+    interval = f"95% interval {formats.delta_interval(edge.interval, kind)}"
+    text = f"{change} points, {interval}" if kind == "evaluation" else f"{change}, {interval} {basis(edge)}"
+    if edge.evidence != "folds":
+        text += f": {edge.fixed:,} fixed, {edge.broken:,} broken"
     if edge.new or edge.dropped:
-        unshared = (f"{n:,} {what}" for n, what in ((edge.new, "new"), (edge.dropped, "dropped")) if n)
-        text += f", on {edge.shared or 0:,} shared tests ({', '.join(unshared)})"
+        unshared = ", ".join(f"{n:,} {what}" for n, what in ((edge.new, "new"), (edge.dropped, "dropped")) if n)
+        text += f", on {edge.shared or 0:,} shared tests ({unshared})" if kind == "evaluation" else f" ({unshared})"
     if edge.incomplete:
         return f"{text}. Incomplete: {formats.count(edge.incomplete, 'error')} could turn the sign."
-    return f"{text}. Within noise." if edge.within_noise and edge.delta else f"{text}."
+    if edge.within_noise and edge.delta:
+        return f"{text}. {_SEED if edge.seed_only else 'Within noise.'}"
+    return f"{text}."
+
+
+def basis(edge: Edge) -> str:
+    """What a tracked edge's interval rests on."""
+    if edge.evidence is None:
+        return "no interval"
+    shared = "shared " if edge.new or edge.dropped else ""
+    return f"from {edge.shared or 0:,} {shared}{edge.evidence}"
 
 
 def reading(delta: "Edge | Shift | Gain") -> str:
@@ -42,7 +56,9 @@ def reading(delta: "Edge | Shift | Gain") -> str:
         return f"incomplete: {formats.count(delta.incomplete, 'error')}"
     if delta.tone == "neutral":
         return "no change"
-    return "within noise" if delta.within_noise else delta.tone
+    if delta.within_noise:
+        return "within noise"
+    return delta.tone if delta.interval else f"{delta.tone}, no interval"
 
 
 def largest(shifts: Sequence["Shift"], most: int) -> list["Shift"]:

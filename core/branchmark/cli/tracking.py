@@ -2,7 +2,7 @@
 
 import os
 import sys
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
 import click
@@ -12,7 +12,7 @@ from branchmark.cli.options import json_option, pairs, where_options
 from branchmark.cli.output import print_json, say
 from branchmark.connection import connect
 from branchmark.errors import BadInput, validating
-from branchmark.formats import count
+from branchmark.formats import count, printable
 from branchmark.model.experiment import Direction, ExperimentType
 from branchmark.sdk.busy import busy
 from branchmark.tracking.log_file import read_log
@@ -25,14 +25,19 @@ from branchmark.tracking.log_file import read_log
 def log(file: BinaryIO, as_json: bool, **where: Any) -> None:
     """Log tracked experiments from a JSON Lines file, or from standard input with `-`.
 
-    The file is stored whole or not at all. Logging it again changes nothing.
+    The file is stored whole or not at all. Logging it again changes nothing. A line's `predictions` may name a CSV or
+    Parquet file, relative to FILE.
     """
     data = file.read()
     with busy("Logging") as note:
-        entries = read_log(data, PurePath(getattr(file, "name", "<stdin>")).name)
+        path = Path(getattr(file, "name", "<stdin>"))
+        entries = read_log(data, path.name, path.parent)
         receipts = connect(**where, create=True).call(
             log_experiments, entries, on_progress=lambda done: note(f"{done:,} of {len(entries):,}")
         )
+    for place, receipt in zip(entries, receipts, strict=True):
+        for problem in receipt.notes:
+            click.echo(printable(f"{place}: {problem}"), err=True)
     if as_json:
         print_json(receipts)
     else:

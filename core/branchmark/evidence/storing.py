@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from branchmark.evidence.table import ERROR, Array, Categories, Predictions
+from branchmark.errors import BadInput, StorageError
+from branchmark.evidence.reading import MAX_NUMBER
+from branchmark.evidence.table import ERROR, NO_CLASS, Array, Categories, Predictions
 from branchmark.model.arrays import pack, unpack
 
 VERSION = 1
@@ -61,6 +63,34 @@ def from_bytes(stored: bytes) -> Predictions:
         categories(metadata["groups"], "groups") if "groups" in arrays else None,
         np.asarray(arrays["holdout"], bool) if "holdout" in arrays else None,
         {name: categories(names, f"slice:{name}") for name, names in metadata["slices"].items()},
+    )
+
+
+def from_upload(sent: bytes) -> Predictions:
+    """`from_bytes` for a value from another machine, which may hold anything."""
+    try:
+        table = from_bytes(sent)
+        if _is_sound(table):
+            return table
+    except (StorageError, AttributeError, LookupError, TypeError, ValueError):
+        pass
+    raise BadInput("The packed predictions are damaged, or were not packed by this release of Branchmark.")
+
+
+def _is_sound(table: Predictions) -> bool:
+    categories = [*table.slices.values(), *([table.groups] if table.groups else ())]
+    columns = [table.truth, table.predicted, table.scores, table.holdout, *(own.codes for own in categories)]
+    ranges: list[tuple[Array | None, int, tuple[str, ...]]] = [(own.codes, 0, own.names) for own in categories]
+    if table.classes:
+        ranges += [(table.truth, 0, table.classes), (table.predicted, NO_CLASS, table.classes)]
+    return (
+        len(table) > 0
+        and (table.predicted is not None or table.scores is not None)
+        and (table.scores is None or table.scores.shape[1] == len(table.classes))
+        and all(own is None or (len(own) == len(table) and (abs(own) <= MAX_NUMBER).all()) for own in columns)
+        and bool((table.ids[1:] >= table.ids[:-1]).all())
+        and all(own is None or least <= own.min() <= own.max() < len(names) for own, least, names in ranges)
+        and all(isinstance(name, str) for *_, names in ranges for name in names)
     )
 
 

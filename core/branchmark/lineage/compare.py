@@ -9,6 +9,7 @@ from typing import Any
 from branchmark.formats import count
 from branchmark.lineage import labels
 from branchmark.lineage.direction import direction_of
+from branchmark.lineage.evidence import Tables, only_seeds, tracked_evidence
 from branchmark.lineage.levers import Executed, evaluation_changes, label_of, levers_of, tracked_changes
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, tone_of
 from branchmark.lineage.settings import Change, value_text
@@ -32,7 +33,8 @@ class Side:
         return Executed(self.snapshot, self.models)
 
 
-def compare_tracked(parent: Experiment, child: Experiment) -> Edge:
+def compare_tracked(parent: Experiment, child: Experiment, tables: Tables | None = None) -> Edge:
+    """`tables` loads the two runs' predictions, which are read only where they are evidence."""
     changes = tracked_changes(parent, child)
     if reason := _tracked_mismatch(parent, child, changes):
         return _edge(changes, reason=reason)
@@ -42,7 +44,8 @@ def compare_tracked(parent: Experiment, child: Experiment) -> Edge:
     if not math.isfinite(gain):
         return _edge(changes, reason="The scores are too far apart to subtract.")
     delta = 0.0 if math.isclose(parent.score, child.score, rel_tol=ROUNDING) else gain
-    return _edge(changes, comparable=True, delta=delta, tone=tone_of(delta))
+    outcome = {"comparable": True, "delta": delta, "tone": tone_of(delta)}
+    return _edge(changes, **outcome | tracked_evidence(parent, child, delta, tables))
 
 
 def compare_unfinished(changes: list[Change], *, child: bool) -> Edge:
@@ -126,4 +129,6 @@ def _unscored(changes: list[Change], *, child: bool) -> Edge:
 
 
 def _edge(changes: list[Change], **outcome: Any) -> Edge:
+    if outcome.get("comparable") and only_seeds(changes):
+        outcome |= {"seed_only": True, "within_noise": True}
     return Edge(levers=levers_of(changes), label=label_of(changes), **outcome)

@@ -34,6 +34,10 @@ _HOW = re.compile(r"^(macro|micro|weighted)_|(_(score|macro|micro|weighted|sampl
 
 def usual_direction(metric: str) -> Direction | None:
     """From the table of usual names; never a guess."""
+    if ":" in metric:  # a statistic of one class
+        from branchmark.evidence.kinds import find_statistic
+
+        return statistic.direction if (statistic := find_statistic(metric)) else None
     name = _HOW.sub("", plain_name(metric))
     if name.startswith("neg_"):  # scikit-learn negates its losses, so that higher is better
         return "higher" if _KNOWN.get(name[4:]) == "lower" else None

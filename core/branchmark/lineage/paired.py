@@ -86,6 +86,7 @@ def paired_delta(outcomes: Outcomes) -> Edge:
         comparable=True,
         delta=delta,
         interval=(low, high),
+        evidence="rows",
         tone=tone_of(delta) if sign_holds else "neutral",
         within_noise=low <= 0 <= high,
         incomplete=0 if sign_holds else errors,

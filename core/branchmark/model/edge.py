@@ -7,6 +7,7 @@ from branchmark.model.spec import Lever
 from branchmark.stats import Interval
 
 Tone = Literal["better", "worse", "neutral"]
+Evidence = Literal["rows", "folds"]
 
 
 class Edge(Value):
@@ -22,12 +23,18 @@ class Edge(Value):
     """The reason is only that one of the runs was scored by an older version of a metric kind."""
     delta: float | None = None
     interval: Interval | None = None
+    evidence: Evidence | None = None
+    """What the interval rests on: the rows or tests that both runs hold, or their scores on the same folds."""
+    evidence_note: str | None = None
+    """Why evidence that the runs hold gives no interval. It may name users' rows."""
     tone: Tone = "neutral"
     within_noise: bool = False
+    seed_only: bool = False
+    """Only a seed changed, so the delta is within noise whatever its interval."""
     incomplete: int = 0
     """The number of errors, where they could turn the delta's sign."""
     shared: int | None = None
-    """Tests that both runs hold and both scored."""
+    """Tests, rows or folds that both runs hold and both scored."""
     new: int = 0
     dropped: int = 0
     fixed: int = 0

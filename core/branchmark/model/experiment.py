@@ -1,6 +1,6 @@
 """An experiment that was trained elsewhere."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
@@ -8,6 +8,8 @@ from branchmark.model.base import Value
 
 ExperimentType = Literal["supervised", "recommendation", "ranking", "forecast", "clustering", "anomaly", "association"]
 Direction = Literal["higher", "lower"]
+MAX_FOLDS = 10_000
+MAX_NOTE = 2000
 
 
 class Recipe(Value):
@@ -42,6 +44,14 @@ class TrackedSettings(Value):
         return {"strategy": given} if isinstance(given, str) else given
 
 
+class Predicted(Value):
+    """What is known of a revision's stored predictions without reading them."""
+
+    digest: str
+    gives_score: bool = False
+    """Whether the score is their statistic, so that they are evidence for it."""
+
+
 class Experiment(Value):
     """One revision of a tracked run."""
 
@@ -50,7 +60,13 @@ class Experiment(Value):
     direction: Direction | None = None
     """As given. The usual metric names need none."""
     score: float | None = None
+    folds: list[float] = Field([], max_length=MAX_FOLDS)
+    """The score of each fold, where the score is their mean."""
     holdout_score: float | None = None
     metrics: dict[str, float] = {}
     """Secondary metrics: shown, never ranked."""
     settings: TrackedSettings = Field(default_factory=TrackedSettings)
+    predicted: Predicted | None = None
+    """Set by Branchmark, where it keeps predictions."""
+    notes: list[Annotated[str, Field(max_length=MAX_NOTE)]] = Field([], max_length=20)
+    """What was wrong with the folds or the predictions."""

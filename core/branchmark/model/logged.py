@@ -13,6 +13,7 @@ from branchmark.model.spec import Hypothesis
 
 # A log is one transaction, and a running run is interrupted if it cannot store its results for a minute.
 MAX_LOGGED = 20_000
+MAX_PACKED = 190 * 2**20  # characters, so that a request can hold them
 PLAN_ID = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 PlanId = Annotated[str, StringConstraints(pattern=PLAN_ID)]
 WebLink = Annotated[str, StringConstraints(pattern=r"^https?://[^\s\x00-\x1f]+$", max_length=2000)]
@@ -40,12 +41,44 @@ class Logged(Experiment):
     """The run's page in another tool."""
     started_at: Time | None = None
     finished_at: Time | None = None
+    predictions: dict[str, list[Any]] | list[dict[str, Any]] | None = None
+    """Columns or rows with `id`, `truth` and `prediction`, and optionally `group`, `holdout` and slices."""
+    packed_predictions: str | None = Field(None, max_length=MAX_PACKED, repr=False)
+    """The same, as Branchmark's own clients send them."""
 
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
         """A table that is saved as JSON Lines has a null in each cell that a row does not use."""
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _score_of_folds(cls, given: Any) -> Any:
+        """Several numbers are the folds' scores, and their mean is the score."""
+        if not isinstance(given, dict):
+            return given
+        if isinstance(given.get("score"), list):
+            given = given | {"score": None, "folds": given["score"]}
+        folds = given.get("folds")
+        if not (isinstance(folds, list) and folds):
+            return given
+        if not all(fold is None or type(fold) in (int, float) for fold in folds):
+            raise ValueError("the folds' scores must be numbers")
+        if bad := [number for number, fold in enumerate(folds, 1) if fold is None or not abs(fold) < 1e100]:
+            note = f"The score of fold {bad[0]} is NaN or infinity, so the folds give no score."
+            return given | {"folds": [], "notes": [note]}
+        mean, score = math.fsum(folds) / len(folds), given.get("score")
+        if score is not None and not (type(score) in (int, float) and math.isclose(score, mean, rel_tol=1e-9)):
+            raise ValueError("`score` is not the mean of `folds`. Give the folds' scores as `score`")
+        return given | {"score": mean, "folds": folds if len(folds) > 1 else []}
+
+    @field_validator("predictions", mode="before")
+    @classmethod
+    def _no_file(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            raise ValueError("only `branchmark log` reads a file. Give the columns or the rows themselves")
+        return given
 
     @field_validator("key", "name", "parent", mode="before")
     @classmethod
@@ -84,7 +117,7 @@ class Logged(Experiment):
         """Only a run that succeeded has scores."""
         fields = {name: getattr(self, name) for name in Experiment.model_fields}
         if self.status != "succeeded":
-            fields |= {"score": None, "holdout_score": None}
+            fields |= {"score": None, "folds": [], "holdout_score": None, "predicted": None}
         return Experiment(**fields)
 
 

@@ -10,6 +10,7 @@ from branchmark.lineage.settings import Change
 from branchmark.model.edge import Edge
 from branchmark.model.experiment import Experiment
 from branchmark.model.run import SCORED
+from branchmark.runs.predictions import load_predictions
 from branchmark.runs.results import load_vector
 from branchmark.store.model_names import stored_model_name
 from branchmark.store.tables.runs import Evaluation, Revision, Run
@@ -26,21 +27,21 @@ def refresh_edges(session: Session, run: Run) -> None:
     session.add(run)
     for child in session.exec(select(Run).where(Run.parent_id == run.id)).all():
         origin = own if child.parent_revision == run.revision else _side(session, run, child.parent_revision)
-        _tie(child, _side(session, child), run, origin)
+        _tie(session, child, _side(session, child), run, origin)
     session.flush()
 
 
 def start_edges(
     session: Session, run: Run, own: Side | Experiment, parent: Run | None, before: Experiment | None = None
 ) -> None:
-    """All that a run without children needs. It writes nothing, and given the parent's side `before`, reads nothing."""
+    """All that a run without children needs. It writes nothing, and given the parent's side, reads only predictions."""
     run.settings_key = settings_key(_settings(own))
     if isinstance(own, Side):
         run.group_key, run.vars_key = evaluation_group(own), sent_variables(own)
     else:
         run.group_key = tracked_group(own)
     if parent:
-        _tie(run, own, parent, before or _side(session, parent, run.parent_revision))
+        _tie(session, run, own, parent, before or _side(session, parent, run.parent_revision))
     else:
         run.edge = None
 
@@ -52,7 +53,7 @@ def edge_between(
     revision = revision or _revision_for(parent, child)
     if child.edge and child.parent_id == parent.id and revision == child.parent_revision and not shared_only:
         return child.edge
-    return _edge(parent, _side(session, parent, revision), child, _side(session, child), revision, shared_only)
+    return _edge(session, parent, _side(session, parent, revision), child, _side(session, child), revision, shared_only)
 
 
 def changes_between(session: Session, parent: Run, child: Run, revision: int | None = None) -> list[Change]:
@@ -85,8 +86,8 @@ def _revision_for(parent: Run, child: Run) -> int | None:
     return child.parent_revision if child.parent_id == parent.id else None
 
 
-def _tie(child: Run, after: Side | Experiment, parent: Run, before: Side | Experiment) -> None:
-    child.edge = _edge(parent, before, child, after, child.parent_revision)
+def _tie(session: Session, child: Run, after: Side | Experiment, parent: Run, before: Side | Experiment) -> None:
+    child.edge = _edge(session, parent, before, child, after, child.parent_revision)
     earlier = isinstance(before, Experiment) and child.parent_revision != parent.revision
     child.parent_settings_key = settings_key(_settings(before)) if earlier else parent.settings_key
     if parent.kind == child.kind == "evaluation" and not child.edge.levers:  # though only one may know its git commit
@@ -94,6 +95,7 @@ def _tie(child: Run, after: Side | Experiment, parent: Run, before: Side | Exper
 
 
 def _edge(
+    session: Session,
     parent: Run,
     before: Side | Experiment,
     child: Run,
@@ -108,7 +110,8 @@ def _edge(
             changes = _logged(changes_of(before, after), parent, child, revision)
             edge = compare_unfinished(changes, child=_unfinished(child))
         else:
-            edge = compare_tracked(before, after)
+            sides = (parent.id, revision or parent.revision), (child.id, child.revision)
+            edge = compare_tracked(before, after, lambda: [load_predictions(session, *side) for side in sides])
     else:
         return MIXED_KINDS
     copy = child.source == "replicate" and child.parent_id == parent.id and not edge.levers

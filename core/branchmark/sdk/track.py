@@ -23,6 +23,7 @@ from branchmark.model.plan import TrackedChanges
 from branchmark.model.spec import Hypothesis
 from branchmark.sdk.git import git_commit
 from branchmark.sdk.tracker import Tracker
+from branchmark.tracking.logbook import Receipt
 
 BEAT_SECONDS = 30
 SILENCE = timedelta(seconds=6 * BEAT_SECONDS)  # after which a server takes the run for interrupted
@@ -92,7 +93,7 @@ def track(
     run.log(data=data, target=target, recipe=recipe, algorithm=algorithm, features=features, split=split)
     run.log(feature_settings=feature_settings, params=params)
     started = now()
-    run.id = _send(connection, run.entry)
+    run.id = _send(connection, run.entry).id
     run.on_settings = lambda: _report(connection, run.entry)
     ending: dict[str, Any] = {"status": "succeeded"}
     with tracking.holding(connection.actor, run.id) if isinstance(connection, LocalConnection) else nullcontext():
@@ -103,7 +104,7 @@ def track(
             ending = _ending(error)
             raise
         finally:
-            run.change(**ending, started_at=started)
+            run.end(**ending, started_at=started)
             _finish(connection, run)
 
 
@@ -125,8 +126,8 @@ def _heartbeat(connection: Connection, run: Tracker) -> Iterator[None]:
         thread.join()  # a beat that arrived after the result would make the run a running one again
 
 
-def _send(connection: Connection, entry: Logged) -> str:
-    return connection.call(tracking.log_experiments, {entry.name or entry.key: entry}, silence=SILENCE)[0].id
+def _send(connection: Connection, entry: Logged) -> Receipt:
+    return connection.call(tracking.log_experiments, {entry.name or entry.key: entry}, silence=SILENCE)[0]
 
 
 def _report(connection: Connection, entry: Logged) -> None:
@@ -147,13 +148,15 @@ def _finish(connection: Connection, run: Tracker) -> None:
     entry = run.entry
     for pause in (*PAUSES, None):
         try:
-            _send(connection, entry)
+            notes = _send(connection, entry).notes
             break
         except BranchmarkError as error:
             if pause is None or isinstance(error, BadInput):
                 warnings.warn(f"{entry.name!r} was not logged: {error} {_rescue(entry)}", stacklevel=_CALLER)
                 return
             time.sleep(pause)
+    for note in notes:
+        warnings.warn(f"{entry.name!r} was logged. {note}", stacklevel=_CALLER)
     if entry.status == "succeeded" and (unmet := run.unmet()):
         warnings.warn(
             f"The script did not make these changes of its plan, so they are not recorded: {unmet}. "

@@ -10,6 +10,7 @@ from branchmark.model.logged import Logged
 from branchmark.model.plain import plain
 from branchmark.model.plan import TrackedChanges
 from branchmark.sdk.estimators import configure_estimator, describe_estimator, describe_splitter
+from branchmark.sdk.outcome import Outcome
 
 M = TypeVar("M")
 SETTINGS = tuple(name for name in TrackedSettings.model_fields if name != "parameters")
@@ -27,6 +28,7 @@ class Tracker:
         self._params: dict[str, Any] = {}
         self._stated: dict[str, Any] = entry.settings.model_dump(exclude_unset=True)
         self._from_model: dict[str, Any] = {}
+        self._outcome = Outcome()
 
     @property
     def params(self) -> dict[str, Any]:
@@ -70,13 +72,18 @@ class Tracker:
         model: Any = None,
         *,
         score: Any = None,
+        predictions: Any = None,
         holdout_score: Any = None,
         metrics: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
         metric: str | None = None,
         **settings: Any,
     ) -> None:
-        """Adds to what is known. `model` is an estimator, and `settings` are those that `track` takes."""
+        """Adds to what is known. `model` is an estimator, and `settings` are those that `track` takes.
+
+        `score` is one number, or one for each fold. `predictions` is a table whose index holds the rows' ids, with the
+        columns `truth` and `prediction`, and optionally `group`, `holdout` and any to slice by.
+        """
         if self.entry.status != "running":
             raise BadInput("This run has ended. Call log() inside its `with` block.")
         if unknown := sorted(settings.keys() - set(SETTINGS)):
@@ -91,13 +98,15 @@ class Tracker:
         }
         if metric not in (None, self.entry.metric):
             fields |= {"metric": metric, "direction": self._direction_for(metric)}
-        for name, value in (("score", score), ("holdout_score", holdout_score)):
-            if value is not None:
-                fields[name] = _number(value, name)
+        if score is not None:
+            fields |= {"score": _numbers(score), "folds": [], "notes": []}
+        if holdout_score is not None:
+            fields["holdout_score"] = _number(holdout_score, "holdout_score")
         before = self.entry.settings, self.entry.metric
         self.change(**fields)
         self._stated, self._from_model = stated, from_model
         self._params |= params or {}
+        self._outcome.add(self.entry, model, predictions, scored=score is not None)
         # Training may follow, and the process may not outlive it.
         if score is None and (self.entry.settings, self.entry.metric) != before:
             self.on_settings()
@@ -105,6 +114,10 @@ class Tracker:
     def change(self, **fields: Any) -> None:
         with validating(self.entry.name or self.entry.key):
             self.entry = Logged.model_validate(self.entry.model_dump(exclude_unset=True) | fields)
+
+    def end(self, **fields: Any) -> None:
+        self.change(**fields)
+        self.entry = self._outcome.added_to(self.entry)
 
     def unmet(self) -> str | None:
         """The plan's changes that the script did not make."""
@@ -138,6 +151,11 @@ def _setting(name: str, value: Any) -> Any:
     if name in ("data", "target") and hasattr(value, "shape"):
         raise BadInput(f"`{name}` is a name, such as 'churn_2025', and not the values themselves.")
     return value
+
+
+def _numbers(score: Any) -> float | list[float]:
+    folds = plain(score)
+    return [_number(fold, "score") for fold in folds] if isinstance(folds, list) and folds else _number(score, "score")
 
 
 def _number(value: Any, name: str) -> float:

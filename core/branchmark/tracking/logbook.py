@@ -1,5 +1,6 @@
 """Storing logged experiments: new runs, revisions, and the lineage that they name."""
 
+from base64 import b64decode
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from branchmark.model.run import Source
 from branchmark.runs.create import add_run, attach
 from branchmark.runs.edges import baseline_revision, refresh_edges, start_edges
 from branchmark.runs.find import find_run
+from branchmark.runs.predictions import store_predictions
 from branchmark.store.tables.runs import Revision, Run
 from branchmark.tracking.plan_files import PlanFiles
 from branchmark.tracking.plans import parent_of, refuse_foreign
@@ -29,6 +31,8 @@ SILENCE = timedelta(days=1)
 _KEYS_PER_QUERY = 500
 _BATCH = 1000
 _UNFINISHED = ("running", "interrupted")
+_EVIDENCE = ("folds", "predicted")
+_SECONDARY = ("metrics", "holdout_score", "notes", *_EVIDENCE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Receipt:
     id: str
     outcome: Outcome
     revision: int
+    notes: tuple[str, ...] = ()
+    """What was wrong with its folds or predictions. The run was logged all the same."""
 
 
 class Logbook:
@@ -69,7 +75,7 @@ class Logbook:
             except BadInput as error:
                 raise BadInput(f"{place}: {error}") from None
             run = self._runs[entry.key]
-            receipts[place] = Receipt(entry.key, run.id, outcome, run.revision)
+            receipts[place] = Receipt(entry.key, run.id, outcome, run.revision, _notes(run, entry))
             if len(receipts) % _BATCH == 0:
                 self._save()
                 on_progress(len(receipts))
@@ -158,6 +164,7 @@ class Logbook:
             run.parent_revision = baseline_revision(self._session, parent, run, entry.parent)
         known = self._revisions.get(parent.key, ()) if parent and parent.key else ()
         origin = next((one.experiment for one in reversed(known) if one.number == run.parent_revision), None)
+        self._keep_predictions(run, entry)
         start_edges(self._session, run, experiment, parent, origin)
         self._runs[entry.key] = run
         self._add_revision(run, experiment)
@@ -175,19 +182,27 @@ class Logbook:
             self._add_revision(run, experiment)
         else:
             # Secondary and held-out scores make no new revision, and leaving one out does not erase it.
-            kept = {"metrics": stored.metrics | experiment.metrics}
+            kept: dict[str, object] = {"metrics": stored.metrics | experiment.metrics}
             secondary = kept | {"holdout_score": stored.holdout_score} if experiment.holdout_score is None else kept
+            if alike:  # nor do folds and predictions
+                secondary |= {name: getattr(experiment, name) or getattr(stored, name) for name in _EVIDENCE}
             experiment = experiment.model_copy(update=secondary)
-            same = (experiment.metrics, experiment.holdout_score) == (stored.metrics, stored.holdout_score)
+            same = all(getattr(experiment, name) == getattr(stored, name) for name in _SECONDARY)
             if same and alike and run.status == entry.status:
                 if run.alive_until:
                     run.alive_until = now() + self._silence
                 return "unchanged"
             outcome, current.experiment = "updated", experiment
         self._copy_to_run(run, entry, experiment)
+        self._keep_predictions(run, entry)
         self._save()
         refresh_edges(self._session, run)
         return outcome
+
+    def _keep_predictions(self, run: Run, entry: Logged) -> None:
+        if entry.predicted and entry.packed_predictions:
+            self._save()
+            store_predictions(self._session, run, b64decode(entry.packed_predictions))
 
     def _add_revision(self, run: Run, experiment: Experiment) -> None:
         revision = Revision(run_id=run.id, number=run.revision, experiment=experiment, created_at=now())
@@ -259,6 +274,11 @@ class Logbook:
             return self._runs.get(ref) or find_run(self._session, self._workspace, ref)
         except NotFound as error:
             raise BadInput(f"Its parent is missing. {error}") from None
+
+
+def _notes(run: Run, entry: Logged) -> tuple[str, ...]:
+    against_parent = run.edge.evidence_note if run.edge and (entry.predicted or entry.folds) else None
+    return (*entry.notes, *([f"Its edge has no interval. {against_parent}"] if against_parent else ()))
 
 
 def _identity(experiment: Experiment) -> tuple[int, float | None]:

@@ -125,6 +125,16 @@ class Revision(Table, table=True):
     created_at: datetime = created()
 
 
+class PredictionTable(Table, table=True):
+    """A truth and a prediction for each row, packed by `evidence.storing`. An evaluation's ids are test positions."""
+
+    __tablename__ = "predictions"
+
+    run_id: str = owned_by("run.id", primary_key=True)
+    revision: int = Field(primary_key=True)
+    packed: bytes
+
+
 class ResultRow(Table, table=True):
     """Long values come last: SQLite reads a row only as far as the column that a query needs."""
 
