@@ -169,7 +169,7 @@ def test_tracked_runs_compare_in_their_own_units(actor, cli, tmp_path):
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, lines)))
     cli("log", "log.jsonl")
     found = branchmark.compare("b")
-    assert (found.sentence, found.parent_changed) == ("+0.100: better.", True)
+    assert (found.sentence, found.parent_changed) == ("+0.100: better, but with no interval it may be noise.", True)
     assert (found.parent.score, found.parent.metrics) == (0.5, {"auc": 0.7})
     assert "0.700   0.800" in cli("compare", "b").stdout
     assert not branchmark.compare("a", marked(actor, "+")).comparable

@@ -80,7 +80,11 @@ def test_mistakes_are_refused_where_they_are_made(actor):
     with pytest.raises(BadInput, match="parent is missing"), track("a", parent="nobody"):
         pytest.fail("The training must not start.")
     with track("a", metric="mae") as run:
-        for wrong, message in [({"holdout_score": np.ones(5)}, "their mean"), ({"f1": 1}, "metrics="), ({"data": X}, "a name")]:
+        for wrong, message in [
+            ({"holdout_score": np.ones(5)}, "their mean"),
+            ({"f1": 1}, "metrics="),
+            ({"data": X}, "a name"),
+        ]:
             with pytest.raises(BadInput, match=message):
                 run.log(**wrong)
 
