@@ -40,7 +40,7 @@ class Comparison(Edge):
     kind: Kind
     sentence: str
     shared_only: bool = False
-    """The test set, filter or sample differs, and only the shared tests were compared."""
+    """The test set, filter or sample differs, or the kind of run, and only the shared tests or rows were compared."""
     way_out: WayOut | None = None
     """What would make the runs comparable."""
 
@@ -54,8 +54,8 @@ def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, rev
     edge = edge_between(session, parent, child, revision=revision)
     way_out: WayOut | None = None
     narrowed = False
-    if not edge.comparable and parent.kind == child.kind == "evaluation":
-        loose = edge_between(session, parent, child, shared_only=True)
+    if not edge.comparable and "evaluation" in (parent.kind, child.kind):
+        loose = edge_between(session, parent, child, shared_only=True, revision=revision)
         if loose.comparable and not shared_only:
             way_out = "shared_only"
         elif shared_only:
@@ -65,13 +65,17 @@ def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, rev
     if edge.unscored:
         idle = child if child.score is None else parent
         edge = edge.model_copy(update={"reason": f"{idle.name!r} has no score: its status is {idle.status}."})
-    words = sentence(edge, child.kind) if edge.comparable else f"Not comparable. {edge.reason}"
+    mixed = narrowed and parent.kind != child.kind
+    kind = "tracked" if mixed else child.kind  # the delta is then in the statistic's own units
+    words = sentence(edge, kind) if edge.comparable else f"Not comparable. {edge.reason}"
+    if edge.evidence_note:
+        words += f" {edge.evidence_note}"
     return Comparison(
         **dict(edge),
         parent=_compared(session, parent, revision),
         child=_compared(session, child, child.revision),
-        kind=child.kind,
-        sentence=f"Shared tests only: {words}" if narrowed else words,
+        kind=kind,
+        sentence=f"Shared {'rows' if mixed else 'tests'} only: {words}" if narrowed else words,
         shared_only=narrowed,
         way_out=way_out,
     )

@@ -15,7 +15,7 @@ from branchmark.model.run import SCORED, Summary
 from branchmark.runs.edges import baseline_revision, edge_between
 from branchmark.runs.find import find_run
 from branchmark.runs.results import load_vector
-from branchmark.store.tables.runs import Evaluation, Run
+from branchmark.store.tables.runs import Evaluation, Revision, Run
 
 SHOWN_BEHAVIORS = 10
 
@@ -32,7 +32,7 @@ class Baseline:
 def require_rules(session: Session, run: Run, rules: GateRules) -> None:
     """Refuses rules that would be ignored for this run, or could not fail."""
     if run.kind == "tracked":
-        rules.require_tracked()
+        rules.require_tracked(session.get_one(Revision, (run.id, run.revision)).experiment)
     else:
         rules.require_fractions()
         rules.require_chosen_tests(session.get_one(Evaluation, run.id).snapshot)
@@ -129,6 +129,7 @@ def _regression(session: Session, baseline: Baseline, rules: GateRules) -> Regre
 
 def _no_regression(run: Run, baseline: Baseline, outcome: Regression, rules: GateRules) -> Check:
     def check(passed: bool, detail: str, cause: str = "") -> Check:
+        cause = cause or outcome.edge.evidence_note or ""
         return Check(rule="No regression against", subject=baseline.run.name, passed=passed, detail=detail, cause=cause)
 
     edge = outcome.edge
@@ -147,12 +148,19 @@ def _no_regression(run: Run, baseline: Baseline, outcome: Regression, rules: Gat
     found = " ".join([sentence(edge, run.kind), *(note for note, holds in notes.items() if holds)])
     if edge.incomplete > rules.max_errors:
         return check(False, f"{found} Retry the errors of both runs.")
+    if run.kind == "tracked" and edge.dropped and not rules.allow_dropped:
+        rows = formats.count(edge.dropped, "row")
+        return check(False, f"{found} It lacks {rows} that the baseline predicted, which --allow-dropped allows.")
+    if edge.rows_differ:
+        return check(False, f"{found} The scores are not of the same rows.")
     if edge.delta >= 0:
         return check(True, found)
     if _reaches(edge.delta, -rules.tolerance):
         return check(True, f"{found} The tolerance allows it.")
     if rules.allow_noise and edge.interval is not None and edge.interval[1] >= 0:
         return check(True, f"{found} Noise is allowed.")
+    if rules.allow_noise and edge.seed_only:  # what was not recorded may have changed too
+        return check(False, f"{found} A gate allows noise only where an interval reaches zero.")
     return check(False, found)
 
 

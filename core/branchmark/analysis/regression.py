@@ -30,6 +30,7 @@ class _Entry(NamedTuple):
     """One test of a run."""
 
     id: str
+    position: int
     content: int
     scoring: int
     scores: tuple[int, int, float]  # as in `Scores`
@@ -62,8 +63,23 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
     if not outcomes:
         return Regression(edge)
     unshared = {"new": len(news) - len(edited), "dropped": len(olds) - len(edited) - len(gone)}
-    whole = paired_delta(outcomes).model_copy(update={"levers": edge.levers, "label": edge.label, **unshared})
+    if statistic := now.metrics.statistic:
+        from branchmark.lineage.answers import statistic_edge, with_unshared  # NumPy
+
+        kept_right = {old.position: _still_right(old, new) for old, new in edited} | {
+            old.position: False for old in gone
+        }
+        whole = Edge(**statistic_edge(statistic, lambda: with_unshared(before, after, pairs, kept_right)))
+    else:
+        whole = paired_delta(outcomes)
+    whole = whole.model_copy(update={"levers": edge.levers, "label": edge.label, **unshared})
     return Regression(whole, len(edited), len(gone))
+
+
+def _still_right(old: _Entry, new: _Entry) -> bool | None:
+    """Whether an edited test did at least as well as before. None where it has only errors."""
+    (old_scored, _, old_sum), (scored, _, total) = old.scores, new.scores
+    return total * old_scored >= old_sum * scored if scored else None
 
 
 def _edited(old: _Entry, new: _Entry) -> Outcome:
@@ -78,7 +94,7 @@ def _entries(session: Session, run: Run, vector: Vector, without: set[int]) -> I
         if (at := index_of.get(position)) is not None:
             scores = vector.scored[at], vector.errors[at], vector.sums[at]
             may_have_passed = vector.passing[at] > NONE_PASS or vector.errors[at] > 0
-            yield _Entry(test_id, content, vector.scorings[at], scores, may_have_passed)
+            yield _Entry(test_id, position, content, vector.scorings[at], scores, may_have_passed)
 
 
 def _tests(session: Session, run: Run, positions: Sequence[int]) -> Sequence[tuple[int, str, int]]:

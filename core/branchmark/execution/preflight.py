@@ -14,6 +14,7 @@ from branchmark.execution.functions import Functions
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
 from branchmark.execution.tool_checks import check_tools
 from branchmark.formats import count, shorten
+from branchmark.metrics.classes import with_classes
 from branchmark.metrics.resolve import helper_names, resolve_metrics
 from branchmark.metrics.scoring import Scorer
 from branchmark.metrics.versions import current_versions
@@ -199,6 +200,7 @@ def _select(
         _refuse_idle_metrics(snapshot, selected, scorer, partial(tests_at, session, version.id, every))
     kinds = {definition.kind for definition in snapshot.metrics.definitions} | selected.check_kinds
     metrics = snapshot.metrics.model_copy(update={"versions": current_versions(kinds)})
+    metrics = with_classes(session, metrics, snapshot.test_set.version_id)
     changes = {
         "metrics_source": snapshot.metrics.source,
         "helpers": {k: v for k, v in spec.helpers.items() if k in helpers},

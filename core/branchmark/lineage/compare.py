@@ -72,6 +72,10 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
         return _edge(changes, reason=reason, outdated=True, **sizes)
     if reason := _scoring_mismatch(parent, child, mismatched):
         return _edge(changes, reason=reason, **sizes)
+    if statistic := child.snapshot.metrics.statistic:
+        from branchmark.lineage.answers import shared_answers, statistic_edge  # NumPy
+
+        return _edge(changes, **statistic_edge(statistic, lambda: shared_answers(before, after, pairs)), **sizes)
     delta = paired_delta(Counter(pairs.outcomes(before, after)))
     return _edge(changes, **delta.model_dump(exclude_unset=True), **sizes)
 
@@ -115,6 +119,8 @@ def _version_mismatch(parent: Snapshot, child: Snapshot) -> str | None:
 
 
 def _scoring_mismatch(parent: Side, child: Side, mismatched: int) -> str | None:
+    if (old := parent.snapshot.metrics).statistic != (new := child.snapshot.metrics).statistic:
+        return f"The score differs ({old.score_by or 'pass rate'} → {new.score_by or 'pass rate'})."
     if (parent.snapshot.metrics.score_by is None) != (child.snapshot.metrics.score_by is None):
         return "One score is a pass rate, and the other the mean of a graded metric."
     if mismatched and same_metrics(parent.snapshot, child.snapshot):

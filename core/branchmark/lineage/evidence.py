@@ -39,13 +39,9 @@ def tracked_evidence(parent: Experiment, child: Experiment, delta: float, tables
     """For comparable runs whose scores differ by `delta`. With rows, the delta is taken again on the shared ones."""
     try:
         if tables and all(run.predicted and run.predicted.gives_score for run in (parent, child)):
-            from branchmark.evidence.pairing import pair
-
             (before, after), statistic = tables(), statistic_of(child)
             if before and after and statistic:
-                found = row_evidence(statistic, paired := pair(before, after))
-                shared = paired.child.rows
-                return found | {"new": after.selection().rows - shared, "dropped": before.selection().rows - shared}
+                return _shared_row_evidence(statistic, before, after)
         if parent.folds and child.folds:
             return _fold_evidence(parent, child, delta)
     except BadInput as error:
@@ -54,6 +50,17 @@ def tracked_evidence(parent: Experiment, child: Experiment, delta: float, tables
         which = "parent's" if child.predicted.gives_score else "run's"
         return {"evidence_note": f"The {which} score is not a statistic of its predictions."}
     return {}
+
+
+def _shared_row_evidence(statistic: "Statistic", before: "Predictions", after: "Predictions") -> EdgeFields:
+    from branchmark.evidence.pairing import pair
+
+    try:
+        found = row_evidence(statistic, paired := pair(before, after))
+    except BadInput as error:
+        return {"evidence_note": str(error), "rows_differ": True}
+    shared = paired.child.rows
+    return found | {"new": after.selection().rows - shared, "dropped": before.selection().rows - shared}
 
 
 def row_evidence(statistic: "Statistic", paired: "Paired") -> EdgeFields:

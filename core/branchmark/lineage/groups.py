@@ -46,7 +46,7 @@ def evaluation_group(side: Side) -> int | None:
     if side.vector is None:
         return None
     tests = _in_any_order(side.vector.keys, side.vector.scorings)
-    graded = side.snapshot.metrics.score_by is not None
+    graded = side.snapshot.metrics.statistic or side.snapshot.metrics.score_by is not None
     return fingerprint(side.snapshot.test_set.id, identity_of(side.executed, "split"), graded, tests)
 
 

@@ -87,7 +87,9 @@ def _columns(run: Experiment) -> list[Setting]:
 def _tools(run: Executed) -> list[Setting]:
     tools = {_tool_name(tool): tool for tool in run.snapshot.tools}
     definitions = (Setting(f"tool {name}", tool, only_if_both=True) for name, tool in tools.items())
-    return [Setting("tools", sorted(tools) or None), *definitions]
+    given = run.snapshot.tool_results.items()
+    results = (Setting(f"result of {name}", "null" if value is None else value) for name, value in given)
+    return [Setting("tools", sorted(tools) or None), *definitions, *results]
 
 
 def _tool_name(tool: dict[str, Any]) -> str:
@@ -129,7 +131,9 @@ def _scoring(run: Executed) -> list[Setting]:
     user, kinds = snapshot.simulated_user, sorted({definition.kind for definition in resolved.definitions})
     return [
         named("metric", list(bodies)),
-        named("scored by", [resolved.score_by] if resolved.score_by else []),
+        Setting("scored by", resolved.statistic)
+        if resolved.statistic
+        else named("scored by", [resolved.score_by] if resolved.score_by else []),
         *(Setting(f"metric version of {kind}", resolved.version_of(kind), only_if_both=True) for kind in kinds),
         *(Setting(f"values of {d.name}", d.config.get(_VALUES), only_if_both=True) for d in resolved.definitions),
         *(Setting(f"metric {name}", body, only_if_both=True) for name, body in bodies.items()),
@@ -157,6 +161,7 @@ def _parameters(run: Experiment) -> list[Setting]:
 def _request_settings(run: Executed) -> list[Setting]:
     snapshot = run.snapshot
     own = {"repeats": snapshot.repeats, "stream": snapshot.stream, "concurrency": snapshot.concurrency}
+    own |= {"max_steps": snapshot.max_steps} if snapshot.max_steps else {}
     # One name may be a parameter, a recorded setting and an option at once, and none may hide another.
     sent = {f"{name} (sent)" if name in own else name: value for name, value in snapshot.params.items()}
     recorded = {f"{name} (recorded)" if name in own | sent else name: at for name, at in snapshot.settings.items()}

@@ -52,6 +52,13 @@ def is_noise(node: Node, edge: Edge | None) -> bool:
     return edge is not None and edge.within_noise and not edge.incomplete and not is_copy(node, edge)
 
 
+def caveat(node: Node, edge: Edge | None) -> str:
+    """What must stand beside a delta that is not shown to be more than noise."""
+    if is_noise(node, edge):
+        return "within noise"
+    return "no interval" if edge and edge.delta and edge.interval is None else ""
+
+
 def selection_score(node: Node) -> str:
     return formats.NOTHING if node.score is None else f"{formats.score(node.score, node.kind)} {node.split}"
 

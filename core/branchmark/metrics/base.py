@@ -38,6 +38,7 @@ class Score:
     passed: bool
     value: float  # 0..1, and 1 is best
     reason: str = ""
+    label: str | None = None  # the class that the answer names
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> Self:
@@ -53,6 +54,7 @@ class ScoringContext:
     prompt_template: str | None
     without_temperature: set[tuple[str, str | None]]  # the judges that have refused one, by endpoint and model
     function: Callable[..., Any] | None  # the one that the program passed for this metric
+    classes: tuple[str, ...] = ()  # that the run's tests expect
 
 
 @dataclass(slots=True)

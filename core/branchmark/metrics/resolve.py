@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from sqlmodel import Session, select
 
 from branchmark.errors import BadInput, NotFound
+from branchmark.metrics.classes import is_statistic
 from branchmark.metrics.definitions import check_definition as check_definition
 from branchmark.metrics.definitions import from_shorthand
 from branchmark.metrics.kinds import all_kinds, build
@@ -55,10 +56,18 @@ def resolve_metrics(
     definitions = _distinct([one.definition if isinstance(one, StoredMetric) else one for one in chosen], test_type)
     if score_by in stored:
         score_by = stored[score_by].name
-    if score_by is not None:
+    by_statistic = score_by is not None and is_statistic(score_by, definitions)
+    if score_by is not None and not by_statistic:
         _check_score_by(score_by, definitions)
     ids = {one.name: one.id for one in chosen if isinstance(one, StoredMetric)}
-    return ResolvedMetrics(source=source, definitions=definitions, by_behavior=by_behavior, score_by=score_by, ids=ids)
+    return ResolvedMetrics(
+        source=source,
+        definitions=definitions,
+        by_behavior=by_behavior,
+        score_by=score_by,
+        by_statistic=by_statistic,
+        ids=ids,
+    )
 
 
 def fits(definition: MetricDef, test_type: TestType) -> bool:

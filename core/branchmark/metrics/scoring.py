@@ -62,9 +62,11 @@ class Scorer:
         system_prompt: str | None = None,
         prompt_template: str | None = None,
     ) -> None:
-        self._helpers, self._score_by = helpers, resolved.score_by
+        self._helpers, self._score_by = helpers, resolved.scoring_metric
         self._functions = functions
-        self._context = partial(ScoringContext, clients, system_prompt, prompt_template, set())
+        self._context = partial(
+            ScoringContext, clients, system_prompt, prompt_template, set(), classes=tuple(resolved.classes)
+        )
         self._user = simulated_user and model_identity(simulated_user.endpoint, simulated_user.model, helpers)
         entries = {given.name: self._entry(given, given.name) for given in resolved.definitions}
         self._all = list(entries.values())
@@ -135,7 +137,9 @@ class Scorer:
                     score.reason = _storable(score.reason)
                 else:
                     score = await (in_thread(partial(_score_blocking, metric, case)) if is_long else metric.score(case))
-                metrics.append(MetricResult(entry.name, score.passed, score.value, score.reason, None, report_only))
+                metrics.append(
+                    MetricResult(entry.name, score.passed, score.value, score.reason, None, report_only, score.label)
+                )
             except EndpointDown:
                 raise
             except Exception as error:

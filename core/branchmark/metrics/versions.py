@@ -49,7 +49,7 @@ def same_metrics(first: Snapshot, second: Snapshot) -> bool:
 
 def _defined_alike(older: Snapshot, newer: Snapshot) -> bool:
     def identity(definition: MetricDef, run: Snapshot) -> object:
-        return definition.kind, build(definition).identity(run.helpers), definition.name == run.metrics.score_by
+        return definition.kind, build(definition).identity(run.helpers), definition.name == run.metrics.scoring_metric
 
     def with_former_values(definition: MetricDef) -> MetricDef:
         former = former_values(definition.kind, older.metrics.version_of(definition.kind) or 1)
@@ -67,13 +67,14 @@ def _defined_alike(older: Snapshot, newer: Snapshot) -> bool:
 
     behaviors = [set(run.metrics.by_behavior) for run in (older, newer) if run.metrics.source == "behavior"]
     shared: Iterable[str | None] = set.intersection(*behaviors) if behaviors else [None]
-    return _simulated_user(older) == _simulated_user(newer) and all(map(alike, shared))
+    same_statistic = older.metrics.statistic == newer.metrics.statistic
+    return same_statistic and _simulated_user(older) == _simulated_user(newer) and all(map(alike, shared))
 
 
 def _deciding(metrics: ResolvedMetrics, behavior: str | None) -> list[MetricDef]:
     names = metrics.by_behavior.get(behavior or "")
     own = (definition for definition in metrics.definitions if names is None or definition.name in names)
-    return [definition for definition in own if not definition.report_only or definition.name == metrics.score_by]
+    return [definition for definition in own if not definition.report_only or definition.name == metrics.scoring_metric]
 
 
 def _simulated_user(run: Snapshot) -> object:

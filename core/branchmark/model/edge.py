@@ -27,6 +27,8 @@ class Edge(Value):
     """What the interval rests on: the rows or tests that both runs hold, or their scores on the same folds."""
     evidence_note: str | None = None
     """Why evidence that the runs hold gives no interval. It may name users' rows."""
+    rows_differ: bool = False
+    """Both runs are scored by their predictions, but these share no row, or disagree on the truth of some."""
     tone: Tone = "neutral"
     within_noise: bool = False
     seed_only: bool = False

@@ -7,9 +7,8 @@ from pydantic import Field, model_validator
 from branchmark.errors import BadInput
 from branchmark.model.base import Value
 from branchmark.model.edge import Edge
+from branchmark.model.experiment import Experiment
 from branchmark.model.spec import Snapshot
-
-_FOR_EVALUATIONS = ("allow_noise", "allow_dropped", "rescore")
 
 
 class GateRules(Value):
@@ -27,14 +26,16 @@ class GateRules(Value):
     allow_noise: bool = False
     """A fall fails only if its whole interval is below zero."""
     allow_dropped: bool = False
-    """Tests that the baseline passed may be missing. Otherwise each counts as broken."""
+    """Tests that the baseline passed may be missing. Otherwise each counts as broken. Likewise its predicted rows."""
     rescore: bool = False
     """Where the metrics differ, the baseline's stored outputs are scored with the run's."""
     max_errors: int = Field(0, ge=0)
 
     @model_validator(mode="after")
     def _nothing_ignored(self) -> Self:
-        if not self.no_regression and (option := self._given("against", "tolerance", *_FOR_EVALUATIONS)):
+        if not self.no_regression and (
+            option := self._given("against", "tolerance", "allow_noise", "allow_dropped", "rescore")
+        ):
             raise ValueError(f"{option} has no effect without no-regression")
         return self
 
@@ -42,9 +43,13 @@ class GateRules(Value):
         given = (name for name in names if getattr(self, name) != GateRules.model_fields[name].default)
         return next((name.replace("_", "-") for name in given), None)
 
-    def require_tracked(self) -> None:
-        if option := self._given(*_FOR_EVALUATIONS, "max_errors"):
-            raise BadInput(f"{option} has no effect on a tracked run, which has a score but no tests or interval.")
+    def require_tracked(self, experiment: Experiment) -> None:
+        if option := self._given("rescore", "max_errors"):
+            raise BadInput(f"{option} has no effect on a tracked run, which has no tests.")
+        if self.allow_dropped and not experiment.predicted:
+            raise BadInput("allow-dropped has no effect on a tracked run that has no predictions.")
+        if self.allow_noise and not (experiment.predicted or experiment.folds):
+            raise BadInput("allow-noise has no effect on a tracked run without an interval. Log folds or predictions.")
 
     def require_chosen_tests(self, snapshot: Snapshot) -> None:
         if snapshot.narrowed_by_parent and self._given("min_score", "must_pass", "no_regression"):

@@ -11,6 +11,7 @@ from branchmark.model.base import Name, Value
 Scope = Literal["single_turn", "multi_turn", "both"]
 MetricsSource = Literal["custom", "test_set", "behavior"]
 Verdict = Literal["pass", "fail", "error"]
+LABEL = "label"  # the kind of metric that reads a class
 
 
 class MetricDef(Value):
@@ -40,11 +41,29 @@ class ResolvedMetrics(Value):
     by_behavior: dict[str, list[str]] = {}
     """Where the source is `behavior`: the names of each behavior's metrics."""
     score_by: str | None = None
-    """The graded metric whose mean is the run's score, in place of the pass rate."""
+    """The graded metric whose mean is the run's score, in place of the pass rate, or a statistic's name."""
+    by_statistic: bool = False
+    """Whether `score_by` is a statistic of the classes that the `label` metric read."""
+    classes: list[str] = []
+    """Where a `label` metric applies: those that the tests expect."""
     ids: dict[str, str] = {}
     """The id of each stored metric by name, so that a child finds it after a rename."""
     versions: dict[str, int] = {}
     """The version of each kind that scored the run, those of the tests' own checks included."""
+
+    @property
+    def statistic(self) -> str | None:
+        return self.score_by if self.by_statistic else None
+
+    @property
+    def label_metric(self) -> str | None:
+        """The name of the metric whose classes are the run's predictions."""
+        return next((definition.name for definition in self.definitions if definition.kind == LABEL), None)
+
+    @property
+    def scoring_metric(self) -> str | None:
+        """The name of the metric whose value is each result's score."""
+        return self.label_metric if self.by_statistic else self.score_by
 
     def version_of(self, kind: str) -> int | None:
         """None where the run did not use the kind."""
@@ -61,6 +80,7 @@ class MetricResult:
     reason: str = ""
     error: str | None = None
     report_only: bool = False
+    label: str | None = None  # the class that the answer names, for a `label` metric
 
 
 def verdict_of(metrics: Iterable[MetricResult]) -> Verdict:

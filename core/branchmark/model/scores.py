@@ -49,13 +49,18 @@ class Vector(Scores):
     scorings: "array[int]" = field(default_factory=lambda: array("q"))  # equal where two tests are scored alike
     # From NO_VERDICT to MOST_PASS. A graded score does not say how many repeats passed.
     passing: "array[int]" = field(default_factory=lambda: array("B"))
+    # The classes that a `label` metric read, packed by `evidence.storing`, with the tests' positions as ids.
+    answers: "array[int]" = field(default_factory=lambda: array("B"))
 
     def to_bytes(self) -> bytes:
-        return pack(_named(self), version=VERSION)
+        named = {name: values for name, values in _named(self).items() if values or name != "answers"}
+        return pack(named, version=VERSION)
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        return _filled(cls, unpack(stored, version=VERSION))
+        arrays = unpack(stored, version=VERSION)
+        arrays.setdefault("answers", array("B"))
+        return _filled(cls, arrays)
 
 
 @dataclass(slots=True)

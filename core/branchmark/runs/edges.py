@@ -2,8 +2,9 @@
 
 from sqlmodel import Session, col, select
 
-from branchmark.errors import NotFound
+from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.compare import Side, compare_evaluations, compare_tracked, compare_unfinished
+from branchmark.lineage.evidence import row_evidence
 from branchmark.lineage.groups import evaluation_group, sent_variables, tracked_group
 from branchmark.lineage.levers import COPY, Executed, changes_of, settings_key
 from branchmark.lineage.settings import Change
@@ -113,10 +114,23 @@ def _edge(
             sides = (parent.id, revision or parent.revision), (child.id, child.revision)
             edge = compare_tracked(before, after, lambda: [load_predictions(session, *side) for side in sides])
     else:
-        return MIXED_KINDS
+        return _shared_rows_edge(session, parent, child, revision) if shared_only else MIXED_KINDS
     copy = child.source == "replicate" and child.parent_id == parent.id and not edge.levers
     label = COPY if copy else edge.label
     return edge.model_copy(update={"label": label, "parent_changed": revision not in (None, parent.revision)})
+
+
+def _shared_rows_edge(session: Session, parent: Run, child: Run, revision: int | None) -> Edge:
+    """Between an evaluation and a tracked run, where both predicted some rows."""
+    from branchmark.runs.rows import shared_rows  # NumPy
+
+    try:
+        if (rows := shared_rows(session, parent, child, revision or parent.revision)) is None:
+            return MIXED_KINDS
+        found = row_evidence(rows.statistic, rows.paired) | {"new": rows.new, "dropped": rows.dropped}
+    except BadInput as error:
+        return MIXED_KINDS.model_copy(update={"reason": f"{MIXED_KINDS.reason} {error}"})
+    return Edge(label=f"{MIXED_KINDS.label}, by {rows.metric}", **found)
 
 
 def _unfinished(run: Run, revision: int | None = None) -> bool:

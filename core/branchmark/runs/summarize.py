@@ -4,7 +4,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
@@ -13,6 +13,7 @@ import orjson
 from sqlalchemy import ColumnElement, Text, and_, func, select, type_coerce
 from sqlmodel import Session, col
 
+from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
 from branchmark.runs.breakdown import BreakdownBuilder
@@ -125,7 +126,27 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
         **_measures(session, run, where, breakdown.measures["latency"].values),
     )
-    return Outcome(whole, held_out.tally(), unscored, summary, vector, breakdown)
+    outcome = Outcome(whole, held_out.tally(), unscored, summary, vector, breakdown)
+    return _with_answers(session, run, snapshot.metrics, where, outcome) if snapshot.metrics.label_metric else outcome
+
+
+def _with_answers(
+    session: Session, run: Run, metrics: ResolvedMetrics, where: Sequence[ColumnElement[bool]], outcome: Outcome
+) -> Outcome:
+    """Keeps the classes that were answered, and takes the scores from them where the run is scored by a statistic."""
+    from branchmark.runs.answers import answers_of, packed, scores_of  # NumPy
+
+    table = answers_of(session, run, metrics, where)
+    outcome.vector.answers.frombytes(packed(table))
+    if not metrics.statistic:
+        return outcome
+    score, interval, held_out = scores_of(metrics.statistic, table)
+    return replace(
+        outcome,
+        selection=outcome.selection.model_copy(update={"mean": score}),
+        held_out=outcome.held_out.model_copy(update={"mean": held_out}),
+        summary=outcome.summary.model_copy(update={"interval": interval}),
+    )
 
 
 def _verdict_rows(session: Session, run: Run, where: Sequence[ColumnElement[bool]]) -> Any:

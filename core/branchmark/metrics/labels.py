@@ -1,0 +1,86 @@
+"""Which class an answer names."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import regex
+
+from branchmark.metrics.base import fold
+
+Words = tuple[str, ...]
+
+# Signs that tell classes apart are kept: -1 and 1, C# and C, A- and A, <=50K and >50K.
+_WORD = regex.compile(
+    r"(?<![\p{L}\p{N}])-\d+(?:\.\d+)?|\d+\.\d+|[\p{L}\p{M}\p{N}]+(?:#|'t\b|(?<=\b\p{L})-(?![\p{L}\p{N}]))?|[^\P{S}`|]"
+)
+_TAG = regex.compile(r"</?[a-z_]+>")
+_CLAUSE = regex.compile(r"[.,;:!?\n()\[\]{}|—–。\uff0c\uff1a\uff01\uff1f]| - ")
+_SENTENCE = regex.compile(r"[.!?\n。\uff01\uff1f]")
+_CUES = frozenset(
+    ["label", "class", "category", "classification", "answer", "sentiment", "intent", "verdict", "prediction"]
+)
+_DOUBTS = frozenset(
+    ["not", "no", "non", "never", "neither", "nor", "cannot", "unable", "whether", "if", "unsure", "than", "without"]
+)
+_DENIALS = frozenset(["no", "not", "false", "unlikely"])
+# As a class, one of these counts only where it stands alone: "I have no idea" does not answer no.
+_EVERYDAY = frozenset(["no", "none", "other", "others", "true", "unknown", "general", "right", "correct", "good"])
+
+
+class _Mention(NamedTuple):
+    name: str
+    sentence: int
+    alone: bool  # it is a whole clause
+    stated: bool  # as in "Label: spam"
+
+
+def words_of(name: str) -> Words:
+    """Equal for two spellings of one class."""
+    folded = fold(name, ignore_case=True).strip()
+    return tuple(_WORD.findall(folded)) or (folded,)
+
+
+class Classes:
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names: dict[Words, str] = {}
+        for name in names:
+            self.names.setdefault(words_of(name), name)
+        self._lengths = sorted({len(words) for words in self.names}, reverse=True)
+
+    def named_in(self, answer: str) -> str | None:
+        """The class that it states last, else the only one that stands alone, else the only one that it mentions."""
+        if whole := self.names.get(words_of(answer)):
+            return None if answer.rstrip().endswith("?") and not whole.endswith("?") else whole
+        mentions = list(self._mentions(_TAG.sub("\n", fold(answer, ignore_case=True))))
+        chosen = [one for one in mentions if one.stated][-1:] or [one for one in mentions if one.alone] or mentions
+        sentences = {one.sentence for one in chosen}
+        names = {one.name for one in mentions if one.sentence in sentences}  # "spam, or maybe ham" names neither
+        return names.pop() if len(names) == 1 else None
+
+    def _mentions(self, text: str) -> Iterator[_Mention]:
+        """Without those that are denied, doubted or asked about."""
+        found = list(_WORD.finditer(text))
+        words = tuple(word[0] for word in found)
+        starts, ends = [*(word.start() for word in found), len(text)], [0, *(word.end() for word in found)]
+        gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]  # before each word, and at the end
+        at = sentence = 0
+        doubted = False
+        while at < len(words):
+            opens = at == 0 or bool(_CLAUSE.search(gaps[at]))
+            sentence += bool(_SENTENCE.search(gaps[at]))
+            doubted &= not opens
+            own = next((words[at : at + n] for n in self._lengths if words[at : at + n] in self.names), None)
+            if own is None:
+                doubted |= words[at] in _DOUBTS or words[at].endswith("'t")
+                at += 1
+                continue
+            end = at + len(own)
+            closes = end == len(words) or bool(_CLAUSE.search(gaps[end]))
+            cue = at - 1 if opens else at - 2 if words[at - 1] == "is" else -1
+            stated = closes and cue >= 0 and words[cue] in _CUES and not (opens and "." in gaps[at])
+            denied = "?" in gaps[end] or (":" in gaps[end] and end < len(words) and words[end] in _DENIALS)
+            everyday = len(own) == 1 and (own[0] in _EVERYDAY or (len(own[0]) == 1 and own[0].isascii()))
+            if not (doubted or denied) and (stated or (opens and closes) or not everyday):
+                yield _Mention(self.names[own], sentence, opens and closes, stated)
+            doubted |= own == ("no",)
+            at = end
