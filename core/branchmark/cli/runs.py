@@ -10,7 +10,7 @@ from branchmark import formats
 from branchmark.actions import runs as actions
 from branchmark.actions.registry import production_warnings
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import complain, report, say, table
+from branchmark.cli.output import complain, print_json, print_table, report, say
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.model.run import Status
@@ -35,9 +35,12 @@ _runs = click.argument("refs", metavar="RUN...", nargs=-1, required=True)
 def runs(limit: int | None, server: str | None, workspace: str | None, as_json: bool, **only: Any) -> None:
     """List the runs, the newest first."""
     found, _ = connect(workspace, server).call(actions.list_runs, actions.RunFilter(**only), limit=limit)
-    header = ("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)")
-    listed = table(header, map(_row, found)) if found else "No runs. `branchmark run --help` tells how to start one."
-    report(as_json, list(map(run_record, found)), listed)
+    if as_json:
+        print_json([run_record(run) for run in found])
+    elif found:
+        print_table(("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)"), map(_row, found))
+    else:
+        say("No runs. `branchmark run --help` tells how to start one.")
 
 
 @click.command()
