@@ -122,7 +122,7 @@ def config(ref: str, **where: Any) -> None:
 @where_options
 @json_option
 def upload(ref: str, as_json: bool, **where: Any) -> None:
-    """Send RUN, its tests and its results to the team's server. Sending it twice stores it once."""
+    """Send RUN, with all that it keeps, to the team's server. Sending it twice stores it once."""
     from branchmark.sdk.remote_run import upload_run
 
     connection = connect(**where)
