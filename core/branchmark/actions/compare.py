@@ -15,6 +15,7 @@ from branchmark.actions.slices import get_slicing, tests_in
 from branchmark.analysis.breakdown import Breakdown, MetricRow, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
 from branchmark.analysis.exports import result_record
+from branchmark.analysis.parting import compare_steps
 from branchmark.analysis.slices import ComparedSlices, compare_slices
 from branchmark.errors import BadInput
 from branchmark.lineage.settings import Change
@@ -60,7 +61,11 @@ class ChangedTest:
 
     def record(self) -> dict[str, Any]:
         sides = {"parent": result_record(self.parent), "child": result_record(self.child)}
-        return {"test_id": self.child.test.id, "before": self.before, "after": self.after, **sides}
+        compared = compare_steps(self.parent, self.child)
+        moved = {"test_id": self.child.test.id, "before": self.before, "after": self.after}
+        if compared:  # its rows point into both lists, so even a lone step is listed
+            sides["parent"]["steps"], sides["child"]["steps"] = compared.step_records()
+        return {**moved, **sides, "alignment": compared and compared.record()}
 
 
 def compare_runs(actor: Actor, parent: str | None, child: str, *, shared_only: bool = False) -> Comparison:

@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, Connection, Select, case, false, func, nul
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
-from branchmark.actions.public import public
 from branchmark.actions.slices import tests_in
 from branchmark.errors import Forbidden, NotFound
 from branchmark.model.base import is_storable
@@ -87,7 +86,6 @@ def list_results(
     return [_line(rows[key], key[0] in flaky) for key in page if key in rows], total
 
 
-@public()
 def page_results(actor: Actor, ref: str, filter: ResultFilter, offset: int, limit: int) -> tuple[list[Result], int]:
     """As `list_results`, with whole results."""
     lines, total = list_results(actor, ref, filter, offset, limit)
@@ -98,7 +96,7 @@ def all_results(actor: Actor, ref: str, *, holdout: bool = False) -> Iterator[Re
     """In file order. `holdout` includes the held-out ones."""
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
-        yield from iter_results(session, run, holdout=holdout, where=_visible(session, actor, run))
+        yield from iter_results(session, run, holdout=holdout, where=visible(session, actor, run))
 
 
 def get_result(actor: Actor, ref: str, position: int, repeat: int = 0) -> Result:
@@ -113,12 +111,12 @@ def _results(actor: Actor, ref: str, keys: list[tuple[int, int]]) -> list[Result
     wanted = position.in_({key[0] for key in keys}) & tuple_(position, col(ResultRow.repeat)).in_(keys)
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
-        wanted &= _visible(session, actor, run)
+        wanted &= visible(session, actor, run)
         found = {(r.position, r.repeat): r for r in iter_results(session, run, holdout=True, where=wanted)}
     return [found[key] for key in keys if key in found]
 
 
-def _visible(session: Session, actor: Actor, run: Run) -> ColumnElement[bool]:
+def visible(session: Session, actor: Actor, run: Run) -> ColumnElement[bool]:
     return AgentView(session, actor.workspace).visible(run) if actor.agent else true()
 
 
@@ -126,7 +124,7 @@ def _keys(session: Session, actor: Actor, run: Run, only: ResultFilter) -> Selec
     """The position and repeat of each result that the filter lets through, whatever its slice."""
     key = (col(ResultRow.position), col(ResultRow.repeat))
     keys = with_tests(run, *key) if only.search.strip() or only.behavior else select(*key)
-    return keys.where(col(ResultRow.run_id) == run.id, _visible(session, actor, run), *_conditions(actor, run, only))
+    return keys.where(col(ResultRow.run_id) == run.id, visible(session, actor, run), *_conditions(actor, run, only))
 
 
 def _page(actor: Actor, run: Run, only: ResultFilter, offset: int, limit: int) -> tuple[list[tuple[Any, ...]], int]:

@@ -14,7 +14,8 @@ from branchmark.model.chat import Reply, Step
 # `text` is a model's wording, and `call` is another step altogether.
 Change = Literal["same", "text", "result", "error", "arguments", "call", "removed", "added"]
 # `batch` is the same call, made beside others in one run and after them in the other.
-Cause = Literal["call", "arguments", "removed", "added", "batch", "error", "result", "text"]
+# `turn` is the same call, made after a reply to the user in one run and straight away in the other.
+Cause = Literal["call", "arguments", "removed", "added", "batch", "turn", "error", "result", "text"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +84,8 @@ def batches(steps: Sequence[Step]) -> list[list[int]]:
 def align(before: Sequence[Step], after: Sequence[Step]) -> Alignment:
     """They part at the first different action, or at a call that fails on one side only.
 
-    Results hold dates and ids, and models reword, so a result counts only where all actions are the same, and words
-    only where the results are too. Ids, timing, tokens, key order and the order within a batch never count.
+    Results hold dates and ids, and models reword, so these count only where all actions are the same: first a reply
+    before a call, then a result, then words. Ids, timing, tokens, key order and the order within a batch never count.
     """
     old, new = _batched(before), _batched(after)
     reordered = _actions(old) != _actions(new)
@@ -92,16 +93,27 @@ def align(before: Sequence[Step], after: Sequence[Step]) -> Alignment:
     for batch in old + new:
         batch.sort(key=lambda item: (place.get(item.action, 0), item))
     pairs, parting = _split(old, new)
-    rows = [Row(was and was.index, now and now.index, _change(was, now)) for was, now in pairs]
-    changes = [row.change for row in rows[: parting and parting.row]]
-    causes: tuple[Cause, ...] = ("error",) if parting else ("error", "result")
-    if cause := next((cause for cause in causes if cause in changes), None):
-        at = changes.index(cause)
-        return Alignment(rows, Parting(cause, at, rows[at].before, rows[at].after))
-    if parting:
-        return Alignment(rows, parting)
-    at = max((at for at, change in enumerate(changes) if change != "same"), default=-1)  # the answer is what is scored
-    return Alignment(rows, None if at < 0 else Parting("text", at, rows[at].before, rows[at].after), reordered)
+    rows = [Row(_index(was), _index(now), _change(was, now)) for was, now in pairs]
+
+    def partings(cause: Cause, holds: Callable[[Row], bool]) -> list[Parting]:
+        earlier = enumerate(rows[: parting.row if parting else None])
+        return [Parting(cause, at, row.before, row.after) for at, row in earlier if holds(row)]
+
+    if found := [*partings("error", lambda row: row.change == "error"), *filter(None, [parting])]:
+        return Alignment(rows, found[0])
+    old_waits, new_waits = after_reply(before), after_reply(after)
+    found = partings("turn", lambda row: (row.before in old_waits) != (row.after in new_waits))
+    found += partings("result", lambda row: row.change == "result")
+    found += partings("text", lambda row: row.change != "same")[-1:]  # the answer is what is scored
+    return Alignment(rows, found[0] if found else None, reordered)
+
+
+def after_reply(steps: Sequence[Step]) -> set[int]:
+    """The calls that came after the model had replied in words alone, as when it asks the user first."""
+    calls = (batch for batch in batches(steps) if steps[batch[0]].kind == "tool" and batch[0] > 1)
+    led_by = ((batch, steps[batch[0] - 2], steps[batch[0] - 1]) for batch in calls)
+    waited = (batch for batch, reply, asking in led_by if reply.kind == asking.kind == "model" and reply.output)
+    return {index for batch in waited for index in batch if steps[index].kind == "tool"}
 
 
 def canonical(value: Any) -> str:
@@ -132,6 +144,10 @@ def _item(step: Step, index: int) -> _Item:
     return _Item(action, bool(step.error), canonical(step.error or step.output), index)
 
 
+def _index(item: _Item | None) -> int | None:
+    return item.index if item else None
+
+
 def _actions(side: Sequence[list[_Item]]) -> list[tuple[str, ...]]:
     return [item.action for batch in side for item in batch if item.action]
 
@@ -159,7 +175,7 @@ def _split(old: list[list[_Item]], new: list[list[_Item]]) -> tuple[list[_Pair],
     if cause != "batch" and old_shared and not (old_own and new_own):  # one batch is a part of the other
         cause = "removed" if old_own else "added"
         was, now = (min(old_own), now) if old_own else (was, min(new_own))
-    parting = Parting(cause, len(pairs), was and was.index, now and now.index)
+    parting = Parting(cause, len(pairs), _index(was), _index(now))
     was, now = None if cause == "added" else was, None if cause == "removed" else now
     rests = [item for item in old_rest if item is not was], [item for item in new_rest if item is not now]
     return [*pairs, (was, now), *_paired(*rests)], parting
@@ -209,7 +225,7 @@ def _cause(was: _Item | None, now: _Item | None, old_rest: list[_Item], new_rest
     # Where one side comes to the other's step later, and not the reverse, it has merely put a step in.
     old_catches_up = any(item.action == now.action for item in old_rest)
     new_catches_up = any(item.action == was.action for item in new_rest)
-    if old_catches_up != new_catches_up:
+    if was.action and now.action and old_catches_up != new_catches_up:
         return "removed" if old_catches_up else "added"
     return "arguments" if was.action[:2] == now.action[:2] else "call"
 

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from sqlmodel import Session
 
+from branchmark.analysis.tool_use import ToolShift, shared_use, tool_shifts
 from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.paired import ROUNDING, Outcome, Outcomes, gains_of, pair, paired_delta, picked
 from branchmark.metrics.kinds import build
@@ -63,6 +64,8 @@ class Breakdown(Value):
     """The mean value of each graded one."""
     measures: dict[str, Measure] = {}
     """`latency` (the median) and `latency_p90` in seconds; `cost` in dollars and `output_tokens`, for one result."""
+    tools: list[ToolShift] = []
+    """The largest change first."""
 
     @property
     def trade_offs(self) -> list[Shift]:
@@ -129,6 +132,9 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
         metrics=_worst_first(shifts["metrics"]),
         means=_worst_first(shifts["means"]),
         measures=measures,
+        tools=tool_shifts(
+            shared_use(session, parent.id, before, was, pairs.old), shared_use(session, child.id, after, now, pairs.new)
+        ),
     )
 
 

@@ -12,11 +12,13 @@ from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import FILE_TYPES, ExportFormat, export_results, format_of
 from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.analysis.side_by_side import SideBySide
+from branchmark.analysis.tool_use import shift_texts
 from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import complain, print_json, print_table, report, say, table
 from branchmark.cli.side_by_side import print_side_by_side
+from branchmark.cli.tools import print_tools
 from branchmark.connection import connect
 from branchmark.model.gate import GateRules
 from branchmark.sdk import analysis
@@ -77,6 +79,8 @@ def compare(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
         say(f"\n{formats.shorten(test['test_id'], 40)}: {formats.shorten(test['child']['prompt'], 200)}")
         for sign, side in (("-", "parent"), ("+", "child")):
             say(f"  {sign} {formats.shorten(test[side]['output'], 400)}")
+        if aligned := test["alignment"]:
+            say("\n".join(f"  {line}" for line in (aligned["sentence"], *aligned["diff"])))
 
 
 def _print_comparison(found: FullComparison) -> None:
@@ -113,6 +117,7 @@ def _print_comparison(found: FullComparison) -> None:
     if rows:
         say("")
         print_table(("", "tests", "before", "after", "change", "95% interval", ""), rows)
+    print_tools({shift.name: shift_texts(shift) for shift in found.tools})
 
 
 @click.command()

@@ -14,10 +14,12 @@ from branchmark.actions.launch import Origin
 from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.actions.sweep import launch_sweep, sweep_specs
+from branchmark.analysis.tool_use import use_texts
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
 from branchmark.cli.output import complain, print_json, say
 from branchmark.cli.spec_options import answer_options, scoring_options, spec_fields, text_or_file, typed_value
+from branchmark.cli.tools import print_tools
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.execution.config import Config, TestsFile, is_file, looks_like_file, read_config
@@ -210,6 +212,8 @@ def _describe(connection: Connection, run: Run) -> None:
     summary = connection.call(get_run, run.id).summary
     for line in describe_run(run_record(run), summary.interval if summary else None):
         say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
+    if summary and summary.tools:
+        print_tools({name: use_texts(use) for name, use in summary.tools.items()})
     if run.status != "succeeded" and (step := connection.call(next_step_for, run)):
         where = f" --workspace {connection.workspace}" if connection.workspace != "default" else ""
         where += "" if isinstance(connection, LocalConnection) else f" --server {connection.url}"

@@ -117,7 +117,10 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
         offset: Offset = 0,
         limit: Annotated[int, Field(ge=1, le=100)] = 20,
     ) -> View:
-        """An evaluation's failed tests and errors, with each metric's reason."""
+        """An evaluation's failed tests and errors, with each metric's reason and an agent's steps.
+
+        Where the parent passed the test, `against_parent` says at which step the two runs part.
+        """
         return views.failures(agent, experiment_id, behavior, offset, limit)
 
     return server

@@ -4,13 +4,17 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from branchmark.actions import endpoints, metrics, results, runs, testsets
+from branchmark.actions import endpoints, metrics, partings, results, runs, testsets
 from branchmark.actions.tree import experiment_tree
+from branchmark.analysis.alignment import has_actions
+from branchmark.analysis.step_text import step_line
 from branchmark.connection import Connection
+from branchmark.model.chat import Reply
 from branchmark.model.result import Result
 
 View = dict[str, Any]
 MAX_TEXT = 4000
+MAX_STEPS = 30
 
 _NODE = ("id", "name", "kind", "status", "metric", "score", "split", "tags", "parent_id", "hypothesis", "test_set")
 _EDGE = (
@@ -47,6 +51,7 @@ def status(agent: Connection, ref: str, *, settings: bool = False) -> View:
         view["settings"] = detail.spec.model_dump(mode="json", exclude_defaults=True, exclude={"name", "hypothesis"})
     if settings and detail.summary:
         view |= _pick(detail.summary, "interval", "metrics", "behaviors")
+        view |= _pick(detail.summary, "tools") if detail.summary.tools else {}
     if settings and detail.experiment:
         view |= _pick(detail.experiment, "type", "direction", "settings")
     return view
@@ -54,8 +59,8 @@ def status(agent: Connection, ref: str, *, settings: bool = False) -> View:
 
 def failures(agent: Connection, ref: str, behavior: str | None, offset: int, limit: int) -> View:
     only = results.ResultFilter(verdicts=("fail", "error"), behavior=behavior)
-    found, total = agent.call(results.page_results, ref, only, offset, limit)
-    return {"total": total, "results": [_failure(result) for result in found]}
+    found, total = agent.call(partings.page_with_partings, ref, only, offset, limit)
+    return {"total": total, "results": [_failure(*each) for each in found]}
 
 
 def workspace(agent: Connection) -> View:
@@ -69,7 +74,7 @@ def workspace(agent: Connection) -> View:
     }
 
 
-def _failure(result: Result) -> View:
+def _failure(result: Result, parted: partings.Parted | None) -> View:
     test, reply = result.test, result.reply
     view = {
         "test_id": test.id,
@@ -81,8 +86,20 @@ def _failure(result: Result) -> View:
         "verdict": result.verdict,
         "error": _cut(result.error or "") or None,
         "failed_metrics": {one.name: _cut(one.error or one.reason) for one in result.metrics if not one.passed},
+        "steps": _steps(reply or result.fragment),
+        "against_parent": parted and parted.model_dump(),
     }
     return {name: value for name, value in view.items() if value is not None}
+
+
+def _steps(reply: Reply | None) -> list[str] | None:
+    """A long trajectory loses its middle. A model call that only asked for tools has no line."""
+    if not (reply and has_actions(reply)):
+        return None
+    numbered = enumerate(reply.steps, 1)
+    lines = [f"{n} {step_line(step, 200)}" for n, step in numbered if step.kind != "model" or step.output or step.error]
+    half = MAX_STEPS // 2
+    return lines if len(lines) <= MAX_STEPS else [*lines[:half], f"… {len(lines) - MAX_STEPS:,} more", *lines[-half:]]
 
 
 def _edge(edge: object) -> View:

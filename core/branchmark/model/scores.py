@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar
 
 from branchmark.model.arrays import Arrays, pack, unpack
+from branchmark.model.tool_use import ToolCounts
 
 VERSION = 1  # of the stored arrays
 ANY_VARS = -1
@@ -13,7 +14,7 @@ MEASURES = ("latency", "cost", "output_tokens")
 NO_VERDICT, NONE_PASS, FEW_PASS, HALF_PASS, MOST_PASS = range(5)  # of a test's repeats
 
 Label = tuple[str | None, str | None]  # behavior and category
-T = TypeVar("T", bound="Scores | Readings")
+T = TypeVar("T", bound="Scores | Readings | ToolCounts")
 
 
 @dataclass(slots=True)
@@ -80,10 +81,11 @@ class BreakdownScores:
     rates: dict[str, Scores] = field(default_factory=dict)  # by metric
     values: dict[str, Scores] = field(default_factory=dict)  # only where they differ from the rates
     measures: dict[str, Readings] = field(default_factory=lambda: {name: Readings() for name in MEASURES})
+    tools: dict[str, ToolCounts] | None = field(default=None, compare=False)  # None in runs of an earlier release
 
     def to_bytes(self) -> bytes:
         arrays, metadata = {"label_of": self.label_of}, dict[str, Any](labels=self.labels)
-        for group in _GROUPS:
+        for group in (group for group in _GROUPS if getattr(self, group) is not None):
             metadata[group] = list(getattr(self, group))
             for name, columns in getattr(self, group).items():
                 arrays |= _named(columns, f"{group}/{name}/")
@@ -95,11 +97,12 @@ class BreakdownScores:
         groups = {
             group: {name: _filled(shape, arrays, f"{group}/{name}/") for name in arrays.metadata[group]}
             for group, shape in _GROUPS.items()
+            if group in arrays.metadata
         }
         return cls(list(map(tuple, arrays.metadata["labels"])), arrays["label_of"], **groups)
 
 
-_GROUPS: dict[str, Any] = {"rates": Scores, "values": Scores, "measures": Readings}
+_GROUPS: dict[str, Any] = {"rates": Scores, "values": Scores, "measures": Readings, "tools": ToolCounts}
 
 
 def pack_positions(positions: "array[int]") -> bytes:
@@ -110,7 +113,7 @@ def unpack_positions(stored: bytes) -> "array[int]":
     return unpack(stored, version=VERSION)["positions"]
 
 
-def _named(columns: Scores | Readings, prefix: str = "") -> dict[str, "array[Any]"]:
+def _named(columns: Scores | Readings | ToolCounts, prefix: str = "") -> dict[str, "array[Any]"]:
     return {prefix + column.name: getattr(columns, column.name) for column in fields(columns)}
 
 

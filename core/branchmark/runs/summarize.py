@@ -18,6 +18,7 @@ from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
 from branchmark.runs.breakdown import BreakdownBuilder
 from branchmark.runs.results import any_has, with_tests
+from branchmark.runs.tool_use import count_tools, tool_totals
 from branchmark.stats import percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -118,8 +119,10 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         vector.errors.append(len(marks) - len(scores))
         vector.sums.append(math.fsum(scores))
     whole, breakdown = selection.tally(), builder.build()
+    breakdown.tools = count_tools(session, run.id, vector, *where)
     summary = Summary(
         interval=None if whole.mean is None else wilson(whole.mean, len(selection.means)),
+        tools=tool_totals(breakdown.tools, vector),
         flaky=selection.flaky,
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,

@@ -12,6 +12,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.compare import ChangedTest, Movement, changed_tests, slices_of
 from branchmark.analysis.breakdown import Breakdown, MetricRow, Shift
 from branchmark.analysis.compare import Comparison
+from branchmark.analysis.parting import compare_steps
 from branchmark.analysis.sentence import largest, measure_lines
 from branchmark.analysis.slicing import slice_name
 from branchmark.model.base import fingerprint
@@ -19,6 +20,7 @@ from branchmark.model.chat import Reply
 from branchmark.model.metric import MetricResult
 from branchmark.model.result import Result
 from branchmark.runs.sorting import METRIC
+from pages.widgets.compare.aligned_steps import aligned_steps
 from pages.widgets.compare.forest import Line, forest
 from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.choice import asked, url_select
@@ -28,6 +30,7 @@ from pages.widgets.elements.markup import card, joined, note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.text import block, word_diff
 from pages.widgets.runs.slicing import choose_column, choose_slice, column_name, pooled_hint
+from pages.widgets.runs.tool_table import tool_changes
 from pages.widgets.shell.links import anchor, here, set_query, url
 from pages.widgets.shell.shell import empty
 
@@ -61,6 +64,7 @@ def breakdown_view(actor: Actor, comparison: Comparison, breakdown: Breakdown) -
         with (everything := st.expander("Every row", key="every_row", on_change="rerun")):
             if everything.open:
                 _every_row(comparison, sections)
+    tool_changes(breakdown.tools)
 
 
 def changed_view(actor: Actor, comparison: Comparison, breakdown: Breakdown, movement: Movement) -> None:
@@ -159,7 +163,7 @@ def _every_row(comparison: Comparison, sections: Mapping[str, tuple[str, list[Sh
 
 def _changed_test(changed: ChangedTest, comparison: Comparison) -> Iterator[h.Node]:
     test, old, new = changed.child.test, changed.parent.reply or Reply(""), changed.child.reply or Reply("")
-    place = f"{changed.child.position}.{changed.child.repeat}"
+    was, place = (f"{result.position}.{result.repeat}" for result in (changed.parent, changed.child))
     in_part = bool({changed.before, changed.after} - {0, 1})
     where = {"view": "tree", "set": comparison.child.test_set_id, "test": test.id, "node": comparison.child.id}
     yield row(
@@ -167,22 +171,21 @@ def _changed_test(changed: ChangedTest, comparison: Comparison) -> Iterator[h.No
         in_part and h.span[f"{formats.percent(changed.before)} → {formats.percent(changed.after)}"],
         h.span(".gray.rest")[joined([test.behavior, test.category])],
         anchor("run", "Open the result", symbol="open_in_full", look="quiet", run=comparison.child.id, result=place),
+        anchor("run", "Open the baseline's", symbol="history", look="quiet", run=comparison.parent.id, result=was),
         anchor("runs", "Follow on the tree", symbol="route", look="quiet", **where),
     )
     yield block(test.text) if len(test.text) > SHORT or "\n" in test.text else h.h4[test.text]
     if test.expected:
         yield note(f"Expected: {formats.shorten(' or '.join(test.expected), SHORT)}")
+    if compared := compare_steps(changed.parent, changed.child):
+        yield aligned_steps(compared)
     yield _diff(_said(old), _said(new))
     if _said(old) == _said(new):
         yield note("Both runs gave this same output.")
-    for title, before, after in (
-        ("Retrieved context", "\n\n".join(old.context), "\n\n".join(new.context)),
-        ("Tool calls", _calls(old), _calls(new)),
-    ):
-        if before != after:
-            yield note(title), _diff(before, after)
-        elif before:
-            yield note(f"{title}: the same in both runs.")
+    if old.context != new.context:
+        yield note("Retrieved context"), _diff("\n\n".join(old.context), "\n\n".join(new.context))
+    elif old.context:
+        yield note("Retrieved context: the same in both runs.")
     yield _reasons(changed.parent, changed.child)
 
 
@@ -195,11 +198,8 @@ def _diff(before: str, after: str) -> h.Node:
 
 
 def _said(reply: Reply) -> str:
-    return "\n\n".join(f"{turn.role.capitalize()}: {turn.content}" for turn in reply.transcript) or reply.output
-
-
-def _calls(reply: Reply) -> str:
-    return "\n".join(f"{call.name}({call.arguments})" for call in reply.tool_calls)
+    turns = (turn for turn in reply.transcript if turn.role != "tool" and turn.content)
+    return "\n\n".join(f"{turn.role.capitalize()}: {turn.content}" for turn in turns) or reply.output
 
 
 def _reasons(parent: Result, child: Result) -> list[h.Element]:

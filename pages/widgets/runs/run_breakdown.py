@@ -18,6 +18,7 @@ from pages.widgets.elements.choice import url_toggle
 from pages.widgets.elements.markup import note, show
 from pages.widgets.runs.results_list import FILTERS
 from pages.widgets.runs.slicing import choose_column, column_name, pooled_hint
+from pages.widgets.runs.tool_table import tool_table
 from pages.widgets.shell.links import set_query
 from pages.widgets.shell.shell import current_actor, empty
 from pages.widgets.shell.theme import palette
@@ -56,6 +57,7 @@ def breakdown(detail: RunDetail) -> None:
         charts(*(_tallies(name, tallies, report_only) for name, tallies in groups.items() if tallies))
     about = "Whiskers are 95% intervals, and errors count as neither a pass nor a fail."
     show(note(f"Click a bar to open its results. {about}"))
+    tool_table(summary.tools)
 
 
 def _slices(found: RunSlices, metric: str | None, *, holdout: bool) -> Chart:
