@@ -2,24 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 
 from sqlmodel import col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.curves import list_curves, log_curves
 from branchmark.actions.public import public
 from branchmark.actions.tracking import log_experiments
 from branchmark.errors import BadInput, NotFound, validating
 from branchmark.formats import count, shorten
 from branchmark.lineage.direction import usual_direction
+from branchmark.model.artifacts import Points
 from branchmark.model.logged import Logged
 from branchmark.store.tables.runs import Run
 from branchmark.tracking import adopted_versions, adoption
 from branchmark.tracking.adopted_versions import Contest
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.mlflow import Mlflow, MlflowError, MlflowRun, RegisteredModel, Version
+from branchmark.tracking.mlflow_curves import new_curves
 from branchmark.tracking.mlflow_scores import LoggedModels, Scored
+
+CURVE_READERS = 4  # requests at once
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Adopted:
     unclear: int = 0
     kept: int = 0
     model_versions: int = 0
+    curves: int = 0
     contests: list[Contest] = field(default_factory=list)
     """To decide them, adopt again with `replace_production`."""
     notes: list[str] = field(default_factory=list)
@@ -51,7 +58,7 @@ class Adopted:
         return (
             f"Adopted {count(self.created, 'new run')}; {self.changed:,} changed and {self.unchanged:,} unchanged. "
             f"{count(self.model_versions, 'model version')} added or moved."
-        )
+        ) + (f" {count(self.curves, 'curve')} added or extended." if self.curves else "")
 
 
 @public()
@@ -89,6 +96,7 @@ def adopt_mlflow(
         registered, keys = {version.run_id for version in versions}, {metric for metric, _ in asked.wanted}
         seen: set[tuple[str, str | None]] = set()  # metrics, each alone and with its datasets
         held: list[tuple[Logged, Scored]] = []
+        stepped: list[tuple[str, MlflowRun]] = []
         read = 0
         for page in server.run_pages(list(names)) if names else ():
             for run in page:
@@ -99,7 +107,7 @@ def adopt_mlflow(
                     with validating(f"MLflow run {run.info.run_id}"):
                         held.append((adoption.as_logged(scored, experiment, url, asked), scored))
             if seen.issuperset(asked.wanted):  # until then, a name may be a typing mistake, and nothing is stored
-                _store(actor, held, done)
+                stepped += _store(actor, held, done)
                 held = []
             on_progress(read := read + len(page))
         if read:
@@ -109,6 +117,8 @@ def adopt_mlflow(
             done.model_versions, done.contests = adopted_versions.adopt_versions(
                 session, actor.workspace, server, staged, asked, actor.name
             )
+        if asked.curves:
+            _adopt_curves(actor, server, stepped, asked, done)
     done.notes += _notes(done, asked, models)
     return done
 
@@ -156,7 +166,8 @@ def _taken(run: MlflowRun, asked: Adoption, registered: set[str], done: Adopted)
     return True
 
 
-def _store(actor: Actor, held: list[tuple[Logged, Scored]], done: Adopted) -> None:
+def _store(actor: Actor, held: list[tuple[Logged, Scored]], done: Adopted) -> list[tuple[str, MlflowRun]]:
+    """Returns the runs that have a metric with steps, each with its id here."""
     unscored = [entry.key for entry, _ in held if entry.experiment.score is None]
     with actor.read() as session:
         known = select(Run).where(Run.workspace_id == actor.workspace, col(Run.key).in_(unscored))
@@ -170,10 +181,36 @@ def _store(actor: Actor, held: list[tuple[Logged, Scored]], done: Adopted) -> No
         entries[f"MLflow run {entry.key.removeprefix(adoption.key_of(''))}"] = entry
         done.unclear += bool(scored.unclear)
         done.without_score += entry.status == "succeeded" and entry.score is None and entry.metric not in scored.unclear
-    outcomes = Counter(receipt.outcome for receipt in log_experiments(actor, entries))
+    receipts = log_experiments(actor, entries)
+    outcomes = Counter(receipt.outcome for receipt in receipts)
     done.created += outcomes["created"]
     done.changed += outcomes["revised"] + outcomes["updated"]
     done.unchanged += outcomes["unchanged"]
+    runs = {entry.key: one.run for entry, one in held if not one.model_id and any(m.step for m in one.run.data.metrics)}
+    return [(receipt.id, runs[receipt.key]) for receipt in receipts if receipt.key in runs]
+
+
+def _adopt_curves(
+    actor: Actor, server: Mlflow, runs: list[tuple[str, MlflowRun]], asked: Adoption, done: Adopted
+) -> None:
+    """Last, as it is the slow part, and a failure here should cost no run."""
+    held_out = {metric for metric, _ in asked.wanted[1:]} - {asked.metric}
+
+    def read(run_id: str, run: MlflowRun) -> dict[str, Points]:
+        return new_curves(server, run, list_curves(actor, run_id), held_out)
+
+    with ThreadPoolExecutor(CURVE_READERS) as pool:
+        for start in range(0, len(runs), CURVE_READERS):
+            for run_id, run, reading in [(*one, pool.submit(read, *one)) for one in runs[start : start + CURVE_READERS]]:
+                try:
+                    if curves := reading.result():
+                        log_curves(actor, run_id, curves)
+                        done.curves += len(curves)
+                except MlflowError as error:
+                    done.notes.append(f"Not all curves were read, so adopt again. {error}")
+                    return
+                except BadInput as error:
+                    done.notes.append(f"The curves of MLflow run {run.info.run_id} were left out. {error}")
 
 
 def _notes(done: Adopted, asked: Adoption, models: list[RegisteredModel]) -> list[str]:

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from branchmark.api import actions, analysis, plans, registry, runs, side_by_side, testsets, tracking, workspaces
+from branchmark.api import actions, analysis, artifacts, plans, registry, runs, side_by_side, testsets, tracking, workspaces
 from branchmark.errors import BadInput, BranchmarkError, Conflict, Forbidden, NotFound, StorageError, explain_problems
 
 # FastAPI silences this for its own body fields, but ours are built later, on first use.
@@ -28,7 +28,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={BranchmarkError: _refusal, RequestValidationError: _invalid},
     )
-    for module in (workspaces, runs, testsets, analysis, side_by_side, tracking, plans, registry, actions):
+    for module in (workspaces, runs, testsets, analysis, side_by_side, tracking, artifacts, plans, registry, actions):
         api.include_router(module.router)
     return api
 

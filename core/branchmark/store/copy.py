@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, MetaData, Row, Table, func, select
+from sqlalchemy import Connection, LargeBinary, MetaData, Row, Table, func, select
 
 from branchmark.errors import StorageError
 from branchmark.store.revision import VERSION_TABLE
 
 BATCH = 2000
+BINARY_BATCH = 8  # a row may hold a whole file, or a run's predictions
 
 OnProgress = Callable[[int, int], None]  # rows copied, rows in all
 
@@ -32,7 +33,8 @@ def copy_rows(
     done = 0
     for table in copies:
         query = select(*(originals[table.name].c[column.name] for column in table.c))
-        with source.execute(query.execution_options(yield_per=BATCH)) as rows:
+        size = BINARY_BATCH if any(isinstance(column.type, LargeBinary) for column in table.c) else BATCH
+        with source.execute(query.execution_options(yield_per=size)) as rows:
             for batch in rows.partitions():
                 _insert(target, table, batch)
                 done += len(batch)

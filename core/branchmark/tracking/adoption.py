@@ -37,6 +37,8 @@ class Adoption(Value):
     nested: bool = False
     """Also take runs inside other runs, such as folds and trials. Registered ones are always taken."""
     registry: bool = True
+    curves: bool = True
+    """Also take each metric that was logged with steps, which costs a request for each in each run."""
     aliases: dict[str, Stage] = Field({}, description="Stages for the registry's aliases, beside the usual ones.")
     replace_production: bool | None = None
     """Whether MLflow's version may replace one that was put in production here. None leaves that to be asked."""
@@ -67,7 +69,7 @@ def as_logged(scored: Scored, experiment: str, url: str, asked: Adoption) -> Log
     run = scored.run
     info, tags = run.info, {tag.key: tag.value for tag in run.data.tags}
     name = as_name(info.run_name or tags.get("mlflow.runName", "")) or info.run_id
-    score, holdout_score, *_ = *(_finite(scored.score(*wanted)) for wanted in asked.wanted), None
+    score, holdout_score, *_ = *(finite(scored.score(*wanted)) for wanted in asked.wanted), None
     params = [*run.data.params, *scored.model_params]
     parameters = {param.key: _parse_parameter(param.value) for param in sorted(params, key=lambda param: param.key)}
     if commit := tags.get("mlflow.source.git.commit"):
@@ -108,14 +110,14 @@ def would_only_unscore(entry: Logged, scored: Scored, stored: Run | None) -> boo
 
 def _secondary_metrics(scored: Scored, asked: Adoption) -> dict[str, float | None]:
     return {
-        key if len(values) == 1 or dataset == NO_DATASET else f"{key} ({dataset})": _finite(value)
+        key if len(values) == 1 or dataset == NO_DATASET else f"{key} ({dataset})": finite(value)
         for key, values in scored.scores.items()
         for dataset, value in values.items()
         if (key, dataset) not in asked.wanted and (key, None) not in asked.wanted
     }
 
 
-def _finite(value: float | None) -> float | None:
+def finite(value: float | None) -> float | None:
     """MLflow's databases store infinity as the largest float."""
     return value if value is not None and abs(value) < 1e308 else None
 
