@@ -36,7 +36,9 @@ def cross_validate(params, columns, run=None):
     """Yields each fold's booster and its predictions. The first fold's losses are the run's curves."""
     for fold, rows in enumerate(FOLDS.split(X, y)):
         train, valid = (xgb.DMatrix(X.iloc[part][columns], y.iloc[part], nthread=1) for part in rows)
-        watched = {"evals": [(train, "train"), (valid, "valid")], "callbacks": [Curves(run)]} if run and not fold else {}
+        watched = (
+            {"evals": [(train, "train"), (valid, "valid")], "callbacks": [Curves(run)]} if run and not fold else {}
+        )
         booster = xgb.train(FIXED | params, train, ROUNDS, verbose_eval=False, **watched)
         yield booster, pd.Series(booster.predict(valid), X.index[rows[1]])
 

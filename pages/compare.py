@@ -10,6 +10,7 @@ from pages.widgets.elements.choice import url_tabs
 from pages.widgets.elements.markup import card, show
 from pages.widgets.runs.lineage import changes_table
 from pages.widgets.shell.shell import current_actor, header
+from pages.widgets.tracking.curves import compared_curves
 
 actor = current_actor()
 header("Compare", "Did the change help, and where?")
@@ -40,6 +41,7 @@ if comparison.comparable and comparison.kind == "evaluation":
 else:
     show(card(answer))
     ways_out(actor, comparison)
+    compared_curves(actor, [comparison.parent, comparison.child])
     secondary_metrics(comparison)
     if parent.kind == child.kind:
         show(h.h3["Settings"], changes_table(changed_settings(actor, comparison)))

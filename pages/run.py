@@ -18,6 +18,8 @@ from pages.widgets.runs.run_breakdown import breakdown
 from pages.widgets.runs.run_settings import run_settings
 from pages.widgets.runs.run_summary import live_health, live_progress, outcome, trouble, watch_status
 from pages.widgets.shell.shell import current_actor, empty, header, heading
+from pages.widgets.tracking.attachments import run_files
+from pages.widgets.tracking.curves import run_curves
 from pages.widgets.tracking.tracked import tracked_run
 
 actor = current_actor()
@@ -48,6 +50,8 @@ run_actions(actor, detail)
 
 if detail.snapshot is None:
     tracked_run(actor, detail)
+    run_curves(actor, run)
+    run_files(actor, run)
     if run.status != "succeeded":
         watch_status(actor, run)
     st.stop()

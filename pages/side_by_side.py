@@ -8,6 +8,7 @@ from pages.widgets.compare.side_by_side import choose_many, follow_runs, rescore
 from pages.widgets.elements.choice import url_tabs
 from pages.widgets.shell.links import back
 from pages.widgets.shell.shell import current_actor, header
+from pages.widgets.tracking.curves import compared_curves, have_curves
 
 actor = current_actor()
 header("Side by side", above=back("runs", "Runs", view="list"))
@@ -23,11 +24,15 @@ if rescored(actor, runs, found):
 with beside:
     shared_toggle(found)
 
-tab, place = url_tabs(*(["Tests"] if found.tests else []), "Settings", "Metrics")
+tab, place = url_tabs(
+    *(["Tests"] if found.tests else []), "Settings", "Metrics", *(["Curves"] if have_curves(actor, runs) else [])
+)
 with place:
     if tab == "Tests":
         tests_matrix(actor, found)
     elif tab == "Settings":
         settings_matrix(found)
+    elif tab == "Curves":
+        compared_curves(actor, runs)
     else:
         metrics_matrix(found)

@@ -1,11 +1,12 @@
 """A small workspace with a little of everything, and what it must read as wherever it ends up."""
 
 from dataclasses import replace
+from io import BytesIO
 
 from sqlmodel import SQLModel, select
 
 from branchmark.access.actor import Actor
-from branchmark.actions import links, plans, registry, reviews, sessions
+from branchmark.actions import attachments, links, plans, registry, reviews, sessions
 from branchmark.actions.results import get_result
 from branchmark.actions.runs import get_run
 from branchmark.actions.tracking import log_experiments
@@ -29,6 +30,8 @@ def fill(actor):
     shallow = tracked | {"key": "shallow", "score": 0.8, "settings": {"parameters": {"depth": 2}}}
     deep = tracked | {"key": "deep", "parent": "shallow", "score": 0.85, "settings": {"parameters": {"depth": 6}}}
     log_experiments(actor, [shallow, deep])
+    log_experiments(actor, [deep | {"curves": {"loss": {"steps": [0, 2**40], "values": [0.5, None]}}}])
+    attachments.attach_file(actor, "deep", "model.bin", BytesIO(bytes(range(256))))
     registry.register(actor, "deep", "churn")
     plans.create_plan(actor, plans.draft_plan(actor, {"parameters": {"depth": 9}}, parent="deep"))
     sessions.begin_step(actor, "session1", "Tuning", "Try deeper trees")

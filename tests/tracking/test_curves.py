@@ -118,7 +118,9 @@ def test_each_revision_keeps_the_curves_of_its_own_training(actor):
 
 
 def test_a_training_that_resumes_from_a_checkpoint_continues_its_curve(actor):
-    log_experiments(actor, [{"key": "net", "status": "running", "curves": {"loss": {"steps": [0, 1, 2, 3], "values": [4] * 4}}}])
+    log_experiments(
+        actor, [{"key": "net", "status": "running", "curves": {"loss": {"steps": [0, 1, 2, 3], "values": [4] * 4}}}]
+    )
     train([1], 0.9, first=2)
     assert branchmark.curves("net") == {"loss": {0: 4, 1: 4, 2: 1}}
 

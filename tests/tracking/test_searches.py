@@ -86,7 +86,9 @@ def test_a_search_gives_each_candidate_with_its_folds(actor):
     model, folds, scoring = make_pipeline(StandardScaler(), Ridge()), KFold(3), "neg_mean_absolute_error"
     with track("base", metric="mae", data="diabetes", split=folds, git=False) as parent:
         parent.log(model, score=-cross_val_score(model, X, y, cv=folds, scoring=scoring))
-    search = GridSearchCV(model, {"ridge__alpha": [5, 900, -1]}, cv=folds, scoring=[scoring, "r2"], refit="r2").fit(X, y)
+    search = GridSearchCV(model, {"ridge__alpha": [5, 900, -1]}, cv=folds, scoring=[scoring, "r2"], refit="r2").fit(
+        X, y
+    )
     sweep = log_search(search, parent=parent, git=False)
     assert log_search(search, parent=parent, git=False) == sweep
     good, poor, broken = (get_run(actor, run_id) for run_id in sweep.runs.values())
@@ -125,7 +127,9 @@ def test_boosters_give_their_parameters_under_one_name_each(actor):
     assert wanted.items() <= found.parameters.items() and not given.keys() & found.parameters.keys()
     stopped = xgboost.train(given, data, 3, evals=[(data, "train")], early_stopping_rounds=1, verbose_eval=False)
     assert "n_estimators" not in settings(stopped).parameters
-    found = settings(lightgbm.train({"eta": 0.2, "verbose": -1, "num_threads": 1}, lightgbm.Dataset(X.to_numpy(), y), 2))
+    found = settings(
+        lightgbm.train({"eta": 0.2, "verbose": -1, "num_threads": 1}, lightgbm.Dataset(X.to_numpy(), y), 2)
+    )
     assert (found.algorithm, found.features) == (["LightGBM"], None)
     assert found.parameters == {"learning_rate": 0.2, "n_estimators": 2}
 

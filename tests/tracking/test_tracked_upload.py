@@ -53,8 +53,22 @@ def test_an_upload_brings_every_revision_and_ties_a_child_to_its_own(actor, team
         receive_run(team, file)
     for ref in ("base", "child"):
         here, there = get_run(actor, ref), get_run(team, ref)
-        fields = {"id", "name", "tags", "score", "revision", "parent_id", "parent_revision", "source", "edge", "finished_at"}
-        assert (there.run.model_dump(include=fields), there.experiment) == (here.run.model_dump(include=fields), here.experiment)
+        fields = {
+            "id",
+            "name",
+            "tags",
+            "score",
+            "revision",
+            "parent_id",
+            "parent_revision",
+            "source",
+            "edge",
+            "finished_at",
+        }
+        assert (there.run.model_dump(include=fields), there.experiment) == (
+            here.run.model_dump(include=fields),
+            here.experiment,
+        )
     assert (there.run.edge.evidence, there.run.edge.parent_changed, there.experiment.folds) == ("rows", True, [1, 2.9])
     assert (kept(team, "base", 1), kept(team, "base")) == (([3, None], b"\x03"), ([2, None], b"\x02"))
 

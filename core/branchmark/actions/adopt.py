@@ -201,7 +201,9 @@ def _adopt_curves(
 
     with ThreadPoolExecutor(CURVE_READERS) as pool:
         for start in range(0, len(runs), CURVE_READERS):
-            for run_id, run, reading in [(*one, pool.submit(read, *one)) for one in runs[start : start + CURVE_READERS]]:
+            for run_id, run, reading in [
+                (*one, pool.submit(read, *one)) for one in runs[start : start + CURVE_READERS]
+            ]:
                 try:
                     if curves := reading.result():
                         log_curves(actor, run_id, curves)

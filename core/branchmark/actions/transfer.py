@@ -1,4 +1,4 @@
-"""Taking evaluations to and from another machine."""
+"""Taking runs to and from another machine."""
 
 import pickle
 import re
@@ -28,6 +28,7 @@ from branchmark.runs.liveness import reap
 from branchmark.runs.renew import add_commit, replace_metrics
 from branchmark.runs.results import PAGE, load_positions, merge_rows, result_row
 from branchmark.runs.summarize import summarize
+from branchmark.runs.tracked_bundle import TrackedBundle, is_tracked_bundle, write_tracked_bundle
 from branchmark.store.named import free_name, lookup
 from branchmark.store.tables.endpoints import Endpoint
 from branchmark.store.tables.metrics import StoredMetric
@@ -36,6 +37,9 @@ from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets.staging import Staged, digest
 from branchmark.testsets.table import BadRow
 from branchmark.testsets.versions import store_version
+from branchmark.tracking.logbook import Logbook
+from branchmark.tracking.plan_files import PlanFiles
+from branchmark.tracking.uploads import entries_of, store_upload
 
 Owned = TypeVar("Owned", Run, TestSet, Endpoint, StoredMetric)
 
@@ -46,7 +50,10 @@ def pack_run(actor: Actor, ref: str, out: BinaryIO) -> None:
         raise Forbidden("An agent cannot download a run.")
     reap(actor.db, actor.workspace)
     with actor.read() as session:
-        write_bundle(session, find_run(session, actor.workspace, ref), out)
+        run = find_run(session, actor.workspace, ref)
+        if run.status in ACTIVE:
+            raise BadInput(f"{run.name!r} is {run.status}. Only a run that has ended can go to another machine.")
+        (write_tracked_bundle if run.kind == "tracked" else write_bundle)(session, run, out)
 
 
 @public(slow=True)
@@ -56,6 +63,8 @@ def receive_run(actor: Actor, file: BinaryIO) -> Run:
     A run that is here already gains the results and the parent that it lacks.
     """
     actor.require_editor()
+    if is_tracked_bundle(file):
+        return _receive_tracked(actor, TrackedBundle(file))
     bundle, staged = Bundle(file), Staged()
     header = bundle.header
     try:
@@ -80,6 +89,16 @@ def receive_run(actor: Actor, file: BinaryIO) -> Run:
         finish(session, run, summarize(session, run), stop)
         run.runner, run.started_at, run.finished_at = "local", header.started_at, header.finished_at
         return run
+
+
+def _receive_tracked(actor: Actor, bundle: TrackedBundle) -> Run:
+    if actor.agent:
+        raise Forbidden("An agent cannot upload a tracked run. Log it from its script.")
+    entries = entries_of(bundle)
+    reap(actor.db, actor.workspace)
+    with actor.write() as session:
+        logbook = Logbook(session, actor.workspace, PlanFiles(actor.db, actor.workspace), by=actor.name)
+        return store_upload(session, actor.workspace, logbook, bundle, entries)
 
 
 @contextmanager

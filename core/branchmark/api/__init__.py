@@ -8,7 +8,18 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from branchmark.api import actions, analysis, artifacts, plans, registry, runs, side_by_side, testsets, tracking, workspaces
+from branchmark.api import (
+    actions,
+    analysis,
+    artifacts,
+    plans,
+    registry,
+    runs,
+    side_by_side,
+    testsets,
+    tracking,
+    workspaces,
+)
 from branchmark.errors import BadInput, BranchmarkError, Conflict, Forbidden, NotFound, StorageError, explain_problems
 
 # FastAPI silences this for its own body fields, but ours are built later, on first use.

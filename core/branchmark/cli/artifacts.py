@@ -36,7 +36,9 @@ def curves(ref: str, names: tuple[str, ...], revision: int | None, as_json: bool
         return
     extents = connection.call(list_curves, ref, revision=revision)
     for name, points in found.items():
-        say(f"{name}: {number(points.values[-1])} at step {points.steps[-1]:,} ({count(extents[name].points, 'point')})")
+        say(
+            f"{name}: {number(points.values[-1])} at step {points.steps[-1]:,} ({count(extents[name].points, 'point')})"
+        )
     if not found:
         say("It has no curves. Log them with run.log(step=..., metrics={...}).")
 

@@ -56,6 +56,7 @@ def log(file: BinaryIO, as_json: bool, **where: Any) -> None:
 @click.option("--target", help="Rank all the runs together, under this target. By default, each experiment apart.")
 @click.option("--nested", is_flag=True, help="Also adopt nested runs, such as folds and trials.")
 @click.option("--registry/--no-registry", default=True, help="Adopt model versions and their aliases.")
+@click.option("--curves/--no-curves", default=True, help="Adopt each metric that was logged with steps as a curve.")
 @click.option("--alias", "aliases", multiple=True, metavar="ALIAS=STAGE", help="The stage that an alias stands for.")
 @click.option(
     "--replace-production/--keep-production",

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, StringConstraints, field_validator, model_validator
 
+from branchmark.model.artifacts import Curves
 from branchmark.model.base import Name
 from branchmark.model.experiment import Experiment
 from branchmark.model.plain import plain
@@ -37,6 +38,10 @@ class Logged(Experiment):
     plan: PlanId | None = None
     """The plan that this run carries out. It gives the parent and the hypothesis."""
     tags: list[Name] = Field([], max_length=50)
+    sweep: Name | None = None
+    """Runs that name the same one are the trials of one search."""
+    curves: Curves = Field({}, repr=False)
+    """Points to add, by the name of their curve."""
     url: WebLink | None = None
     """The run's page in another tool."""
     started_at: Time | None = None

@@ -41,7 +41,9 @@ def keep_draft(session: Session, run: Run) -> None:
     """The drafted curves and files become the present revision's, in place of those with the same names."""
     for table in map(table_of, TABLES):
         drafted = (table.c.run_id == run.id, table.c.revision == DRAFT)
-        names = list(session.connection().scalars(table.select().with_only_columns(table.c.name).where(*drafted).distinct()))
+        names = list(
+            session.connection().scalars(table.select().with_only_columns(table.c.name).where(*drafted).distinct())
+        )
         replaced = (table.c.run_id == run.id, table.c.revision == run.revision, table.c.name.in_(names))
         session.connection().execute(delete(table).where(*replaced))
         session.connection().execute(update(table).where(*drafted).values(revision=run.revision))

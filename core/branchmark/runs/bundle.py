@@ -15,7 +15,7 @@ from branchmark.errors import BadInput, validating
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.chat import MAX_AMOUNT
 from branchmark.model.result import Result
-from branchmark.model.run import ACTIVE, StopCause
+from branchmark.model.run import StopCause
 from branchmark.model.spec import MAX_CONCURRENCY, MAX_REPEATS, RunSpec, Snapshot
 from branchmark.model.test import Test
 from branchmark.runs.results import iter_results, load_positions
@@ -62,9 +62,6 @@ class Header(Value):
 
 
 def write_bundle(session: Session, run: Run, out: BinaryIO) -> None:
-    if run.kind != "evaluation" or run.status in ACTIVE:
-        what = run.status if run.kind == "evaluation" else "a tracked experiment"
-        raise BadInput(f"{run.name!r} is {what}. Only an evaluation that has ended can go to another machine.")
     stored = session.get_one(Evaluation, run.id)
     version = session.get_one(Version, run.version_id)
     about = (Header.model_fields.keys() & Run.model_fields.keys()) - {"tests"}

@@ -14,6 +14,7 @@ from branchmark.model.scores import pack_positions
 from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.runs.edges import refresh_edges
 from branchmark.store.bulk import table_of
+from branchmark.store.tables.artifacts import Attachment, CurvePart
 from branchmark.store.tables.runs import Evaluation, PredictionTable, ResultRow, Revision, Run, Selection
 
 # What a copy does not take over: it has lineage of its own, counts in no cost, and is no tag's latest run.
@@ -95,7 +96,7 @@ def add_copy(session: Session, original: Run, by: str) -> Run:
     copy = add_run(
         session, Run(id=new_id(), name=name, created_by=by, created_at=now(), **fields), original, "replicate"
     )
-    for model in (Evaluation, Selection, Revision, PredictionTable, ResultRow):
+    for model in (Evaluation, Selection, Revision, PredictionTable, ResultRow, CurvePart, Attachment):
         copy_rows(session, model, original, copy)
     refresh_edges(session, copy)
     return copy

@@ -54,4 +54,6 @@ def _write(thing: Any, out: BytesIO, asked: str) -> str:
             ending = asked if asked in (".svg", ".pdf", ".jpg", ".jpeg") else ".png"
             figure.savefig(out, format=ending[1:], dpi=DPI, bbox_inches="tight")
             return ending
-    raise BadInput(f"Give a path, bytes, a data frame, or a matplotlib, Plotly or PIL figure: not {type(thing).__name__}.")
+    raise BadInput(
+        f"Give a path, bytes, a data frame, or a matplotlib, Plotly or PIL figure: not {type(thing).__name__}."
+    )

@@ -49,7 +49,9 @@ def describe_booster(model: Any) -> dict[str, Any] | None:
         columns = None if all(re.fullmatch(r"Column_\d+", name) for name in columns) else columns
     else:
         return None
-    kept = {name: plain(value) for name, value in usual_names([algorithm], parameters).items() if name not in _NO_SETTING}
+    kept = {
+        name: plain(value) for name, value in usual_names([algorithm], parameters).items() if name not in _NO_SETTING
+    }
     return {"algorithm": [algorithm], "parameters": kept, "feature_settings": {}} | (
         {"features": list(columns)} if columns else {}
     )

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from branchmark.errors import BadInput
 from branchmark.model.plain import plain
+from branchmark.sdk.boosters import describe_booster
 
 # They change how a fit is carried out, not its outcome.
 _NO_SETTING = {"verbose", "verbosity", "n_jobs", "memory", "copy", "copy_X", "copy_x", "verbose_feature_names_out"}
@@ -16,6 +17,8 @@ _NO_SETTING = {"verbose", "verbosity", "n_jobs", "memory", "copy", "copy_X", "co
 
 def describe_estimator(model: Any) -> dict[str, Any]:
     """As tracked settings. A pipeline's last step is the learner, and the steps before it make the features."""
+    if booster := describe_booster(model):
+        return booster
     model = _chosen(model)
     learner = _learner(model)
     members = [type(_learner(part)).__name__ for _, part in getattr(learner, "estimators", None) or ()]

@@ -5,8 +5,8 @@ import os
 import threading
 import warnings
 from array import array
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -29,8 +29,10 @@ _Buffer = tuple["array[int]", "array[float]"]
 class Recorder:
     """Nothing here raises, as no curve or file is worth a training. What cannot be kept gets a warning."""
 
-    def __init__(self, connection: Connection, run_id: str) -> None:
-        self._connection, self._run_id = connection, run_id
+    _connection: Connection
+    _run_id: str
+
+    def __init__(self) -> None:
         self._lock, self._wake, self._stopping = threading.Lock(), threading.Event(), False
         self._thread = threading.Thread(target=self._keep_flushing, name="branchmark curves", daemon=True)
         self._buffers: dict[str, _Buffer] = {}  # points stay until they are stored
@@ -41,9 +43,23 @@ class Recorder:
         self._sources: dict[str, str | None] = {}  # each attached name's path
         self._draft: bool | None = None
         self._warned: set[str] = set()
-        self._thread.start()
 
-    def add(self, step: Any, metrics: Mapping[str, Any]) -> None:
+    @contextmanager
+    def storing(self, connection: Connection, run_id: str) -> Iterator[None]:
+        """What is left at the end of the block waits for a last `flush`."""
+        self._connection, self._run_id = connection, run_id
+        self._thread.start()
+        try:
+            yield
+        finally:
+            self._stopping = True
+            self._wake.set()
+            self._thread.join()
+
+    def add(self, step: Any, metrics: Any) -> None:
+        if not hasattr(metrics, "items"):
+            self._warn('Points were left out: `step` goes with metrics={"loss": 0.4, ...}.')
+            return
         try:
             whole = int(step)
             if whole != step or not 0 <= whole <= MAX_STEP:
@@ -79,11 +95,6 @@ class Recorder:
     def last_values(self) -> dict[str, float]:
         with self._lock:
             return {name: value for name, (_, value) in self._latest.items()}
-
-    def stop(self) -> None:
-        self._stopping = True
-        self._wake.set()
-        self._thread.join()
 
     def flush(self) -> None:
         """Raises where the workspace cannot be reached, and keeps what is unsent. One thread calls it at a time."""

@@ -28,4 +28,6 @@ def rescue_files(key: str, files: Mapping[str, bytes]) -> str:
             (folder / name).write_bytes(content)
     except OSError as error:
         return f"Its files could not be saved either: {error.strerror}."
-    return f"Its files are saved, so add them with: branchmark files add {shlex.quote(key)} {shlex.quote(str(folder))}/*"
+    return (
+        f"Its files are saved, so add them with: branchmark files add {shlex.quote(key)} {shlex.quote(str(folder))}/*"
+    )

@@ -71,13 +71,17 @@ def log_search(
         given = {"key": name, "name": name, "status": "running", "metric": metric, "direction": direction}
         given |= {"type": type or (inherited and inherited.type), "parent": parent, "hypothesis": hypothesis}  # type: ignore[dict-item]
         stated = Tracker(Logged.model_validate(given | {"tags": [tags] if isinstance(tags, str) else list(tags)}))
-        stated.log(params={**({GIT_COMMIT: commit} if git and (commit := git_commit()) else {}), **(params or {})}, **settings)
+        stated.log(
+            params={**({GIT_COMMIT: commit} if git and (commit := git_commit()) else {}), **(params or {})}, **settings
+        )
         stated.change(status="succeeded", settings=_shared(stated.entry.settings, inherited, is_study))
         sweep, trials = (study_trials if is_study else search_trials)(search, stated.entry, inherited)
     if len(trials) > MAX_LOGGED:
         raise BadInput(f"{name!r} has {len(trials):,} trials, and the limit is {MAX_LOGGED:,}.")
     entries = {
-        number: trial.model_copy(update={"key": f"{sweep:x}/{number}", "name": f"{name} #{number}", "sweep": f"{sweep:x}"})
+        number: trial.model_copy(
+            update={"key": f"{sweep:x}/{number}", "name": f"{name} #{number}", "sweep": f"{sweep:x}"}
+        )
         for number, trial in trials
     }
     try:

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from branchmark.actions import tracking
@@ -22,6 +21,7 @@ from branchmark.model.plain import plain
 from branchmark.model.plan import TrackedChanges
 from branchmark.model.spec import Hypothesis
 from branchmark.sdk.git import git_commit
+from branchmark.sdk.rescue import rescue, rescue_files
 from branchmark.sdk.tracker import Tracker
 from branchmark.tracking.logbook import Receipt
 
@@ -98,7 +98,7 @@ def track(
     ending: dict[str, Any] = {"status": "succeeded"}
     with tracking.holding(connection.actor, run.id) if isinstance(connection, LocalConnection) else nullcontext():
         try:
-            with _heartbeat(connection, run):
+            with _heartbeat(connection, run), run.recorder.storing(connection, run.id):
                 yield run
         except BaseException as error:
             ending = _ending(error)
@@ -145,14 +145,25 @@ def _ending(error: BaseException) -> dict[str, Any]:
 
 def _finish(connection: Connection, run: Tracker) -> None:
     """Never raises: the script may still have a trained model to save, or an error of its own to show."""
-    entry = run.entry
+    entry, recorder = run.entry, run.recorder
     for pause in (*PAUSES, None):
         try:
+            try:
+                recorder.flush()  # first, so that a run which has ended is whole
+            except BranchmarkError:
+                with suppress(BranchmarkError):  # a proxy that refuses a large file still takes the result
+                    _send(connection, entry)
+                raise
             notes = _send(connection, entry).notes
+            recorder.settle()
             break
         except BranchmarkError as error:
             if pause is None or isinstance(error, BadInput):
-                warnings.warn(f"{entry.name!r} was not logged: {error} {_rescue(entry)}", stacklevel=_CALLER)
+                curves, files = recorder.unsent_curves(), recorder.unsent_files()
+                advice = rescue([entry.model_copy(update={"curves": curves}) if curves else entry])
+                advice += f"\n{rescue_files(entry.key, files)}" if files else ""
+                what = "was not logged whole" if curves or files else "was not logged"
+                warnings.warn(f"{entry.name!r} {what}: {error} {advice}", stacklevel=_CALLER)
                 return
             time.sleep(pause)
     for note in notes:
@@ -163,12 +174,3 @@ def _finish(connection: Connection, run: Tracker) -> None:
             "Take them with run.params, run.setting() or run.configure().",
             stacklevel=_CALLER,
         )
-
-
-def _rescue(entry: Logged) -> str:
-    path, line = Path(f"branchmark-{new_id()}.jsonl").absolute(), entry.model_dump_json(exclude_unset=True)
-    try:
-        path.write_text(line + "\n", encoding="utf-8")
-    except OSError:
-        return f"Log this line later with `branchmark log`: {line}"
-    return f"It is saved, so log it later with: branchmark log {path}"

@@ -11,6 +11,7 @@ from branchmark.model.plain import plain
 from branchmark.model.plan import TrackedChanges
 from branchmark.sdk.estimators import configure_estimator, describe_estimator, describe_splitter
 from branchmark.sdk.outcome import Outcome
+from branchmark.sdk.recorder import Recorder
 
 M = TypeVar("M")
 SETTINGS = tuple(name for name in TrackedSettings.model_fields if name != "parameters")
@@ -24,6 +25,7 @@ class Tracker:
         self.id = ""
         self.entry = entry
         self.on_settings: Callable[[], object] = lambda: None
+        self.recorder = Recorder()
         self._planned, self._changes = planned, changes or TrackedChanges()
         self._params: dict[str, Any] = {}
         self._stated: dict[str, Any] = entry.settings.model_dump(exclude_unset=True)
@@ -77,15 +79,21 @@ class Tracker:
         metrics: Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
         metric: str | None = None,
+        step: Any = None,
         **settings: Any,
     ) -> None:
         """Adds to what is known. `model` is an estimator, and `settings` are those that `track` takes.
 
         `score` is one number, or one for each fold. `predictions` is a table whose index holds the rows' ids, with the
-        columns `truth` and `prediction`, and optionally `group`, `holdout` and any to slice by.
+        columns `truth` and `prediction`, and optionally `group`, `holdout` and any to slice by. With `step`, each of
+        `metrics` is a point of its curve.
         """
-        if self.entry.status != "running":
-            raise BadInput("This run has ended. Call log() inside its `with` block.")
+        self._require_running("log")
+        if step is not None:
+            self.recorder.add(step, metrics)
+            metrics = None
+            if not settings and model is score is predictions is holdout_score is params is metric is None:
+                return  # a training loop pays for no more than this
         if unknown := sorted(settings.keys() - set(SETTINGS)):
             raise BadInput(f"log() takes no {unknown[0]!r}. Use metrics={{...}} or params={{...}} for it.")
         given = {name: _setting(name, value) for name, value in settings.items() if value is not None}
@@ -111,12 +119,18 @@ class Tracker:
         if score is None and (self.entry.settings, self.entry.metric) != before:
             self.on_settings()
 
+    def attach(self, file: Any, name: str | None = None) -> None:
+        """Keeps a path's file, bytes, a data frame, or a matplotlib, Plotly or PIL figure. A failure is a warning."""
+        self._require_running("attach")
+        self.recorder.attach(file, name)
+
     def change(self, **fields: Any) -> None:
         with validating(self.entry.name or self.entry.key):
             self.entry = Logged.model_validate(self.entry.model_dump(exclude_unset=True) | fields)
 
     def end(self, **fields: Any) -> None:
-        self.change(**fields)
+        last = {name: value for name, value in self.recorder.last_values().items() if name != self.entry.metric}
+        self.change(**fields, metrics=last | self.entry.metrics)
         self.entry = self._outcome.added_to(self.entry)
 
     def unmet(self) -> str | None:
@@ -124,6 +138,10 @@ class Tracker:
         done = self.entry.experiment
         missed = tracked_changes(done, self._changes.applied_to(done))
         return label_of(missed) if missed else None
+
+    def _require_running(self, method: str) -> None:
+        if self.entry.status != "running":
+            raise BadInput(f"This run has ended. Call {method}() inside its `with` block.")
 
     def _direction_for(self, metric: str | None) -> str | None:
         if self._planned and self._planned.metric == metric:

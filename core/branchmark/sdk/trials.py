@@ -1,7 +1,6 @@
 """Reading the trials of an Optuna study or of a scikit-learn search, as what each changes in a shared entry."""
 
 import math
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -75,17 +74,27 @@ def _candidate(search: Any, row: int, entry: Logged, inherited: Experiment | Non
     assert read
     measure = {} if entry.metric else _measure_of(read, inherited)
     entry = _changed(entry, {}, measure)
+    if direction_of(entry) is None:
+        entry = _changed(entry, {}, {"direction": "higher"})
     if list(read.folds) == [""]:  # a scorer of the script's own is what the script calls it
+        if direction_of(entry) == "lower":
+            raise BadInput(f"A scorer's higher value is better, unlike {entry.metric}'s. Call it neg_{entry.metric}.")
         read = Search({str(entry.metric): read.folds[""]}, read.split)
     if not any(scorer and sign_of(scorer, str(entry.metric)) for scorer in read.folds):
         raise BadInput(f"The search was scored by {', '.join(read.folds)}, and not by {entry.metric}.")
-    others = {name: math.fsum(folds) / len(folds) for name, folds in read.folds.items() if not sign_of(name, str(entry.metric))}
+    others = {
+        name: math.fsum(folds) / len(folds)
+        for name, folds in read.folds.items()
+        if not sign_of(name, str(entry.metric))
+    }
     entry = scored_by(entry, read)
     split, fields = entry.settings.split, {"metrics": others | {"fit_seconds": float(results["mean_fit_time"][row])}}
     if "iter" in results and search.resource == "n_samples":  # its folds are not those of all the rows
         split = split | {"n_samples": int(max(results["n_resources"]))}
     if entry.score is None:
-        return _changed(entry, {"split": split}, fields | {"status": "failed", "reason": "A fit or its scoring failed."})
+        return _changed(
+            entry, {"split": split}, fields | {"status": "failed", "reason": "A fit or its scoring failed."}
+        )
     if "iter" in results and (round_ := results["iter"][row]) < max(results["iter"]):
         dropped = {"status": "cancelled", "reason": f"Halving dropped it after round {round_ + 1}."}
         return _changed(entry, {"split": split}, fields | dropped)
@@ -98,7 +107,7 @@ def _measure_of(read: Search, inherited: Experiment | None) -> dict[str, Any]:
         return {"metric": inherited.metric, "direction": inherited.direction}
     if not (chosen := next(iter(read.folds))):
         raise BadInput("The search has a scorer of its own. Name what it measures with metric=.")
-    return {"metric": chosen, "direction": None if usual_direction(chosen) else "higher"}
+    return {"metric": chosen}
 
 
 def _objective(study: Any, shared: Logged, inherited: Experiment | None) -> tuple[int, dict[str, Any]]:
@@ -109,7 +118,9 @@ def _objective(study: Any, shared: Logged, inherited: Experiment | None) -> tupl
         raise BadInput("Name what the study's objective measures, with metric= or study.set_metric_names().")
     objective = names.index(metric) if metric in names else 0
     direction: Direction = "higher" if study.directions[objective].name == "MAXIMIZE" else "lower"
-    known = shared.direction or (direction_of(inherited) if inherited and metric == parents else usual_direction(metric))
+    known = shared.direction or (
+        direction_of(inherited) if inherited and metric == parents else usual_direction(metric)
+    )
     if known not in (None, direction):
         aim = study.directions[objective].name.lower()
         raise BadInput(f"The study {aim}s its objective, but a {known} {metric} is better. Name it with metric=.")

@@ -17,6 +17,7 @@ from branchmark.model.experiment import Experiment
 from branchmark.model.logged import Logged
 from branchmark.model.run import Source
 from branchmark.runs.create import add_run, attach
+from branchmark.runs.curves import store_curves
 from branchmark.runs.edges import baseline_revision, refresh_edges, start_edges
 from branchmark.runs.find import find_run
 from branchmark.runs.predictions import store_predictions
@@ -61,6 +62,7 @@ class Logbook:
     ) -> None:
         self._session, self._workspace, self._plans = session, workspace, plans
         self._by, self._step_id, self._agent, self._silence = by, step_id, agent, silence
+        self.ids: dict[str, str] = {}  # by key, of new runs that have an id on another machine
         self._runs: dict[str, Run] = {}
         self._revisions: dict[str, list[Revision]] = defaultdict(list)
         self._unsaved: list[Revision] = []
@@ -83,6 +85,7 @@ class Logbook:
         return [receipts[place] for place in entries]
 
     def _load(self, keys: list[str]) -> None:
+        self._revisions.clear()
         query = select(Run, Revision).join(Revision).where(Run.workspace_id == self._workspace)
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             some = query.where(col(Run.key).in_(keys[start : start + _KEYS_PER_QUERY])).order_by(col(Revision.number))
@@ -100,13 +103,13 @@ class Logbook:
         for key, history in histories.items():
             if len(history) == 1:
                 continue
-            stored = [_identity(revision.experiment) for revision in self._revisions[key]]
+            stored = [identity(revision.experiment) for revision in self._revisions[key]]
             known, reached = set(stored), 0
             for index, (_, entry) in enumerate(history):
-                identity = _identity(entry.experiment)
-                if identity == stored[-1] and entry.status == self._runs[key].status:
+                own = identity(entry.experiment)
+                if own == stored[-1] and entry.status == self._runs[key].status:
                     reached = index
-                elif entry.status == "succeeded" and identity not in known:
+                elif entry.status == "succeeded" and own not in known:
                     break
             replayed.update(place for place, _ in history[:reached])
         return replayed
@@ -135,16 +138,25 @@ class Logbook:
         run = self._runs.get(entry.key)
         if run is None:
             self._create(entry)
+            self._keep_curves(self._runs[entry.key], entry)
             return "created"
         if self._agent and run.step_id != self._step_id:
             raise BadInput(f"The key {entry.key!r} is taken by a run from outside this step. Choose another.")
         adopted = self._complete_lineage(run, entry)
         outcome = self._update(run, entry)
-        return "updated" if adopted and outcome == "unchanged" else outcome
+        extended = self._keep_curves(run, entry)
+        return "updated" if (adopted or extended) and outcome == "unchanged" else outcome
+
+    def _keep_curves(self, run: Run, entry: Logged) -> bool:
+        """Not where the run kept an earlier result, which they do not belong to."""
+        if not entry.curves or run.status != entry.status:
+            return False
+        self._save()
+        return store_curves(self._session, run.id, run.revision, entry.curves)
 
     def _create(self, entry: Logged) -> None:
         run = Run(
-            id=new_id(),  # pydantic would inspect each default's factory again
+            id=self.ids.get(entry.key) or new_id(),  # pydantic would inspect each default's factory again
             tags=[],
             workspace_id=self._workspace,
             kind="tracked",
@@ -155,6 +167,7 @@ class Logbook:
             created_by=self._by,
             created_at=entry.started_at or now(),
             step_id=self._step_id,
+            sweep_id=entry.sweep,
         )
         parent, source = self._lineage(run, entry)
         experiment = entry.experiment
@@ -175,7 +188,7 @@ class Logbook:
             return "unchanged"
         current, experiment = self._revisions[entry.key][-1], entry.experiment
         stored = current.experiment
-        alike = _identity(stored) == _identity(experiment)
+        alike = identity(stored) == identity(experiment)
         if run.status not in _UNFINISHED and not alike:
             outcome: Outcome = "revised"
             run.revision, run.started_at, run.finished_at = run.revision + 1, None, None
@@ -281,6 +294,6 @@ def _notes(run: Run, entry: Logged) -> tuple[str, ...]:
     return (*entry.notes, *([f"Its edge has no interval. {against_parent}"] if against_parent else ()))
 
 
-def _identity(experiment: Experiment) -> tuple[int, float | None]:
+def identity(experiment: Experiment) -> tuple[int, float | None]:
     """Equal for two experiments with the same settings and score."""
     return settings_key(experiment), experiment.score

@@ -66,7 +66,9 @@ def _heading(actor: Actor, run: Run, file: Attached) -> None:
             type="tertiary",
             icon=":material/download:",
         )
-        if actor.can_edit and st.button("Delete", key=f"file.delete.{file.name}", type="tertiary", icon=":material/delete:"):
+        if actor.can_edit and st.button(
+            "Delete", key=f"file.delete.{file.name}", type="tertiary", icon=":material/delete:"
+        ):
             text = f"{md(file.name)} will be deleted from every revision of this run. This cannot be undone."
             confirm("Delete this file?", text, "Delete", partial(delete_file, actor, run.id, file.name), "Deleted.")
 

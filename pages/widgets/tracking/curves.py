@@ -41,6 +41,10 @@ def run_curves(actor: Actor, run: Run) -> None:
     (_live if drafted or run.status == "running" else _still)(actor, lines)
 
 
+def have_curves(actor: Actor, runs: Sequence[Run]) -> bool:
+    return any(run.kind == "tracked" and list_curves(actor, run.id) for run in runs)
+
+
 def compared_curves(actor: Actor, runs: Sequence[Compared | Run]) -> None:
     lines = [Line(run.name, run.id, run.revision) for run in runs]
     (_live if any(run.status == "running" for run in runs) else _still)(actor, lines)
