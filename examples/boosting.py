@@ -55,7 +55,7 @@ def experiment(name, params, columns, parent=None, hypothesis=None):
         table = pd.DataFrame({"truth": y, "prediction": pd.concat(predicted), "size": size})
         run.log(boosters[0], score=[auc(fold) for fold in predicted], predictions=table)
         figure = Figure(figsize=(6, 3))
-        xgb.plot_importance(boosters[0], figure.subplots(), importance_type="gain", show_values=False, grid=False)
+        xgb.plot_importance(boosters[0], ax=figure.subplots(), importance_type="gain", show_values=False, grid=False)
         run.attach(figure, "importances.png")
     return run
 

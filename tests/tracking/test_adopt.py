@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from branchmark.actions.adopt import adopt_mlflow
+from branchmark.actions.curves import get_curves
 from branchmark.actions.registry import list_registrations, register, registry_history, set_stage
 from branchmark.actions.runs import get_run, list_runs
 from branchmark.actions.tracking import log_experiments
@@ -54,6 +55,8 @@ class Handler(BaseHTTPRequestHandler):
         items, start = mock.data.get(field, []), int(query.get("page_token", 0))
         if field in ("runs", "models"):
             items = [one for one in items if one["info"]["experiment_id"] in query["experiment_ids"]]
+        if field == "metrics":
+            items = [one for one in items if one["key"] == query["metric_key"]]
         page = {field: items[start : start + 2], "next_page_token": str(start + 2) * (start + 2 < len(items))}
         status, reply = mock.faults.get(field, (200, {key: value for key, value in page.items() if value}))
         if mock.hiccups and (status := mock.hiccups.pop(0)) is None:
@@ -365,3 +368,24 @@ def test_a_busy_server_is_asked_again(actor, mlflow, monkeypatch):
     for mlflow.hiccups, mlflow.retry_after in (([429] * 7, "0"), ([429], "3600")):
         with pytest.raises(BranchmarkError, match=r"stays busy or down \(429\)"):
             adopt_mlflow(actor, mlflow.url, ASKED)
+
+
+def test_metrics_with_steps_become_curves_and_their_failure_costs_no_run(actor, mlflow):
+    mlflow.data["runs"] = [run := mlflow_run("a", 0.8)]
+    for metric in run["data"]["metrics"][1:]:
+        metric["step"] = 2
+    history = [(2, 0.3, 9), (0, 0.1, 1), (1, "NaN", 2), (2, 0.2, 3)]
+    mlflow.data["metrics"] = [
+        {"key": key, "step": step, "value": value, "timestamp": time}
+        for key in ("f1", "test_auc")
+        for step, value, time in history
+    ]
+    mlflow.faults["metrics"] = (500, {"error_code": "INTERNAL_ERROR"})
+    assert "Not all curves were read" in adopt_mlflow(actor, mlflow.url, ASKED).notes[0]
+    assert (scores(actor), get_curves(actor, "a")) == ({"a": 0.8}, {})
+    fault = mlflow.faults.pop("metrics")
+    assert adopt_mlflow(actor, mlflow.url, ASKED.model_copy(update={"curves": False})).curves == 0
+    assert "1 curve added" in adopt_mlflow(actor, mlflow.url, ASKED).summary
+    assert {name: points.values for name, points in get_curves(actor, "a").items()} == {"f1": [0.1, None, 0.3]}
+    mlflow.faults["metrics"] = fault  # a curve that is stored is not asked for again
+    assert not any("curves" in note for note in adopt_mlflow(actor, mlflow.url, ASKED).notes)

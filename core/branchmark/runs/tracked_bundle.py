@@ -1,4 +1,4 @@
-"""A tracked run as one file, to go between machines: a ZIP of a header and each revision's predictions, curves and files."""
+"""A tracked run as one file, to go between machines: a ZIP of a header and all that each revision keeps."""
 
 import zlib
 from collections.abc import Iterator

@@ -37,7 +37,7 @@ class Line:
 def run_curves(actor: Actor, run: Run) -> None:
     lines = [Line("This result", run.id, run.revision)]
     if drafted := bool(list_curves(actor, run.id, revision=DRAFT)):
-        lines.append(Line("Training again, with no result yet", run.id, DRAFT))
+        lines.append(Line("A later training, with no result yet", run.id, DRAFT))
     (_live if drafted or run.status == "running" else _still)(actor, lines)
 
 
