@@ -38,10 +38,11 @@ def run_files(actor: Actor, run: Run) -> None:
         return
     show(h.h3[f"Files ({len(files):,})"])
     place, offset = st.container(), pager(len(files), key="page.files", size=PAGE)
-    page = files[offset : offset + PAGE]
+    pictures_first = sorted(files, key=lambda file: not file.name.lower().endswith((*_IMAGES, ".svg", PLOTLY_ENDING)))
+    page = pictures_first[offset : offset + PAGE]
     for start in range(0, len(page), 2):
         for column, file in zip(place.columns(2, gap="xsmall"), page[start : start + 2], strict=False):
-            with column.container(border=True, gap="xsmall", height="stretch"):
+            with column.container(border=True, gap="xsmall"):
                 _heading(actor, run, file)
                 _preview(actor, run, file)
 

@@ -76,7 +76,7 @@ def _curves(actor: Actor, lines: Sequence[Line]) -> None:
             if not names:
                 show(note("No curve has that in its name."))
             if longest > POINTS:
-                show(note(f"Up to {count(longest, 'point')} are drawn as {POINTS:,}, which keep every peak and dip."))
+                show(note(f"Up to {count(longest, 'point')} are drawn as {POINTS:,}, with each stretch's extremes."))
 
 
 _still, _live = st.fragment(_curves), st.fragment(_curves, run_every=LIVE_SECONDS)
@@ -101,12 +101,15 @@ def _chart(name: str, lines: Sequence[Line], curves: Sequence[Points | None], lo
 
 
 def _trace(label: str, points: Points, ink: str) -> Json:
-    # A point between two gaps has no line.
-    marked = len(points.steps) < FEW_POINTS or None in points.values
-    look = {"mode": "lines+markers" if marked else "lines", "line": {"color": ink, "width": 1.5}, "marker": {"size": 4}}
+    around = zip([None, *points.values], points.values, [*points.values[1:], None], strict=False)
+    alone = any(value is not None and before is after is None for before, value, after in around)  # it has no line
+    mode = "lines+markers" if alone or len(points.steps) < FEW_POINTS else "lines"
+    look = {"mode": mode, "line": {"color": ink, "width": 1.5}, "marker": {"size": 4}}
     return look | {"x": points.steps, "y": points.values, "name": plot_text(shorten(label, 40))}
 
 
 def _ink(index: int) -> str:
-    series = palette().series
-    return series[index % len(series)]
+    """The theme's first two colours are too alike for lines that nearly coincide."""
+    colours = palette()
+    inks = list(dict.fromkeys([colours.series[0], colours.warning, *colours.series]))
+    return inks[index % len(inks)]
