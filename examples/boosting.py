@@ -76,7 +76,7 @@ def objective(trial):
 
 
 surface = experiment("surface only", {}, SURFACE)
-experiment("another seed", {"seed": 1}, SURFACE, surface)
+experiment("another seed", {"seed": 9}, SURFACE, surface)
 shape = experiment("with size and shape", {}, SHAPE, surface, "malignant cells are larger and more concave")
 experiment("deeper", {"max_depth": 8}, SHAPE, shape, "the columns interact")
 

@@ -275,7 +275,7 @@ def test_the_user_chooses_among_a_metrics_datasets(actor, mlflow, datasets, cli)
 def test_the_page_asks_for_the_dataset(actor, mlflow, datasets, app):
     page = connected(app, mlflow)
     assert next(button for button in page.button if button.label == "Adopt").disabled
-    choose(choose(page, "Selection dataset", "valid"), "Held-out metric", "val_auc")
+    fill(choose(page, "Selection dataset", "valid"), {"Held-out metric": "val_auc"})
     press(choose(page, "Held-out dataset", "test"), "Adopt")
     assert (scores(actor)["sound"], get_run(actor, "sound").run.holdout_score) == (0.85, 0.84)
 

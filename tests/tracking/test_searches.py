@@ -138,6 +138,6 @@ def test_in_the_example_a_seeds_gain_is_noise_and_new_columns_help(actor):
     runpy.run_path(Path(__file__).parents[2] / "examples" / "boosting.py")
     runs = {run.name: run for run in list_runs(actor)[0]}
     seed, columns = runs["another seed"].edge, runs["with size and shape"].edge
-    assert (seed.delta != 0, seed.within_noise, seed.evidence) == (True, True, "rows")
+    assert (seed.label, seed.within_noise, seed.evidence) == ("random_state: 0 → 9", True, "rows")
     assert (columns.tone, columns.within_noise) == ("better", False)
     assert {run.status for run in runs.values() if run.sweep_id} == {"succeeded", "cancelled"}

@@ -1,6 +1,6 @@
 """Whose curves and files may be read and written, and which revision new ones belong to."""
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete, select, update
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
@@ -10,7 +10,7 @@ from branchmark.store.bulk import table_of
 from branchmark.store.tables.artifacts import DRAFT, Attachment, CurvePart
 from branchmark.store.tables.runs import Run
 
-TABLES = (CurvePart, Attachment)
+_TABLES = (table_of(CurvePart), table_of(Attachment))
 
 
 def to_read(session: Session, actor: Actor, ref: str, revision: int | None) -> tuple[str, int]:
@@ -33,17 +33,15 @@ def to_write(session: Session, actor: Actor, ref: str) -> Run:
 
 
 def drop(session: Session, run: Run, revision: int) -> None:
-    for table in map(table_of, TABLES):
+    for table in _TABLES:
         session.connection().execute(delete(table).where(table.c.run_id == run.id, table.c.revision == revision))
 
 
 def keep_draft(session: Session, run: Run) -> None:
     """The drafted curves and files become the present revision's, in place of those with the same names."""
-    for table in map(table_of, TABLES):
+    for table in _TABLES:
         drafted = (table.c.run_id == run.id, table.c.revision == DRAFT)
-        names = list(
-            session.connection().scalars(table.select().with_only_columns(table.c.name).where(*drafted).distinct())
-        )
+        names = list(session.connection().scalars(select(table.c.name).where(*drafted).distinct()))
         replaced = (table.c.run_id == run.id, table.c.revision == run.revision, table.c.name.in_(names))
         session.connection().execute(delete(table).where(*replaced))
         session.connection().execute(update(table).where(*drafted).values(revision=run.revision))

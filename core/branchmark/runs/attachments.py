@@ -36,7 +36,7 @@ def attached(session: Session, run_id: str, revision: int) -> list[Attached]:
     """In order of name. It reads no content."""
     query = select(Attachment.name, Attachment.size, Attachment.created_at)
     rows = session.exec(query.where(Attachment.run_id == run_id, Attachment.revision == revision))
-    return [Attached(*row) for row in sorted(map(tuple, rows))]
+    return [Attached(*row) for row in sorted(rows)]
 
 
 def load_file(session: Session, run_id: str, revision: int, name: str) -> bytes:

@@ -31,7 +31,7 @@ def extents(session: Session, run_id: str, revision: int) -> dict[str, Extent]:
     """Of each curve, in order of name. It reads no points."""
     query = select(_parts.c.name, func.sum(_parts.c.points), func.max(_parts.c.last_step))
     rows = session.connection().execute(query.where(_of(run_id, revision)).group_by(_parts.c.name))
-    return {name: Extent(points, last_step) for name, points, last_step in sorted(map(tuple, rows))}
+    return {name: Extent(points, last_step) for name, points, last_step in sorted(rows)}
 
 
 def load_curve(session: Session, run_id: str, revision: int, name: str) -> tuple["array[int]", "array[float]"]:
@@ -54,7 +54,7 @@ def store_curves(
     """
     starts = {name: min(points.steps) for name, points in curves.items() if points.steps}
     connection, own = session.connection(), _of(run_id, revision)
-    index = connection.execute(select(_parts.c["name", "first_step", "last_step", "points"]).where(own)).all()
+    index = connection.execute(select(*_parts.c["name", "first_step", "last_step", "points"]).where(own)).all()
     # Only a curve's last part has room.
     touched = {
         (name, first_step): points
@@ -62,7 +62,7 @@ def store_curves(
         if name in starts and (last_step >= starts[name] or points < PART)
     }
     rewritten = and_(own, tuple_(_parts.c.name, _parts.c.first_step).in_(list(touched)))
-    old = connection.execute(select(_parts.c["name", "arrays"]).where(rewritten)).all() if touched else []
+    old = connection.execute(select(_parts.c.name, _parts.c.arrays).where(rewritten)).all() if touched else []
     merged: dict[str, dict[int, float]] = defaultdict(dict)
     for name, stored in old:
         part = unpack(stored, version=VERSION)

@@ -76,7 +76,7 @@ def write_tracked_bundle(session: Session, run: Run, out: BinaryIO) -> None:
                 packed.writestr(f"{index}/predictions", session.get_one(PredictionTable, where).packed)
             for place, name in enumerate(curves):
                 steps, values = load_curve(session, *where, name)
-                points = Points.model_construct(steps=steps.tolist(), values=values.tolist())
+                points = Points.model_construct(steps=steps.tolist(), values=list(values))
                 packed.writestr(f"{index}/curves/{place}", points.model_dump_json())
             for place, name in enumerate(files):
                 packed.writestr(f"{index}/files/{place}", load_file(session, *where, name))

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _Search:
-    """The best candidate of a fitted search."""
+class Search:
+    """A candidate of a fitted search."""
 
     folds: dict[str, list[float]]  # by the scorer's name, the one that chose first; "" where it has none
     split: dict[str, Any]
@@ -27,14 +27,14 @@ class Outcome:
 
     def __init__(self) -> None:
         self._scored = False
-        self._search: _Search | None = None
+        self._search: Search | None = None
         self._table: Predictions | None = None
         self._problem: str | None = None
 
     def add(self, entry: Logged, model: Any, predictions: Any, *, scored: bool) -> None:
         self._scored |= scored
         if model is not None:
-            self._search = _search(model)
+            self._search = read_search(model)
         if predictions is not None:
             try:
                 self._table, self._problem = read_table(entry, predictions), None
@@ -47,26 +47,29 @@ class Outcome:
             return entry
         table = self._table
         if self._search and not self._scored and not (table and table.selection() and statistic_of(entry)):
-            entry = _scored_by(entry, self._search)
+            entry = scored_by(entry, self._search)
         if self._problem:
             return without_predictions(entry, self._problem)
         return packed_into(entry, table) if table else entry
 
 
-def _search(model: Any) -> _Search | None:
-    if not all(hasattr(model, name) for name in ("cv_results_", "best_index_", "n_splits_", "scoring")):
+def read_search(model: Any, row: int | None = None) -> Search | None:
+    """The candidate in that row of its results, by default the best."""
+    if not all(hasattr(model, name) for name in ("cv_results_", "n_splits_", "scoring")):
+        return None
+    if row is None and (row := getattr(model, "best_index_", None)) is None:
         return None
     results = model.cv_results_
     scorers = [key.removeprefix("split0_test_") for key in results if key.startswith("split0_test_")]
     folds = {
         _scorer_name(model, scorer): [
-            float(results[f"split{fold}_test_{scorer}"][model.best_index_]) for fold in range(model.n_splits_)
+            float(results[f"split{fold}_test_{scorer}"][row]) for fold in range(model.n_splits_)
         ]
         for scorer in sorted(scorers, key=lambda scorer: scorer != getattr(model, "refit", None))
     }
     cv = getattr(model, "cv", None)
     plain_folds = {"strategy": f"{model.n_splits_}-fold"}
-    return _Search(folds, describe_splitter(cv) if hasattr(cv, "get_n_splits") else plain_folds) if folds else None
+    return Search(folds, describe_splitter(cv) if hasattr(cv, "get_n_splits") else plain_folds) if folds else None
 
 
 def _scorer_name(search: Any, scorer: str) -> str:
@@ -81,11 +84,11 @@ def _scorer_name(search: Any, scorer: str) -> str:
     return scoring if isinstance(scoring, str) else ""
 
 
-def _scored_by(entry: Logged, search: _Search) -> Logged:
+def scored_by(entry: Logged, search: Search) -> Logged:
     """Only by a scorer that is known to measure the run's metric."""
     metric = entry.metric or next(iter(search.folds))
     for scorer, folds in search.folds.items():
-        if scorer and (sign := _sign(scorer, metric)):
+        if scorer and (sign := sign_of(scorer, metric)):
             settings = entry.settings.model_dump(exclude_unset=True) | {"split": entry.settings.split or search.split}
             found = {"metric": metric, "score": [sign * fold for fold in folds], "settings": settings}
             return Logged.model_validate(entry.model_dump(exclude_unset=True) | found)
@@ -93,7 +96,7 @@ def _scored_by(entry: Logged, search: _Search) -> Logged:
     return noted(entry, f"The search was scored by {measured}, which is not the run's metric. Log the score too.")
 
 
-def _sign(scorer: str, metric: str) -> int:
+def sign_of(scorer: str, metric: str) -> int:
     """1 for the same metric, -1 for a loss and its `neg_` form, and 0 for another metric."""
     from branchmark.evidence.kinds import find_statistic
 

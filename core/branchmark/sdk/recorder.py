@@ -124,7 +124,7 @@ class Recorder:
         with self._lock:
             for name, (steps, values) in self._buffers.items():
                 if taken := steps[:most].tolist():
-                    curves[name] = Points.model_construct(steps=taken, values=values[:most].tolist())
+                    curves[name] = Points.model_construct(steps=taken, values=list(values[:most]))
                     most = most and most - len(taken)
         return curves
 

@@ -61,15 +61,21 @@ def log_search(
         connection = connection.in_step(token)
     inherited: Experiment | None = None
     if isinstance(parent, Tracker):
-        parent, inherited = parent.id, parent.entry
+        inherited, parent = parent.entry, parent.id
     elif parent:
         found = connection.call(get_run, parent)
         # `latest` would be another run for each trial, but `production` names a revision too.
         parent, inherited = parent if parent.partition(":")[0] == "production" else found.run.id, found.experiment
     name = shorten(name or _name_of(search, is_study), MAX_NAME - 10)
     with validating("log_search()"):
-        given = {"key": name, "name": name, "status": "running", "metric": metric, "direction": direction}
-        given |= {"type": type or (inherited and inherited.type), "parent": parent, "hypothesis": hypothesis}  # type: ignore[dict-item]
+        given: dict[str, Any] = {
+            "key": name,
+            "name": name,
+            "status": "running",
+            "metric": metric,
+            "direction": direction,
+        }
+        given |= {"type": type or (inherited and inherited.type), "parent": parent, "hypothesis": hypothesis}
         stated = Tracker(Logged.model_validate(given | {"tags": [tags] if isinstance(tags, str) else list(tags)}))
         stated.log(
             params={**({GIT_COMMIT: commit} if git and (commit := git_commit()) else {}), **(params or {})}, **settings

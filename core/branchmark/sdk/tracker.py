@@ -92,7 +92,7 @@ class Tracker:
         if step is not None:
             self.recorder.add(step, metrics)
             metrics = None
-            if not settings and model is score is predictions is holdout_score is params is metric is None:
+            if not settings and all(one is None for one in (model, score, predictions, holdout_score, params, metric)):
                 return  # a training loop pays for no more than this
         if unknown := sorted(settings.keys() - set(SETTINGS)):
             raise BadInput(f"log() takes no {unknown[0]!r}. Use metrics={{...}} or params={{...}} for it.")

@@ -90,7 +90,7 @@ def _preview(actor: Actor, run: Run, file: Attached) -> None:
         show(block(_content(actor, run, file).decode(errors="replace")))
 
 
-def _picture(file: Attached, media_type: str, content: bytes) -> h.Element:
+def _picture(file: Attached, media_type: str, content: bytes) -> h.Node:
     return h.img(src=f"data:{media_type};base64,{base64.b64encode(content).decode()}", alt=file.name, style=_PICTURE)
 
 

@@ -110,6 +110,6 @@ def _trace(label: str, points: Points, ink: str) -> Json:
 
 def _ink(index: int) -> str:
     """The theme's first two colours are too alike for lines that nearly coincide."""
-    colours = palette()
-    inks = list(dict.fromkeys([colours.series[0], colours.warning, *colours.series]))
+    first, second, *others = palette().series
+    inks = [first, *others, second]
     return inks[index % len(inks)]
