@@ -15,6 +15,7 @@ from branchmark.actions.runs import get_run, list_runs
 from branchmark.actions.tracking import log_experiments
 from branchmark.errors import BadInput, BranchmarkError, Forbidden
 from branchmark.tracking.adoption import Adoption
+from tests.support.reading import fill
 
 ASKED = Adoption(metric="val_auc", holdout_metric="test_auc")
 
