@@ -59,6 +59,8 @@ LONG = "x" * 300
         (T(*"ab"), T(tool("a", "no"), "c"), "the baseline called b(). At step 2, a had returned something else."),
         ([*T("a", answer="Sure?"), *T("b")], T(*"ab"), "At step 4, this run called b() straight away, where the basel"),
         (T(*"ab"), [*T("a", answer="Sure?"), *T("b")], "At step 5, this run called b() only after a reply, where the"),
+        (T(tool("think", thought="Hm."), "a"), T(tool("think", thought="So."), "b"), "At step 4, this run called b()"),
+        (T(tool("a", reasoning="Hm.", z=1)), T(tool("a", reasoning="So.", z=2)), "called a with z=2, where"),
         (T("a"), T("a", answer="No."), "got the same results. Only the model's words differ."),
         (T("a"), [*T("a", answer=None), Step("model", error="HTTP 500")], "got an error from the model (HTTP 500)"),
     ],

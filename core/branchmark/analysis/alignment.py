@@ -11,6 +11,8 @@ from rapidfuzz.distance import Indel
 
 from branchmark.model.chat import Reply, Step
 
+THOUGHTS = ("thought", "thoughts", "reasoning", "rationale")
+
 # `text` is a model's wording, and `call` is another step altogether.
 Change = Literal["same", "text", "result", "error", "arguments", "call", "removed", "added"]
 # `batch` is the same call, made beside others in one run and after them in the other.
@@ -116,6 +118,13 @@ def after_reply(steps: Sequence[Step]) -> set[int]:
     return {index for batch in waited for index in batch if steps[index].kind == "tool"}
 
 
+def without_thoughts(arguments: Any) -> Any:
+    """Models think aloud in some arguments, and never twice in the same words."""
+    if not isinstance(arguments, dict):
+        return arguments
+    return {name: value for name, value in arguments.items() if not (name in THOUGHTS and isinstance(value, str))}
+
+
 def canonical(value: Any) -> str:
     """Equal for the same JSON, whether parsed or not, in any key order, and with 1.0 for 1."""
     text = value if isinstance(value, str) else json.dumps(value, default=str)
@@ -138,8 +147,11 @@ def _batched(steps: Sequence[Step]) -> list[list[_Item]]:
 def _item(step: Step, index: int) -> _Item:
     if not step.error and (step.kind == "model" or (step.kind == "other" and not step.name)):
         return _Item((), False, canonical(step.output).strip() if step.output else "", index)
+    arguments = without_thoughts(step.input)
+    if step.kind == "tool" and step.input and not arguments and not step.error:  # a tool for thinking aloud
+        return _Item((), False, canonical(step.input), index)
     # The input of any other step is usually the conversation so far.
-    given = canonical({} if step.input is None else step.input) if step.kind in ("tool", "retrieval") else ""
+    given = canonical({} if arguments is None else arguments) if step.kind in ("tool", "retrieval") else ""
     action = (step.kind, "" if step.kind == "model" else step.name or "", given)
     return _Item(action, bool(step.error), canonical(step.error or step.output), index)
 

@@ -6,7 +6,15 @@ from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from branchmark.analysis.alignment import Alignment, Parting, after_reply, align, canonical, has_actions
+from branchmark.analysis.alignment import (
+    Alignment,
+    Parting,
+    after_reply,
+    align,
+    canonical,
+    has_actions,
+    without_thoughts,
+)
 from branchmark.analysis.step_text import call_text, literal, step_line, step_name, value_text
 from branchmark.formats import count, shorten
 from branchmark.model.chat import Step
@@ -71,7 +79,7 @@ class ComparedSteps:
             return f"this run {_did(now)}, where the baseline had ended"
         match parting.cause:
             case "arguments":
-                old, new = _first_difference(was.input, now.input)
+                old, new = _first_difference(without_thoughts(was.input), without_thoughts(now.input))
                 return f"this run called {name} with {new}, where the baseline had {old}"
             case "removed":
                 return f"this run skipped {_named(was)} and {_did(now)}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlmodel import Session
 
-from branchmark.formats import NOTHING, duration, percent
+from branchmark.formats import duration, percent
 from branchmark.model.base import Value
 from branchmark.model.scores import BreakdownScores, Vector
 from branchmark.model.tool_use import ToolUse
@@ -44,7 +44,7 @@ def tool_shifts(before: Mapping[str, ToolUse], after: Mapping[str, ToolUse]) -> 
 
 
 def use_texts(use: ToolUse) -> dict[str, str]:
-    errors = f"{use.errors:,} ({percent(use.errors / use.calls)})" if use.errors else "0" if use.calls else NOTHING
+    errors = f"{use.errors:,} ({percent(use.errors / use.calls)})" if use.errors else "0"
     rate = f"{use.per_result:.2g}" if use.per_result < 0.01 else f"{use.per_result:,.2f}"
     return {"Calls": f"{use.calls:,}", "Per result": rate, "Errors": errors, "Mean time": duration(use.latency)}
 
