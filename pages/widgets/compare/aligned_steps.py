@@ -16,15 +16,15 @@ from pages.widgets.runs.timeline import fold, step_view
 OPEN_BEFORE, OPEN_AFTER, FOLDED = 3, 5, 40  # rows on each side of the parting
 TEXT = 1500  # characters of a step's text; the result itself has the rest
 _MARKS = {
-    "call": "Another step",
-    "arguments": "Other arguments",
+    "call": "A different step",
+    "arguments": "Different arguments",
     "removed": "Skipped",
     "added": "Extra step",
-    "batch": "Another batch",
-    "turn": "Another turn",
+    "batch": "A different batch",
+    "turn": "A different turn",
     "error": "Fails in one run",
-    "result": "Another result",
-    "text": "Other words",
+    "result": "A different result",
+    "text": "Different words",
 }
 
 
@@ -40,6 +40,7 @@ def aligned_steps(compared: ComparedSteps) -> Iterator[h.Node]:
         return [_row(compared, row, in_batch) for row in rows[max(0, start) : max(0, end)]]
 
     start, end = at - OPEN_BEFORE, at + 1 + OPEN_AFTER
+    start, end = start if start > 1 else 0, end if len(rows) - end > 1 else len(rows)  # a fold takes a row itself
     left_out = note("Open the result to see the rest.")
     earlier = start > 0 and fold(
         count(start, "earlier step"), [start > FOLDED and left_out, drawn(start - FOLDED, start)]
@@ -67,7 +68,7 @@ def aligned_steps(compared: ComparedSteps) -> Iterator[h.Node]:
 
 def _row(compared: ComparedSteps, row: Row, in_batch: list[set[int]]) -> h.Element:
     sides = zip((compared.before, compared.after), (row.before, row.after), in_batch, strict=True)
-    remark = row.change == "result" and badge("other result", "orange")
+    remark = row.change == "result" and badge("result differs", "orange")
     cells = [
         h.div(".absent")
         if index is None
@@ -75,7 +76,7 @@ def _row(compared: ComparedSteps, row: Row, in_batch: list[set[int]]) -> h.Eleme
         for side, (steps, index, batched) in enumerate(sides)
     ]
     words = all(step.kind == "model" and not step.error for step in _steps(compared, row))
-    return h.div(class_=["pair", {"differs": not words and row.change not in ("same", "result")}])[cells]
+    return h.div(class_=["pair", {"differs": not words and row.change not in ("same", "result", "text")}])[cells]
 
 
 def _steps(compared: ComparedSteps, row: Row) -> list[Step]:

@@ -73,7 +73,8 @@ def _outcome(step: Step) -> h.Node:
 
 def _gist(step: Step) -> h.Node:
     given = step.kind != "model" and shorten(arguments_text(step), PREVIEW)
-    return joined([given and h.span[given], _outcome(step)], " ")
+    parts = [given and h.span[given], _outcome(step)]
+    return joined(parts[::-1] if step.error else parts, " ")  # long arguments must not push an error out of sight
 
 
 def _texts(step: Step) -> Iterator[tuple[str, str]]:
