@@ -1,6 +1,8 @@
 """An agent's steps in Compare, in a run's totals and in agents' tools."""
 
 import json
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -103,6 +105,11 @@ def test_plain_runs_have_no_alignment_and_no_tools(actor):
     child = marked(actor, "-", parent=marked(actor, "+").id)
     found = branchmark.compare(child.id, show="broken")
     assert (found.tools, found.tests[0]["alignment"]) == ([], None)
+
+
+def test_starting_a_command_does_not_import_the_alignment():
+    code = "import sys, branchmark.cli.execute, branchmark.cli.analysis; sys.exit('rapidfuzz' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("held_out_later", [False, True])

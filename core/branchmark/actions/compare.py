@@ -15,7 +15,6 @@ from branchmark.actions.slices import get_slicing, tests_in
 from branchmark.analysis.breakdown import Breakdown, MetricRow, Moved, break_down, moved_tests
 from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
 from branchmark.analysis.exports import result_record
-from branchmark.analysis.parting import compare_steps
 from branchmark.analysis.slices import ComparedSlices, compare_slices
 from branchmark.errors import BadInput
 from branchmark.lineage.settings import Change
@@ -60,6 +59,8 @@ class ChangedTest:
     child: Result
 
     def record(self) -> dict[str, Any]:
+        from branchmark.analysis.parting import compare_steps  # it brings RapidFuzz, which would slow every command
+
         sides = {"parent": result_record(self.parent), "child": result_record(self.child)}
         compared = compare_steps(self.parent, self.child)
         moved = {"test_id": self.child.test.id, "before": self.before, "after": self.after}

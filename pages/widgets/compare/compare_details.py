@@ -178,7 +178,7 @@ def _changed_test(changed: ChangedTest, comparison: Comparison) -> Iterator[h.No
     if test.expected:
         yield note(f"Expected: {formats.shorten(' or '.join(test.expected), SHORT)}")
     if compared := compare_steps(changed.parent, changed.child):
-        yield aligned_steps(compared)
+        yield aligned_steps(compared), note("Output")
     yield _diff(_said(old), _said(new))
     if _said(old) == _said(new):
         yield note("Both runs gave this same output.")
