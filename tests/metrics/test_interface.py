@@ -49,6 +49,7 @@ def test_other_tests_go_on_during_long_work(kind, fields, output, expected, verd
 @pytest.mark.parametrize("kind", all_kinds())
 def test_every_kind_states_its_needs_before_its_form_is_filled_in(kind):
     known = {"output", "prompt", "context", "expected", "sources", "triggers", "tool_calls", "latency", "cost"}
+    known |= {"expected_calls", "steps", "recorded"}
     needs = {need.name for need in default_needs(kind)}
     assert needs
     assert needs <= known

@@ -67,6 +67,7 @@ class Options(TypedDict, total=False):
     header_row: int | None  # counted from 1
     keep: Sequence[str] | set[str]  # columns that stay variables. With any, the tests need no prompt
     output_column: str | None  # stays a variable too
+    transcript: bool  # that column holds chat messages, which can give the prompts
     holdout: float | None  # a percentage, which the set remembers
     append: bool  # add the tests to the set's own and update those that it has, in place of replacing them
     keep_held_out: bool  # an export without the held-out tests replaces only the others
@@ -198,6 +199,9 @@ class _Importer:
         recalled = recall_mapping(self._saved, table.columns, {*self._kept, *self._mapping.values()})
         mapping = recalled | self._mapping
         mapped = map_columns(table.columns, mapping, self._options.get("keep", ()), self._options.get("output_column"))
+        output = self._options.get("output_column")
+        if self._options.get("transcript") and output in table.columns and not mapped.has_input:
+            mapped.transcript, mapped.templated = output, False
         if used := [f"{field}={column}" for field, column in recalled.items() if field not in self._mapping]:
             table.notes.append(f"Columns are mapped as last time: {', '.join(used)}.")
         table.notes += [

@@ -317,7 +317,7 @@ def _positions(session: Session, test_set: TestSet, test_ids: Collection[str]) -
 
 def _checked(session: Session, test_set: TestSet, test: Test) -> Test:
     """A typed test meets the same rules as an imported one, and its behavior is created likewise."""
-    if not (test.prompt or test.turns or test.simulation or test.vars):
+    if not (test.prompt or test.turns or test.simulation or test.vars or test.starts_midway):
         raise BadInput(
             "The test needs a prompt." if test_set.type == "single_turn" else "The test needs turns or a goal."
         )

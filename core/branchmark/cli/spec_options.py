@@ -10,6 +10,7 @@ import click
 from branchmark.cli.options import grouped, pairs
 from branchmark.errors import BadInput
 from branchmark.execution.config import read_text
+from branchmark.execution.inherit import TARGETS
 
 option = click.option
 
@@ -19,6 +20,8 @@ answer_options = grouped(
     option("--url", metavar="BASE_URL", help="An OpenAI-compatible API, such as http://127.0.0.1:8000/v1."),
     option("--api-key-env", metavar="VAR", help="The environment variable that holds the key for --url."),
     option("--output-column", metavar="COL", help="Score this column of the tests, and call no endpoint."),
+    option("--transcript-column", metavar="COL", help="Score the chat messages in this column, steps included."),
+    option("--logged", multiple=True, metavar="FIELD=COL", help="The column of tool_calls, context, latency or cost."),
     option("--model", metavar="M"),
     option("--system-prompt", metavar="TEXT|@FILE"),
     option("--prompt-template", metavar="TEXT|@FILE", help="Jinja text over `prompt` and the tests' variables."),
@@ -54,15 +57,18 @@ def spec_fields(flags: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]
     """The run spec that the flags write over a config's. It holds only what was given, as the rest is inherited."""
     given = {name: value for name, value in flags.items() if value is not None and value != ()}
     fields = dict(config)
-    if sum(name in given for name in ("endpoint", "url", "output_column")) > 1:
-        raise BadInput("Give only one of --endpoint, --url and --output-column.")
-    if "endpoint" in given or "output_column" in given:
-        fields = {name: value for name, value in fields.items() if name not in ("endpoint", "output_column")}
+    if sum(name in given for name in ("url", *TARGETS)) > 1:
+        raise BadInput("Give only one of --endpoint, --url, --output-column and --transcript-column.")
+    if given.keys() & {"url", "endpoint"}:
+        fields = {name: value for name, value in fields.items() if name not in (*TARGETS[1:], "logged")}
+    if given.keys() & set(TARGETS):
+        fields = {name: value for name, value in fields.items() if name not in TARGETS}
+    if "logged" in given:
+        given["logged"] = fields.get("logged", {}) | pairs(given["logged"], "--logged")
     if inline := {name: given.pop(name) for name in ("url", "api_key_env") if name in given}:
         mapped = fields.get("endpoint")
         if "url" not in inline and not isinstance(mapped, dict):
             raise BadInput("--api-key-env goes with --url. A stored endpoint has its own key.")
-        fields.pop("output_column", None)
         fields["endpoint"] = (mapped if isinstance(mapped, dict) else {}) | inline
     if "metrics" in given or "metrics_source" in given:
         fields.pop("metrics_source", None)

@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 
-import orjson
-
 from branchmark.endpoints.client import Client
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.secret import Scrubber, Secret
@@ -70,13 +68,16 @@ class Answers:
         if snapshot.rescored:
             raise CallError("The original run has no output for this test.")
         if snapshot.output_column is not None:
-            return _from_column(test, snapshot.output_column)
+            from branchmark.execution.logs import logged_reply
+
+            return logged_reply(snapshot, test, result.repeat)
         history, trace_id = history_under(snapshot.system_prompt, test.history), os.urandom(16).hex()
         result.fragment = None
         if self._keeps_trace:
             result.trace_id, result.trace_url = trace_id, trace_link(self._trace_url, trace_id)
         if test.type == "single_turn" and not self._loop.runs_for(test):
-            return await self._ask(test, trace_id, [*history, Message("user", self._worded(test, test.prompt))], None)
+            asked = () if history and test.starts_midway else (Message("user", self._worded(test, test.prompt)),)
+            return await self._ask(test, trace_id, [*history, *asked], None)
         return await self._in_several_calls(result, history, partial(self._ask, test, trace_id))
 
     async def _in_several_calls(self, result: Result, history: Sequence[Message], ask: Ask) -> Reply:
@@ -88,9 +89,11 @@ class Answers:
             self._save(result)
 
         dialogue = Dialogue(history, ask, save, is_conversation=test.type == "multi_turn")
+        dialogue.turns += test.starts_midway
 
         async def answer(text: str) -> None:
-            dialogue.say(self._worded(test, text))
+            if not test.starts_midway:
+                dialogue.say(self._worded(test, text))
             await (self._loop.answer(dialogue, test) if self._loop.runs_for(test) else dialogue.ask())
 
         try:
@@ -138,10 +141,3 @@ class Answers:
         if reply.recorded_steps:
             drop_earlier_turns(reply, messages)
         return reply
-
-
-def _from_column(test: Test, column: str) -> Reply:
-    output = test.vars.get(column)
-    if output is None or (isinstance(output, str) and not output.strip()):
-        raise CallError(f"This test has no value in the column {column!r}.")
-    return Reply(output if isinstance(output, str) else orjson.dumps(output).decode())

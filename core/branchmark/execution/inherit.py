@@ -14,6 +14,7 @@ from branchmark.store.tables.testsets import TestSet
 # These describe one run. Were tags inherited, a child of `latest:main` would become the next `latest:main`.
 OWN = frozenset({"name", "tags", "parent", "hypothesis", "inherit"})
 _METRIC_CHOICE = ("metrics_source", "metrics", "behavior_metrics")
+TARGETS = ("endpoint", "output_column", "transcript_column")  # a run has one of these
 MERGED = ("params", "settings")
 
 
@@ -21,10 +22,10 @@ def inherit(given: RunSpec, parent: RunSpec | None) -> RunSpec:
     """The whole spec."""
     own: dict[str, Any] = {name: getattr(given, name) for name in given.model_fields_set}
     inherited = {name: value for name, value in parent if name not in OWN} if parent and given.inherit else {}
+    if any(map(own.get, TARGETS)):
+        inherited = {name: value for name, value in inherited.items() if name not in TARGETS}
     if own.get("endpoint"):
-        inherited.pop("output_column", None)
-    if own.get("output_column"):
-        inherited.pop("endpoint", None)
+        inherited.pop("logged", None)
     other_source = own.get("metrics_source") not in (None, inherited.get("metrics_source"))
     if other_source or own.keys() & {"metrics", "behavior_metrics"}:
         inherited = {name: value for name, value in inherited.items() if name not in _METRIC_CHOICE}

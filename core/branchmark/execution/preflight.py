@@ -1,9 +1,10 @@
 """From a run spec to a snapshot, refusing what could not run before anything is paid for or stored."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from sqlmodel import Session
 
@@ -11,6 +12,7 @@ from branchmark.endpoints.lookup import body_variables, check_request, endpoint_
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
 from branchmark.execution.functions import Functions
+from branchmark.execution.reported import require_reported
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
 from branchmark.execution.tool_checks import check_tools
 from branchmark.formats import count, shorten
@@ -67,12 +69,12 @@ def prepare(
         id=test_set.id, name=test_set.name, type=test_set.type, version_id=version.id, version=version.number
     )
     metrics = _metrics(session, workspace, spec, tests)
-    endpoint = _endpoint(session, workspace, spec, version, functions)
+    endpoint = _endpoint(session, workspace, spec, functions)
     snapshot = Snapshot(
         test_set=tests,
         endpoint=endpoint,
         function=functions.endpoint,
-        output_column=None if functions.endpoint else spec.output_column,
+        **_log_fields(spec, version, functions),
         model=spec.model or (endpoint.config.model if endpoint else None),
         metrics=metrics,
         simulated_user=spec.simulated_user if tests.type == "multi_turn" else None,
@@ -90,10 +92,10 @@ def prepare(
             multi_turn=tests.type == "multi_turn",
         )
     check_tools(snapshot, functions)
-    names = {
+    names: dict[str, Any] = {
         "tests": test_set.name,
         "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint else None,
-        "output_column": snapshot.output_column,
+        **({"output_column": None, "transcript_column": None, "logged": {}} if functions.endpoint else {}),
     }
     among = visible_positions(session, version) if agent else range(version.tests)
     return _select(session, workspace, spec.model_copy(update=names), snapshot, among, functions)
@@ -148,23 +150,42 @@ def _metrics(session: Session, workspace: str, spec: RunSpec, tests: TestSetRef)
     return every.model_copy(update={"source": "behavior", "by_behavior": by_behavior})
 
 
-def _endpoint(
-    session: Session, workspace: str, spec: RunSpec, version: Version, functions: Functions
-) -> EndpointRef | None:
+def _endpoint(session: Session, workspace: str, spec: RunSpec, functions: Functions) -> EndpointRef | None:
     if functions.endpoint:
         return None
-    if spec.endpoint and spec.output_column:
+    if spec.endpoint and spec.column:
         raise BadInput("Give an endpoint or an output column, not both.")
+    if spec.endpoint and spec.logged:
+        raise BadInput("`logged` names columns of a scored file, and this run calls an endpoint.")
     if spec.endpoint:
         return endpoint_ref(session, workspace, spec.endpoint)
-    if not spec.output_column:
+    if not spec.column:
         raise BadInput("Say what gives the outputs: an endpoint, a URL, or a column of the tests.")
-    if spec.output_column not in version.variables:
-        columns = ", ".join(map(repr, version.variables)) or "none"
-        raise BadInput(f"The tests have no spare column {spec.output_column!r}. Their spare columns: {columns}.")
-    if spec.repeats > 1:
-        raise BadInput("A column holds one output for each test, so it cannot be repeated.")
     return None
+
+
+def _log_fields(spec: RunSpec, version: Version, functions: Functions) -> dict[str, Any]:
+    if functions.endpoint or not spec.column:
+        return {}
+    from branchmark.execution.logs import logged_columns
+
+    logged = logged_columns(spec, version.variables)
+    return {"output_column": spec.column, "transcript": bool(spec.transcript_column), "logged": logged}
+
+
+def _log_check(session: Session, snapshot: Snapshot, scorer: Scorer, named: Collection[str]) -> Callable[[Test], None]:
+    from branchmark.execution.logs import log_check
+
+    return log_check(snapshot, scorer, session.get_one(Version, snapshot.test_set.version_id).variables, named)
+
+
+def _logged_repeats(spec: RunSpec, in_file: int) -> int:
+    if spec.repeats not in (1, in_file):
+        raise BadInput(
+            f"A column holds {'one output' if in_file == 1 else f'{in_file} outputs'} for each test, so it cannot be "
+            f"repeated {spec.repeats} times. A file's repeats are rows that share an `id` and differ in `repeat`."
+        )
+    return in_file
 
 
 def _select(
@@ -186,8 +207,11 @@ def _select(
         helpers[snapshot.simulated_user.endpoint] = snapshot.helpers[snapshot.simulated_user.endpoint]
     scorer = Scorer(snapshot.metrics, helpers, simulated_user=snapshot.simulated_user)
     functions.require(snapshot.metrics.definitions)
-    selected = _selection(session, snapshot, among, scorer)
+    selected = _selection(session, snapshot, among, scorer, spec.logged.keys())
+    if snapshot.output_column and not snapshot.rescored:
+        snapshot = snapshot.model_copy(update={"repeats": _logged_repeats(spec, selected.logged_repeats)})
     add_judges(selected.check_judges)
+    require_reported(snapshot, selected)
     if not selected.unscorable and len(selected.positions) == selected.held_out:
         narrowed = " after the filter and sample" if spec.sample or spec.filter.model_fields_set else ""
         held = ", other than held-out ones" if selected.held_out else ""
@@ -218,17 +242,21 @@ def _refuse_idle_metrics(snapshot: Snapshot, selected: Selected, scorer: Scorer,
             raise BadInput(f"A metric applies to no test: {why}. Remove it, or check the tests' columns.")
 
 
-def _selection(session: Session, snapshot: Snapshot, among: Sequence[int], scorer: Scorer) -> Selected:
+def _selection(
+    session: Session, snapshot: Snapshot, among: Sequence[int], scorer: Scorer, named: Collection[str]
+) -> Selected:
     """Cached by all that decides it, as versions never change. Callers share the result, and must not change it."""
     choice = snapshot.model_dump_json(include={"test_set", "filter", "sample", "metrics", "simulated_user", "rescored"})
     inputs = (snapshot.output_column, snapshot.sends_vars, sorted(_needed_variables(snapshot)))
-    key = fingerprint(choice, inputs, str(among) if isinstance(among, range) else list(among))
+    log = (snapshot.transcript, snapshot.logged, sorted(named))
+    key = fingerprint(choice, inputs, log, str(among) if isinstance(among, range) else list(among))
     if (selected := _selections.get(key)) is None:
         read = partial(tests_at, session, snapshot.test_set.version_id, among)
         tests = read() if snapshot.rescored else narrow(read, snapshot.filter, snapshot.sample)
         if len(_selections) >= CACHED_SELECTIONS:
             _selections.clear()
-        selected = _selections[key] = select_tests(tests, scorer, _input_check(snapshot))
+        check = _log_check(session, snapshot, scorer, named) if snapshot.output_column else _input_check(snapshot)
+        selected = _selections[key] = select_tests(tests, scorer, check)
     return selected
 
 
@@ -242,7 +270,7 @@ def _needed_variables(snapshot: Snapshot) -> dict[str, str]:
 
 def _input_check(snapshot: Snapshot) -> Callable[[Test], None]:
     """Refuses a test from which no request could be made."""
-    if snapshot.rescored or snapshot.output_column:
+    if snapshot.rescored:
         return lambda test: None
     needed, sends_vars = _needed_variables(snapshot), snapshot.sends_vars
 
@@ -252,7 +280,7 @@ def _input_check(snapshot: Snapshot) -> Callable[[Test], None]:
         if needed and (missing := min(needed.keys() - test.vars.keys(), default=None)):
             has = ", ".join(["prompt", *test.vars])
             raise BadInput(f"{needed[missing]} uses {missing!r}, which test {test.id} lacks. It has: {has}.")
-        if not (sends_vars or test.prompt or test.turns or test.simulation):
+        if not (sends_vars or test.prompt or test.turns or test.simulation or test.starts_midway):
             example = "{{ " + next(iter(test.vars), "question") + " }}"
             raise BadInput(f"Test {test.id} has variables but no prompt. Give a prompt template, such as {example}.")
 

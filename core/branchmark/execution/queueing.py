@@ -58,7 +58,7 @@ def prepare_child(
                 raise BadInput(f"A re-score keeps the outputs, so it cannot change {min(others)}.")
             positions = load_positions(session, parent.id)
             return prepare_rescore(session, workspace, spec, past, positions, functions), parent
-        if past.function and not (functions.endpoint or spec.endpoint or spec.output_column):
+        if past.function and not (functions.endpoint or spec.endpoint or spec.column):
             raise BadInput(
                 f"The parent called the Python function {past.function.name}(). "
                 "Run its child from Python, or choose an endpoint."

@@ -37,9 +37,11 @@ class Selected:
     positions: "array[int]" = field(default_factory=lambda: array("q"))
     held_out: int = 0
     calls: int = 0  # to the endpoint for one repeat, at most
+    logged_repeats: int = 1  # the most that a test's rows hold
     scored_by: list[ScoredBy] = field(default_factory=list)
     check_kinds: set[str] = field(default_factory=set)  # of the tests' own checks
     check_judges: set[str] = field(default_factory=set)  # the endpoints that those checks call
+    needed_by: dict[str, str] = field(default_factory=dict)  # for the name of each need, a metric that has it
     unscorable: int = 0  # these are not among the positions
     unscorable_examples: list[Unscorable] = field(default_factory=list)
 
@@ -59,13 +61,19 @@ def select_tests(tests: Placed, scorer: Scorer, check: Check) -> Selected:
                 selected.unscorable_examples.append(Unscorable(test.id, text, scorer.unscorable(test) or ""))
             continue
         check(test)
-        scorer.require_variables(test)
+        scorer.require_variables(test.in_repeat(0) if test.per_repeat else test)
         selected.positions.append(position)
         selected.held_out += test.holdout
         selected.calls += test.calls
         counts[names] += 1
+        if test.checks or counts[names] == 1:
+            selected.needed_by |= {
+                need.name: name for name, metric in scorer.metrics_for(test) for need in metric.needs
+            }
         if test.checks:
             selected.check_kinds.update(own.kind for own in test.checks)
+        if test.per_repeat:
+            selected.logged_repeats = max(selected.logged_repeats, len(test.per_repeat))
         if test.behavior:
             behaviors[names].add(test.behavior)
     selected.scored_by = [ScoredBy(names, count, sorted(behaviors[names])) for names, count in counts.most_common()]

@@ -8,12 +8,13 @@ from typing import Any
 
 import orjson
 
+from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.templates import PromptTemplate, compile_prompt
 from branchmark.formats import shorten
 from branchmark.metrics.base import Case, MetricError, answers
 from branchmark.metrics.embedded import embedded_json
 from branchmark.model.base import nested
-from branchmark.model.chat import Message, Reply, history_under
+from branchmark.model.chat import Message, Reply, Step, ToolCallMessage, ToolResultMessage, history_under
 from branchmark.model.test import Test
 
 FRAME = """You are grading an AI assistant by this rubric:
@@ -72,11 +73,65 @@ def material(case: Case, *, expected: bool, context: bool, system_prompt: bool) 
     if expected:
         blocks += [("expected_answer", answer) for answer in answers(test)]
     blocks = [block for block in blocks if block[1]]
-    history = history_under(case.context.system_prompt, test.history)
-    asked = [*history, Message("user", _prompt(case)), Message("assistant", reply.output)]
-    blocks += [(message.role, message.content) for message in reply.transcript or asked]
-    calls = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
-    return blocks + [("assistant_tool_call", orjson.dumps(call, default=str).decode()) for call in calls]
+    return blocks + _exchange(case)
+
+
+def _exchange(case: Case) -> list[Block]:
+    """The conversation, with each tool call and its result where it happened."""
+    test, reply = case.test, case.reply
+    worked = [step for step in reply.recorded_steps if step.kind != "model"]
+    if reply.transcript:
+        blocks = _messages(reply.transcript)
+        if any(isinstance(message, ToolCallMessage) for message in reply.transcript):
+            return blocks + _steps(step for step in worked if step.kind != "tool")
+        blocks += _steps(worked)
+    else:
+        blocks = _messages(history_under(case.context.system_prompt, test.history))
+        blocks += [] if test.starts_midway else [("user", _prompt(case))]
+        steps = _steps(reply.recorded_steps) if worked else []
+        blocks += steps if steps[-1:] == [("assistant", reply.output)] else [*steps, ("assistant", reply.output)]
+    if any(step.kind == "tool" for step in worked):
+        return blocks
+    return blocks + [_call(call.name, call.arguments) for call in reply.tool_calls]
+
+
+def _messages(messages: Iterable[Message]) -> list[Block]:
+    blocks: list[Block] = []
+    names: dict[str | None, str] = {}
+    for message in messages:
+        if isinstance(message, ToolResultMessage):
+            blocks.append(_result(names.get(message.tool_call_id), message.content, message.is_error))
+        elif isinstance(message, ToolCallMessage):
+            names |= {call.id: call.name for call in message.tool_calls}
+            blocks += [("assistant", message.content)] if message.content else []
+            blocks += [_call(call.name, call.arguments) for call in message.tool_calls]
+        else:
+            blocks.append((message.role, message.content))
+    return blocks
+
+
+def _steps(steps: Iterable[Step]) -> list[Block]:
+    blocks: list[Block] = []
+    for step in steps:
+        if step.kind == "model":
+            blocks += [("assistant", as_text(step.output))] if step.output else []
+        elif step.kind == "tool":
+            blocks.append(_call(step.name, step.input))
+            if step.error or step.output is not None:
+                blocks.append(_result(step.name, step.error or step.output, bool(step.error)))
+        else:
+            known = {"name": step.name, "input": step.input, "output": step.output, "error": step.error}
+            text = as_text({key: value for key, value in known.items() if value is not None})
+            blocks.append(("retrieval" if step.kind == "retrieval" else "step", text))
+    return blocks
+
+
+def _call(name: str | None, arguments: Any) -> Block:
+    return "assistant_tool_call", orjson.dumps({"name": name, "arguments": arguments}, default=str).decode()
+
+
+def _result(name: str | None, value: Any, failed: bool) -> Block:
+    return "tool_error" if failed else "tool_result", f"{name or 'tool'}: {as_text(value)}"
 
 
 def _prompt(case: Case) -> str:

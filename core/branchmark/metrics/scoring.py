@@ -76,10 +76,11 @@ class Scorer:
         self._keys: dict[tuple[int, ...], int] = {}
         # A helper that no definition names is the judge of some test's own check, or the simulated user.
         self.is_slow = bool(helpers) or any(entry.metric.slow for entry in self._all)
+        self._may_refuse = any(need.refuses_run for entry in self._all for need in entry.metric.needs)
 
     def require_variables(self, test: Test) -> None:
         """BadInput where the test lacks something for which a metric refuses the run."""
-        for entry in self._applying(test) if self.is_slow or test.checks else ():
+        for entry in self._applying(test) if self._may_refuse or test.checks else ():
             for need in entry.metric.needs:
                 if need.refuses_run and need.missing and (missing := need.missing(test)):
                     raise BadInput(f"Metric {entry.name!r}: {missing}")
@@ -90,6 +91,10 @@ class Scorer:
         names = tuple([entry.name for entry in applying])
         counts = not all([entry.definition.report_only for entry in applying])  # noqa: C419 - a list is quicker
         return names if counts and (self._score_by is None or self._score_by in names) else ()
+
+    def metrics_for(self, test: Test) -> list[tuple[str, Metric]]:
+        """Those that apply, each with its name."""
+        return [(entry.name, entry.metric) for entry in self._applying(test)]
 
     def unscorable(self, test: Test) -> str | None:
         """Why the test would get no verdict or no score."""
@@ -116,6 +121,8 @@ class Scorer:
 
     async def score(self, result: Result) -> None:
         test, reply = result.test, result.reply
+        if test.per_repeat:
+            test = test.in_repeat(result.repeat)
         applying = self._applying(test)
         result.scoring = self._key(test, applying)
         if reply is None:

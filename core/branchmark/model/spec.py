@@ -12,6 +12,7 @@ from branchmark.model.test import TestType
 from branchmark.model.tools import MAX_STEPS, checked_results
 
 Lever = Literal["data", "recipe", "algorithm", "features", "split", "metric", "parameters"]
+LoggedField = Literal["tool_calls", "context", "latency", "first_token", "cost", "input_tokens", "output_tokens"]
 
 DEFAULT_CONCURRENCY = 16
 MAX_CONCURRENCY = 1024
@@ -62,6 +63,10 @@ class RunSpec(Value):
     """A stored endpoint's name, or a whole configuration."""
     output_column: str | None = None
     """Score this column of the test set, and call no endpoint."""
+    transcript_column: str | None = None
+    """Score the chat messages in this column, tool calls and results included, and call no endpoint."""
+    logged: dict[LoggedField, str] = {}
+    """Beside such a column: the column of each other thing that was logged, where its name is not the usual one."""
     model: str | None = None
     system_prompt: str | None = None
     prompt_template: str | None = None
@@ -86,7 +91,7 @@ class RunSpec(Value):
     behavior_metrics: dict[str, list[GivenMetric]] = {}
     """Each behavior's metrics for this run only, in place of those that the workspace stores."""
     score_by: str | None = None
-    """A graded metric whose mean is the score, in place of the pass rate."""
+    """A graded metric whose mean is the score, in place of the pass rate. With repeats, also pass@K or pass^K."""
     simulated_user: ModelRef | None = None
     helpers: dict[Name, EndpointConfig] = {}
     """Endpoints, by name, for judges and the simulated user that the workspace does not store."""
@@ -106,6 +111,11 @@ class RunSpec(Value):
     hypothesis: Hypothesis | None = None
     inherit: bool = True
     """False takes nothing from the parent: the spec is whole."""
+
+    @property
+    def column(self) -> str | None:
+        """The one that is scored in place of an endpoint's answers."""
+        return self.transcript_column or self.output_column
 
     @model_validator(mode="after")
     def _can_be_stored(self) -> Self:
@@ -143,6 +153,10 @@ class Snapshot(Value):
     endpoint: EndpointRef | None = None
     function: FunctionRef | None = None
     output_column: str | None = None
+    transcript: bool = False
+    """That column holds chat messages."""
+    logged: dict[LoggedField, str] = {}
+    """The columns that hold the rest of each reply."""
     rescored: bool = False
     """The outputs are another run's, and are never asked for again."""
     model: str | None = None

@@ -1,7 +1,9 @@
 """A test, and its identity."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from pydantic import JsonValue
 
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.chat import AnyMessage
@@ -20,6 +22,11 @@ class Simulation(Value):
     scenario: str = ""
     min_turns: int = 1
     max_turns: int = 10
+
+
+class ExpectedCall(Value):
+    name: str
+    arguments: dict[str, JsonValue] = {}
 
 
 @dataclass(slots=True)
@@ -41,6 +48,8 @@ class Test:
     vars: dict[str, Any] = field(default_factory=dict)  # the file's other columns
     metadata: dict[str, Any] = field(default_factory=dict)  # never sent; only `triggers` is scored
     tool_results: dict[str, Any] = field(default_factory=dict)  # by tool; they come before the run's
+    expected_calls: tuple[ExpectedCall, ...] | None = None  # empty where no call is expected
+    per_repeat: tuple[dict[str, Any], ...] = ()  # of a log with repeats: each one's values of the columns that differ
 
     @property
     def type(self) -> TestType:
@@ -51,7 +60,18 @@ class Test:
         """What stands for the test in a list."""
         if self.simulation:
             return self.simulation.goal
+        if not self.prompt and self.starts_midway:
+            return next((each.content for each in reversed(self.history) if each.role == "user"), "")
         return self.prompt or "\n".join(self.turns) or "\n".join(f"{key}: {value}" for key, value in self.vars.items())
+
+    @property
+    def starts_midway(self) -> bool:
+        """It has no prompt, as its history ends with a tool's result. The agent's next step is what it tests."""
+        return not self.prompt and bool(self.history) and self.history[-1].role == "tool"
+
+    def in_repeat(self, repeat: int) -> "Test":
+        """With that repeat's own values among its variables."""
+        return replace(self, vars=self.vars | self.per_repeat[repeat]) if repeat < len(self.per_repeat) else self
 
     @property
     def input_key(self) -> int:
@@ -73,6 +93,8 @@ class Test:
         triggers = self.metadata.get("triggers")
         if self.tool_results:
             input_key = fingerprint(input_key, self.tool_results)
+        if self.expected_calls is not None:
+            input_key = fingerprint(input_key, "expected_calls", self.expected_calls)
         return fingerprint(self.id, input_key, self.expected, self.context, self.sources, self.checks, triggers)
 
     @property

@@ -37,7 +37,8 @@ def import_run_tests(connection: Connection, tests: Any, spec: RunSpec) -> Impor
     if isinstance(tests, TestsFile):
         options = {"mapping": tests.map, **tests.model_dump(exclude={"file", "map"})}
         tests = tests.file
-    options |= {"keep": sorted(keep), "output_column": whole.output_column}
+    keep |= set(whole.logged.values()) - {""}
+    options |= {"keep": sorted(keep), "output_column": whole.column, "transcript": bool(whole.transcript_column)}
     with busy("Importing the tests"):
         imported = _import(connection, tests, options)
     for note in (note for each in imported for note in each.notes):

@@ -22,6 +22,10 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "holdout": ("holdout", "held_out"),
     "context": ("context", "contexts", "reference_contexts"),
     "sources": ("sources", "expected_sources"),
+    "expected_calls": ("expected_calls", "expected_tool_calls", "reference_tool_calls"),
+    "tool_results": ("tool_results",),
+    "repeat": ("repeat",),
+    "per_repeat": ("per_repeat",),
     "turns": ("turns",),
     "goal": ("goal",),
     "instructions": ("instructions",),
@@ -87,10 +91,13 @@ class ColumnMap:
     sandbox: list[str]  # what Inspect would set up for a test
     variables: list[str]
     templated: bool  # the tests are variables for a prompt template, and need no prompt
+    transcript: str | None = None  # the column of logs whose first question stands in for a missing prompt
 
     @property
     def has_input(self) -> bool:
-        return bool(self.turns) or any(field in self.fields or field in self.choices for field in INPUTS)
+        return bool(self.turns or self.transcript) or any(
+            field in self.fields or field in self.choices for field in INPUTS
+        )
 
     def questions(self) -> list[str]:
         """What the user must decide before the file can be read."""

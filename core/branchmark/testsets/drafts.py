@@ -15,6 +15,7 @@ from branchmark.testsets.cells import shown
 from branchmark.testsets.columns import ColumnMap
 from branchmark.testsets.limits import MAX_PROBLEMS
 from branchmark.testsets.merging import pair_tests, updated
+from branchmark.testsets.repeats import Entry, joined_repeats
 from branchmark.testsets.rows import RecordReader
 from branchmark.testsets.sides import Sides
 from branchmark.testsets.staging import Ids, Staged
@@ -26,7 +27,6 @@ _REPORT_EVERY = 5_000  # rows
 
 # What happens to stored tests that the file lacks. `keep_held_out` keeps the held-out ones, if the file has none.
 Mode = Literal["replace", "append", "keep_held_out"]
-Entry = tuple[int, Test, bool]  # a row's number, its test, and whether the row has a `holdout` value
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,8 @@ def read_tests(
         return reading
     builder = _Builder(reading, table, target, behaviors or BehaviorNames())
     entries = builder.entries(on_progress)
+    if "id" in mapped.fields and (repeat := mapped.fields.get("repeat")):
+        entries = joined_repeats(entries, repeat, table.unit, builder.refuse, own_prompts=bool(mapped.transcript))
     for entry in entries if mode == "replace" else builder.merged(list(entries), mode):
         if len(reading.problems) >= MAX_PROBLEMS:
             break
@@ -178,7 +180,7 @@ class _Builder:
         elif (first := self._given.setdefault(test.id, number)) != number:
             raise BadRow(
                 f"the id {shown(test.id)} is that of {self._table.unit} {first} too. "
-                "Change one, or give `id` no column (--map id=)"
+                "Change one, or give `id` no column (--map id=). Repeats of a test need a column `repeat`"
             )
         self.targets[draft.type].sides.place(test, input_key, marked)
         draft.staged.add(test, input_key)

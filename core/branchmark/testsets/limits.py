@@ -10,6 +10,7 @@ MAX_COLUMNS = 1_000
 MAX_NESTING = 50
 MAX_LABEL = 200  # characters of an id, behavior or category
 MAX_TURNS = 100
+MAX_EXPECTED_CALLS = 200
 MAX_PROBLEMS = 100  # reading stops at this many bad rows
 
 

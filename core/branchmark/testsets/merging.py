@@ -3,13 +3,15 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from branchmark.model.base import fingerprint
 from branchmark.model.test import Test
 from branchmark.testsets.columns import ColumnMap
 from branchmark.testsets.staging import Ids
 
-_OPTIONAL = ("expected", "behavior", "category", "context", "sources", "checks", "tool_results")
+_OPTIONAL = ("expected", "behavior", "category", "context", "sources", "checks", "tool_results", "expected_calls")
+_EMPTY = Test()
 
 
 def pair_tests(stored: Sequence[Test], given: Sequence[Test]) -> dict[int, int]:
@@ -67,13 +69,22 @@ def updated(stored: Test, given: Test, columns: ColumnMap) -> Test:
     kept = {name: getattr(stored, name) for name in _fields_to_keep(given, columns)}
     if given.text == stored.text:
         kept["history"] = given.history or stored.history
-    variables, metadata = stored.vars | given.vars, stored.metadata | given.metadata
+    if not given.vars:  # or they would hide the values that the file brings
+        kept["per_repeat"] = given.per_repeat or stored.per_repeat
+    variables, metadata = _shared(stored.vars, given) | given.vars, stored.metadata | given.metadata
     return replace(given, vars=variables, metadata=metadata, **kept)
+
+
+def _shared(stored: dict[str, Any], given: Test) -> dict[str, Any]:
+    """Without the variables that the file gives in another way."""
+    moved = {name for values in given.per_repeat for name in values}
+    moved |= set() if given.expected_calls is None else {"expected_calls"}
+    return {name: value for name, value in stored.items() if name not in moved}
 
 
 def _fields_to_keep(test: Test, columns: ColumnMap) -> Iterator[str]:
     filled = {*columns.fields, *(["checks"] if columns.promptfoo else [])}
-    return (name for name in _OPTIONAL if name not in filled and not getattr(test, name))
+    return (name for name in _OPTIONAL if name not in filled and getattr(test, name) == getattr(_EMPTY, name))
 
 
 def _details(test: Test) -> int:

@@ -4,20 +4,33 @@ import re
 from typing import Any
 
 from branchmark.errors import BadInput
+from branchmark.model.chat import Message, ToolCallMessage
 from branchmark.model.test import Simulation, Test
-from branchmark.testsets import cells
+from branchmark.testsets import calls, cells
 from branchmark.testsets.checks import from_promptfoo, read_check, settle_promptfoo
 from branchmark.testsets.columns import SIMULATION, ColumnMap, map_columns, plain_name
 from branchmark.testsets.limits import MAX_TURNS
 from branchmark.testsets.options import add_options
+from branchmark.testsets.repeats import checked_repeats
 from branchmark.testsets.table import BadRow, Record
 
 TEMPLATED = "variables"  # the `test_type` of a test that has variables in place of a prompt
 _TYPES = ("singleturn", "multiturn", TEMPLATED)
-_STRUCTURED = {"context", "sources", "other_expected", "history", "checks", "vars", "metadata"}
+_STRUCTURED = {
+    "context",
+    "sources",
+    "other_expected",
+    "history",
+    "per_repeat",
+    "tool_results",
+    "checks",
+    "vars",
+    "metadata",
+}
 _SHAPES = {  # how a field's value starts even where it is misspelled, and what it must be
     "history": (r"[\[{].*?\brole\b", 'a list of messages such as [{"role": "user", "content": "Hello"}]'),
     "checks": (r"\[?\s*\{(?!\s*})", 'a list of checks such as [{"kind": "valid_json"}]'),
+    "tool_results": (r"\{", 'an object such as {"get_order": {"item": "lamp"}}'),
     "vars": (r"\{", 'an object such as {"tone": "dry"}'),
 }
 _OPTIONS = r"""\[\s*["'\d-]|\{\s*["']"""  # not the objects in a logged reply's `choices`
@@ -35,10 +48,10 @@ def test_record(test: Test) -> dict[str, Any]:
     }
     if test.category:
         record["category"] = test.category
-    if not (test.prompt or test.turns or test.simulation):
+    if not (test.prompt or test.turns or test.simulation or test.starts_midway):
         record["test_type"] = TEMPLATED
     if test.history:
-        record["history"] = [{"role": message.role, "content": message.content} for message in test.history]
+        record["history"] = list(map(calls.message_record, test.history))
     if test.turns:
         record["turns"] = list(test.turns)
     if test.simulation:
@@ -47,6 +60,12 @@ def test_record(test: Test) -> dict[str, Any]:
         record["context"] = list(test.context)
     if test.sources:
         record["sources"] = list(test.sources)
+    if test.expected_calls is not None:
+        record["expected_calls"] = [call.model_dump(exclude_defaults=True) for call in test.expected_calls]
+    if test.tool_results:
+        record["tool_results"] = test.tool_results
+    if test.per_repeat:
+        record["per_repeat"] = list(test.per_repeat)
     if test.checks:
         record["checks"] = [check.model_dump(mode="json", exclude_defaults=True) for check in test.checks]
     if test.metadata:
@@ -99,6 +118,9 @@ class RecordReader:
             for field, column in self._also:
                 if cells.texts(value := cells.plain(record.get(column))):
                     self._fill(test, extra, field, column, value)
+            if self._columns.transcript and not test.prompt:
+                column = self._columns.transcript
+                test.prompt = calls.first_question(test.vars.get(column))
             if "choices" in extra and test.prompt:
                 column, given = extra["choices"]
                 add_options(test, given)
@@ -111,7 +133,7 @@ class RecordReader:
                 test.checks += (read_check(given, lambda: {**record, **test.vars}),)
             except BadRow as problem:
                 raise _in_column(column, problem) from None
-        if extra or not test.prompt:
+        if extra or test.history or not test.prompt:
             self._settle(test, extra)
         return test, "holdout" in extra
 
@@ -141,6 +163,12 @@ class RecordReader:
                 test.context = cells.texts(given if passages else value)
             case "sources":
                 test.sources = cells.texts(re.split(r"\s*[;\n]\s*", given.strip()) if isinstance(given, str) else given)
+            case "expected_calls" if not calls.is_count(value):
+                test.expected_calls = calls.expected_calls(value)
+            case "tool_results" if isinstance(given, dict):
+                test.tool_results = calls.tool_results(given)
+            case "per_repeat" if isinstance(given, list) and all(isinstance(values, dict) for values in given):
+                test.per_repeat = checked_repeats(given)
             case "turns":
                 test.turns = _turns(given)
             case "turn":
@@ -156,14 +184,14 @@ class RecordReader:
             case "test_type" if (kind := plain_name(cells.text(value))) in _TYPES:
                 extra["type"] = kind
             case "history" if cells.is_chat(given):
-                test.history = cells.messages(given) + test.history
+                test.history = calls.chat_messages(given) + test.history
             case "checks" if isinstance(given, list) and all(isinstance(check, dict) for check in given):
                 extra.setdefault("checks", []).extend((column, check) for check in given)
             case "vars" if isinstance(given, dict):
                 test.vars |= given
             case "metadata" if isinstance(given, dict):
                 test.metadata |= given
-            case "history" | "checks" | "vars" if _resembles(given, _SHAPES[field][0]):
+            case "history" | "checks" | "vars" | "tool_results" if _resembles(given, _SHAPES[field][0]):
                 raise BadRow(f"must be {_SHAPES[field][1]}, but is {cells.shown(value)}. Mend it, or {_keep(column)}")
             case _:
                 return False
@@ -173,9 +201,8 @@ class RecordReader:
         if "turns" in extra:
             test.turns = tuple(extra["turns"][column] for column in self._columns.turns if column in extra["turns"])
         if "last_answer" in extra:
-            if test.expected:
-                raise BadRow("the messages end with the assistant's, and there is an expected answer too")
-            test.expected = cells.texts(extra["last_answer"])
+            _expect(test, extra["last_answer"])
+        calls.require_results(test.history)
         brief = {field: extra[field] for field in SIMULATION if field in extra}
         kind = extra.get("type")
         if brief.get("goal") and kind != "singleturn":
@@ -194,7 +221,7 @@ class RecordReader:
                 f"it has both `{inputs[0]}` and `{inputs[1]}`. "
                 f"Empty one, or give `{inputs[1]}` no column (--map {inputs[1]}=)"
             )
-        if not inputs and not (test.vars and (kind == TEMPLATED or self._columns.templated)):
+        if not (inputs or test.starts_midway) and not (test.vars and (kind == TEMPLATED or self._columns.templated)):
             conversations = "turns" in self._columns.fields or "goal" in self._columns.fields or self._columns.turns
             raise BadRow("it has no prompt, turns or goal" if conversations else "the prompt is empty")
         if test.history and test.type == "multi_turn":
@@ -217,13 +244,25 @@ def _fill_prompt(test: Test, extra: dict[str, Any], value: Any) -> None:
     if not cells.is_chat(given):
         test.prompt = cells.scalar(value)
         return
-    chat = list(cells.messages(given))
+    chat = list(calls.chat_messages(given))
     if len(chat) > 1 and chat[-1].role == "assistant":  # a fine-tuning example
-        extra["last_answer"] = chat.pop().content
-    if chat[-1].role != "user" or not chat[-1].content.strip():
-        raise BadRow("must end with a message from the user")
-    test.prompt = chat.pop().content
+        extra["last_answer"] = chat.pop()
+    if chat and chat[-1].role == "user" and chat[-1].content.strip():
+        test.prompt = chat.pop().content
+    elif not chat or chat[-1].role != "tool":
+        raise BadRow("must end with a message from the user, or with a tool's result")
     test.history += tuple(chat)
+
+
+def _expect(test: Test, last: Message) -> None:
+    if isinstance(last, ToolCallMessage):
+        if test.expected_calls is not None:
+            raise BadRow("the messages end with the assistant's tool calls, and there are expected calls too")
+        test.expected_calls = calls.expected_calls(calls.message_record(last)["tool_calls"])
+    elif test.expected:
+        raise BadRow("the messages end with the assistant's, and there is an expected answer too")
+    else:
+        test.expected = cells.texts(last.content)
 
 
 def _turns(given: Any) -> tuple[str, ...]:

@@ -51,6 +51,8 @@ def digest(contents: Iterable[int]) -> str:
 def encode(test: Test, input_key: int, version_id: str, position: int) -> tuple[Any, ...]:
     """The test's `TestRow`, as the database stores it."""
     given = {name: getattr(test, name) for name in compress(_FIELDS, _values(test))}
+    if test.expected_calls is not None:  # even an empty list says something
+        given["expected_calls"] = test.expected_calls
     stored = orjson.dumps(given, default=without_defaults)
     if len(stored) > MAX_TEST_BYTES:
         raise BadRow(f"it is larger than {megabytes(MAX_TEST_BYTES)}, which is the limit for one test")
@@ -59,6 +61,8 @@ def encode(test: Test, input_key: int, version_id: str, position: int) -> tuple[
     content = key
     if vars_key or holdout or behavior or category or test.metadata:
         content = fingerprint(key, vars_key, (holdout, behavior, category, test.metadata))
+    if test.per_repeat:
+        content = fingerprint(content, test.per_repeat)
     text = test.text.replace("\0", "␀")
     return version_id, position, test.id, key, vars_key, content, holdout, behavior, category, text, stored.decode()
 
@@ -95,6 +99,8 @@ class Staged:
         if test.category:
             self.categories[test.category] += 1
         self.variables |= test.vars
+        for values in test.per_repeat:
+            self.variables |= values
         self.size += len(row[-1])
         if self.size - self._spilled_at > _BATCH_BYTES:
             self._written.append(self._file.write(marshal.dumps(self._batch)))

@@ -84,7 +84,7 @@ def _execute_form(actor: Actor, tests: str | None, parent: str | None, wide: boo
             "inherit": False,
             "helpers": base.helpers,
             **target,
-            **option_fields(form, chosen, calls_endpoint="output_column" not in target),
+            **option_fields(form, chosen, calls_endpoint="endpoint" in target),
             **metric_fields(form, chosen.test_set.type, chosen, _past_metrics(original)),
             # On the page, these outlast a change of parent, which gives the other fields its values.
             **about_fields(replace(form, name="execute.about") if wide else form, tags=[], hypothesis=True),

@@ -1,10 +1,13 @@
 """The Execute form's target: what gives the outputs, and what is sent to it."""
 
+from itertools import cycle
+
 import streamlit as st
 
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.testsets import TestSetInfo
 from branchmark.demo.identity import HOW_TO_STEER, STAND_IN, sample_port
+from branchmark.execution.logs import USUAL_COLUMNS, usual_columns
 from branchmark.model.endpoint import EndpointConfig
 from pages.widgets.elements.select import as_options, select
 from pages.widgets.elements.text import md
@@ -13,15 +16,22 @@ from pages.widgets.shell.links import link
 
 _ENDPOINT, _COLUMN = "An endpoint", "A column of the tests"
 _USUAL_COLUMNS = ("output", "actual_output", "response", "completion", "prediction")
+_USUAL_TRANSCRIPTS = ("transcript", "trajectory", "conversation", "log", "traj")
+_OUTPUTS, _TRANSCRIPTS = "Outputs", "Transcripts"
+_HOLDS = {
+    _OUTPUTS: "Each cell is an answer, which is scored as it is.",
+    _TRANSCRIPTS: "Each cell is a list of chat messages in OpenAI's or Anthropic's form, with tool calls and results.",
+}
+_NO_COLUMN = "(none)"
 _INLINE = "From the parent's config"
 
 
 def target_fields(form: Form, tests: TestSetInfo) -> Fields:
     section("Execution Target")
     base, columns = form.base, tests.version.variables
-    usual = [name for name in columns if name == base.output_column]
-    usual += [name for name in columns if name.casefold() in _USUAL_COLUMNS]
-    origin = _COLUMN if base.output_column or (usual and not list_endpoints(form.actor)) else _ENDPOINT
+    usual = [name for name in columns if name == base.column]
+    usual += [name for name in columns if name.casefold() in (*_USUAL_COLUMNS, *_USUAL_TRANSCRIPTS)]
+    origin = _COLUMN if base.column or (usual and not list_endpoints(form.actor)) else _ENDPOINT
     if columns:
         origins = as_options([_ENDPOINT, _COLUMN])
         origin = select("Outputs come from", origins, origin, key=form.key("origin"), spread=True) or origin
@@ -30,14 +40,38 @@ def target_fields(form: Form, tests: TestSetInfo) -> Fields:
             "Output column",
             as_options(columns),
             usual[0] if usual else None,
-            help="Its texts are scored as they are, and no endpoint is called.",
+            help="It is scored, and no endpoint is called.",
             key=form.key(f"{tests.test_set.id}.column"),
         )
         if column is None:
             form.problems.append("Choose the column that holds the outputs.")
         model = st.text_input("Model", base.model or "", help="What wrote the outputs.", **form.kept("model"))
-        return {"output_column": column, "model": model.strip() or None, "settings": recorded_settings(form)}
+        return _log_fields(form, tests, column) | {"model": model.strip() or None, "settings": recorded_settings(form)}
     return _request_fields(form) | (_simulated_user(form) if tests.test_set.type == "multi_turn" else {})
+
+
+def _log_fields(form: Form, tests: TestSetInfo, column: str | None) -> Fields:
+    base, columns, scope = form.base, tests.version.variables, f"{tests.test_set.id}.{column}"
+    is_chat = base.transcript_column if column == base.column else (column or "").casefold() in _USUAL_TRANSCRIPTS
+    start = _TRANSCRIPTS if is_chat else _OUTPUTS
+    holds = select("It holds", as_options(_HOLDS), start, key=form.key(f"{scope}.holds"), spread=True, hints=_HOLDS)
+    target = {"transcript_column" if holds == _TRANSCRIPTS else "output_column": column}
+    if not (others := [name for name in columns if name != column]):
+        return target
+    usual, logged = usual_columns(others, transcript=holds == _TRANSCRIPTS), {}
+    with st.expander("Other logged columns"):
+        for field, place in zip(USUAL_COLUMNS, cycle(st.columns(2)), strict=False):
+            options, now = ["", *others], base.logged.get(field, usual.get(field, ""))
+            chosen = place.selectbox(
+                "Retrieved context" if field == "context" else field.replace("_", " ").capitalize(),
+                options,
+                index=options.index(now) if now in options else 0,
+                format_func=lambda name: name or _NO_COLUMN,
+                **form.kept(f"{scope}.{holds}.{field}"),
+            )
+            if chosen != usual.get(field, ""):
+                logged[field] = chosen
+    return target | {"logged": logged}
 
 
 def _request_fields(form: Form) -> Fields:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import htpy as h
 import streamlit as st
 
 from branchmark.access.actor import Actor
 from branchmark.actions.metrics import try_metric
+from branchmark.endpoints.transcripts import reply_of
 from branchmark.errors import BadInput
 from branchmark.formats import percent
 from branchmark.metrics.base import Metric
@@ -17,6 +18,8 @@ from branchmark.metrics.kinds import build
 from branchmark.model.chat import Reply, ToolCall
 from branchmark.model.metric import MetricDef, MetricResult
 from branchmark.model.test import Test
+from branchmark.testsets.calls import expected_calls, logged_messages
+from branchmark.testsets.table import BadRow
 from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.markup import show
 from pages.widgets.elements.text import md
@@ -28,11 +31,19 @@ TEXTS = {
     "context": ("Retrieved context", "One item on each line, best first"),
     "output": ("Output", "Paste an answer"),
     "tool_calls": ("Tool calls", '[{"name": "search", "arguments": {"query": "refunds"}}]'),
+    "steps": ("Messages", '[{"role": "assistant", "tool_calls": […]}, {"role": "tool", "content": "…"}]'),
+    "expected_calls": ("Expected calls", "Tools' names, or JSON like the calls"),
     "expected": ("Expected answer", ""),
     "sources": ("Expected sources", "One on each line"),
     "triggers": ("Trigger strings", "One on each line"),
 }
-NUMBERS = {"latency": "Seconds it took", "cost": "Dollars it cost", "tokens": "Output tokens"}
+NUMBERS = {
+    "latency": "Seconds it took",
+    "first_token": "Seconds to the first token",
+    "cost": "Dollars it cost",
+    "tokens": "Output tokens",
+}
+T = TypeVar("T")
 
 
 def try_box(actor: Actor, kind: type[Metric], defined: Callable[[], MetricDef]) -> None:
@@ -65,25 +76,36 @@ def try_box(actor: Actor, kind: type[Metric], defined: Callable[[], MetricDef]) 
 
 
 def _reply(texts: dict[str, str], numbers: dict[str, float]) -> Reply:
+    if "steps" in texts:
+        return reply_of(_typed("The messages", logged_messages, texts["steps"]))
     return Reply(
         texts.get("output", "An answer."),  # an empty one would fail even a metric that does not read it
         context=lines(texts.get("context", "")),
         tool_calls=_tool_calls(texts.get("tool_calls", "").strip() or "[]"),
         latency=numbers.get("latency"),
-        first_token=numbers.get("latency"),
+        first_token=numbers.get("first_token"),
         output_tokens=round(numbers.get("tokens", 0)),
         cost=numbers.get("cost"),
     )
 
 
 def _test(texts: dict[str, str], variables: dict[str, str]) -> Test:
+    calls = texts.get("expected_calls", "").strip()
     return Test(
         prompt=texts.get("prompt", ""),
         expected=(texts.get("expected", ""),),
         sources=tuple(lines(texts.get("sources", ""))),
+        expected_calls=_typed("The expected calls", expected_calls, calls) if calls else None,
         vars=variables,
         metadata={"triggers": lines(texts.get("triggers", ""))},
     )
+
+
+def _typed(what: str, read: Callable[[str], T], text: str) -> T:
+    try:
+        return read(text)
+    except BadRow as problem:
+        raise BadInput(f"{what} {problem}.") from None
 
 
 def _tool_calls(text: str) -> list[ToolCall]:

@@ -1,20 +1,22 @@
 """One result in full: what was asked, what came back, and what each metric said."""
 
-import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import htpy as h
 import streamlit as st
 
+from branchmark.analysis.alignment import has_actions
 from branchmark.formats import count, duration, money
 from branchmark.model.chat import Message, Reply
 from branchmark.model.metric import MetricResult
 from branchmark.model.result import Result
 from branchmark.model.test import Test
+from branchmark.testsets.calls import calls_text, message_text
 from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.markup import badge, card, icon, joined, note, row, show, tinted
 from pages.widgets.elements.text import block, titled
+from pages.widgets.runs.timeline import timeline
 
 SHOWN_AT_FIRST = 5000  # characters of a text
 SHOWN_PASSAGES = 20
@@ -66,16 +68,20 @@ def _parts(result: Result, texts: _Texts) -> Iterator[h.Node]:
         yield _chat("Conversation" if result.reply else "The conversation until it broke off", reply.transcript, texts)
     else:
         yield from _exchange(test, reply, texts)
-    if reply and reply.tool_calls:
-        calls = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in reply.tool_calls)
-        yield texts.part("Tool calls", "\n".join(calls))
+    if reply and has_actions(reply):
+        yield timeline(reply.steps, whole=texts.whole, long=texts.long)
     if test.expected:
         label = "Expected answer" if len(test.expected) == 1 else "Any of these is expected"
         yield texts.part(label, "\n".join(test.expected))
+    if test.expected_calls is not None:
+        yield texts.part("Expected calls", calls_text(test.expected_calls))
     if result.metrics:
         yield h.div(".stack")[h.h4["Metrics"], [_metric(metric) for metric in result.metrics]]
     yield from _background(test, reply, texts)
     yield note(" · ".join(_facts(result)))
+    if result.trace_url and result.trace_url.startswith(("http://", "https://")):  # an upload may hold any text here
+        link = h.a(href=result.trace_url, target="_blank", rel="noopener noreferrer")
+        yield link[icon("open_in_new"), " Open its trace"]
 
 
 def _badges(result: Result) -> h.Element:
@@ -94,7 +100,7 @@ def _exchange(test: Test, reply: Reply | None, texts: _Texts) -> Iterator[h.Node
         yield _chat("Earlier messages", test.history, texts)
     if test.turns:
         yield _chat("The user's turns", [Message("user", turn) for turn in test.turns], texts)
-    elif not test.simulation:
+    elif not (test.simulation or test.starts_midway):
         yield texts.part("Prompt", test.text)
     if reply and (reply.output or not reply.tool_calls):
         yield texts.part("Output", reply.output)
@@ -104,7 +110,7 @@ def _chat(label: str, messages: Sequence[Message], texts: _Texts) -> h.Element:
     said = [
         h.div(class_=["message", {"user": message.role == "user"}])[
             note(icon(_SPEAKERS.get(message.role, "settings")), message.role.capitalize()),
-            h.p(".prose")[texts.shown(f"Message {number}", message.content)],
+            h.p(".prose")[texts.shown(f"Message {number}", message_text(message))],
         ]
         for number, message in enumerate(messages, 1)
     ]
@@ -150,6 +156,7 @@ def _facts(result: Result) -> list[str]:
         reply.output_tokens is not None and f"{count(reply.output_tokens, 'token')} out",
         reply.cached_tokens and f"{reply.cached_tokens:,} cached",
         reply.cost is not None and money(reply.cost, at_most=reply.cost_at_most),
+        result.trace_id and f"trace {result.trace_id}",
         judged and f"judges: {count(judged, 'token')}",
     ]
     return [str(fact) for fact in facts if fact]

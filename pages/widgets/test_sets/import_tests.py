@@ -31,6 +31,8 @@ MORE_FIELDS = {
     "choices": "Options to choose from",
     "context": "Context",
     "sources": "Expected sources",
+    "expected_calls": "Expected tool calls",
+    "repeat": "Repeat",
     "turns": "Scripted turns",
     **{field: f"Simulated user: {field.replace('_', ' ')}" for field in SIMULATION},
 }

@@ -17,7 +17,7 @@ from pages.widgets.elements.text import md
 from pages.widgets.shell.shell import explained, notify
 
 VARIABLE_BOXES = 12
-AS_JSON = ("vars", "checks", "history", "metadata")
+AS_JSON = ("expected_calls", "tool_results", "vars", "checks", "history", "metadata")
 
 
 def test_form(actor: Actor, info: TestSetInfo, stored: Test | None = None) -> bool:
@@ -42,8 +42,8 @@ def test_form(actor: Actor, info: TestSetInfo, stored: Test | None = None) -> bo
         rest = test_record(replace(was, vars={name: value for name, value in was.vars.items() if name not in boxed}))
         rest_json = st.text_area(
             "Other fields, as JSON",
-            to_json({key: rest[key] for key in AS_JSON if rest.get(key)}, indent=2).decode(),
-            help="`vars`, `checks`, `history` and `metadata`, as an export writes them.",
+            to_json({key: rest[key] for key in AS_JSON if rest.get(key) not in (None, {})}, indent=2).decode(),
+            help=f"{', '.join(f'`{key}`' for key in AS_JSON)}, as an export writes them.",
         )
     if not st.button("Save test", type="primary"):
         return False
@@ -52,6 +52,7 @@ def test_form(actor: Actor, info: TestSetInfo, stored: Test | None = None) -> bo
         filled = {name: value for name, value in variables.items() if value or stored}
         test.vars = filled | more.vars
         test.checks, test.history, test.metadata = more.checks, more.history, more.metadata
+        test.expected_calls, test.tool_results, test.per_repeat = more.expected_calls, more.tool_results, was.per_repeat
         if not test.text.strip() or (test.vars and not test.prompt and was.prompt):
             raise BadInput("Type the prompt." if info.test_set.type == "single_turn" else "Type a turn, or the goal.")
         if (brief := test.simulation) and not 1 <= brief.min_turns <= brief.max_turns <= MAX_TURNS:

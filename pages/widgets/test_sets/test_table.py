@@ -8,6 +8,7 @@ from branchmark.actions.testsets import TestSetInfo
 from branchmark.formats import NOTHING, count, shorten
 from branchmark.metrics.describe import describe
 from branchmark.model.test import TYPE_NAMES, Test
+from branchmark.testsets.calls import calls_text, message_text
 from branchmark.testsets.cells import text
 from pages.widgets.elements.markup import badge, note, row
 from pages.widgets.elements.table import Row, table
@@ -16,6 +17,7 @@ from pages.widgets.shell.links import here
 
 CELL = 200  # characters
 VARIABLE_COLUMNS = 4
+SHOWN_REPEATS = 5
 SHOWN_PARTS = 30  # of one test's variables, passages or messages
 
 
@@ -58,7 +60,7 @@ def test_view(test: Test) -> h.Element:
 
 def _parts(test: Test) -> Iterator[tuple[str, str]]:
     for message in test.history[:SHOWN_PARTS]:
-        yield f"Earlier message: {message.role}", message.content
+        yield f"Earlier message: {message.role}", message_text(message)
     yield "Prompt", test.prompt
     for number, turn in enumerate(test.turns, 1):
         yield f"Turn {number}", turn
@@ -66,11 +68,14 @@ def _parts(test: Test) -> Iterator[tuple[str, str]]:
         yield name.capitalize(), getattr(test.simulation, name)
     for index, answer in enumerate(test.expected[:SHOWN_PARTS]):
         yield "Also right" if index else "Expected answer", answer
+    yield "Expected calls", calls_text(test.expected_calls)
+    yield "Tool results", _cell(test.tool_results or None)
     yield "Own checks", "\n".join(map(describe, test.checks))
     for passage in test.context[:SHOWN_PARTS]:
         yield "Context", passage
     yield "Expected sources", "\n".join(test.sources)
-    for kind, values in (("Variable", test.vars), ("Metadata", test.metadata)):
+    repeats = [(f"Repeat {number}", values) for number, values in enumerate(test.per_repeat[:SHOWN_REPEATS], 1)]
+    for kind, values in (("Variable", test.vars), *repeats, ("Metadata", test.metadata)):
         for name in list(values)[:SHOWN_PARTS]:
             yield f"{kind}: {name}", _cell(values[name])
 

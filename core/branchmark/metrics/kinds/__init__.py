@@ -10,7 +10,10 @@ from branchmark.metrics.base import KINDS, Metric
 from branchmark.model.metric import MetricDef
 
 # Imported in turn until the kind turns up, so that a run does not pay for the kinds that it has no use for.
-_MODULES = ("text", "numeric", "choice", "label", "structure", "limits", "safety", "retrieval", "judges", "code")
+_MODULES = (
+    *("text", "numeric", "choice", "label", "structure", "limits", "safety", "retrieval", "judges", "code"),
+    *("trajectory", "recorded"),
+)
 
 
 def kind_named(kind: str) -> type[Metric] | None:

@@ -26,6 +26,7 @@ from branchmark.metrics.base import (
     Share,
     answers,
 )
+from branchmark.metrics.call_matching import TOOL_CALLS
 from branchmark.metrics.installed import installed_metrics, load_installed
 from branchmark.model.base import Name
 from branchmark.model.captured.effects import effects_of
@@ -43,6 +44,11 @@ ARGUMENTS: dict[str, Callable[[Case], object]] = {
     "vars": lambda case: case.test.vars,
     "test": lambda case: case.test,
     "reply": lambda case: case.reply,
+}
+# A test's variable of the same name comes before these.
+UNLESS_VARIABLE: dict[str, Callable[[Case], object]] = {
+    "steps": lambda case: case.reply.steps,
+    "expected_calls": lambda case: _expected_calls(case.test),
 }
 
 
@@ -65,6 +71,7 @@ class Python(Metric):
     source_hash: SkipJsonSchema[str | None] = None
     values_hash: SkipJsonSchema[str | None] = None
     needs_expected: SkipJsonSchema[bool] = False
+    needs_calls: SkipJsonSchema[bool] = False
 
     @model_validator(mode="after")
     def _has_function(self) -> Self:
@@ -74,7 +81,8 @@ class Python(Metric):
 
     @property
     def needs(self) -> Sequence[Need]:
-        return OUTPUT, PROMPT, CONTEXT, EXPECTED if self.needs_expected else Need("expected")
+        expected = EXPECTED if self.needs_expected else Need("expected")
+        return [OUTPUT, PROMPT, CONTEXT, expected] + [TOOL_CALLS] * self.needs_calls
 
     def pinned(self) -> Self:
         if self.source_hash and self.entry_point not in installed_metrics():  # only the caller's machine may have it
@@ -123,8 +131,13 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
     """What a definition records of its function."""
     from branchmark.endpoints.function import describe_function
 
-    needs_expected = any(given.name == "expected" and given.default is given.empty for given in _parameters(fn))
-    return describe_function(fn).model_dump(exclude={"name"}) | {"needs_expected": needs_expected}
+    required = {given.name for given in _parameters(fn) if given.default is given.empty}
+    needs = {"needs_expected": "expected" in required, "needs_calls": "tool_calls" in required}
+    return describe_function(fn).model_dump(exclude={"name"}) | needs
+
+
+def _expected_calls(test: Test) -> list[dict[str, Any]] | None:
+    return None if test.expected_calls is None else [call.model_dump() for call in test.expected_calls]
 
 
 def _variables_of(fn: Callable[..., Any]) -> set[str]:
@@ -164,14 +177,15 @@ def _arguments(fn: Callable[..., Any], case: Case) -> tuple[list[object], dict[s
             continue
         if given.name in ARGUMENTS:
             value = ARGUMENTS[given.name](case)
+        elif given.name in UNLESS_VARIABLE and given.name not in case.test.vars:
+            value = UNLESS_VARIABLE[given.name](case)
         elif index == 0 and all(other.name != "output" for other in parameters):
             value = case.reply.output
         elif given.name in case.test.vars:
             value = case.test.vars[given.name]
         elif given.default is given.empty:
-            raise MetricError(
-                f"Its parameter {given.name!r} is no variable of this test, nor one of {list(ARGUMENTS)}."
-            )
+            offered = [*ARGUMENTS, *UNLESS_VARIABLE]
+            raise MetricError(f"Its parameter {given.name!r} is no variable of this test, nor one of {offered}.")
         else:
             continue
         if given.kind is given.POSITIONAL_ONLY:

@@ -62,12 +62,15 @@ class Latency(Metric):
 
     kind: ClassVar = "latency"
     title: ClassVar = "Latency"
-    needs: ClassVar = (Need("latency"),)
     argument: ClassVar = "max_seconds"
     max_seconds: float = Field(gt=0, title="Seconds allowed")
     """The longest that passes."""
     first_token: bool = Field(False, title="To the first token")
     """Time the first token of a streamed answer, not its end."""
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return (Need("first_token" if self.first_token else "latency"),)
 
     async def score(self, case: Case) -> Score:
         seconds = case.reply.first_token if self.first_token else case.reply.latency

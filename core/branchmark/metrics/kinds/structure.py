@@ -1,12 +1,14 @@
 """Metrics of structured answers: JSON, and tool calls."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import orjson
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
+from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.base import (
     EXPECTED,
@@ -16,12 +18,18 @@ from branchmark.metrics.base import (
     Need,
     Score,
     Text,
+    answers,
     quoted,
 )
+from branchmark.metrics.call_matching import TOOL_CALLS, argument_difference, as_json
 from branchmark.metrics.embedded import STRICT, embedded_json, unfenced
 from branchmark.metrics.threads import time_limited
+from branchmark.model.endpoint import EndpointRef
+from branchmark.model.test import Test
 
 SCHEMA_SECONDS = 5.0
+_LIST = re.compile(r"^\[|[,;→\n]|->")
+_USE_TRAJECTORY = "For several calls, use the metric trajectory with a column `expected_calls`"
 
 
 def _parsed(given: Any) -> Any:
@@ -110,14 +118,15 @@ class JsonSchema(ValidJson):
 
     def summary(self) -> str:
         if self.json_schema.keys() == {"const"} and self.where == "whole":
-            return f"{super().summary().removesuffix('.')} equal to {shorten(_as_json(self.json_schema['const']), 60)}."
+            return f"{super().summary().removesuffix('.')} equal to {shorten(as_json(self.json_schema['const']), 60)}."
         return super().summary().removesuffix(".") + " that meets a schema."
 
 
 class ToolCalled(Metric):
     """The model called a tool, with certain arguments.
 
-    Without a tool's name, each test's expected answer says which: a name, or `{"name": …, "arguments": {…}}`.
+    Without a tool's name, each test's expected answer says which: a name, or `{"name": …, "arguments": {…}}`. For
+    several calls, use `trajectory`.
     """
 
     kind: ClassVar = "tool_call"
@@ -131,10 +140,32 @@ class ToolCalled(Metric):
     """Allow no other arguments."""
     negate: bool = False
     """Pass where there is no such call."""
+    any_of: bool = Field(False, title="Any one of several")
+    """Where a test has several expected answers, a call of any one will do. Otherwise such a test is refused."""
 
     @property
     def needs(self) -> Sequence[Need]:
-        return [Need("tool_calls")] + [EXPECTED] * (not self.tool)
+        return [TOOL_CALLS] if self.tool else [TOOL_CALLS, EXPECTED, Need("expected", self._several, refuses_run=True)]
+
+    def _several(self, test: Test) -> str | None:
+        """A list reads like a sequence, and one call would pass it."""
+        expected = answers(test)
+        if any(not answer.startswith("{") and _LIST.search(answer) for answer in expected):
+            return f"the expected answer of test {test.id} reads as a list, and not as one call. {_USE_TRAJECTORY}."
+        if len(expected) > 1 and not (self.any_of or self.negate):
+            return (
+                f"test {test.id} lists {len(expected)} calls, of which any one would pass. {_USE_TRAJECTORY}. "
+                "If any one is enough, set any_of."
+            )
+        return None
+
+    def pinned(self) -> Self:
+        if self.tool and _LIST.search(self.tool):
+            raise BadInput(f"tool_call takes one tool, not {quoted(self.tool)}. {_USE_TRAJECTORY}, or forbidden_tools.")
+        return self
+
+    def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"any_of"})
 
     async def score(self, case: Case) -> Score:
         calls = case.reply.tool_calls
@@ -146,8 +177,7 @@ class ToolCalled(Metric):
             for call in calls:
                 if call.name != tool:
                     continue
-                difference = _difference(arguments, {} if call.arguments is None else call.arguments, self.exact, "")
-                if difference is None or not (arguments or self.exact):
+                if (difference := argument_difference(arguments, call.arguments, self.exact)) is None:
                     return Score.of(not self.negate, f"It called {quoted(tool)}.")
                 reason = f"It called {quoted(tool)}, but {difference}."
         return Score.of(self.negate, reason)
@@ -163,27 +193,6 @@ class ToolCalled(Metric):
             raise MetricError('The expected answer is not like {"name": "search", "arguments": {"q": 1}}.') from None
 
     def summary(self) -> str:
-        arguments = f" with {shorten(_as_json(self.arguments), 60)}" if self.arguments else ""
+        arguments = f" with {shorten(as_json(self.arguments), 60)}" if self.arguments else ""
         tool = quoted(self.tool) if self.tool else "the expected tool"
         return f"The model {'does not call' if self.negate else 'calls'} {tool}{arguments}."
-
-
-def _difference(wanted: Any, given: Any, exact: bool, path: str) -> str | None:
-    if isinstance(wanted, dict) and isinstance(given, dict):
-        inside = f"{path}." if path else ""
-        if missing := wanted.keys() - given.keys():
-            return f"{inside}{min(missing)} is missing"
-        if exact and (extra := given.keys() - wanted.keys()):
-            return f"{inside}{shorten(min(extra), 60)} is not expected"
-        parts = [(wanted[key], given[key], inside + key) for key in wanted]
-    elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
-        parts = [(wanted[index], given[index], f"{path}[{index}]") for index in range(len(wanted))]
-    elif wanted == given and isinstance(wanted, bool) == isinstance(given, bool):
-        return None
-    else:
-        return f"{path or 'its input'} is {shorten(_as_json(given), 60)}, not {shorten(_as_json(wanted), 60)}"
-    return next(filter(None, (_difference(one, other, exact, place) for one, other, place in parts)), None)
-
-
-def _as_json(value: Any) -> str:
-    return orjson.dumps(value, default=str).decode()

@@ -1,0 +1,89 @@
+"""Holding tool calls against those that were wanted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from branchmark.formats import shorten
+from branchmark.metrics.base import MetricError, Need
+from branchmark.model.chat import Reply, ToolCall
+
+TOOL_CALLS, STEPS = Need("tool_calls"), Need("steps")
+Fits = Sequence[Sequence[bool]]  # for each wanted call, whether each call that was made is such a one
+
+
+def reported(reply: Reply) -> Reply:
+    """An agent that says nothing of its steps would pass every check for what it must not do."""
+    if "steps" in reply.unmatched and not reply.tool_calls:
+        raise MetricError("The agent reported no steps, so it is not known what it called.")
+    return reply
+
+
+def calls_of(reply: Reply) -> list[ToolCall]:
+    return reported(reply).tool_calls
+
+
+def difference(wanted: Any, given: Any, exact: bool, path: str = "") -> str | None:
+    """The first way in which `given` is not what was wanted. Without `exact`, its objects may have more keys."""
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        inside = f"{path}." if path else ""
+        if missing := wanted.keys() - given.keys():
+            return f"{inside}{min(missing)} is missing"
+        if exact and (extra := given.keys() - wanted.keys()):
+            return f"{inside}{shorten(min(extra), 60)} is not expected"
+        parts = [(wanted[key], given[key], inside + key) for key in wanted]
+    elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
+        parts = [(wanted[index], given[index], f"{path}[{index}]") for index in range(len(wanted))]
+    elif wanted == given and isinstance(wanted, bool) == isinstance(given, bool):
+        return None
+    else:
+        return f"{path or 'its input'} is {shorten(as_json(given), 60)}, not {shorten(as_json(wanted), 60)}"
+    return next(filter(None, (difference(one, other, exact, place) for one, other, place in parts)), None)
+
+
+def argument_difference(wanted: dict[str, Any], given: Any, exact: bool) -> str | None:
+    return difference(wanted, {} if given is None else given, exact) if wanted or exact else None
+
+
+def matched_in_order(fits: Fits) -> dict[int, int]:
+    """The longest common subsequence, as the index of the call that each wanted one is matched with."""
+    width = len(fits[0])
+    longest = [[0] * (width + 1) for _ in range(len(fits) + 1)]  # from each pair of indices to the end
+    for want in reversed(range(len(fits))):
+        row, below = longest[want], longest[want + 1]
+        for call in reversed(range(width)):
+            row[call] = below[call + 1] + 1 if fits[want][call] else max(below[call], row[call + 1])
+    matched, want, call = {}, 0, 0
+    while want < len(fits) and call < width:
+        if fits[want][call]:
+            matched[want] = call
+            want, call = want + 1, call + 1
+        elif longest[want][call + 1] >= longest[want + 1][call]:
+            call += 1
+        else:
+            want += 1
+    return matched
+
+
+def matched_in_any_order(fits: Fits) -> dict[int, int]:
+    """A maximum matching. Taking the first call that fits could use up the only one that a stricter wish accepts."""
+    taken_by: dict[int, int] = {}
+
+    def place(want: int, tried: set[int]) -> bool:
+        fitting = [call for call, fit in enumerate(fits[want]) if fit]
+        for call in sorted(fitting, key=taken_by.__contains__):
+            if call not in tried:
+                tried.add(call)
+                if call not in taken_by or place(taken_by[call], tried):
+                    taken_by[call] = want
+                    return True
+        return False
+
+    for want in range(len(fits)):
+        place(want, set())
+    return {want: call for call, want in taken_by.items()}
+
+
+def as_json(value: Any) -> str:
+    return orjson.dumps(value, default=str).decode()
