@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +59,15 @@ def test_bad_points_warn_once_and_cost_nothing_else(actor):
     assert len(warned) == 5
     assert {warning.filename for warning in warned} == {__file__}
     assert (get_run(actor, run.id).run.score, branchmark.curves(run)) == (0.9, {"loss": {0: 1, 1: 1}})
+
+
+def test_a_copied_callback_logs_to_the_run_and_a_forked_process_is_warned(actor, monkeypatch):
+    with track("net", git=False) as run:
+        deepcopy({"run": run})["run"].log(step=0, metrics={"loss": 1})
+        with monkeypatch.context() as patch, pytest.warns(UserWarning, match="forked"):
+            patch.setattr(run.recorder, "_process", 0)
+            run.log(step=1, metrics={"loss": 1})
+    assert branchmark.curves(run) == {"loss": {0: 1}}
 
 
 def test_limits_refuse_points_and_not_the_run(actor, monkeypatch):

@@ -42,7 +42,7 @@ def objective(trial):
     return 1.1 + eta
 
 
-def test_a_study_is_a_sweep_under_its_parent(actor, base):
+def test_a_study_is_a_sweep_under_its_parent(actor, base, monkeypatch):
     study = optuna.create_study(study_name="tune")
     for eta in (0.5, 0.6, 0.7, 0.1):
         study.enqueue_trial({"eta": eta})
@@ -50,14 +50,17 @@ def test_a_study_is_a_sweep_under_its_parent(actor, base):
     first = log_search(study, parent="latest", git=False)
     study.optimize(objective, 1)
     study.ask()
-    sweep = log_search(study, parent="base", git=False)
+    monkeypatch.setattr("branchmark.sdk.searches.git_commit", lambda: "abc")
+    sweep = log_search(study, parent="base")
     runs = [get_run(actor, run_id).run for run_id in sweep.runs.values()]
     assert (first.runs.items() < sweep.runs.items(), sweep.best, list_runs(actor)[1]) == (True, runs[3].id, 5)
     assert [run.status for run in runs] == ["succeeded", "cancelled", "failed", "succeeded"]
     assert [run.score for run in runs] == [pytest.approx(1.6), None, None, pytest.approx(1.2)]
     assert len({(run.parent_id, run.sweep_id) for run in runs}) == 1 and runs[0].sweep_id
-    assert (runs[3].name, runs[3].edge.label, runs[3].edge.evidence) == ("tune #3", "learning_rate: 0.3 → 0.1", "folds")
-    assert get_run(actor, runs[0].id).experiment.metrics == {"trees": 7}
+    assert (runs[0].name, runs[0].edge.label, runs[0].edge.evidence) == ("tune #0", "learning_rate: 0.3 → 0.5", "folds")
+    earlier, later = (get_run(actor, runs[place].id).experiment for place in (0, 3))
+    assert [one.settings.parameters.get("git_commit") for one in (earlier, later)] == [None, "abc"]
+    assert earlier.metrics == {"trees": 7}
     assert branchmark.curves(runs[1]) == {"reported": {0: 5}}
 
 

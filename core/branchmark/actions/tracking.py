@@ -13,6 +13,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.errors import Forbidden, validating
 from branchmark.formats import count
+from branchmark.model.base import Name
 from branchmark.model.logged import MAX_LOGGED, Logged
 from branchmark.runs import liveness
 from branchmark.runs.find import find_run
@@ -40,6 +41,14 @@ def log_experiments(
             session, actor.workspace, files, by=actor.name, step_id=actor.step_id, agent=actor.agent, silence=silence
         )
         return logbook.log(entries, on_progress)
+
+
+@public()
+def list_trials(actor: Actor, sweep: Name) -> dict[str, str]:
+    """The ids of a logged sweep's runs, by key."""
+    query = select(Run.key, Run.id).where(Run.workspace_id == actor.workspace, Run.sweep_id == sweep)
+    with actor.read() as session:
+        return {key: run_id for key, run_id in session.exec(query) if key}
 
 
 def summary_of(outcomes: Iterable[str]) -> str:

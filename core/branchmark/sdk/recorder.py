@@ -23,6 +23,7 @@ from branchmark.store.columns import adapter
 FLUSH_SECONDS = 1.0
 BATCH = 200_000  # points in one transaction
 
+_FORKED = "Points and files of a forked process are left out. Log them from the process that called track()."
 _Buffer = tuple["array[int]", "array[float]"]
 
 
@@ -43,6 +44,7 @@ class Recorder:
         self._sources: dict[str, str | None] = {}  # each attached name's path
         self._draft: bool | None = None
         self._warned: set[str] = set()
+        self._process = os.getpid()
 
     @contextmanager
     def storing(self, connection: Connection, run_id: str) -> Iterator[None]:
@@ -57,6 +59,9 @@ class Recorder:
             self._thread.join()
 
     def add(self, step: Any, metrics: Any) -> None:
+        if os.getpid() != self._process:
+            self._warn(_FORKED)
+            return
         if not hasattr(metrics, "items"):
             self._warn('Points were left out: `step` goes with metrics={"loss": 0.4, ...}.')
             return
@@ -82,6 +87,9 @@ class Recorder:
                     self._latest[name] = whole, number
 
     def attach(self, thing: Any, name: str | None) -> None:
+        if os.getpid() != self._process:
+            self._warn(_FORKED)
+            return
         try:
             path = os.path.realpath(thing) if isinstance(thing, str | os.PathLike) else None
             chosen, content = as_file(thing, name or (path and self._free_name(Path(thing).name, path)), self._sources)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from branchmark.actions.runs import get_run
-from branchmark.actions.tracking import log_experiments
-from branchmark.connection import connect
+from branchmark.actions.tracking import list_trials, log_experiments
+from branchmark.connection import Connection, connect
 from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.formats import shorten
 from branchmark.lineage.direction import direction_of
-from branchmark.model.base import MAX_NAME
+from branchmark.model.base import MAX_NAME, fingerprint
 from branchmark.model.experiment import Direction, Experiment, ExperimentType, TrackedSettings
 from branchmark.model.logged import MAX_LOGGED, Logged
 from branchmark.model.spec import GIT_COMMIT, Hypothesis
@@ -48,7 +48,7 @@ def log_search(
     server_key: str | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Logs each trial that has ended. Calling it again adds only the new ones.
+    """Logs each trial that has ended. The same call again adds only the new ones.
 
     `settings` are those that `track` takes, such as `data` and `split`. What neither they nor the search say is taken
     from the parent.
@@ -66,41 +66,43 @@ def log_search(
         found = connection.call(get_run, parent)
         # `latest` would be another run for each trial, but `production` names a revision too.
         parent, inherited = parent if parent.partition(":")[0] == "production" else found.run.id, found.experiment
-    name = shorten(name or _name_of(search, is_study), MAX_NAME - 10)
+    name, tags = shorten(name or _name_of(search, is_study), MAX_NAME - 10), [tags] if isinstance(tags, str) else tags
+    measure = {"metric": metric, "direction": direction, "type": type or (inherited and inherited.type)}
+    lineage = {"key": name, "name": name, "parent": parent, "hypothesis": hypothesis, "tags": list(tags)}
     with validating("log_search()"):
-        given: dict[str, Any] = {
-            "key": name,
-            "name": name,
-            "status": "running",
-            "metric": metric,
-            "direction": direction,
-        }
-        given |= {"type": type or (inherited and inherited.type), "parent": parent, "hypothesis": hypothesis}
-        stated = Tracker(Logged.model_validate(given | {"tags": [tags] if isinstance(tags, str) else list(tags)}))
-        stated.log(
-            params={**({GIT_COMMIT: commit} if git and (commit := git_commit()) else {}), **(params or {})}, **settings
-        )
-        stated.change(status="succeeded", settings=_shared(stated.entry.settings, inherited, is_study))
-        sweep, trials = (study_trials if is_study else search_trials)(search, stated.entry, inherited)
-    if len(trials) > MAX_LOGGED:
-        raise BadInput(f"{name!r} has {len(trials):,} trials, and the limit is {MAX_LOGGED:,}.")
+        shared = Tracker(Logged.model_validate(measure | lineage | {"status": "running"}))
+        shared.log(params=params, **settings)
+        asked = (name, parent, measure, shared.entry.settings)
+        shared.log(params={GIT_COMMIT: commit} if git and (commit := git_commit()) else None)
+        shared.change(status="succeeded", settings=_shared(shared.entry.settings, inherited, is_study))
+        origin, trials = (study_trials if is_study else search_trials)(search, shared.entry, inherited)
+    sweep = f"{fingerprint(origin, asked):x}"
     entries = {
-        number: trial.model_copy(
-            update={"key": f"{sweep:x}/{number}", "name": f"{name} #{number}", "sweep": f"{sweep:x}"}
-        )
+        number: trial.model_copy(update={"key": f"{sweep}/{number}", "name": f"{name} #{number}", "sweep": sweep})
         for number, trial in trials
     }
+    return _store(connection, sweep, entries)
+
+
+def _store(connection: Connection, sweep: str, entries: dict[int, Logged]) -> Sweep:
+    """A trial that is stored already stays as it is, whatever the commit or the parent has become since."""
+    if len(entries) > MAX_LOGGED:
+        raise BadInput(f"The search has {len(entries):,} trials, and the limit is {MAX_LOGGED:,}.")
+    unsent = list(entries.values())
     try:
-        receipts = connection.call(log_experiments, {str(entry.name): entry for entry in entries.values()})
+        ids = connection.call(list_trials, sweep)
+        unsent = [entry for entry in unsent if entry.key not in ids]
+        receipts = connection.call(log_experiments, {str(entry.name): entry for entry in unsent})
     except BranchmarkError as error:
-        warnings.warn(f"{name!r} was not logged: {error} {rescue(entries.values())}", stacklevel=2)
+        warnings.warn(f"The search was not logged: {error} {rescue(unsent)}", stacklevel=3)
         return Sweep({}, None)
-    runs = {number: receipt.id for number, receipt in zip(entries, receipts, strict=True)}
+    ids |= {receipt.key: receipt.id for receipt in receipts}
     merits = {
-        runs[number]: -score if direction_of(entry) == "lower" else score
-        for number, entry in entries.items()
+        ids[entry.key]: -score if direction_of(entry) == "lower" else score
+        for entry in entries.values()
         if (score := entry.experiment.score) is not None
     }
+    runs = {number: ids[entry.key] for number, entry in entries.items()}
     return Sweep(runs, max(merits, key=merits.__getitem__, default=None))
 
 

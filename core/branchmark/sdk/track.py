@@ -150,7 +150,7 @@ def _finish(connection: Connection, run: Tracker) -> None:
         try:
             try:
                 recorder.flush()  # first, so that a run which has ended is whole
-            except BranchmarkError:
+            except Exception:
                 with suppress(BranchmarkError):  # a proxy that refuses a large file still takes the result
                     _send(connection, entry)
                 raise

@@ -32,6 +32,10 @@ class Tracker:
         self._from_model: dict[str, Any] = {}
         self._outcome = Outcome()
 
+    def __deepcopy__(self, memo: object) -> "Tracker":
+        """scikit-learn's `clone` copies a model's callbacks, and theirs is still this run."""
+        return self
+
     @property
     def params(self) -> dict[str, Any]:
         """The `params` given so far, with the plan's values in their place."""

@@ -62,7 +62,7 @@ def search_trials(search: Any, shared: Logged, inherited: Experiment | None) -> 
         stated = {name: value for name in ("algorithm", "features") if (value := getattr(shared.settings, name))}
         found.append((number, _candidate(search, row, _changed(shared, settings | stated, {}), inherited)))
     outcomes = [entry.model_dump(mode="json", include={"settings", "metric", "score"}) for _, entry in found]
-    return fingerprint(shared.name, shared.parent, outcomes), found
+    return fingerprint(outcomes), found
 
 
 def _attributes(trial: Any) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def _lines(data: bytes, name: str) -> list[str]:
 
 
 def _entry(line: str, folder: Path | None) -> Logged:
-    if len(line) > MAX_LINE + MAX_PACKED * ('"packed_predictions"' in line):
+    if len(line) > MAX_LINE + MAX_PACKED * ('"packed_predictions"' in line or '"curves"' in line):
         raise ValueError(f"longer than {MAX_LINE:,} characters")
     try:
         given = from_json(line.lstrip("\ufeff"), allow_inf_nan=True)
