@@ -20,6 +20,7 @@ from branchmark.metrics.kinds import build
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.edge import Tone
 from branchmark.model.metric import MetricDef
+from branchmark.model.reliability import tries_of
 from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Scores
 from branchmark.model.spec import Snapshot
 from branchmark.runs.results import load_breakdown, load_vector
@@ -123,12 +124,13 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
     measures = {name: Measure(before=old, after=new_measures[name]) for name, old in old_measures.items()}
     bounds = (parent.cost_at_most, child.cost_at_most)
     measures["cost"] = measures["cost"].model_copy(update={"at_most": bounds})
-    total = shift_of("All shared tests", whole)
+    tries = tries_of(child.metric)
+    total = shift_of("All shared tests", whole, tries)
     return Breakdown(
         total=total,
         tests_to_settle=tests_to_settle(gains_of(whole)) if total and total.within_noise else None,
-        behaviors=_worst_first(shift_of(name, own) for name, own in behaviors.items() if name),
-        categories=_worst_first(shift_of(name, own) for name, own in categories.items() if name),
+        behaviors=_worst_first(shift_of(name, own, tries) for name, own in behaviors.items() if name),
+        categories=_worst_first(shift_of(name, own, tries) for name, own in categories.items() if name),
         metrics=_worst_first(shifts["metrics"]),
         means=_worst_first(shifts["means"]),
         measures=measures,
@@ -210,8 +212,8 @@ def _measures(scores: BreakdownScores, shared: Sequence[int]) -> dict[str, float
     }
 
 
-def shift_of(name: str, outcomes: Outcomes) -> Shift | None:
-    edge = paired_delta(outcomes)
+def shift_of(name: str, outcomes: Outcomes, tries: int = 1) -> Shift | None:
+    edge = paired_delta(outcomes, tries)
     if edge.delta is None or not edge.shared:
         return None
     olds = (total / old * tests for (old, _, total, new, _, _), tests in outcomes.items() if old and new)

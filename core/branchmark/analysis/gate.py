@@ -11,6 +11,7 @@ from branchmark.analysis.regression import Regression, regression
 from branchmark.analysis.sentence import sentence
 from branchmark.errors import BadInput
 from branchmark.model.gate import Check, GateReport, GateRules
+from branchmark.model.reliability import pass_k_named
 from branchmark.model.run import SCORED, Summary
 from branchmark.runs.edges import baseline_revision, edge_between
 from branchmark.runs.find import find_run
@@ -67,6 +68,7 @@ def finished(run: Run) -> Check:
     if run.score is None:
         return Check(rule="Finished", passed=False, detail="It ended without a score.")
     tests = f" on {formats.count(run.tests, 'test')}" if run.kind == "evaluation" else ""
+    tests = f" by {run.metric}{tests}" if run.kind == "evaluation" and pass_k_named(run.metric) else tests
     tests += f", with {formats.count(run.cut_off, 'answer')} cut off" if run.cut_off else ""
     return Check(rule="Finished", passed=True, detail=f"It scored {formats.score(run.score, run.kind)}{tests}.")
 

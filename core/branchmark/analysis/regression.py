@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from branchmark.lineage.paired import Outcome, pair, paired_delta
 from branchmark.metrics.versions import same_metrics
 from branchmark.model.edge import Edge
+from branchmark.model.reliability import tries_of
 from branchmark.model.scores import NONE_PASS, Vector
 from branchmark.runs.edges import edge_between
 from branchmark.runs.results import load_vector
@@ -59,7 +60,8 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
         gone = [old for old in gone if old.content not in kept]
     outcomes = Counter(pairs.outcomes(before, after))
     outcomes.update(_edited(old, new) for old, new in edited)
-    outcomes.update((*old.scores, 1, 0, 0.0) for old in gone)
+    tries = tries_of(now.metrics.aggregate)
+    outcomes.update((*old.scores, tries, 0, 0.0) for old in gone)
     if not outcomes:
         return Regression(edge)
     unshared = {"new": len(news) - len(edited), "dropped": len(olds) - len(edited) - len(gone)}
@@ -71,7 +73,7 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
         }
         whole = Edge(**statistic_edge(statistic, lambda: with_unshared(before, after, pairs, kept_right)))
     else:
-        whole = paired_delta(outcomes)
+        whole = paired_delta(outcomes, tries)
     whole = whole.model_copy(update={"levers": edge.levers, "label": edge.label, **unshared})
     return Regression(whole, len(edited), len(gone))
 

@@ -13,9 +13,10 @@ from branchmark.analysis.slicing import MISSING, OTHER, Slicing
 from branchmark.errors import BadInput
 from branchmark.lineage.paired import pair, picked
 from branchmark.model.base import Value
+from branchmark.model.reliability import tries_of
 from branchmark.runs.results import load_vector
 from branchmark.stats import Interval, wilson
-from branchmark.store.tables.runs import ResultRow, Run
+from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 
 T = TypeVar("T")
 Entry = tuple[int, int, float]  # a test's repeats that have a score, those that have none, and the sum of the scores
@@ -63,7 +64,8 @@ def compare_slices(session: Session, parent: Run, child: Run, slicing: Slicing) 
     before, after = (present(load_vector(session, run.id)) for run in (parent, child))
     pairs = pair(before, after)
     outcomes = dict(zip(picked(after.positions, pairs.new), pairs.outcomes(before, after), strict=True))
-    shifts = list(filter(None, (shift_of(name, counts) for name, counts in _counted(slicing, outcomes).items())))
+    counted, tries = _counted(slicing, outcomes), tries_of(child.metric)
+    shifts = list(filter(None, (shift_of(name, counts, tries) for name, counts in counted.items())))
     if not slicing.ordered:
         shifts.sort(key=lambda one: (one.name in (OTHER, MISSING), one.delta, one.name))
     pooled = len(slicing.pooled)
@@ -90,4 +92,9 @@ def _held_out(session: Session, run: Run) -> dict[int, Entry]:
     sums = (func.count(score).filter(verdict != "error"), func.count(), func.sum(score).filter(verdict != "error"))
     query = select(position, *sums).where(col(ResultRow.run_id) == run.id, col(ResultRow.holdout)).group_by(position)
     rows = session.connection().execute(query)
-    return {at: (scored, results - scored, total or 0.0) for at, scored, results, total in rows}
+    entries = {at: (scored, results - scored, total or 0.0) for at, scored, results, total in rows}
+    if rule := session.get_one(Evaluation, run.id).snapshot.metrics.pass_k:
+        for at, (scored, errors, passed) in entries.items():
+            value = rule.of(round(passed), scored - round(passed))
+            entries[at] = (0, errors, 0.0) if value is None else (scored, errors, scored * value)
+    return entries

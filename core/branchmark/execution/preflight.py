@@ -23,6 +23,7 @@ from branchmark.metrics.versions import current_versions
 from branchmark.model.base import fingerprint
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import ResolvedMetrics
+from branchmark.model.reliability import checked_name
 from branchmark.model.spec import RunSpec, Snapshot, TestSetRef
 from branchmark.model.test import Test
 from branchmark.runs.hidden import visible_positions
@@ -225,6 +226,8 @@ def _select(
     kinds = {definition.kind for definition in snapshot.metrics.definitions} | selected.check_kinds
     metrics = snapshot.metrics.model_copy(update={"versions": current_versions(kinds)})
     metrics = with_classes(session, metrics, snapshot.test_set.version_id)
+    if metrics.over_repeats:
+        metrics = metrics.model_copy(update={"score_by": checked_name(metrics.score_by or "", snapshot.repeats)})
     changes = {
         "metrics_source": snapshot.metrics.source,
         "helpers": {k: v for k, v in spec.helpers.items() if k in helpers},

@@ -16,6 +16,7 @@ from branchmark.lineage.settings import Change, value_text
 from branchmark.metrics.versions import differ_only_by_version, older_kinds, same_metrics
 from branchmark.model.edge import Edge
 from branchmark.model.experiment import Experiment
+from branchmark.model.reliability import tries_of
 from branchmark.model.scores import Vector
 from branchmark.model.spec import Snapshot
 
@@ -76,7 +77,7 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
         from branchmark.lineage.answers import shared_answers, statistic_edge  # NumPy
 
         return _edge(changes, **statistic_edge(statistic, lambda: shared_answers(before, after, pairs)), **sizes)
-    delta = paired_delta(Counter(pairs.outcomes(before, after)))
+    delta = paired_delta(Counter(pairs.outcomes(before, after)), tries_of(child.snapshot.metrics.aggregate))
     return _edge(changes, **delta.model_dump(exclude_unset=True), **sizes)
 
 
@@ -119,7 +120,7 @@ def _version_mismatch(parent: Snapshot, child: Snapshot) -> str | None:
 
 
 def _scoring_mismatch(parent: Side, child: Side, mismatched: int) -> str | None:
-    if (old := parent.snapshot.metrics).statistic != (new := child.snapshot.metrics).statistic:
+    if (old := parent.snapshot.metrics).aggregate != (new := child.snapshot.metrics).aggregate:
         return f"The score differs ({old.score_by or 'pass rate'} → {new.score_by or 'pass rate'})."
     if (parent.snapshot.metrics.score_by is None) != (child.snapshot.metrics.score_by is None):
         return "One score is a pass rate, and the other the mean of a graded metric."

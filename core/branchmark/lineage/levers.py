@@ -66,7 +66,9 @@ def _model_settings(run: Executed) -> list[Setting]:
     settings = [
         Setting("model", snapshot.model or (endpoint.config.model if endpoint else None)),
         Setting("served model", sorted(run.models) or None, only_if_both=True),
-        Setting("output column", snapshot.output_column),
+        Setting("output column", None if snapshot.transcript else snapshot.output_column),
+        Setting("transcript column", snapshot.output_column if snapshot.transcript else None),
+        *(Setting(f"{field} column", column, only_if_both=True) for field, column in snapshot.logged.items()),
     ]
     if endpoint:
         settings.append(Setting("endpoint", endpoint.name, endpoint.id or endpoint.config.url))
@@ -131,8 +133,8 @@ def _scoring(run: Executed) -> list[Setting]:
     user, kinds = snapshot.simulated_user, sorted({definition.kind for definition in resolved.definitions})
     return [
         named("metric", list(bodies)),
-        Setting("scored by", resolved.statistic)
-        if resolved.statistic
+        Setting("scored by", resolved.aggregate)
+        if resolved.aggregate
         else named("scored by", [resolved.score_by] if resolved.score_by else []),
         *(Setting(f"metric version of {kind}", resolved.version_of(kind), only_if_both=True) for kind in kinds),
         *(Setting(f"values of {d.name}", d.config.get(_VALUES), only_if_both=True) for d in resolved.definitions),

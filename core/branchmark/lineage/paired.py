@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Self, TypeVar
 
@@ -70,8 +71,8 @@ def gains_of(outcomes: Outcomes) -> Counter[float]:
     return gains
 
 
-def paired_delta(outcomes: Outcomes) -> Edge:
-    """The mean of the per-test differences, with its 95% interval."""
+def paired_delta(outcomes: Outcomes, tries: int = 1) -> Edge:
+    """The mean of the per-test differences, with its 95% interval. `tries` is the k of a pass@k or pass^k."""
     errors = sum((old + new) * tests for (_, old, _, _, new, _), tests in outcomes.items())
     gains = gains_of(outcomes)
     if not gains:
@@ -79,9 +80,8 @@ def paired_delta(outcomes: Outcomes) -> Edge:
     delta = _rounded(mean_of(gains))
     low, high = bonett_price(gains)
     # The sign must survive counting every error for the child, and counting every one against it.
-    sign_holds = not errors or tone_of(_delta_with_errors_as(outcomes, 1)) == tone_of(
-        _delta_with_errors_as(outcomes, 0)
-    ) == tone_of(delta)
+    extremes = (_delta_with_errors_as(outcomes, for_child, tries) for for_child in (0, 1))
+    sign_holds = not errors or all(tone_of(extreme) == tone_of(delta) for extreme in extremes)
     return Edge(
         comparable=True,
         delta=delta,
@@ -100,16 +100,21 @@ def tone_of(delta: float) -> Tone:
     return "better" if delta > 0 else "worse" if delta < 0 else "neutral"
 
 
-def _delta_with_errors_as(outcomes: Outcomes, for_child: int) -> float:
+def _delta_with_errors_as(outcomes: Outcomes, for_child: int, tries: int) -> float:
+    score = partial(_score_with_errors_as, tries)
     gains = (
-        (_score_with_errors_as(*outcome[3:], for_child) - _score_with_errors_as(*outcome[:3], 1 - for_child)) * tests
+        (score(*outcome[3:], for_child) - score(*outcome[:3], 1 - for_child)) * tests
         for outcome, tests in outcomes.items()
     )
     return _rounded(math.fsum(gains) / sum(outcomes.values()))
 
 
-def _score_with_errors_as(scored: int, errors: int, total: float, error_score: int) -> float:
-    return (total + error_score * errors) / (scored + errors) if scored or errors else error_score
+def _score_with_errors_as(tries: int, scored: int, errors: int, total: float, error_score: int) -> float:
+    """Each draw of `tries` repeats that holds an error gets `error_score`."""
+    if not scored:
+        return error_score
+    clean = math.comb(scored, tries) / math.comb(scored + errors, tries)
+    return clean * total / scored + (1 - clean) * error_score
 
 
 def _rounded(value: float) -> float:

@@ -13,6 +13,7 @@ from branchmark.metrics.kinds import all_kinds, build
 from branchmark.metrics.rubrics import RUBRICS
 from branchmark.metrics.scoring import unused_name
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
+from branchmark.model.reliability import pass_k_named
 from branchmark.model.test import TYPE_NAMES, TestType
 from branchmark.store.named import all_named, folded, lookup
 from branchmark.store.tables.metrics import Behavior, StoredMetric
@@ -56,8 +57,9 @@ def resolve_metrics(
     definitions = _distinct([one.definition if isinstance(one, StoredMetric) else one for one in chosen], test_type)
     if score_by in stored:
         score_by = stored[score_by].name
-    by_statistic = score_by is not None and is_statistic(score_by, definitions)
-    if score_by is not None and not by_statistic:
+    over_repeats = bool(pass_k_named(score_by)) and all(definition.name != score_by for definition in definitions)
+    by_statistic = score_by is not None and not over_repeats and is_statistic(score_by, definitions)
+    if score_by is not None and not (by_statistic or over_repeats):
         _check_score_by(score_by, definitions)
     ids = {one.name: one.id for one in chosen if isinstance(one, StoredMetric)}
     return ResolvedMetrics(
@@ -66,6 +68,7 @@ def resolve_metrics(
         by_behavior=by_behavior,
         score_by=score_by,
         by_statistic=by_statistic,
+        over_repeats=over_repeats,
         ids=ids,
     )
 

@@ -67,7 +67,7 @@ def _defined_alike(older: Snapshot, newer: Snapshot) -> bool:
 
     behaviors = [set(run.metrics.by_behavior) for run in (older, newer) if run.metrics.source == "behavior"]
     shared: Iterable[str | None] = set.intersection(*behaviors) if behaviors else [None]
-    same_statistic = older.metrics.statistic == newer.metrics.statistic
+    same_statistic = older.metrics.aggregate == newer.metrics.aggregate
     return same_statistic and _simulated_user(older) == _simulated_user(newer) and all(map(alike, shared))
 
 

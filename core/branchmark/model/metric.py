@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import JsonValue, model_validator
 
 from branchmark.model.base import Name, Value
+from branchmark.model.reliability import PassK, pass_k_named
 
 Scope = Literal["single_turn", "multi_turn", "both"]
 MetricsSource = Literal["custom", "test_set", "behavior"]
@@ -44,6 +45,8 @@ class ResolvedMetrics(Value):
     """The graded metric whose mean is the run's score, in place of the pass rate, or a statistic's name."""
     by_statistic: bool = False
     """Whether `score_by` is a statistic of the classes that the `label` metric read."""
+    over_repeats: bool = False
+    """Whether `score_by` is pass@k or pass^k."""
     classes: list[str] = []
     """Where a `label` metric applies: those that the tests expect."""
     ids: dict[str, str] = {}
@@ -56,6 +59,15 @@ class ResolvedMetrics(Value):
         return self.score_by if self.by_statistic else None
 
     @property
+    def pass_k(self) -> PassK | None:
+        return pass_k_named(self.score_by) if self.over_repeats else None
+
+    @property
+    def aggregate(self) -> str | None:
+        """The name of the score, where that is no mean of the results' own scores."""
+        return self.score_by if self.by_statistic or self.over_repeats else None
+
+    @property
     def label_metric(self) -> str | None:
         """The name of the metric whose classes are the run's predictions."""
         return next((definition.name for definition in self.definitions if definition.kind == LABEL), None)
@@ -63,7 +75,7 @@ class ResolvedMetrics(Value):
     @property
     def scoring_metric(self) -> str | None:
         """The name of the metric whose value is each result's score."""
-        return self.label_metric if self.by_statistic else self.score_by
+        return self.label_metric if self.by_statistic else None if self.over_repeats else self.score_by
 
     def version_of(self, kind: str) -> int | None:
         """None where the run did not use the kind."""

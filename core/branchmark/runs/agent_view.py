@@ -109,7 +109,7 @@ class AgentView:
             return _Count(fields, stored.summary)
         verdicts = self._verdicts(run)
         fields |= {"passed": verdicts["pass"], "failed": verdicts["fail"], "errors": verdicts["error"]}
-        fields |= {"done": verdicts.total(), "score": None, "latency": None, "cut_off": 0}
+        fields |= {"done": verdicts.total(), "score": None, "latency": None, "cut_off": 0, "repeat_counts": None}
         if verdicts.total() < total:
             told = run.status != "interrupted" or run.stop_cause in RESTARTABLE
             return _Count(fields | {"reason": run.reason if told else WITHHELD}, None, Side(stored.snapshot, None))
@@ -122,6 +122,7 @@ class AgentView:
             "score": score,
             "latency": summary.latency.get("p50"),
             "cut_off": summary.cut_off,
+            "repeat_counts": None if score is None else outcome.repeat_counts,
             "group_key": evaluation_group(side),
             "vars_key": sent_variables(side),
         }

@@ -58,6 +58,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
             run.reason = _first_error(session, run)
     scored = run.status in SCORED
     run.score, run.holdout_score = (own.mean, held_out.mean) if scored else (None, None)
+    run.repeat_counts = outcome.repeat_counts if scored else None
     run.latency, run.cost = summary.latency.get("p50"), None if run.source == "replicate" else summary.usage.cost
     run.cost_at_most = summary.usage.at_most
     run.finished_at, run.stop_requested, run.alive_until = now(), False, None
@@ -76,7 +77,7 @@ def reopen(session: Session, run: Run) -> None:
     run.passed, run.failed, run.errors = (counts.get((False, verdict), 0) for verdict in ("pass", "fail", "error"))
     run.done = sum(counts.values())
     run.status, run.reason, run.stop_cause, run.stop_requested = "queued", None, None, False
-    run.score = run.holdout_score = run.finished_at = None
+    run.score = run.holdout_score = run.repeat_counts = run.finished_at = None
     session.get_one(Evaluation, run.id).summary = None
     _store_scores(session, run, None)
     session.flush()

@@ -51,6 +51,8 @@ class RunRecord:
     split: Split
     score: float | None
     holdout_score: float | None
+    pass_at_k: list[float]
+    pass_all_k: list[float]
     latency: float | None
     cost: float | None
     cost_at_most: bool

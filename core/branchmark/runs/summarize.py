@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
@@ -13,7 +13,9 @@ import orjson
 from sqlalchemy import ColumnElement, Text, and_, func, select, type_coerce
 from sqlmodel import Session, col
 
+from branchmark.model.base import fingerprint
 from branchmark.model.metric import ResolvedMetrics
+from branchmark.model.reliability import RepeatCounts
 from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
 from branchmark.runs.breakdown import BreakdownBuilder
@@ -76,12 +78,14 @@ class Outcome:
     summary: Summary
     vector: Vector
     breakdown: BreakdownScores
+    repeat_counts: RepeatCounts | None
 
 
 def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcome:
     """Only reads, so that a large run keeps no other writer waiting. `where` narrows the results."""
     snapshot = session.get_one(Evaluation, run.id).snapshot
-    sends_vars = snapshot.sends_vars
+    sends_vars, repeated, pass_k = snapshot.sends_vars, snapshot.repeats > 1, snapshot.metrics.pass_k
+    repeat_counts: Counter[tuple[int, int]] = Counter()
     builder = BreakdownBuilder(run.tests, {definition.name for definition in snapshot.metrics.definitions})
     selection, held_out, vector, unscored = _Count(), _Count(), Vector(), 0
     groups: dict[str, dict[str, _Count]] = {
@@ -99,7 +103,17 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
                 for metric in metrics:
                     by_metric[metric["name"]].append((metric.get("passed"), metric.get("value")))
         scores = [score for _, score in marks if score is not None]
-        unscored += len(marks) - len(scores)
+        errors = len(marks) - len(scores)
+        unscored += errors
+        if repeated:
+            verdicts = [passed for passed, _ in marks]
+            passes_and_fails = verdicts.count(True), verdicts.count(False)
+            if not holdout:
+                repeat_counts[passes_and_fails] += 1
+            if pass_k:  # the test's own score stands for each of its repeats'
+                value, scoring = pass_k.of(*passes_and_fails), fingerprint(scoring, pass_k.name)
+                marks = [(passed, None if passed is None else value) for passed in verdicts]
+                scores = [score for _, score in marks if score is not None]
         if holdout:
             held_out.add(marks)
             continue
@@ -116,7 +130,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         vector.vars_keys.append(vars_key if sends_vars else ANY_VARS)
         vector.scorings.append(scoring)
         vector.scored.append(len(scores))
-        vector.errors.append(len(marks) - len(scores))
+        vector.errors.append(errors)
         vector.sums.append(math.fsum(scores))
     whole, breakdown = selection.tally(), builder.build()
     breakdown.tools = count_tools(session, run.id, vector, *where)
@@ -129,7 +143,8 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
         **_measures(session, run, where, breakdown.measures["latency"].values),
     )
-    outcome = Outcome(whole, held_out.tally(), unscored, summary, vector, breakdown)
+    counted = sorted((*counts, tests) for counts, tests in repeat_counts.items()) or None
+    outcome = Outcome(whole, held_out.tally(), unscored, summary, vector, breakdown, counted)
     return _with_answers(session, run, snapshot.metrics, where, outcome) if snapshot.metrics.label_metric else outcome
 
 

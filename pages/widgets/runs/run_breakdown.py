@@ -10,6 +10,7 @@ from branchmark.actions.slices import slice_run
 from branchmark.analysis.slices import RunSlices
 from branchmark.analysis.slicing import MISSING, OTHER, slice_name
 from branchmark.formats import count, percent, rate_interval, shorten
+from branchmark.model.reliability import score_name
 from branchmark.model.run import Tally
 from branchmark.runs.sorting import METRIC
 from branchmark.stats import Interval, wilson
@@ -72,7 +73,7 @@ def _slices(found: RunSlices, metric: str | None, *, holdout: bool) -> Chart:
         )
         for one in found.slices
     ]
-    title = f"{f'Mean {metric}' if metric else 'Pass rate'} by {column_name(found.column)}"
+    title = f"{score_name(metric)} by {column_name(found.column)}"
     held_out = "These tests are held out: tuning on them spoils their score." * holdout
     return _chart(title, bars, f"The number of tests is in brackets. {pooled_hint(found)} {held_out}".strip())
 

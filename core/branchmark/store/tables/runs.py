@@ -10,6 +10,7 @@ from sqlmodel import Field
 from branchmark.model.edge import Edge
 from branchmark.model.experiment import Direction, Experiment
 from branchmark.model.metric import MetricResult, Verdict
+from branchmark.model.reliability import RepeatCounts, pass_k_curve
 from branchmark.model.run import Kind, Source, Split, Status, StopCause, Summary
 from branchmark.model.spec import Hypothesis, RunSpec, Snapshot
 from branchmark.store.columns import Json, Moment, Prose, created, identifier, owned_by, typed
@@ -100,6 +101,17 @@ class Run(Table, table=True):
     stop_requested: bool = False
     restarts: int = 0  # after its process died
     cut_off: int = 0  # answers that the endpoint ended early
+    repeat_counts: RepeatCounts | None = typed(Json(RepeatCounts), default=None)  # where it has repeats and a score
+
+    @property
+    def pass_at_k(self) -> list[float]:
+        """From k = 1: the chance that at least one of k tries of a test passes."""
+        return pass_k_curve(self.repeat_counts or [], every=False)
+
+    @property
+    def pass_all_k(self) -> list[float]:
+        """From k = 1: the chance that all of them pass."""
+        return pass_k_curve(self.repeat_counts or [], every=True)
 
 
 class Evaluation(Table, table=True):
