@@ -1,3 +1,4 @@
+import httpx
 from playwright.sync_api import expect
 
 from tests.analysis.test_steps import HOSTILE, PARTED, careful_then_hasty, orders
@@ -21,3 +22,7 @@ def test_from_compare_to_the_step_that_broke(actor, dashboard, page):
     steps.get_by_text("get_order").click()
     expect(result).to_be_visible()
     expect(steps.locator("img")).to_have_count(0)
+
+    address = f"{dashboard.url}/api/workspaces/default/compare/tests?child=hasty"
+    [broken] = httpx.get(address, headers=dashboard.headers).json()["items"]
+    assert broken["alignment"]["sentence"] == PARTED
