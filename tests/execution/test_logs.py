@@ -162,6 +162,20 @@ def test_a_scored_file_brings_calls_context_and_latency(cli, actor):
     assert "'cost' must be a number" in cli("run", "--parent", "latest", "--metric", "cost:1", status=2).stderr
 
 
+@pytest.mark.parametrize(("cell", "seconds"), [("1,5", 1.5), ("1,001.5", 1001.5), ("1,500", None), ("2 ms", None)])
+def test_a_logged_number_is_not_guessed(cli, cell, seconds):
+    args = (
+        write([{"prompt": "q", "output": "a", "latency": cell, "output_tokens": "1,000"}]),
+        "--output-column",
+        "output",
+    )
+    if seconds is None:
+        assert cell in refusal(cli, *args, "--metric", "latency:2")
+    else:
+        assert run(cli, *args, "--metric", "latency:2")["latency"] == seconds
+        assert results(cli)[0]["output_tokens"] == 1000
+
+
 def test_an_endpoint_is_not_scored_by_what_it_cannot_give(cli, endpoint):
     file = write([{"prompt": "q", "reward": 1}])
     assert "outputs are new ones" in refusal(

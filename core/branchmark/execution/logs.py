@@ -161,13 +161,16 @@ def _read(field: LoggedField, column: str, cell: Any) -> Any:
         return _tool_calls(cell)
     if field == "context":
         return list(cells.texts(cells.spelled_out(cell)))
+    text = cells.text(cell).strip()
     if field in ("input_tokens", "output_tokens"):
-        return cells.whole_number(cell)
+        return cells.whole_number(re.sub(r"[,.' ](?=\d{3}\b)", "", text))
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise BadRow(f"is {text}, whose comma may mark thousands or decimals. Write it with a point, or without")
     with suppress(ValueError):
-        amount = float(cells.text(cell).strip().removeprefix("$").replace(",", "."))
+        amount = float(text.removeprefix("$").replace(",", "" if "." in text.rpartition(",")[2] else "."))
         if 0 <= amount < MAX_AMOUNT:
             return amount / 1000 if field != "cost" and _IN_MILLISECONDS.search(column) else amount
-    raise BadRow(f"must be a number of {'dollars' if field == 'cost' else 'seconds'}, but is {cells.shown(cell)}")
+    raise BadRow(f"must be a number without a unit, but is {cells.shown(cell)}")
 
 
 def _tool_calls(cell: Any) -> list[ToolCall]:
