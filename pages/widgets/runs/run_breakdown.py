@@ -51,7 +51,8 @@ def breakdown(detail: RunDetail) -> None:
     if column:
         with st.spinner("Reading the results…"):
             found = slice_run(actor, run.id, column, holdout=holdout)
-        charts(_slices(found, run.metric, holdout=holdout))
+        metric = run.metric if snapshot.metrics.pass_k else snapshot.metrics.scoring_metric
+        charts(_slices(found, metric, holdout=holdout))
     else:
         report_only = {metric.name for metric in snapshot.metrics.definitions if metric.report_only}
         groups = {"behavior": summary.behaviors, "metric": summary.metrics, "category": summary.categories}
