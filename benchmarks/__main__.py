@@ -5,7 +5,7 @@ from datetime import date
 
 import click
 
-SUITES = ("peers", "scale", "pages", "features", "evidence", "curves")
+SUITES = ("stopping", "peers", "scale", "pages", "features", "evidence", "curves")
 
 
 @click.command()

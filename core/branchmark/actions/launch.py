@@ -1,5 +1,6 @@
 """Previewing, launching, resuming and cancelling evaluations."""
 
+import secrets
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -58,12 +59,14 @@ def preview(
     functions: Functions = NO_FUNCTIONS,
     version_id: str | None = None,
     remote: bool = False,
+    in_race: bool = False,
 ) -> Preview:
     """What a launch would do. It raises what a launch would, but reports unscorable tests instead of refusing them."""
     with actor.read() as session:
         prepared, parent = _prepare(
             session, actor, spec, source, functions, "remote" if remote else "local", version_id
         )
+        _with_stopping(session, actor, [] if in_race else [(prepared, parent)], source)
         snapshot, selected = prepared.snapshot, prepared.selected
         changes = evaluation_changes(session.get_one(Evaluation, parent.id).snapshot, snapshot) if parent else []
     steps = snapshot.max_steps or (DEFAULT_MAX_STEPS if snapshot.tool_results else 1)
@@ -128,6 +131,7 @@ def launch_all(
     _require_runner(actor, runner, functions)
     with actor.read() as session:
         ready = [_prepare(session, actor, spec, source, functions, runner, version_id) for spec in specs]
+        ready = _with_stopping(session, actor, ready, source, gate)
     for prepared, _ in ready:
         require_runnable(prepared)
         if gate:
@@ -194,6 +198,8 @@ def resume(
     with liveness.claiming(actor.db, [run.id] if runner == "local" else []), actor.write() as session:
         run = _resumable(session, actor, run.id)
         retry_errors(session, run)
+        stored = session.get_one(Evaluation, run.id)
+        stored.snapshot = stored.snapshot.model_copy(update={"stop_early": None})
         renew_metrics(session, run, functions.metrics)
         add_commit(session, run, commit)
         run.runner, run.alive_until, run.restarts = runner, _first_lease(runner), 0
@@ -236,6 +242,26 @@ def _require_runner(actor: Actor, runner: Runner, functions: Functions) -> None:
         raise BadInput(f"A run cannot be left to the runner {runner!r} from here.")
     if runner == "server" and functions != NO_FUNCTIONS:
         raise BadInput("Only the program that has a Python function can execute its run.")
+
+
+def _with_stopping(
+    session: Session,
+    actor: Actor,
+    ready: list[tuple[Prepared, Run | None]],
+    source: Source,
+    gate: GateRules | None = None,
+) -> list[tuple[Prepared, Run | None]]:
+    """Several runs that stop early race each other, in one order of the tests."""
+    if not any(prepared.spec.stop_early for prepared, _ in ready):
+        return ready
+    from branchmark.execution.stop_early import require_same_tests, under_gate, with_stopping
+
+    require_same_tests([prepared for prepared, _ in ready])
+    seed, race, stopping = secrets.randbits(52), len(ready) > 1, []
+    for prepared, parent in ready:
+        own = with_stopping(session, prepared, parent, seed=seed, race=race, agent=actor.agent)
+        stopping.append((under_gate(own, parent, source, gate) if gate else own, parent))
+    return stopping
 
 
 def _first_lease(runner: Runner) -> datetime | None:

@@ -15,7 +15,7 @@ from branchmark.errors import BadInput, Conflict, Forbidden
 from branchmark.execution.access import remote_endpoints
 from branchmark.execution.executor import mark_started
 from branchmark.execution.pending import pending_results
-from branchmark.execution.store import Entry, store_batch
+from branchmark.execution.store import Entry, judge_so_far, store_batch
 from branchmark.execution.unmatched import expected_paths
 from branchmark.metrics.versions import is_outdated
 from branchmark.model.base import Value, now
@@ -57,7 +57,7 @@ def begin_run(actor: Actor, run_id: str, out: BinaryIO) -> Assignment | None:
         snapshot, positions = session.get_one(Evaluation, run.id).snapshot, load_positions(session, run.id)
         endpoints = remote_endpoints(session, actor.workspace, snapshot)
         matched = [field for field in expected_paths(snapshot.endpoint) if any_has(session, run.id, field)]
-    out.writelines(map(encode_result, chain(*pending_results(actor.db, run, positions, snapshot.repeats))))
+    out.writelines(map(encode_result, chain(*pending_results(actor.db, run, positions, snapshot))))
     with actor.write() as session:
         run = _find(session, actor, run_id)
         if run.runner == "remote" and run.stop_cause == "process_died":  # it waited for longer than a lease
@@ -82,7 +82,8 @@ def store_results(actor: Actor, lease: Lease, file: BinaryIO, health: Health | N
         entries = _read_entries(session, _find(session, actor, lease.run_id), file)
     with actor.write() as session:
         run = _find(session, actor, lease.run_id)
-        metrics = session.get_one(Evaluation, run.id).snapshot.metrics
+        snapshot = session.get_one(Evaluation, run.id).snapshot
+        metrics = snapshot.metrics
         if metrics.versions != lease.metric_versions:
             raise Conflict(f"{run.name!r} has been resumed since, with newer metrics than those of these results.")
         if _holds(lease, run) and run.stop_cause == "process_died" and not is_outdated(metrics):
@@ -96,9 +97,13 @@ def store_results(actor: Actor, lease: Lease, file: BinaryIO, health: Health | N
             raise Conflict(f"{run.name!r} has been resumed elsewhere. Send these results when it has ended.")
         elif entries and run.status != "succeeded" and run.source != "replicate":
             merge_rows(session, (entry.encoded for entry in entries))
-            status: Status = "cancelled" if run.status == "cancelled" else "interrupted"
+            status: Status = run.status if run.status in ("cancelled", "stopped") else "interrupted"
             finish(session, run, summarize(session, run), Stop(status, run.reason, run.stop_cause))
+    if not (snapshot.stop_early and run.status == "running"):
         return run
+    judge_so_far(actor.db, run, snapshot)
+    with actor.read() as session:
+        return _find(session, actor, run.id)
 
 
 @public()

@@ -18,7 +18,7 @@ from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.metrics.versions import older_kinds
 from branchmark.model.base import is_storable, new_id
 from branchmark.model.endpoint import EndpointRef
-from branchmark.model.run import ACTIVE
+from branchmark.model.run import ACTIVE, Status
 from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot, TestSetRef
 from branchmark.runs.bundle import ID_PATTERN, Bundle, Header, write_bundle
 from branchmark.runs.create import add_evaluation, attach
@@ -85,7 +85,8 @@ def receive_run(actor: Actor, file: BinaryIO) -> Run:
                 return run
             _follow_resume(session, run, header)
         merge_rows(session, rows)
-        stop = Stop("cancelled" if header.status == "cancelled" else "interrupted", header.reason, header.stop_cause)
+        status: Status = header.status if header.status in ("cancelled", "stopped") else "interrupted"
+        stop = Stop(status, header.reason, header.stop_cause)
         finish(session, run, summarize(session, run), stop)
         run.runner, run.started_at, run.finished_at = "local", header.started_at, header.finished_at
         return run

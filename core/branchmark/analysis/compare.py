@@ -63,7 +63,7 @@ def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, rev
         if not loose.comparable and not loose.incomplete and (loose.outdated or _rescore_helps(session, parent, child)):
             way_out = "rescore"
     if edge.unscored:
-        idle = child if child.score is None else parent
+        idle = parent if parent.score is None and (child.score is not None or child.status == "stopped") else child
         edge = edge.model_copy(update={"reason": f"{idle.name!r} has no score: its status is {idle.status}."})
     mixed = narrowed and parent.kind != child.kind
     kind = "tracked" if mixed else child.kind  # the delta is then in the statistic's own units

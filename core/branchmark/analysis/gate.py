@@ -1,6 +1,7 @@
 """The CI gate. Whatever cannot be shown to hold fails."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlmodel import Session
@@ -43,6 +44,8 @@ def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str
     """Where there is no `baseline`, it is the reason."""
     evaluation = session.get(Evaluation, run.id)
     summary = (evaluation and evaluation.summary) or Summary()
+    if evaluation and run.status == "stopped":
+        return _judge_stopped(session, run, evaluation, rules)
     checks, about = [finished(run)], {}
     if evaluation:
         checks.append(_few_errors(session, run, summary, rules.max_errors))
@@ -61,6 +64,27 @@ def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str
     return GateReport.model_validate({"run_id": run.id, "run": run.name, "passed": passed, "checks": checks, **about})
 
 
+def _judge_stopped(session: Session, run: Run, evaluation: Evaluation, rules: GateRules) -> GateReport:
+    """A run that stopped early can show one thing only: that it is no worse than its parent."""
+    errors = _few_errors(session, run, evaluation.summary or Summary(), rules.max_errors)
+    stopping, edge, baseline = evaluation.snapshot.stop_early, run.edge, None
+    if rules.asks_only_for_no_regression:
+        with suppress(BadInput):
+            baseline = find_baseline(session, run, rules.against).run
+    if not (baseline and baseline.id == run.parent_id and stopping and edge and edge.interval):
+        check = Check(
+            rule="Finished", passed=False, detail="It stopped early, and this gate needs every test. Resume it."
+        )
+        return GateReport(run_id=run.id, run=run.name, passed=False, checks=[errors, check])
+    whole, shown = not (stopping.unshared or stopping.race), edge.interval[0] > 0
+    detail = sentence(edge, run.kind)
+    if edge.interval[1] >= -rules.tolerance and not (whole and shown):
+        detail += " That does not settle this gate, which also counts edited and dropped tests. Resume the run."
+    checks = [errors, Check(rule="No regression against", subject=baseline.name, passed=whole and shown, detail=detail)]
+    passed = all(check.passed for check in checks)
+    return GateReport(run_id=run.id, run=run.name, passed=passed, checks=checks, baseline_id=baseline.id, edge=edge)
+
+
 def finished(run: Run) -> Check:
     if run.status not in SCORED:
         detail = f"Its status is {run.status}, so it has no score."
@@ -76,7 +100,7 @@ def finished(run: Run) -> Check:
 def _few_errors(session: Session, run: Run, summary: Summary, allowed: int) -> Check:
     # The vector also counts a result that failed one metric while the metric it is scored by broke.
     vector = load_vector(session, run.id)
-    errors = max((sum(vector.errors) if vector else run.errors) + summary.holdout_errors, run.status == "partial")
+    errors = max(max(sum(vector.errors) if vector else 0, run.errors) + summary.holdout_errors, run.status == "partial")
     detail = f"{formats.count(int(errors), 'error')}, with {allowed:,} allowed."
     return Check(rule="Errors", passed=errors <= allowed, detail=detail)
 

@@ -29,11 +29,13 @@ def sentence(edge: Edge, kind: str) -> str:
             return f"{change}, with no interval. {_SEED}"
         direction = "better" if edge.delta > 0 else "worse"
         return f"{change}: {direction}, but with no interval it may be noise." if edge.delta else "The same score."
-    interval = f"95% interval {formats.delta_interval(edge.interval, kind)}"
+    interval = f"{'anytime-valid ' * edge.stopped}95% interval {formats.delta_interval(edge.interval, kind)}"
     text = f"{change} points, {interval}" if kind == "evaluation" else f"{change}, {interval} {basis(edge)}"
     if edge.evidence != "folds":
         text += f": {edge.fixed:,} fixed, {edge.broken:,} broken"
-    if edge.new or edge.dropped:
+    if edge.stopped:
+        text += f", on the {formats.count(edge.shared or 0, 'test')} before it stopped"
+    elif edge.new or edge.dropped:
         unshared = ", ".join(f"{n:,} {what}" for n, what in ((edge.new, "new"), (edge.dropped, "dropped")) if n)
         text += f", on {edge.shared or 0:,} shared tests ({unshared})" if kind == "evaluation" else f" ({unshared})"
     if edge.incomplete:

@@ -18,7 +18,14 @@ from branchmark.analysis.tool_use import use_texts
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
 from branchmark.cli.output import complain, print_json, say
-from branchmark.cli.spec_options import answer_options, scoring_options, spec_fields, text_or_file, typed_value
+from branchmark.cli.spec_options import (
+    answer_options,
+    scoring_options,
+    spec_fields,
+    stop_early_option,
+    text_or_file,
+    typed_value,
+)
 from branchmark.cli.tools import print_tools
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
@@ -47,6 +54,7 @@ _ending_options = grouped(queue_option, gate_options, where_options, json_option
 @reading_options
 @answer_options
 @scoring_options
+@stop_early_option
 @_ending_options
 def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **options: Any) -> None:
     """Execute TESTS: a test set's name, or a file, which is imported under its stem."""
@@ -67,6 +75,7 @@ def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **opti
 @click.command()
 @click.argument("parent", metavar="RUN")
 @scoring_options
+@stop_early_option
 @_ending_options
 def rerun(**options: Any) -> None:
     """Execute RUN again as its child, with today's endpoint, tests and metrics."""
@@ -153,6 +162,8 @@ def _launch(
     connection = connect(workspace, server, create=not fields.get("parent"))
     gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
     run = launch_run(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules)
+    if fields.get("stop_early") and (snapshot := connection.call(get_run, run.id).snapshot) and not snapshot.stop_early:
+        complain("The gate needs every test, so the run does not stop early.")
     if config.path and run.parent_id:
         _tell_inherited(connection, run, fields, config.path)
     finish_command(connection, run, gate, as_json)

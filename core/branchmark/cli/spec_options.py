@@ -53,6 +53,13 @@ scoring_options = grouped(
 )
 
 
+stop_early_option = option(
+    "--stop-early/--no-stop-early",
+    default=None,
+    help="Stop once the run is clearly better or worse than its parent. Several variants race each other instead.",
+)
+
+
 def spec_fields(flags: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     """The run spec that the flags write over a config's. It holds only what was given, as the rest is inherited."""
     given = {name: value for name, value in flags.items() if value is not None and value != ()}

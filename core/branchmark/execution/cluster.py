@@ -179,6 +179,8 @@ def _start(db: Database, run_id: str) -> list[tuple[int, dict[str, Any]]]:
         mark_started(run)
         run.runner, run.alive_until = "cluster", now() + LEASE
         snapshot = session.get_one(Evaluation, run_id).snapshot
+        if snapshot.stop_early:  # only the start of the drawn order is judged, so other shards would be wasted
+            return [(0, {"start": 0, "stop": run.planned // snapshot.repeats, "concurrency": snapshot.concurrency})]
         return list(shards(run.planned // snapshot.repeats, snapshot.repeats, snapshot.concurrency))
 
 

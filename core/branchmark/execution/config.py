@@ -102,7 +102,7 @@ def config_text(spec: RunSpec, snapshot: Snapshot, with_secrets: set[str]) -> st
         "endpoint": snapshot.endpoint and inline(snapshot.endpoint, "API_KEY"),
         "model": snapshot.model,
         **spec.model_dump(
-            mode="json", exclude_defaults=True, exclude={*rest, "name", "parent", "hypothesis", "inherit"}
+            mode="json", exclude_defaults=True, exclude={*rest, "name", "parent", "hypothesis", "inherit", "stop_early"}
         ),
         "metrics": [] if resolved.source == "behavior" else list(flat.values()),
         "behavior_metrics": {behavior: [flat[name] for name in own] for behavior, own in resolved.by_behavior.items()},

@@ -8,6 +8,7 @@ from branchmark.endpoints.failures import EndpointDown
 from branchmark.errors import BadInput, BranchmarkError, NotFound, StorageError
 from branchmark.execution.calls import Calls
 from branchmark.execution.functions import NO_CODE, Code
+from branchmark.execution.in_step import recording
 from branchmark.execution.recorder import Recorder
 from branchmark.execution.store import DatabaseStore, RunStore
 from branchmark.model.base import now
@@ -75,8 +76,12 @@ def work_on_database(
 
 def work(store: RunStore, code: Code, watch: Watch | None, concurrency: int | None = None) -> Stop | None:
     """Saves results while a thread makes the calls. Returns why it ended early, if it did."""
-    recorder = Recorder(store)
-    calls = Calls(store, code, min(concurrency or store.snapshot.concurrency, store.size), recorder)
+    with recording(store) as recorder:
+        calls = Calls(store, code, min(concurrency or store.snapshot.concurrency, store.size), recorder)
+        return _save_until_ended(store, calls, recorder, watch)
+
+
+def _save_until_ended(store: RunStore, calls: Calls, recorder: Recorder, watch: Watch | None) -> Stop | None:
     stop, patience = None, store.patience
     try:
         calls.start()

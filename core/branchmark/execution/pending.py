@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import and_, select
+from sqlalchemy import ColumnElement, and_, select
 from sqlmodel import col
 
 from branchmark.model.result import Result
+from branchmark.model.spec import Snapshot
 from branchmark.runs.hidden import hidden_tests
 from branchmark.runs.results import iter_results
 from branchmark.store.database import Database
@@ -15,11 +16,18 @@ from branchmark.testsets.versions import tests_at
 PAGE = 250  # tests
 
 
-def pending_results(db: Database, run: Run, positions: Sequence[int], repeats: int) -> list[Iterator[Result]]:
+def pending_results(db: Database, run: Run, positions: Sequence[int], snapshot: Snapshot) -> list[Iterator[Result]]:
     """In stages, each of which ends before the next begins.
 
     An agent's run takes the tests that are hidden from it last, so that they can neither delay nor stop the others.
     """
+    repeats = snapshot.repeats
+    if snapshot.stop_early:
+        from branchmark.runs.drawn import drawn_order
+
+        with db.read() as session:
+            stages = drawn_order(session, run, positions, snapshot.stop_early.seed)
+        return [_pending_in_order(db, run, order, repeats) for order in stages]
     if run.step_id is None:
         return [_pending(db, run, positions, repeats)]
     with db.read() as session:
@@ -28,6 +36,17 @@ def pending_results(db: Database, run: Run, positions: Sequence[int], repeats: i
         (result for result in _pending(db, run, positions, repeats) if result.position not in hidden),
         (result for result in _pending(db, run, positions, repeats) if result.position in hidden),
     ]
+
+
+def _pending_in_order(db: Database, run: Run, order: Sequence[int], repeats: int) -> Iterator[Result]:
+    for start in range(0, len(order), PAGE):
+        places = {position: place for place, position in enumerate(order[start : start + PAGE])}
+        yield from sorted(_pending(db, run, sorted(places), repeats), key=lambda result: places[result.position])
+
+
+def _on_page(page: Sequence[int]) -> ColumnElement[bool]:
+    position = col(ResultRow.position)
+    return position.between(page[0], page[-1]) if page[-1] - page[0] < len(page) else position.in_(page)
 
 
 def _pending(db: Database, run: Run, positions: Sequence[int], repeats: int) -> Iterator[Result]:
@@ -40,7 +59,7 @@ def _pending(db: Database, run: Run, positions: Sequence[int], repeats: int) -> 
     for start in range(0, len(positions), PAGE):
         page = positions[start : start + PAGE]
         stored = select(col(ResultRow.position), col(ResultRow.repeat), col(ResultRow.verdict))
-        stored = stored.where(col(ResultRow.run_id) == run.id, col(ResultRow.position).between(page[0], page[-1]))
+        stored = stored.where(col(ResultRow.run_id) == run.id, _on_page(page))
         with db.read() as session:
             verdicts = {(at, repeat): verdict for at, repeat, verdict in session.connection().execute(stored).all()}
             rows = list(tests_at(session, run.version_id or "", page)) if len(verdicts) < len(page) * repeats else []
@@ -50,7 +69,7 @@ def _pending(db: Database, run: Run, positions: Sequence[int], repeats: int) -> 
         # Rows that this pass writes before their score are not waiting: their tests are in progress.
         unfinished.update(key for key, verdict in verdicts.items() if verdict is None)
     for page in waiting:
-        where = and_(col(ResultRow.position).between(page[0], page[-1]), col(ResultRow.verdict).is_(None))
+        where = and_(_on_page(page), col(ResultRow.verdict).is_(None))
         with db.read() as session:
             results = list(iter_results(session, run, holdout=True, where=where))
         yield from (result for result in results if (result.position, result.repeat) in unfinished)

@@ -65,7 +65,7 @@ class DatabaseStore:
         self.patience: float = PATIENCE_SECONDS[db.engine.dialect.name]
 
     def pending(self) -> list[Iterator[Result]]:
-        return pending_results(self._db, self._run, self._positions, self.snapshot.repeats)
+        return pending_results(self._db, self._run, self._positions, self.snapshot)
 
     def encode(self, result: Result) -> Any:
         return result_row(self._run.id, result)
@@ -78,6 +78,7 @@ class DatabaseStore:
         if self._lock.is_lost():
             return None
         try:
+            judge_so_far(self._db, self._run, self.snapshot)
             with self._db.read() as session:
                 return session.get(Run, self._run.id)
         except StorageError:
@@ -86,6 +87,14 @@ class DatabaseStore:
     def any_has(self, field: str) -> bool:
         with self._db.read() as session:
             return any_has(session, self._run.id, field)
+
+
+def judge_so_far(db: Database, run: Run, snapshot: Snapshot) -> None:
+    """Asks a run that may stop early to do so, if its stored results settle it."""
+    if snapshot.stop_early:
+        from branchmark.runs.referee import stop_if_settled
+
+        stop_if_settled(db, run, snapshot.stop_early)
 
 
 def store_batch(session: Session, run_id: str, entries: Collection[Entry], health: Health | None) -> None:

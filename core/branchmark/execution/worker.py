@@ -10,7 +10,7 @@ from branchmark.execution.executor import execute
 from branchmark.runs.ending import SHUT_DOWN, reopen
 from branchmark.runs.liveness import reap
 from branchmark.store.database import Database
-from branchmark.store.tables.runs import Run
+from branchmark.store.tables.runs import Evaluation, Run
 
 POLL_SECONDS = 0.1
 MAX_RUNS = 8  # at once; the others stay queued
@@ -26,11 +26,12 @@ def run_worker(db: Database, stopping: Event) -> None:
         threads = {run_id: thread for run_id, thread in threads.items() if thread.is_alive()}
         try:
             waiting = [run_id for run_id in queued_runs(db) if run_id not in threads]
+            starting = _with_rivals(db, waiting[: max(0, MAX_RUNS - len(threads))], waiting)
         except BranchmarkError as error:
             log.warning("%s", error)
             stopping.wait(1)
             continue
-        for run_id in waiting[: MAX_RUNS - len(threads)]:
+        for run_id in starting:
             threads[run_id] = Thread(target=_execute, args=(db, run_id, stopping))
             threads[run_id].start()
     for thread in threads.values():
@@ -52,6 +53,17 @@ def queued_runs(db: Database) -> list[str]:
                 run.runner, run.restarts = "server", run.restarts + (run.stop_cause == "process_died")
                 reopen(session, run)
     return [run_id for run_id, _ in found]
+
+
+def _with_rivals(db: Database, starting: list[str], waiting: list[str]) -> list[str]:
+    """The variants of a race start together, however many they are."""
+    if len(starting) in (0, len(waiting)):
+        return starting
+    with db.read() as session:
+        sweeps = select(Run.sweep_id, Evaluation.snapshot).join(Evaluation).where(col(Run.id).in_(starting))
+        races = [sweep for sweep, snapshot in session.exec(sweeps) if snapshot.stop_early]
+        rivals = set(session.exec(select(Run.id).where(col(Run.sweep_id).in_(races))))
+    return [run_id for run_id in waiting if run_id in starting or run_id in rivals]
 
 
 def _execute(db: Database, run_id: str, stopping: Event) -> None:

@@ -28,6 +28,7 @@ class Side:
     snapshot: Snapshot
     vector: Vector | None
     models: Sequence[str] = ()
+    stopped: bool = False  # early, so `vector` holds only the tests that settled it, which is no basis for a child
 
     @property
     def executed(self) -> Executed:
@@ -60,11 +61,11 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
     changes = evaluation_changes(parent.snapshot, child.snapshot, parent.models, child.models)
     if reason := None if shared_only else _design_mismatch(parent.snapshot, child.snapshot, changes):
         return _edge(changes, reason=reason)
-    before, after = parent.vector, child.vector
+    before, after = None if parent.stopped else parent.vector, child.vector
     if before is None or after is None:
         return _unscored(changes, child=after is None)
     pairs = pair(before, after)
-    sizes = {"new": len(after) - len(pairs), "dropped": len(before) - len(pairs)}
+    sizes = {"new": len(after) - len(pairs), "dropped": 0 if child.stopped else len(before) - len(pairs)}
     if not pairs:
         return _edge(changes, reason="The runs share no test: ids, inputs, expected answers or checks differ.", **sizes)
     scorings = zip(pairs.both(before.scorings, after.scorings), pairs.both(before.scored, after.scored), strict=True)
@@ -77,7 +78,12 @@ def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False)
         from branchmark.lineage.answers import shared_answers, statistic_edge  # NumPy
 
         return _edge(changes, **statistic_edge(statistic, lambda: shared_answers(before, after, pairs)), **sizes)
-    delta = paired_delta(Counter(pairs.outcomes(before, after)), tries_of(child.snapshot.metrics.aggregate))
+    outcomes = Counter(pairs.outcomes(before, after))
+    delta = paired_delta(outcomes, tries_of(child.snapshot.metrics.aggregate))
+    if child.stopped and delta.comparable:
+        from branchmark.lineage.sequential import stopped_edge
+
+        delta = stopped_edge(delta, outcomes)
     return _edge(changes, **delta.model_dump(exclude_unset=True), **sizes)
 
 

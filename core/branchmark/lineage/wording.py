@@ -37,6 +37,8 @@ def incomplete(edge: Edge) -> str:
 
 def coverage(edge: Edge) -> str:
     """Which tests a delta is over, where that is not all of them."""
+    if edge.stopped:
+        return f"on {formats.count(edge.shared or 0, 'test')}, stopped early"
     if edge.shared is None or not (edge.new or edge.dropped):
         return ""
     others = (f"{n:,} {word}" for n, word in ((edge.new, "new"), (edge.dropped, "dropped")) if n)

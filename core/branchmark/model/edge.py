@@ -29,6 +29,8 @@ class Edge(Value):
     """Why evidence that the runs hold gives no interval. It may name users' rows."""
     rows_differ: bool = False
     """Both runs are scored by their predictions, but these share no row, or disagree on the truth of some."""
+    stopped: bool = False
+    """The child stopped early. The delta is over the tests that settled it, and the interval is anytime-valid."""
     tone: Tone = "neutral"
     within_noise: bool = False
     seed_only: bool = False

@@ -43,6 +43,10 @@ class GateRules(Value):
         given = (name for name in names if getattr(self, name) != GateRules.model_fields[name].default)
         return next((name.replace("_", "-") for name in given), None)
 
+    @property
+    def asks_only_for_no_regression(self) -> bool:
+        return self.no_regression and not self._given("min_score", "must_pass")
+
     def require_tracked(self, experiment: Experiment) -> None:
         if option := self._given("rescore", "max_errors"):
             raise BadInput(f"{option} has no effect on a tracked run, which has no tests.")

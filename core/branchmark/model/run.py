@@ -9,15 +9,15 @@ from branchmark.model.tool_use import ToolUse
 from branchmark.stats import Interval
 
 Kind = Literal["evaluation", "tracked"]
-Status = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled", "interrupted"]
-StopCause = Literal["process_died", "server_stopped", "ctrl_c", "terminated"]
+Status = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled", "interrupted", "stopped"]
+StopCause = Literal["process_died", "server_stopped", "ctrl_c", "terminated", "settled"]
 Source = Literal["plan", "clone", "replicate", "rerun", "rescore", "logged", "manual"]
 Split = Literal["val", "CV", "in-sample"]
 Stage = Literal["validated", "shadow", "production", "archived"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 SCORED: tuple[Status, ...] = ("succeeded", "partial")
-RESUMABLE: tuple[Status, ...] = ("partial", "failed", "cancelled", "interrupted")
+RESUMABLE: tuple[Status, ...] = ("partial", "failed", "cancelled", "interrupted", "stopped")
 # The server resumes its own runs after these.
 RESTARTABLE: tuple[StopCause, ...] = ("process_died", "server_stopped")
 STAGE_NAMES: dict[Stage, str] = {

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model
 from branchmark.model.base import Name, Value, is_unicode
 from branchmark.model.endpoint import EndpointConfig, EndpointRef, FunctionRef, ModelRef
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
+from branchmark.model.stopping import Stopping
 from branchmark.model.test import TestType
 from branchmark.model.tools import MAX_STEPS, checked_results
 
@@ -103,6 +104,8 @@ class RunSpec(Value):
     repeats: int = Field(1, ge=1, le=MAX_REPEATS)
     concurrency: int = Field(DEFAULT_CONCURRENCY, ge=1, le=MAX_CONCURRENCY)
     """Tests in progress at once. 1 is Sequential, in file order."""
+    stop_early: bool = False
+    """Take the tests in a random order, and stop once the sign of the delta is settled. It is never inherited."""
 
     name: Name | None = None
     tags: list[Name] = Field([], max_length=MAX_TAGS)
@@ -178,6 +181,8 @@ class Snapshot(Value):
     """The filter or the sample was inherited, and not asked for."""
     repeats: int = 1
     concurrency: int = DEFAULT_CONCURRENCY
+    stop_early: Stopping | None = None
+    """None once it has been resumed, as it then runs to the end."""
 
     @property
     def answered_by(self) -> str:

@@ -89,6 +89,7 @@ class AgentView:
             self._session.get_one(Evaluation, run.id).snapshot,
             load_vector(self._session, run.id) or None,
             count.summary.models if count.summary else [],
+            run.status == "stopped",
         )
 
     def _count(self, run: Run) -> _Count:
@@ -110,6 +111,12 @@ class AgentView:
         verdicts = self._verdicts(run)
         fields |= {"passed": verdicts["pass"], "failed": verdicts["fail"], "errors": verdicts["error"]}
         fields |= {"done": verdicts.total(), "score": None, "latency": None, "cut_off": 0, "repeat_counts": None}
+        if verdicts.total() < total and run.status == "stopped":
+            judged = load_vector(self._session, run.id)
+            if judged and hidden.isdisjoint(judged.positions):
+                return _Count(fields, None, Side(stored.snapshot, judged, stopped=True))
+            untold = {"status": "cancelled", "reason": None, "stop_cause": None}  # hidden tests helped to settle it
+            return _Count(fields | untold, None, Side(stored.snapshot, None))
         if verdicts.total() < total:
             told = run.status != "interrupted" or run.stop_cause in RESTARTABLE
             return _Count(fields | {"reason": run.reason if told else WITHHELD}, None, Side(stored.snapshot, None))

@@ -36,7 +36,7 @@ class Header(Value):
     format: Literal[2]
     id: Annotated[str, StringConstraints(pattern=ID_PATTERN)]
     name: Name
-    status: Literal["succeeded", "partial", "failed", "cancelled", "interrupted"]
+    status: Literal["succeeded", "partial", "failed", "cancelled", "interrupted", "stopped"]
     reason: str | None
     stop_cause: StopCause | None = None
     archived: bool = False

@@ -156,7 +156,8 @@ def _side(session: Session, run: Run, revision: int | None = None, *, scores: bo
             earlier = number != run.revision
             return stored.experiment if scored or earlier else stored.experiment.model_copy(update={"score": None})
     elif evaluation := session.get(Evaluation, run.id):
-        vector = load_vector(session, run.id) if scored else None
+        stopped = run.status == "stopped"
+        vector = load_vector(session, run.id) if scored or (scores and stopped) else None
         models = evaluation.summary.models if evaluation.summary else []
-        return Side(evaluation.snapshot, vector or None, models)
+        return Side(evaluation.snapshot, vector or None, models, stopped)
     raise NotFound(f"The run {run.name!r} has been deleted.")

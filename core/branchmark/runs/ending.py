@@ -52,7 +52,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
         run.status, run.reason, run.stop_cause = stop
     else:
         run.status = "failed" if own.mean is None else "partial" if outcome.unscored else "succeeded"
-        retry_stopped = outcome.unscored and stop.cause not in RESTARTABLE
+        retry_stopped = outcome.unscored and stop.cause not in (*RESTARTABLE, "settled")
         run.reason, run.stop_cause = (stop.reason, stop.cause) if retry_stopped else (None, None)
         if run.status == "failed" and not run.reason:
             run.reason = _first_error(session, run)
@@ -63,7 +63,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     run.cost_at_most = summary.usage.at_most
     run.finished_at, run.stop_requested, run.alive_until = now(), False, None
     session.get_one(Evaluation, run.id).summary = summary if scored else summary.model_copy(update={"interval": None})
-    _store_scores(session, run, outcome if scored else None)
+    _store_scores(session, run, outcome if scored else _judged(session, run))
     session.flush()
     refresh_edges(session, run)
 
@@ -104,9 +104,20 @@ def keep_errors(session: Session, run_id: str) -> None:
 
 def _effective_stop(run: Run, stop: Stop) -> Stop:
     """A run that was told to stop is not left for the server to resume. A shard that stops the others says why."""
+    if run.stop_cause == "settled":
+        return Stop("stopped", run.reason, "settled")
     if run.stop_requested and stop.cause in RESTARTABLE:
         return Stop("interrupted", run.reason) if run.reason else Stop("cancelled")
     return stop
+
+
+def _judged(session: Session, run: Run) -> Outcome | None:
+    """A stopped run has no score, but keeps those of the tests that settled it."""
+    if run.status != "stopped":
+        return None
+    from branchmark.runs.drawn import judged_outcome
+
+    return judged_outcome(session, run)
 
 
 def _store_scores(session: Session, run: Run, outcome: Outcome | None) -> None:

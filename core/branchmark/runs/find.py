@@ -18,8 +18,8 @@ SHOWN_CANDIDATES = 5
 def find_run(session: Session, workspace: str, ref: str, *, tests: str | None = None, gated: bool = False) -> Run:
     """`ref` is an id, `latest`, `latest:TAG`, `production`, `production:MODEL`, a unique name or a log key.
 
-    `latest:TAG` skips runs that failed their gate, and those of other sets than `tests`. `gated` asks for a gate's
-    baseline, for which `latest` too skips runs that failed their gate, and copies.
+    `latest:TAG` skips runs that failed their gate or stopped early, and those of other sets than `tests`. `gated` asks
+    for a gate's baseline, for which `latest` too skips runs that failed their gate or stopped early, and copies.
     """
     if not is_storable(ref):
         raise NotFound(f"Workspace {workspace!r} has no run {ref!r}.")
@@ -57,12 +57,13 @@ def tags_still_held(session: Session, run: Run) -> list[str]:
     """Without those that a later run of the set has taken over, which a re-run of this one must not take back."""
     later = select(Run.id).where(Run.workspace_id == run.workspace_id, Run.created_at > run.created_at)
     later = later.where(Run.test_set_id == run.test_set_id, ~col(Run.archived), ~col(Run.gate_failed))
-    later = later.where(col(Run.source).is_distinct_from("rerun")).limit(1)
+    later = later.where(col(Run.source).is_distinct_from("rerun"), Run.status != "stopped").limit(1)
     return [tag for tag in run.tags if not session.exec(later.where(has_tag(tag))).first()]
 
 
 def _latest(session: Session, workspace: str, tag: str, tests: str | None, gated: bool) -> Run:
     query = select(Run).where(Run.workspace_id == workspace, ~col(Run.archived))
+    query = query.where(Run.status != "stopped") if tag or gated else query
     query, wanted = query.order_by(col(Run.created_at).desc()).limit(1), "no run"
     if tag:
         query, wanted = query.where(has_tag(tag)), f"{wanted} with the tag {tag!r}"

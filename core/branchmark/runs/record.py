@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from branchmark import formats
 from branchmark.model.base import now
 from branchmark.model.edge import Edge
 from branchmark.model.run import Kind, Source, Split, Status
@@ -63,6 +64,13 @@ class RunRecord:
 
 def run_record(run: Run) -> RunRecord:
     return RunRecord(**{name: getattr(run, name) for name in RunRecord.__dataclass_fields__})
+
+
+def savings(run: Run | RunRecord) -> str:
+    """What a stopped run did not spend, at the price of the results that it has."""
+    left = run.planned - run.done
+    money = f", about {formats.money(run.cost / run.done * left)}" if run.cost and run.done else ""
+    return f"{left:,} of {formats.count(run.planned, 'call')} ({left / run.planned:.0%}){money}"
 
 
 def progress(run: Run) -> Progress:

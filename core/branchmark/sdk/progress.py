@@ -8,13 +8,14 @@ from importlib.util import find_spec
 
 from branchmark import formats
 from branchmark.analysis.sentence import sentence
-from branchmark.runs.record import RunRecord, progress
+from branchmark.runs.record import RunRecord, progress, savings
 from branchmark.sdk.streams import unless_closed
 from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
 
 FIRST_LINE_SECONDS, LINE_SECONDS = 1, 10
 LINE_WIDTH = 100
+SHOWN_K = 4  # of pass@k and pass^k, besides the largest
 
 
 def describe_run(run: RunRecord, interval: Interval | None) -> list[str]:
@@ -27,11 +28,16 @@ def describe_run(run: RunRecord, interval: Interval | None) -> list[str]:
         lines.append(f"Score {formats.score(run.score, run.kind)}{spread}" + (f": {counts}" if run.planned else ""))
     elif run.planned:
         lines.append(f"{run.done:,} of {run.planned:,} done: {counts}")
+    if run.status == "stopped":
+        lines.append(f"Saved {savings(run)}")
+    for sign, curve in (("pass^", run.pass_all_k), ("pass@", run.pass_at_k)):
+        if shown := [k for k in range(1, len(curve) + 1) if k <= SHOWN_K or k == len(curve)]:
+            lines.append(" · ".join(f"{sign}{k} {formats.percent(curve[k - 1])}" for k in shown))
     if run.holdout_score is not None:
         lines.append(f"Held out {formats.score(run.holdout_score, run.kind)}")
     if run.edge:
         lines.append(f"Changed: {run.edge.label}")
-    if run.edge and run.score is not None:
+    if run.edge and (run.score is not None or run.edge.stopped):
         comparison = sentence(run.edge, run.kind) if run.edge.comparable else f"not comparable. {run.edge.reason}"
         lines.append(f"Against its parent: {comparison}")
     return lines

@@ -16,6 +16,7 @@ STATUS_LOOKS: dict[str, Look] = {
     "failed": ("red", "cancel"),
     "cancelled": ("gray", "block"),
     "interrupted": ("orange", "pause_circle"),
+    "stopped": ("blue", "stop_circle"),
 }
 _STAGES: dict[Stage, Look] = {
     "validated": ("blue", "verified"),

@@ -85,6 +85,7 @@ def _execute_form(actor: Actor, tests: str | None, parent: str | None, wide: boo
             "helpers": base.helpers,
             **target,
             **option_fields(form, chosen, calls_endpoint="endpoint" in target),
+            "stop_early": original is not None and _stop_early(form),
             **metric_fields(form, chosen.test_set.type, chosen, _past_metrics(original)),
             # On the page, these outlast a change of parent, which gives the other fields its values.
             **about_fields(replace(form, name="execute.about") if wide else form, tags=[], hypothesis=True),
@@ -111,10 +112,16 @@ def _again_form(actor: Actor, run_id: str, source: Origin) -> None:
     fields = {
         "parent": run_id,
         **settings,
+        "stop_early": source == "rerun" and _stop_early(form),
         **metric_fields(form, past.test_set.type, tests, _past_metrics(original)),
         **about_fields(form, tags=original.run.tags, hypothesis=False),
     }
     _finish(form, fields, source, st.container(), _footer())
+
+
+def _stop_early(form: Form) -> bool:
+    about = "Takes the tests in a random order, and stops once the run is clearly better or worse than its parent."
+    return st.toggle("Stop early", help=about, **form.kept("stop_early"))
 
 
 def _past_metrics(original: RunDetail | None) -> list[MetricDef]:
