@@ -4,11 +4,13 @@ import asyncio
 import contextvars
 import hashlib
 import inspect
+import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -30,6 +32,8 @@ from branchmark.model.chat import MAX_AMOUNT, Reply, Request
 from branchmark.model.endpoint import FunctionRef
 from branchmark.model.spec import MAX_CONCURRENCY
 
+# These import only OpenTelemetry's API, and their spans go nowhere until a provider is set.
+_INSTRUMENTED = ("pydantic_ai", "openinference.instrumentation", "opentelemetry.instrumentation")
 _LAST_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
 _OFFERED: dict[str, Callable[[Request], Any]] = {
     "prompt": lambda request: request.messages[-1].content,
@@ -60,8 +64,35 @@ class FunctionClient:
         self._named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
         is_async = inspect.iscoroutinefunction(fn) or inspect.isasyncgenfunction(fn)
         self._threads = None if is_async else ThreadPoolExecutor(MAX_CONCURRENCY, "branchmark-endpoint")
+        self._instrumented = any(name in sys.modules for name in _INSTRUMENTED) and find_spec("opentelemetry.sdk")
+        self._watching = False
 
     async def call(self, request: Request) -> Reply:
+        """Unless the function returns its steps, its spans give them."""
+        if not (request.trace_id and self._has_spans()):
+            return await self._call(request)
+        from branchmark.endpoints.span_steps import steps_from
+        from branchmark.endpoints.spans import collecting
+
+        with collecting(request.trace_id) as spans:
+            try:
+                reply = await self._call(request)
+            except CallError as error:
+                if steps := steps_from(spans):
+                    error.partial = with_steps(Reply(""), steps)
+                raise
+        return with_steps(reply, steps) if not reply.recorded_steps and (steps := steps_from(spans)) else reply
+
+    def _has_spans(self) -> bool:
+        """Only a program that traces pays for it."""
+        if not self._watching and ("opentelemetry.sdk.trace" in sys.modules or self._instrumented):
+            from branchmark.endpoints.spans import watch_providers
+
+            watch_providers(set_one=bool(self._instrumented))
+            self._watching = True
+        return self._watching
+
+    async def _call(self, request: Request) -> Reply:
         bound = self._bound(request)
         try:
             if self._threads:

@@ -34,7 +34,7 @@ def read_messages(given: Any) -> list[Message]:
     waiting: list[ToolCall] = []  # calls without a result yet
     for number, item in enumerate(given, 1):
         try:
-            for message in _messages_in(item):
+            for message in messages_in(item):
                 if isinstance(message, ToolCallMessage):
                     for index, call in enumerate(message.tool_calls):
                         call.id = call.id or f"c{number:04}{index:04}"
@@ -119,7 +119,7 @@ def _take_call(waiting: list[ToolCall], call_id: str, name: Any) -> str:
     raise Unreadable(f"is the result of a tool call{f' {call_id!r}' if call_id else ''} that no earlier message makes")
 
 
-def _messages_in(item: Any) -> Iterator[Message]:
+def messages_in(item: Any) -> Iterator[Message]:
     if not is_message(item):
         raise Unreadable(f"has no role: {shorten(as_text(item), 60)!r}")
     if "role" not in item and _kind(item) not in _ROLES:
