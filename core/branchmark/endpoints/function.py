@@ -34,6 +34,7 @@ from branchmark.model.spec import MAX_CONCURRENCY
 
 # These import only OpenTelemetry's API, and their spans go nowhere until a provider is set.
 _INSTRUMENTED = ("pydantic_ai", "openinference.instrumentation", "opentelemetry.instrumentation")
+NO_STEPS = "steps"  # among a reply's `unmatched`: nothing is known of its steps, so none can be ruled out
 _LAST_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
 _OFFERED: dict[str, Callable[[Request], Any]] = {
     "prompt": lambda request: request.messages[-1].content,
@@ -81,7 +82,13 @@ class FunctionClient:
                 if steps := steps_from(spans):
                     error.partial = with_steps(Reply(""), steps)
                 raise
-        return with_steps(reply, steps) if not reply.recorded_steps and (steps := steps_from(spans)) else reply
+        if not reply.recorded_steps and (steps := steps_from(spans)):
+            if any(step.kind in ("model", "tool") for step in steps):
+                reply.unmatched = []
+            returned = [step for step in reply.steps if step.kind == "tool"]
+            traced = any(step.kind == "tool" for step in steps)
+            with_steps(reply, steps if traced else steps + returned)
+        return reply
 
     def _has_spans(self) -> bool:
         """Only a program that traces pays for it."""
@@ -172,7 +179,7 @@ def _run(bound: Callable[[], Any]) -> tuple[Any, float]:
 
 def _reply(answer: Any) -> Reply:
     if isinstance(answer, str):
-        return Reply(whole_characters(answer))
+        return Reply(whole_characters(answer), unmatched=[NO_STEPS])
     if isinstance(answer, Reply):  # its fields hold whatever the function put there, so it is read like a dict
         fields = asdict(answer)
         return replace(_reply(fields | {"steps": fields["recorded_steps"]}), first_token=answer.first_token)
@@ -184,7 +191,7 @@ def _reply(answer: Any) -> Reply:
     elif not (
         isinstance(answer, Mapping) and ({"output", "tool_calls"} & plain.keys() or _is_chat(plain.get("messages")))
     ):
-        return Reply(as_text(plain))
+        return Reply(as_text(plain), unmatched=[NO_STEPS])
     reported = plain.get("steps") or (are_messages(plain.get("messages")) and plain["messages"])
     steps = read_steps(reported) if isinstance(reported, list) else []
     if "output" not in plain:
@@ -203,6 +210,8 @@ def _reply(answer: Any) -> Reply:
         cost=None if cost is None else float(cost),
         conversation_id=as_text(plain.get("conversation_id")) or None,
     )
+    if not (steps or "tool_calls" in plain or plain.get("steps") == []):
+        reply.unmatched = [NO_STEPS]
     return with_steps(reply, steps) if steps else reply
 
 

@@ -10,7 +10,7 @@ from branchmark.endpoints.failures import Unreadable
 from branchmark.endpoints.replies import as_count, as_text, as_tool_call, parse_json, whole_characters
 from branchmark.endpoints.steps import as_arguments
 from branchmark.endpoints.transcripts import messages_in
-from branchmark.model.chat import Message, Step, ToolCall, ToolCallMessage, ToolResultMessage
+from branchmark.model.chat import MAX_AMOUNT, Message, Step, ToolCall, ToolCallMessage, ToolResultMessage
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -103,7 +103,7 @@ def _step(span: "ReadableSpan", attributes: Attributes) -> Step | None:
         tokens_out = first("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
         step.input_tokens, step.output_tokens = as_count(tokens_in), as_count(tokens_out)
         cost = first("operation.cost", "llm.cost.total")
-        step.cost = cost if type(cost) in (int, float) and cost >= 0 else None
+        step.cost = cost if type(cost) in (int, float) and 0 <= cost < MAX_AMOUNT else None
     elif kind == "tool":
         step.name = as_text(first("gen_ai.tool.name", "tool.name")) or span.name
         step.input = as_arguments(first("gen_ai.tool.call.arguments", "tool_arguments", "input.value"))

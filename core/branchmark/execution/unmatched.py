@@ -3,17 +3,22 @@
 from collections.abc import Callable, Iterator
 
 from branchmark.endpoints.failures import CallError
+from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
 
 # A model may well call no tool and read no cache in a whole run.
-EXPECTED = ("context", "input_tokens", "output_tokens")
+EXPECTED = ("context", "steps", "input_tokens", "output_tokens")
 MAX_HELD = 1000
 
 
 def expected_paths(endpoint: EndpointRef | None) -> dict[str, str]:
     paths = endpoint and endpoint.config.response
     return {name: path for name, path in paths or () if path and name in EXPECTED}
+
+
+def _has(reply: Reply, name: str) -> bool:
+    return name not in reply.unmatched if name == "steps" else bool(getattr(reply, name))  # any reply has a step
 
 
 class Unmatched:
@@ -29,7 +34,7 @@ class Unmatched:
         """Raises `CallError` for a result that can wait no longer."""
         if not self._unconfirmed or (reply := result.reply) is None:
             return False
-        self._unconfirmed = {name: path for name, path in self._unconfirmed.items() if not getattr(reply, name)}
+        self._unconfirmed = {name: path for name, path in self._unconfirmed.items() if not _has(reply, name)}
         missed = [name for name in reply.unmatched if name in self._unconfirmed]
         if missed and (self._releasing or len(self._held) >= MAX_HELD):
             raise CallError(

@@ -26,6 +26,7 @@ from branchmark.runs.record import RunRecord, run_record
 from branchmark.sdk.analysis import run_ref
 from branchmark.sdk.execute import execute_run, launch_run, resume_run
 from branchmark.sdk.progress import describe_run
+from branchmark.sdk.tools import with_tools
 from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
 
@@ -79,16 +80,18 @@ def evaluate(
 
     `endpoint` is a plain or async function, a stored endpoint's name, an OpenAI-compatible URL or a configuration.
     `tests` is a file, a DataFrame, a list of rows or a test set's name; `test_set` names the set that it is stored as.
-    `metrics` takes names, definitions and functions. The other keywords are those of `eval.yaml`.
+    `metrics` takes names, definitions and functions. `tools` and `tool_results` take functions too, which run when
+    the model calls them. The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
     connection = connect(workspace, server, key, create=parent is None)
+    spec, tools = with_tools(spec)
     fields, functions = _with_metrics(spec, metrics)
-    for name in fields.keys() & {"params", "settings"}:
+    for name in fields.keys() & {"params", "settings", "tool_results"}:
         fields[name] = _plain(fields[name])
     if isinstance(endpoint, str) and endpoint.startswith(("http://", "https://")):
         endpoint = {"url": endpoint}
-    code = Code(endpoint if callable(endpoint) else None, functions)
+    code = Code(endpoint if callable(endpoint) else None, functions, tools)
     if isinstance(tests, os.PathLike) or (isinstance(tests, str) and (is_file(Path(tests)) or looks_like_file(tests))):
         tests = TestsFile(file=Path(tests), name=test_set)
     elif isinstance(tests, str):
@@ -108,11 +111,17 @@ def rescore(run: Any, *, metrics: GivenMetrics | None = None, **spec: Any) -> Ev
 
 
 def resume(
-    run: Any, function: Function | None = None, *, metrics: Sequence[Function] = (), **where: Unpack[Where]
+    run: Any,
+    function: Function | None = None,
+    *,
+    metrics: Sequence[Function] = (),
+    tools: Sequence[Any] = (),
+    tool_results: dict[str, Any] | None = None,
+    **where: Unpack[Where],
 ) -> Evaluated:
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
     connection = connect(**where)
-    code = Code(function, _with_metrics({}, metrics)[1])
+    code = Code(function, _with_metrics({}, metrics)[1], with_tools({"tools": tools, "tool_results": tool_results})[1])
     return _executed(connection, resume_run(connection, run_ref(run), code=code), code)
 
 

@@ -25,6 +25,7 @@ AUTH_NAMES = {"header": "Header name", "query": "Parameter name", "body": "Field
 PATHS = {
     "context": ("Retrieved context", "$.sources[*]"),
     "tool_calls": ("Tool calls", "$.tool_calls"),
+    "steps": ("Steps, or chat messages", "$.steps"),
     "input_tokens": ("Input tokens", "$.usage.input"),
     "cached_tokens": ("Cached input tokens", "$.usage.cached"),
     "output_tokens": ("Output tokens", "$.usage.output"),
@@ -105,6 +106,12 @@ class Fields:
                     placeholder="Such as 400, 422",
                     help="With which your application's own guard refuses a prompt. Such a reply counts as a refusal.",
                     **self._as("answer_statuses"),
+                )
+                given["trace_url"] = self._text(
+                    "Link to a trace",
+                    "trace_url",
+                    placeholder="https://jaeger.example.com/trace/{{ trace_id }}",
+                    help="Each request carries a `traceparent` header. Results link to that trace in your own tool.",
                 )
             with st.expander("Limits and prices"):
                 self._limits()

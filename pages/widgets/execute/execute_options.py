@@ -9,6 +9,7 @@ from branchmark.actions.runs import run_tags
 from branchmark.actions.testsets import TestSetInfo
 from branchmark.model.base import MAX_NAME
 from branchmark.model.spec import DEFAULT_CONCURRENCY, MAX_CONCURRENCY, MAX_REPEATS, RunSpec
+from branchmark.model.tools import DEFAULT_MAX_STEPS, MAX_STEPS
 from pages.widgets.elements.select import as_options, select
 from pages.widgets.execute.execute_fields import Fields, Form, count_field, section
 from pages.widgets.execute.hypothesis import hypothesis_fields
@@ -20,8 +21,9 @@ _MODES = {
     "Sequential": "One test after another, in file order. Use it for debugging.",
 }
 _DEFAULTS = RunSpec()
-_REQUEST = ("prompt_template", "tools", "repeats", "stream")
+_REQUEST = ("prompt_template", "tools", "tool_results", "max_steps", "repeats", "stream")
 _TOOLS_EXAMPLE = 'e.g. [{"type": "function", "function": {"name": "find_order", "parameters": {"type": "object"}}}]'
+_RESULTS_EXAMPLE = 'e.g. {"refund": "done", "find_order": [{"when": {"order": 7}, "result": {"item": "lamp"}}]}'
 
 
 def option_fields(form: Form, tests: TestSetInfo, *, calls_endpoint: bool) -> Fields:
@@ -73,31 +75,57 @@ def _request_fields(form: Form, tests: TestSetInfo) -> Fields:
         "Tools",
         json.dumps(base.tools, indent=2, ensure_ascii=False) if base.tools else "",
         placeholder=_TOOLS_EXAMPLE,
-        help="A JSON list of the tools that the model is offered. Its calls are kept and scored, never executed.",
+        help="A JSON list of the tools that the model is offered.",
         **form.kept("tools"),
     )
+    offered = _read_json(form, "Tools", tools) or []
+    loop = _loop_fields(form) if tools.strip() else {"tool_results": {}, "max_steps": None}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         about = "How many times each test runs. Tests that both pass and fail are flagged as flaky."
         repeats = count_field(form, "repeats", "Repeats", base.repeats, MAX_REPEATS, help=about)
         stream = st.toggle("Stream", base.stream, help="Measures the time to the first token.", **form.kept("stream"))
     return {
         "prompt_template": template if template.strip() else None,
-        "tools": _read_tools(form, tools),
+        "tools": [offered] if isinstance(offered, dict) else offered,
+        **loop,
         "repeats": repeats,
         "stream": stream,
     }
 
 
-def _read_tools(form: Form, text: str) -> Any:
+def _loop_fields(form: Form) -> Fields:
+    base = form.base
+    results = st.text_area(
+        "Tool results",
+        json.dumps(base.tool_results, indent=2, ensure_ascii=False) if base.tool_results else "",
+        placeholder=_RESULTS_EXAMPLE,
+        help="What each tool returns, as a JSON object. The model is then called until it answers. With no results, "
+        "here or in the tests, its first tool calls are the answer.",
+        **form.kept("tool_results"),
+    )
+    # It starts from the session's state, as a field that has a value of its own cannot be cleared.
+    st.session_state.setdefault(form.key("max_steps"), base.max_steps)
+    most = st.number_input(
+        "Most model calls",
+        1,
+        MAX_STEPS,
+        value=None,
+        placeholder=str(DEFAULT_MAX_STEPS),
+        width=150,
+        help="For one answer (`max_steps`). A model that still calls tools then fails its test.",
+        **form.kept("max_steps"),
+    )
+    return {"tool_results": _read_json(form, "Tool results", results) or {}, "max_steps": most}
+
+
+def _read_json(form: Form, label: str, text: str) -> Any:
     try:
-        tools = json.loads(text) if text.strip() else []
+        return json.loads(text) if text.strip() else None
     except json.JSONDecodeError as error:
-        form.problems.append(f"Tools, line {error.lineno}: this is not JSON. {error.msg}.")
+        form.problems.append(f"{label}, line {error.lineno}: this is not JSON. {error.msg}.")
     except (RecursionError, ValueError):
-        form.problems.append("Tools: the JSON is nested too deeply, or holds too long a number.")
-    else:
-        return [tools] if isinstance(tools, dict) else tools
-    return []
+        form.problems.append(f"{label}: the JSON is nested too deeply, or holds too long a number.")
+    return None
 
 
 def _filter(form: Form, tests: TestSetInfo) -> Fields:

@@ -30,6 +30,9 @@ def run_settings(snapshot: Snapshot) -> None:
         "Parameters": pairs_text(snapshot.params, exact=False),
         "Recorded settings": pairs_text(snapshot.settings, exact=True),
         "Tools": json.dumps(snapshot.tools, indent=2, ensure_ascii=False) if snapshot.tools else None,
+        "Tool results": json.dumps(results, indent=2, ensure_ascii=False)
+        if (results := snapshot.tool_results)
+        else None,
     }
     with right:
         show(titled(label, text) for label, text in texts.items() if text)
@@ -56,6 +59,7 @@ def _facts(snapshot: Snapshot) -> dict[str, str | None]:
         "Simulated user": " · ".join(filter(None, (user.endpoint, user.model))) if user else None,
         "Execution Mode": "Sequential" if snapshot.concurrency == 1 else f"Parallel, {snapshot.concurrency} at once",
         "Repeats": str(snapshot.repeats) if snapshot.repeats > 1 else None,
+        "Most model calls": str(snapshot.max_steps) if snapshot.max_steps else None,
         "Stream": "On" if snapshot.stream else None,
         "Scored by": f"The mean of {snapshot.metrics.score_by}" if snapshot.metrics.score_by else "The pass rate",
     }
