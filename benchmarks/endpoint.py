@@ -1,7 +1,8 @@
 """An OpenAI-style endpoint that costs far less than any client: `python endpoint.py LATENCY RATE`.
 
-It echoes the last message, in events if asked to stream, and plays a judge for the model `judge`. Above RATE requests
-a second it answers 429. `GET /stats` tells what it saw. It prints its port, and ends when its input closes.
+It echoes the last message, in events if asked to stream, and plays a judge for the model `judge`. As the model `agent`
+it calls a tool nine times, and then echoes the prompt. Above RATE requests a second it answers 429. `GET /stats` tells
+what it saw. It prints its port, and ends when its input closes.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ import uvloop
 
 LATENCY, RATE = map(float, sys.argv[1:3])
 LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
+TOOL_CALLS = 9
 USAGE = {"prompt_tokens": 12, "completion_tokens": 12, "total_tokens": 24}
 
 stats = {"answered": 0, "refused": 0, "first": 0.0, "last": 0.0}
@@ -27,6 +29,26 @@ def admitted() -> bool:
         return False
     bucket["tokens"] -= 1
     return True
+
+
+def agent_choice(messages: list[dict]) -> dict:
+    page = sum(message["role"] == "tool" for message in messages)
+    if page == TOOL_CALLS:
+        return {
+            "index": 0,
+            "message": {"role": "assistant", "content": messages[0]["content"]},
+            "finish_reason": "stop",
+        }
+    call = {
+        "id": f"call{page}",
+        "type": "function",
+        "function": {"name": "look_up", "arguments": f'{{"page": {page}}}'},
+    }
+    return {
+        "index": 0,
+        "message": {"role": "assistant", "content": None, "tool_calls": [call]},
+        "finish_reason": "tool_calls",
+    }
 
 
 class Connection(asyncio.Protocol):
@@ -58,6 +80,9 @@ class Connection(asyncio.Protocol):
         judge = request.get("model") == "judge"
         text = '{"reason": "It is right.", "score": 5}' if judge else f"echo: {request['messages'][-1]['content']}"
         reply = {"id": "1", "object": "chat.completion", "created": 0, "model": "echo"}
+        if request.get("model") == "agent":
+            self.send(orjson.dumps(reply | {"choices": [agent_choice(request["messages"])], "usage": USAGE}))
+            return
         if not request.get("stream"):
             choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
             self.send(orjson.dumps(reply | {"choices": [choice], "usage": USAGE}))

@@ -63,6 +63,10 @@ def compare(quick: bool) -> None:
             share = f"{work.fastest / seconds:.1%} ({work.fastest / busy:.1%} while calling)" if work.latency else ""
             figures = (f"{seconds:.2f} s", f"{seconds / ours:.1f}×", f"{megabytes:.0f} MB", share)
             print_row((work if name == "Branchmark" else "", name, *figures, refused if work.rate else ""))
+    from benchmarks.peers import agents  # not at the top, as it also runs as a program
+
+    print()
+    agents.compare(50 if quick else agents.TESTS)
 
 
 def _once(work: Work, name: str) -> tuple[float, float, float, float]:

@@ -55,6 +55,8 @@ def result_record(result: Result, review: Review | None = None) -> dict[str, Any
         "cached_tokens": reply.cached_tokens,
         "cost_at_most": reply.cost_at_most,
         "judge_cost_at_most": result.judge_cost_at_most,
+        "trace_id": result.trace_id,
+        "trace_url": result.trace_url,
         "metrics": [{name: getattr(metric, name) for name in metric.__slots__} for metric in result.metrics],
         "vars": test.vars,
     }

@@ -10,14 +10,15 @@ import orjson
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.secret import HIDDEN, Scrubber
-from branchmark.model.address import KEY, SECRET_NAME, SECRET_WORDS
+from branchmark.model.address import KEY_START, SECRET_NAME, SECRET_WORDS
 from branchmark.model.chat import Reply, Step
 
 MAX_STEPS = 2000
 MAX_STEP_TEXT = 100_000  # characters of one step's output or error
 MAX_TEXT = 2_000_000  # of all outputs together, and again of all tool arguments
 
-_WHOLE_KEY = re.compile(rf"{KEY.pattern}[\w.+/=-]*")
+# In a text that holds JSON, a line break before a key is written as two characters.
+_WHOLE_KEY = re.compile(rf"(?:(?<![\w-])|(?<=\\[nrt])){KEY_START}[\w.+/=-]*")
 _QUOTED_FIELD = re.compile(rf"""(?i)((?<![a-z])(?:{SECRET_WORDS})\\*["']\s?:\s?\\*["'])([^"'\\]+)""")
 # Found far more quickly than by the patterns, which run only on a text that holds one of these.
 _KEY_STARTS = ("sk-", "gsk_", "hf_", "xai-", "aiza", "ghp_", "eyj", "bearer ")
@@ -70,7 +71,7 @@ def _scrubbed(text: str, scrubber: Scrubber) -> str:
 
 
 def _may_hold_secret(text: str) -> bool:
-    return bool(KEY.search(re.sub(r"\\[nrt]", " ", text)) or _QUOTED_FIELD.search(text))
+    return bool(_WHOLE_KEY.search(text) or _QUOTED_FIELD.search(text))
 
 
 class _Hider:

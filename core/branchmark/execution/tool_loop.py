@@ -10,7 +10,7 @@ from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.tool_functions import ToolFunctions
 from branchmark.execution.dialogue import Dialogue
 from branchmark.formats import count, shorten
-from branchmark.model.chat import Step, ToolCallMessage, ToolResultMessage
+from branchmark.model.chat import Step, ToolCall, ToolCallMessage, ToolResultMessage
 from branchmark.model.spec import Snapshot
 from branchmark.model.test import Test
 from branchmark.model.tools import DEFAULT_MAX_STEPS, case_for, cases_of, functions_in, tool_name
@@ -93,7 +93,7 @@ def _give_ids(calls: list[Step], dialogue: Dialogue) -> None:
     """Some servers give no ids, or one to all calls. The history keeps only the calls that are answered here."""
     message = dialogue.messages[-1]
     assert isinstance(message, ToolCallMessage)
-    unpaired, paired = list(message.tool_calls), []
+    unpaired, paired = list(message.tool_calls), list[ToolCall]()
     for index, step in enumerate(calls):
         made = next((call for call in unpaired if (call.id, call.name) == (step.tool_call_id, step.name)), None)
         if made is None:

@@ -39,7 +39,8 @@ Changes = Annotated[
     dict[str, Any] | None,
     Field(
         description="For plan: only what differs from the parent. An evaluation takes tests, endpoint, model, "
-        "system_prompt, prompt_template, params, settings, tools, metrics, filter, sample, repeats and concurrency. "
+        "system_prompt, prompt_template, params, settings, tools, tool_results, max_steps, metrics, filter, sample, "
+        "repeats and concurrency. "
         "A tracked experiment takes data, target, recipe, algorithm, features, feature_settings, split, parameters, "
         "metric, direction and type."
     ),

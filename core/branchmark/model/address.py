@@ -17,9 +17,8 @@ SECRET_WORDS = (
 )
 SECRET_NAME = re.compile(rf"(^|[-_])({SECRET_WORDS})$", re.IGNORECASE)
 _SECRET_OUTSIDE_BODY = re.compile(r"^(key|code|sig)$|(^|[-_])(token|auth|signature)$", re.IGNORECASE)
-KEY = re.compile(
-    r"(?<![\w-])(sk-|gsk_|hf_|xai-|AIza|ghp_|eyJ|Bearer )[\w.-]{0,80}?(?=[a-z]{0,15}[0-9A-Z])[A-Za-z0-9]{16}"
-)
+KEY_START = r"(sk-|gsk_|hf_|xai-|AIza|ghp_|eyJ|Bearer )[\w.-]{0,80}?(?=[a-z]{0,15}[0-9A-Z])[A-Za-z0-9]{16}"
+_KEY = re.compile(rf"(?<![\w-]){KEY_START}")
 _OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection"}
 
 
@@ -71,7 +70,7 @@ def secret_fields(body: Any, within: str = "") -> Iterator[str]:
 
 
 def looks_like_key(text: str) -> bool:
-    return bool(KEY.search(text))
+    return bool(_KEY.search(text))
 
 
 def origin(url: str) -> str:
