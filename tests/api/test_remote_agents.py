@@ -5,8 +5,10 @@ from pathlib import Path
 
 import branchmark
 from branchmark.actions.results import get_result
+from branchmark.actions.runs import get_run
 from tests.execution.test_tool_loop import RESULTS, TESTS, TOOLS, model, outline
 from tests.support.calling import status
+from tests.support.dashboard import wait_for
 
 
 def test_the_loop_runs_here_or_on_the_server_which_keeps_the_steps(actor, dashboard, endpoint, cli, empty_machine):
@@ -26,4 +28,6 @@ def test_the_loop_runs_here_or_on_the_server_which_keeps_the_steps(actor, dashbo
 
     Path("eval.yaml").write_text(json.dumps({"tools": TOOLS, "tool_results": RESULTS}))
     queued = cli("run", "-c", "eval.yaml", "--parent", run.id, "--queue", "--server", server, "--json")
-    assert get_result(actor, json.loads(queued.stdout)["id"], 0).reply.steps[1].output == '{"item": "lamp"}'
+    child = json.loads(queued.stdout)["id"]
+    wait_for(lambda: get_run(actor, child).run.status == "succeeded")
+    assert get_result(actor, child, 0).reply.steps[1].output == '{"item": "lamp"}'

@@ -104,6 +104,16 @@ def test_each_result_links_to_the_trace_of_its_requests_even_if_it_failed(actor,
     }
 
 
+def test_a_re_score_keeps_the_link_and_an_own_traceparent_gets_none(actor, endpoint):
+    endpoint.answer = lambda _: {"answer": "lamp", "steps": MESSAGES}
+    config = application(endpoint, trace_url="https://traces.test/{{ trace_id }}")
+    [first] = results(actor, config)
+    [again] = all_results(actor, branchmark.rescore("latest", metrics=["exact_match"]).id)
+    assert first.trace_url and (again.trace_url, again.reply.steps) == (first.trace_url, first.reply.steps)
+    [own] = results(actor, config | {"headers": {"Traceparent": "ours"}})
+    assert (endpoint.headers[-1].getall("traceparent"), own.trace_url) == (["ours"], None)
+
+
 @pytest.mark.parametrize("link", ["https://traces.test/", "javascript:alert(1)//{{ trace_id }}"])
 def test_a_link_is_a_web_address_with_a_place_for_the_id(actor, endpoint, link):
     with pytest.raises(BadInput, match="trace_url"):

@@ -1,7 +1,6 @@
 """One attempt at one call: the request out, the reply in."""
 
 import asyncio
-import os
 import time
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from branchmark.endpoints.replies import (
     whole_characters,
 )
 from branchmark.endpoints.secret import Scrubber, Secret
+from branchmark.endpoints.trace_ids import new_span_id
 from branchmark.endpoints.transport import TRACEPARENT, Body, Transport
 from branchmark.formats import shorten
 from branchmark.model.chat import Reply, Request
@@ -106,7 +106,7 @@ class Exchange:
         prepared = httpx.Request(self.config.method, url, stream=httpx.ByteStream(content))
         prepared.url, prepared.headers = url, headers  # the constructor would copy them
         if request.trace_id and self._is_traced:  # sampled, so that the application keeps the trace
-            prepared.extensions[TRACEPARENT] = f"00-{request.trace_id}-{os.urandom(8).hex()}-01"
+            prepared.extensions[TRACEPARENT] = f"00-{request.trace_id}-{new_span_id()}-01"
         return prepared
 
     async def send(self, request: httpx.Request, received: RawResponse) -> Reply:

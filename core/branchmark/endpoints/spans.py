@@ -1,7 +1,6 @@
 """Collecting a Python agent's OpenTelemetry spans, test by test. Only a program that has the SDK imports this."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +9,8 @@ from weakref import WeakSet
 
 from opentelemetry import context, trace
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
+
+from branchmark.endpoints.trace_ids import new_span_id
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ def collecting(trace_id: str) -> Iterator[list[ReadableSpan]]:
     if isinstance(provider := trace.get_tracer_provider(), TracerProvider):
         _watch(provider)
     sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-    parent = trace.SpanContext(int(trace_id, 16), int.from_bytes(os.urandom(8)), is_remote=True, trace_flags=sampled)
+    parent = trace.SpanContext(int(trace_id, 16), int(new_span_id(), 16), is_remote=True, trace_flags=sampled)
     call = _by_trace[parent.trace_id] = _Call([parent.trace_id])
     current, attached = _current.set(call), context.attach(trace.set_span_in_context(trace.NonRecordingSpan(parent)))
     try:

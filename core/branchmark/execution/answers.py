@@ -1,6 +1,5 @@
 """Getting one test's answer: from an endpoint or a function, or from a column of outputs."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 
@@ -9,6 +8,7 @@ from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.secret import Scrubber, Secret
 from branchmark.endpoints.steps import drop_earlier_turns
 from branchmark.endpoints.templates import compile_prompt
+from branchmark.endpoints.trace_ids import new_trace_id
 from branchmark.execution.access import Access
 from branchmark.execution.conversations import converse, scripted_user, simulated_user
 from branchmark.execution.dialogue import Ask, Dialogue
@@ -38,7 +38,8 @@ class Answers:
         self._template = compile_prompt(snapshot.prompt_template) if snapshot.prompt_template else None
         config = access[None].endpoint.config if None in access else None
         self._trace_url = config.trace_url if config else None
-        self._keeps_trace = bool(self._trace_url or (config and config.preset == "http"))
+        sends_ours = config is not None and "traceparent" not in map(str.lower, config.headers)
+        self._keeps_trace = sends_ours and bool(self._trace_url or (config and config.preset == "http"))
 
     async def reply_to(self, result: Result) -> Reply:
         """Raises `CallError` where there is no answer. `result` gets a simulated user's tokens, and any fragment."""
@@ -71,7 +72,7 @@ class Answers:
             from branchmark.execution.logs import logged_reply
 
             return logged_reply(snapshot, test, result.repeat)
-        history, trace_id = history_under(snapshot.system_prompt, test.history), os.urandom(16).hex()
+        history, trace_id = history_under(snapshot.system_prompt, test.history), new_trace_id()
         result.fragment = None
         if self._keeps_trace:
             result.trace_id, result.trace_url = trace_id, trace_link(self._trace_url, trace_id)
