@@ -101,6 +101,16 @@ def test_a_new_log_of_the_same_tests_is_compared_with_the_last(cli):
     assert {row["verdict"] for row in results(cli)} == {"pass"}
 
 
+def test_the_tools_totals_and_the_metric_agree_on_what_is_an_error(actor):
+    log = openai_log("check", "refund")
+    log[2]["content"] = "Error: no such order"
+    done = branchmark.evaluate(tests=[{"log": log}], transcript_column="log", metrics=["tool_errors"])
+    assert (done.failed, {name: use.errors for name, use in done.summary.tools.items()}) == (
+        1,
+        {"check": 1, "refund": 0},
+    )
+
+
 def test_a_missing_repeat_and_a_blank_log_are_errors(cli):
     rows = trials()[1:]
     rows[0]["log"] = ""

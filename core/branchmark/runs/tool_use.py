@@ -10,6 +10,7 @@ import orjson
 from sqlalchemy import ColumnElement, Text, select, type_coerce
 from sqlmodel import Session, col
 
+from branchmark.endpoints.tool_failures import failure_in
 from branchmark.model.scores import Vector
 from branchmark.model.tool_use import ToolCounts, ToolUse
 from branchmark.store.tables.runs import ResultRow
@@ -29,9 +30,8 @@ def count_tools(session: Session, run_id: str, vector: Vector, *where: ColumnEle
         index_of = index_of or {position: index for index, position in enumerate(vector.positions)}
         if position in index_of:
             for call in _calls(orjson.loads(stored)):
-                tools[call.get("name") or "tool"].count(
-                    index_of[position], bool(call.get("error")), call.get("latency")
-                )
+                failed = bool(call.get("error") or failure_in(call.get("output")))
+                tools[call.get("name") or "tool"].count(index_of[position], failed, call.get("latency"))
     ranked = sorted(tools.items(), key=lambda item: (-sum(item[1].calls), item[0]))
     kept = dict(ranked[:MAX_TOOLS])
     for _, counts in ranked[MAX_TOOLS:]:

@@ -45,8 +45,9 @@ def target_fields(form: Form, tests: TestSetInfo) -> Fields:
         )
         if column is None:
             form.problems.append("Choose the column that holds the outputs.")
+        fields = _log_fields(form, tests, column)
         model = st.text_input("Model", base.model or "", help="What wrote the outputs.", **form.kept("model"))
-        return _log_fields(form, tests, column) | {"model": model.strip() or None, "settings": recorded_settings(form)}
+        return fields | {"model": model.strip() or None, "settings": recorded_settings(form)}
     return _request_fields(form) | (_simulated_user(form) if tests.test_set.type == "multi_turn" else {})
 
 

@@ -16,7 +16,7 @@ def reliability_figures(run: Run) -> list[Figure]:
             percent(curve[-1]),
             [
                 f"{who} of {len(curve)} tries passes",
-                " · ".join(f"k = {k}: {percent(curve[k - 1])}" for k in _smaller(len(curve))),
+                " · ".join(f"{sign}{k}\N{NO-BREAK SPACE}{percent(curve[k - 1])}" for k in _smaller(len(curve))),
             ],
         )
         for sign, who, curve in curves

@@ -1,13 +1,14 @@
 """A result's steps as a timeline. Each step is a line that opens."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 
 import htpy as h
 
 from branchmark.analysis.alignment import batches
 from branchmark.analysis.step_text import arguments_text, step_name, value_text
+from branchmark.endpoints.tool_failures import failure_in
 from branchmark.formats import count, duration, money, shorten
 from branchmark.model.chat import Step
 from pages.widgets.elements.markup import icon, joined, note, row, tinted
@@ -30,6 +31,7 @@ def timeline(steps: Sequence[Step], *, whole: bool, long: list[tuple[str, str]])
     def cut(text: str) -> str:
         return text if whole or len(text) <= width else text[:width] + "…"
 
+    steps = list(map(_with_reported_error, steps))
     end = max((step.started + (step.latency or 0) for step in steps if step.started is not None), default=0)
     failed = [index for index, step in enumerate(steps) if step.error]
     in_sight = {*range(FIRST_STEPS), *range(len(steps) - LAST_STEPS, len(steps)), *failed[:SHOWN_ERRORS]}
@@ -47,6 +49,11 @@ def timeline(steps: Sequence[Step], *, whole: bool, long: list[tuple[str, str]])
         lines.append(fold(about, nodes) if hidden and last - first >= LEAST_FOLDED else nodes)
     head = row(h.h4["Steps"], note(joined([*_totals(steps), end > 0 and duration(end)])))
     return h.div(".stack")[head, h.div(".steps", role="group", aria_label="Steps")[lines]]
+
+
+def _with_reported_error(step: Step) -> Step:
+    reports_one = step.kind == "tool" and not step.error and failure_in(step.output)
+    return replace(step, output=None, error=value_text(step.output)) if reports_one else step
 
 
 def fold(about: h.Node, nodes: h.Node) -> h.Element:

@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar, Literal
 
 import orjson
 from pydantic import BeforeValidator, Field
 
-from branchmark.endpoints.replies import as_text, error_in
+from branchmark.endpoints.tool_failures import failure_in
 from branchmark.formats import count, shorten
 from branchmark.metrics.base import Case, Metric, MetricError, Need, Score, Text, quoted
 from branchmark.metrics.call_matching import (
@@ -26,9 +25,6 @@ from branchmark.metrics.call_matching import (
 from branchmark.model.chat import Step, ToolCall
 from branchmark.model.test import ExpectedCall, Test
 
-_READS_AS_ERROR = re.compile(
-    r"\s*(?:(?i:error)\s*[:!-]|(?i:error) (?:executing|calling)|\w+(?:Error|Exception):|Traceback \()"
-)
 _COUNTED = {"steps": (None, "step"), "model_calls": ("model", "model call"), "tool_calls": ("tool", "tool call")}
 
 
@@ -217,16 +213,7 @@ class ToolErrors(Metric):
         )
 
     def _error(self, step: Step) -> str | None:
-        if step.error or not self.read_results:
-            return step.error
-        result = step.output
-        if isinstance(result, str):
-            if _READS_AS_ERROR.match(result):
-                return result
-            with suppress(orjson.JSONDecodeError):
-                result = orjson.loads(result) if "error" in result or "isError" in result else None
-        marked = isinstance(result, dict) and (result.get("status") == "error" or result.get("isError") is True)
-        return error_in(result) or (as_text(result) if marked else None)
+        return step.error or (failure_in(step.output) if self.read_results else None)
 
     def summary(self) -> str:
         return f"There are at most {count(self.allowed, 'tool error')}." if self.allowed else super().summary()
