@@ -8,6 +8,9 @@ from pages.widgets.compare.compare_details import breakdown_view, changed_view, 
 from pages.widgets.compare.compare_head import choose_runs, headline, insights, rescore_outdated, ways_out
 from pages.widgets.elements.choice import url_tabs
 from pages.widgets.elements.markup import card, show
+from pages.widgets.evidence.folds import pair_folds
+from pages.widgets.evidence.of_pair import pair_predictions
+from pages.widgets.evidence.of_run import predictions_tab
 from pages.widgets.runs.lineage import changes_table
 from pages.widgets.shell.shell import current_actor, header
 from pages.widgets.tracking.curves import compared_curves
@@ -30,17 +33,24 @@ if comparison.comparable and comparison.kind == "evaluation":
         breakdown = breakdown_of(actor, comparison)
     with top:
         show(card(answer, insights(breakdown)))
-    tab, place = url_tabs("Breakdown", "Broken tests", "Fixed tests", "Settings")
+    tab, place = url_tabs(
+        *predictions_tab(actor, parent, child), "Breakdown", "Broken tests", "Fixed tests", "Settings"
+    )
     with place:
         if tab == "Breakdown":
             breakdown_view(actor, comparison, breakdown)
+        elif tab == "Predictions":
+            pair_predictions(actor, comparison, parent, child)
         elif tab == "Settings":
             show(changes_table(changed_settings(actor, comparison)))
         else:
             changed_view(actor, comparison, breakdown, "broken" if tab == "Broken tests" else "fixed")
 else:
     show(card(answer))
-    ways_out(actor, comparison)
+    ways_out(actor, comparison, parent, child)
+    if comparison.comparable:
+        pair_predictions(actor, comparison, parent, child)
+        pair_folds(actor, comparison)
     compared_curves(actor, [comparison.parent, comparison.child])
     secondary_metrics(comparison)
     if parent.kind == child.kind:

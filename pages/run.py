@@ -10,6 +10,7 @@ from pages.widgets.elements.badges import status_badge
 from pages.widgets.elements.choice import url_tabs
 from pages.widgets.elements.markup import badge, joined, row, show, tinted
 from pages.widgets.elements.text import when
+from pages.widgets.evidence.of_run import predictions_tab, run_predictions
 from pages.widgets.runs.health import health
 from pages.widgets.runs.lineage import chips, lineage_lines
 from pages.widgets.runs.results_list import results_list
@@ -63,12 +64,16 @@ with st.container():
         if run.status != "succeeded":
             trouble(run)
         show(outcome(actor, detail))
-tab, place = url_tabs("Results", "Breakdown", "Endpoint health", "Settings", resets=["result"])
+tab, place = url_tabs(
+    "Results", "Breakdown", *predictions_tab(actor, run), "Endpoint health", "Settings", resets=["result"]
+)
 with place:
     if tab == "Results":
         results_list(actor, detail)
     elif tab == "Breakdown":
         breakdown(detail)
+    elif tab == "Predictions":
+        run_predictions(actor, run)
     elif tab == "Endpoint health":
         live_health(actor, run.id) if active else health(actor, detail)
     else:

@@ -13,7 +13,7 @@ from branchmark.actions.sessions import SessionInfo, StepInfo
 from branchmark.errors import NotFound
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.badges import hypothesis_line, status_badge
-from pages.widgets.elements.figures import TONE_COLOURS, marked_delta
+from pages.widgets.elements.figures import TONE_COLOURS, doubt, marked_delta
 from pages.widgets.elements.markup import badge, card, joined, note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.text import block, when
@@ -38,7 +38,7 @@ def run_row(run: Run) -> h.Node:
     facts: list[h.Node] = [anchor("run", formats.shorten(run.name, 60), symbol="science", run=run.id)]
     facts += [status_badge(run.status), run.score is not None and h.b[formats.score(run.score, run.kind)]]
     if (edge := run.edge) and edge.delta is not None:
-        noise = ", within noise" if edge.within_noise else ""
+        noise = f", {why}" if (why := doubt(edge)) else ""
         delta = f"{marked_delta(edge.delta, edge.tone, run.kind)} vs parent{noise}"
         facts.append(tinted(TONE_COLOURS[edge.tone], delta))
     if edge:

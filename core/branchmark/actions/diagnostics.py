@@ -4,26 +4,24 @@ It imports NumPy, so import it only where it is needed.
 """
 
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from sqlmodel import col, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.analysis.compare import default_baseline, scored_alike
-from branchmark.analysis.diagnostics import (
-    Diagnostics,
-    MovedRow,
-    PairDiagnostics,
-    describe_rows,
-    diagnose,
-    diagnose_pair,
-)
+from branchmark.analysis.diagnostics import Diagnostics, PairDiagnostics, diagnose, diagnose_pair
+from branchmark.analysis.listed_rows import ListedRow, Listing, Movement, Where, list_moved, list_wrong
 from branchmark.errors import Forbidden
-from branchmark.evidence import delta
 from branchmark.runs.edges import baseline_revision
 from branchmark.runs.find import find_run
-from branchmark.runs.rows import SharedRows, rows_of, shared_rows
+from branchmark.runs.rows import Rows, SharedRows, rows_of, shared_rows
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Run
+from branchmark.store.tables.testsets import TestRow
+
+MAX_PAGE = 1000  # rows
 
 
 class _Pair(NamedTuple):
@@ -57,14 +55,52 @@ def pair_diagnostics(
 
 @public()
 def moved_rows(
-    actor: Actor, parent: str | None, child: str, movement: Literal["fixed", "broken"], offset: int = 0, limit: int = 20
-) -> tuple[list[MovedRow], int]:
+    actor: Actor,
+    parent: str | None,
+    child: str,
+    movement: Movement,
+    offset: int = 0,
+    limit: int = 20,
+    *,
+    where: Where | None = None,
+) -> tuple[list[ListedRow], int]:
     """A page of them, the largest change first, and how many there are in all."""
-    if (rows := _shared(pair := _pair(actor, parent, child))) is None:
+    pair = _pair(actor, parent, child)
+    return _page(actor, _moved(pair, where or Where(), movement), offset, limit, pair.child, pair.parent)
+
+
+@public()
+def wrong_rows(
+    actor: Actor,
+    ref: str,
+    offset: int = 0,
+    limit: int = 20,
+    *,
+    where: Where | None = None,
+    right_too: bool = False,
+    holdout: bool = False,
+) -> tuple[list[ListedRow], int]:
+    """A page of them, the worst first, and how many there are in all."""
+    _refuse_agents(actor)
+    with actor.read() as session:
+        run = find_run(session, actor.workspace, ref)
+    return _page(
+        actor, _wrong(actor.db, run.id, run.stamp, holdout, where or Where(), right_too), offset, limit, run.id
+    )
+
+
+def _page(actor: Actor, listing: Listing | None, offset: int, limit: int, *runs: str) -> tuple[list[ListedRow], int]:
+    """The rows get their prompts from the first of the runs that is an evaluation."""
+    if listing is None:
         return [], 0
-    fixed, broken = _moved(pair)
-    ids = fixed if movement == "fixed" else broken
-    return describe_rows(rows, ids[offset : offset + limit]), len(ids)
+    rows = listing.page(offset, min(limit, MAX_PAGE))
+    with actor.read() as session:
+        if version := next(filter(None, (session.get_one(Run, run).version_id for run in runs)), None):
+            query = select(TestRow.test_id, TestRow.text, TestRow.position).where(TestRow.version_id == version)
+            found = session.exec(query.where(col(TestRow.test_id).in_([row.id for row in rows])))
+            tests = {id: {"prompt": text, "position": position} for id, text, position in found}
+            rows = [row.model_copy(update=tests.get(row.id)) for row in rows]
+    return rows, len(listing)
 
 
 def _refuse_agents(actor: Actor) -> None:
@@ -84,9 +120,14 @@ def _pair(actor: Actor, parent: str | None, child: str) -> _Pair:
 
 @lru_cache(maxsize=16)
 def _diagnosed(db: Database, run_id: str, stamp: int, positive: str | None, holdout: bool) -> Diagnostics | None:
+    rows = _rows(db, run_id, stamp, holdout)
+    return diagnose(rows, positive) if rows else None
+
+
+@lru_cache(maxsize=1)
+def _rows(db: Database, run_id: str, stamp: int, holdout: bool) -> Rows | None:
     with db.read() as session:
-        rows = rows_of(session, session.get_one(Run, run_id), held_out=holdout)
-    return rows and diagnose(rows, positive)
+        return rows_of(session, session.get_one(Run, run_id), held_out=holdout)
 
 
 @lru_cache(maxsize=1)  # a million rows take some 100 MB
@@ -98,10 +139,16 @@ def _shared(pair: _Pair) -> SharedRows | None:
 @lru_cache(maxsize=16)
 def _pair_diagnosed(pair: _Pair, positive: str | None) -> PairDiagnostics | None:
     rows = _shared(pair)
-    return rows and diagnose_pair(rows, positive)
+    return diagnose_pair(rows, positive) if rows else None
 
 
 @lru_cache(maxsize=1)
-def _moved(pair: _Pair) -> delta.MovedRows:
+def _moved(pair: _Pair, where: Where, movement: Movement) -> Listing | None:
     rows = _shared(pair)
-    return delta.moved_rows(rows.statistic, rows.paired) if rows else delta.MovedRows([], [])
+    return list_moved(rows.statistic, rows.paired, where, movement) if rows else None
+
+
+@lru_cache(maxsize=1)
+def _wrong(db: Database, run_id: str, stamp: int, holdout: bool, where: Where, right_too: bool) -> Listing | None:
+    rows = _rows(db, run_id, stamp, holdout)
+    return list_wrong(rows.statistic, rows.table, where, right_too=right_too) if rows else None

@@ -1,6 +1,6 @@
 """Where a run's predictions are wrong, and where they changed between two runs. It serves both kinds of run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,13 +11,11 @@ from branchmark.evidence import charts
 from branchmark.evidence.delta import MIN_SLICE, Delta, SliceDelta, paired_delta, slice_deltas
 from branchmark.evidence.intervals import run_interval
 from branchmark.evidence.statistic import Statistic, Undefined
-from branchmark.evidence.table import ERROR, NO_CLASS, Array, Predictions
+from branchmark.evidence.table import Predictions
 from branchmark.model.base import Value
 from branchmark.model.experiment import Direction
 from branchmark.runs.rows import Rows, SharedRows
 from branchmark.stats import Interval
-
-_MARKS = {NO_CLASS: "(no class)", ERROR: "(error)"}
 
 
 class Charts(Value):
@@ -70,18 +68,6 @@ class PairDiagnostics(Value):
     """Those that are clearly worse first, and then from the worst delta."""
 
 
-class MovedRow(Value):
-    """A prediction is a class or a number. Of a ranking's group, `before` and `after` are its own scores."""
-
-    id: str
-    truth: str | float | None
-    before: str | float
-    after: str | float
-    probabilities: tuple[float, float] | None = None
-    """The score that the parent and the child gave the true class."""
-    slices: dict[str, str] = {}
-
-
 def diagnose(rows: Rows, positive: str | None) -> Diagnostics:
     table, statistic = rows.table, rows.statistic
     score = interval = None
@@ -112,51 +98,6 @@ def diagnose_pair(rows: SharedRows, positive: str | None) -> PairDiagnostics:
         parent=_charts(statistic, answered.parent, positive),
         child=_charts(statistic, answered.child, positive),
         slices=slice_deltas(statistic, rows.paired),
-    )
-
-
-def describe_rows(rows: SharedRows, ids: Sequence[str]) -> list[MovedRow]:
-    """`ids` are from `moved_rows`."""
-    parent, child = rows.paired.parent, rows.paired.child
-    if rows.statistic.task == "ranking" and (groups := child.groups):
-        tables = (rows.paired.take(groups.codes[child.firsts] == groups.names.index(name)) for name in ids)
-        values = ((rows.statistic.value(one.parent), rows.statistic.value(one.child)) for one in tables)
-        return [
-            MovedRow(id=name, truth=None, before=old, after=new) for name, (old, new) in zip(ids, values, strict=True)
-        ]
-    described = []
-    for name in ids:
-        old, new = (_entries(table, name) for table in (parent, child))
-        truth, chances = child.truth[new[0]], None
-        if parent.scores is not None and child.scores is not None:
-            chances = parent.scores[old, truth].mean(), child.scores[new, truth].mean()
-        described.append(
-            MovedRow(
-                id=name,
-                truth=child.classes[truth] if child.classes else truth,
-                before=_prediction(parent, old),
-                after=_prediction(child, new),
-                probabilities=chances,
-                slices={column: own.names[own.codes[new[0]]] for column, own in child.slices.items()},
-            )
-        )
-    return described
-
-
-def _entries(table: Predictions, name: str) -> Array:
-    key = name.encode() if table.ids.dtype.kind == "S" else int(name)
-    return np.arange(np.searchsorted(table.ids, key), np.searchsorted(table.ids, key, "right"))
-
-
-def _prediction(table: Predictions, entries: Array) -> str | float:
-    """Of a row with repeats: each class that it got, or the mean."""
-    if table.predicted is None:
-        assert table.scores is not None
-        return float(table.scores[entries, table.truth[entries]].mean())
-    if not table.classes:
-        return float(table.predicted[entries].mean())
-    return ", ".join(
-        _MARKS.get(code) or table.classes[code] for code in dict.fromkeys(table.predicted[entries].tolist())
     )
 
 

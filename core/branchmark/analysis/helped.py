@@ -11,6 +11,7 @@ from sqlalchemy import Row, func, select
 from sqlmodel import Session, col
 
 from branchmark.analysis.follow import SAME_OUTPUTS
+from branchmark.analysis.sentence import basis
 from branchmark.analysis.sets import run_sets
 from branchmark.lineage.groups import Contender, groups_of
 from branchmark.lineage.wording import tracked_task
@@ -52,6 +53,7 @@ class Gain:
     within_noise: bool
     incomplete: int
     hypothesis: Hypothesis | None
+    basis: str  # what the interval rests on, in words
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class LeverRecord:
     better: int
     worse: int
     unclear: int  # zero, within noise or incomplete
+    no_interval: int  # of the rest, those that cannot be told from noise
     best: float
 
 
@@ -159,6 +162,7 @@ def _gain(run: Row[Any], runs: Mapping[str, Row[Any]]) -> Gain:
     return Gain(
         *(run.id, run.name, run.parent_id, parent.name if parent else "an earlier revision", edge.levers, edge.label),
         *(edge.delta, edge.interval, edge.tone, edge.within_noise, edge.incomplete, run.hypothesis),
+        basis=basis(edge),
     )
 
 
@@ -168,9 +172,10 @@ def _by_lever(gains: Sequence[Gain]) -> list[LeverRecord]:
         groups[tuple(gain.levers)].append(gain)
     records = []
     for levers, own in groups.items():
-        tones = [gain.tone for gain in own if not gain.within_noise]
-        better, worse = tones.count("better"), tones.count("worse")
-        records.append(LeverRecord(list(levers), len(own), better, worse, len(own) - better - worse, own[0].delta))
+        moved = [gain for gain in own if gain.tone != "neutral" and not gain.within_noise]
+        tones = [gain.tone for gain in moved if gain.interval]
+        counts = tones.count("better"), tones.count("worse"), len(own) - len(moved), len(moved) - len(tones)
+        records.append(LeverRecord(list(levers), len(own), *counts, own[0].delta))
     return records
 
 

@@ -22,6 +22,7 @@ from pages.widgets.elements.choice import run_label, url_select
 from pages.widgets.elements.figures import TONE_COLOURS, cut_off_note
 from pages.widgets.elements.markup import badge, card, icon, joined, meter, note, row, show, tinted
 from pages.widgets.elements.text import md
+from pages.widgets.evidence.addresses import NARROWING
 from pages.widgets.shell.links import anchor, set_query
 from pages.widgets.shell.shell import empty, explained, remembered
 
@@ -51,7 +52,7 @@ def choose_runs(actor: Actor) -> tuple[Run, Run]:
         roles[run.id] = f"{roles.get(run.id, labels[run.id])} · {role.lower()}"
     others = {id: label for id, label in (roles | labels | roles).items() if not child or id != child.id}
     before, after = (run.id if run else None for run in (parent, child))
-    more, resets = len(choices) == LISTED_RUNS, ["shared", "behavior"]
+    more, resets = len(choices) == LISTED_RUNS, ["shared", "behavior", *NARROWING]
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         choose = partial(url_select, typed=more, labelled=True, width="stretch")
         choose("Baseline", "parent", others, before, resets=resets)
@@ -91,7 +92,7 @@ def headline(comparison: Comparison, parent: Run, child: Run) -> Iterator[h.Node
     word = reading(comparison) if comparison.comparable else "not comparable"
     yield row(
         badge(word.capitalize(), TONE_COLOURS.get(word, "gray")),
-        comparison.shared_only and badge("Shared tests only", "orange"),
+        comparison.shared_only and badge(f"Shared {_shared(parent, child)} only", "orange"),
         comparison.parent_changed and badge("Against an earlier revision", "orange"),
         h.span(".rest"),
         anchor("run", "Baseline", symbol="science", look="quiet", run=comparison.parent.id),
@@ -103,7 +104,7 @@ def headline(comparison: Comparison, parent: Run, child: Run) -> Iterator[h.Node
     sides = {" in the baseline": parent, " in this run": child}
     if cut_off := [(cut_off_note(run), where) for where, run in sides.items() if run.cut_off]:
         yield h.p[tinted("gray", "Answers: "), joined(cut_off, ", ")]
-    if comparison.comparable and comparison.child.metric:
+    if comparison.comparable and comparison.child.metric and parent.kind == child.kind:
         yield h.p[tinted("gray", "Scored by: "), _scored_by(comparison, child)]
     yield h.p[tinted("gray", "What changed: "), comparison.label]
     if child.hypothesis and child.parent_id == comparison.parent.id:
@@ -123,9 +124,10 @@ def insights(breakdown: Breakdown) -> Iterator[h.Node]:
         ]
 
 
-def ways_out(actor: Actor, comparison: Comparison) -> None:
+def ways_out(actor: Actor, comparison: Comparison, parent: Run, child: Run) -> None:
     if comparison.way_out == "shared_only":
-        st.button("Compare the shared tests", type="primary", on_click=set_query, kwargs={"shared": "1"})
+        label = f"Compare the shared {_shared(parent, child)}"
+        st.button(label, type="primary", on_click=set_query, kwargs={"shared": "1"})
     elif comparison.way_out == "rescore" and (
         again := earlier_rescore(actor, comparison.parent.id, comparison.child.id)
     ):
@@ -143,6 +145,10 @@ def ways_out(actor: Actor, comparison: Comparison) -> None:
             with explained(), st.spinner("Starting"):
                 set_query(parent=rescore_to_compare(actor, comparison.parent.id, comparison.child.id).id, shared="1")
                 st.rerun()
+
+
+def _shared(parent: Run, child: Run) -> str:
+    return "tests" if parent.kind == child.kind else "rows"
 
 
 def _scored_by(comparison: Comparison, child: Run) -> str:

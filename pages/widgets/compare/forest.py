@@ -10,6 +10,7 @@ from branchmark import formats
 from branchmark.analysis.breakdown import Shift
 from branchmark.analysis.helped import Gain
 from branchmark.analysis.sentence import reading
+from branchmark.model.edge import Edge
 from pages.widgets.elements.figures import TONE_COLOURS
 
 MOST_STEPS = 6
@@ -18,7 +19,7 @@ MOST_STEPS = 6
 @dataclass(frozen=True)
 class Line:
     label: h.Node
-    delta: Shift | Gain
+    delta: Shift | Gain | Edge
     notes: Mapping[str, h.Node] = field(default_factory=dict)  # further columns, the same on every line
     total: bool = False
 
@@ -46,20 +47,20 @@ def axis_over(values: Sequence[float]) -> Axis:
 
 
 def forest(sections: Mapping[str, Sequence[Line]], title: str, kind: str = "evaluation") -> h.Element:
-    """A section may have "" for its name. A hollow point is within noise."""
+    """A section may have "" for its name. A hollow point is within noise, or has no interval."""
     lines = [line for section in sections.values() for line in section]
-    axis = axis_over([end for line in lines for end in (line.delta.delta, *(line.delta.interval or ()))])
-    has_intervals, scale = any(line.delta.interval for line in lines), 100 if kind == "evaluation" else 1
+    axis = axis_over([end for line in lines for end in (line.delta.delta or 0, *(line.delta.interval or ()))])
+    scale = 100 if kind == "evaluation" else 1
     ticks = [
         h.span(style=f"left:{axis.place(step * axis.step):.1f}%")[f"{step * axis.step * scale:.3g}".replace("-", "−")]
         for step in range(axis.first, axis.last + 1)
     ]
-    names = ["Change", *["95% interval"] * has_intervals, *lines[0].notes]
+    names = ["Change", "95% interval", *lines[0].notes]
     head = h.tr[h.th[title], h.th(".plot")[ticks], [h.th(".right")[name] for name in names]]
     body = [
         [
             name and h.tr[h.th(colspan=2 + len(names))[name]],
-            [_row(line, axis, kind, has_intervals=has_intervals) for line in section],
+            [_row(line, axis, kind) for line in section],
         ]
         for name, section in sections.items()
     ]
@@ -67,20 +68,21 @@ def forest(sections: Mapping[str, Sequence[Line]], title: str, kind: str = "eval
     return frame[h.table(aria_label="Changes")[h.thead[head], h.tbody[body]]]
 
 
-def _row(line: Line, axis: Axis, kind: str, *, has_intervals: bool) -> h.Element:
+def _row(line: Line, axis: Axis, kind: str) -> h.Element:
     delta, colour = line.delta, TONE_COLOURS[line.delta.tone]
-    low, high = sorted(map(axis.place, delta.interval or (0, delta.delta)))
-    point = {"point": True, "noise": delta.within_noise, "total": line.total}
+    size = delta.delta or 0
+    low, high = map(axis.place, delta.interval or (size, size))
+    point = {"point": True, "noise": delta.within_noise or not delta.interval, "total": line.total}
     marks = [
         h.span(".zero", style=f"left:{axis.place(0):.1f}%"),
         h.span(".interval", style=f"left:{low:.1f}%;width:{high - low:.1f}%"),
-        h.span(class_=point, style=f"left:{axis.place(delta.delta):.1f}%", role="img", aria_label=reading(delta)),
+        h.span(class_=point, style=f"left:{axis.place(size):.1f}%", role="img", aria_label=reading(delta)),
     ]
-    interval = delta.interval and formats.delta_interval(delta.interval) + (", incomplete" if delta.incomplete else "")
+    interval = formats.delta_interval(delta.interval, kind) if delta.interval else "no interval"
     return h.tr[
         h.td(".whole")[h.div[h.b[line.label] if line.total else line.label]],
         h.td(class_=f"plot {colour}", title=reading(delta).capitalize())[marks],
-        h.td(class_=f"right {colour}")[h.b[formats.delta(delta.delta, kind)]],
-        has_intervals and h.td(".right.gray")[interval],
+        h.td(class_=f"right {colour}")[h.b[formats.delta(size, kind)]],
+        h.td(".right.gray")[interval, ", incomplete" * bool(delta.incomplete)],
         [h.td(".right.gray")[h.div[cell]] for cell in line.notes.values()],
     ]

@@ -34,10 +34,12 @@ def gains_view(helped: Helped) -> None:
         return
     offset = pager(len(helped.gains), key=f"gains.{helped.task}", size=PAGE)
     kind = helped.kind
-    lines = [_line(gain) for gain in helped.gains[offset : offset + PAGE]]
+    lines = [_line(gain, kind) for gain in helped.gains[offset : offset + PAGE]]
     notes = [
         "Click a row to compare the two runs.",
-        "Changes are in points, and a hollow point is within noise." if kind == "evaluation" else "Positive is better.",
+        "Changes are in points, and a hollow point is within noise."
+        if kind == "evaluation"
+        else "Positive is better. A hollow point is within noise, or has no interval to tell it from noise.",
         helped.not_comparable > 0 and f"Left out: {left_out}.",
     ]
     levers: list[DataRow] = [
@@ -47,6 +49,7 @@ def gains_view(helped: Helped) -> None:
             "Better": record.better,
             "Worse": record.worse,
             "No clear change": record.unclear,
+            "No interval": record.no_interval if any(one.no_interval for one in helped.levers) else None,
             "Best change": Number(record.best, formats.delta(record.best, kind)),
         }
         for record in helped.levers
@@ -112,10 +115,12 @@ def troubled_view(actor: Actor, test_set: str, trouble: Trouble) -> None:
     show(note(about, " Click one to follow it on the tree."), listed)
 
 
-def _line(gain: Gain) -> Line:
+def _line(gain: Gain, kind: str) -> Line:
     change = anchor("compare", formats.shorten(gain.label, 200), parent=gain.parent_id, child=gain.run_id)
     expected = gain.hypothesis and note(f"“{formats.shorten(gain.hypothesis.expected, 200)}”")
-    return Line((change, expected), gain, {"Run": anchor("run", formats.shorten(gain.run, 32), run=gain.run_id)})
+    evidence = {"Evidence": gain.basis.removeprefix("from ") if gain.interval else "none"} if kind == "tracked" else {}
+    run = anchor("run", formats.shorten(gain.run, 32), run=gain.run_id)
+    return Line((change, expected), gain, {**evidence, "Run": run})
 
 
 def _front(title: str, points: list[tuple[float, bool, Point]], axis: str, written: str, if_none: str) -> Chart:

@@ -16,7 +16,7 @@ from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE
 from pages.widgets.elements.badges import status_badge, verdict_badge
 from pages.widgets.elements.choice import url_switch, url_toggle
-from pages.widgets.elements.figures import TONE_COLOURS, marked_delta
+from pages.widgets.elements.figures import TONE_COLOURS, interval_text, marked_delta, moved_text
 from pages.widgets.elements.markup import badge, joined, note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.shell.links import anchor, url
@@ -116,12 +116,12 @@ def _run_head(run: Entrant, baseline: str) -> Iterator[h.Node]:
         yield h.span[link[run.verdict.capitalize()] if told else note(run.verdict.capitalize())]
         yield told and note(against.reason)
         return
-    delta = tinted(TONE_COLOURS[against.tone], h.b[marked_delta(against.delta, against.tone, run.kind)])
+    delta = tinted(TONE_COLOURS[against.tone], h.b[marked_delta(against.delta, against.tone, against.kind)])
     yield h.span[link[delta], " ", tinted("gray", run.verdict)]
-    yield against.interval and note(f"95%: {formats.delta_interval(against.interval)}")
+    yield against.interval and note(interval_text(against, against.kind, "95%: "))
     again = "by re-scored outputs" * ((against.parent.id, against.child.id) != (baseline, run.id))
-    moved = f"{against.fixed:,} fixed, {against.broken:,} broken" * (run.kind == "evaluation")
-    yield note(joined([moved, *run.caveats, again]))
+    caveats = [caveat for caveat in run.caveats if caveat not in run.verdict]
+    yield note(joined([moved_text(against), *caveats, again]))
 
 
 def _test_head(across: TestAcross) -> h.Element:

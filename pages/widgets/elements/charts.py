@@ -31,11 +31,10 @@ class Chart:
     on_click: Callable[[str], object] | None = None  # gets the custom data of the point that was clicked
 
 
-def charts(*shown: Chart) -> None:
-    """Two to a row."""
-    for start in range(0, len(shown), 2):
-        pair = shown[start : start + 2]
-        for column, chart in zip(st.columns(len(pair), border=True, gap="xsmall"), pair, strict=True):
+def charts(*shown: Chart, across: int = 2) -> None:
+    for start in range(0, len(shown), across):
+        line = shown[start : start + across]
+        for column, chart in zip(st.columns(len(line), border=True, gap="xsmall"), line, strict=True):
             with column, st.container(gap="xsmall"):
                 show(row(h.h4[chart.title], chart.beside))
                 if chart.traces:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import htpy as h
 
 from branchmark import formats
+from branchmark.analysis.sentence import basis
 from branchmark.lineage import wording
 from branchmark.model.edge import Edge
 from branchmark.model.tree import Node
@@ -42,12 +43,35 @@ def delta_figure(label: str, edge: Edge, kind: str) -> Figure:
         why = "One of the runs has no score" if edge.unscored else f"Not comparable. {edge.reason or ''}"
         return Figure(label, tinted("gray", formats.NOTHING), [incomplete or why])
     notes = [
-        f"95% interval {formats.delta_interval(edge.interval)}" if edge.interval else "",
-        f"{edge.fixed:,} fixed, {edge.broken:,} broken" if edge.interval else "",
+        interval_text(edge, kind),
+        moved_text(edge),
         wording.coverage(edge).capitalize(),
-        incomplete or ("Within noise" if edge.within_noise and edge.delta else ""),
+        incomplete or doubt(edge).capitalize(),
+        edge.evidence_note and formats.shorten(edge.evidence_note, 200),
     ]
     return Figure(label, tinted(TONE_COLOURS[edge.tone], marked_delta(edge.delta, edge.tone, kind)), notes)
+
+
+def interval_text(edge: Edge, kind: str, lead: str = "95% interval ") -> str:
+    """A tracked run's also says what it rests on. Empty where there is none."""
+    if edge.interval is None:
+        return ""
+    return lead + formats.delta_interval(edge.interval, kind) + f" {basis(edge)}" * (kind == "tracked")
+
+
+def moved_text(edge: Edge) -> str:
+    return f"{edge.fixed:,} fixed, {edge.broken:,} broken" if edge.interval and edge.evidence != "folds" else ""
+
+
+def doubt(edge: Edge) -> str:
+    """Why a delta's colour does not settle it. Empty where it does, or where nothing changed."""
+    if not edge.delta:
+        return ""
+    if edge.incomplete:
+        return "incomplete"
+    if edge.within_noise:
+        return "within noise: only the seed changed" if edge.seed_only else "within noise"
+    return "" if edge.interval else "no interval"
 
 
 def errors_note(node: Node) -> h.Node:

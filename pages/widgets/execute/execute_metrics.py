@@ -1,6 +1,6 @@
 """The Execute form's metrics: their source, and the custom ones of this run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 import streamlit as st
@@ -9,10 +9,12 @@ from branchmark.actions.behaviors import list_behaviors
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.metrics import list_metrics
 from branchmark.actions.testsets import TestSetInfo
+from branchmark.metrics.classes import STATISTICS
 from branchmark.metrics.describe import describe
 from branchmark.metrics.resolve import is_graded
-from branchmark.model.metric import MetricDef, MetricsSource
+from branchmark.model.metric import LABEL, MetricDef, MetricsSource
 from branchmark.model.test import TYPE_NAMES, TestType
+from branchmark.store.tables.metrics import StoredMetric
 from pages.widgets.elements.select import controlled_select, select
 from pages.widgets.elements.text import md
 from pages.widgets.execute.execute_fields import Fields, Form, section
@@ -48,11 +50,12 @@ def metric_fields(
     inherited = base.metrics_source if same_set or base.metrics_source == "custom" else None
     source = _source(form, tests.test_set.id if tests else "", inherited or ("test_set" if of_set else "behavior"))
 
-    definitions = {metric.name: metric for metric in chain(past, (row.definition for row in stored))}
+    offered = _offered(stored, test_type)
+    definitions = {metric.name: metric for metric in past} | offered
     fields: Fields = {"metrics_source": source, "metrics": [], "behavior_metrics": {}}
     used: list[Given]
     if source == "custom":
-        used = fields["metrics"] = _custom_metrics(form, test_type, list(by_id.values()), definitions)
+        used = fields["metrics"] = _custom_metrics(form, test_type, list(offered), definitions)
     elif source == "test_set":
         used = list(of_set)
     elif base.behavior_metrics and same_set:
@@ -61,11 +64,13 @@ def metric_fields(
     else:
         behaviors = [row for row in list_behaviors(form.actor) if not tests or row.name in tests.version.behaviors]
         used = [by_id[id] for row in behaviors for id in row.metric_ids if id in by_id]
-    known = filter(None, (definitions.get(one) if isinstance(one, str) else one for one in used))
-    graded = [metric.name for metric in known if is_graded(metric)]
+    known = list(filter(None, (definitions.get(one) if isinstance(one, str) else one for one in used)))
+    scorings = {metric.name: f"The mean of {metric.name}" for metric in known if is_graded(metric)}
+    if len({metric.name for metric in known if metric.kind == LABEL}) == 1:
+        scorings = {name: f"The {name} of the labels" for name in STATISTICS} | scorings
     if base.score_by and source == base.metrics_source and used == base.metrics:
-        graded.append(base.score_by)  # it may have been given in shorthand, which only the launch reads
-    return fields | {"score_by": _score_by(form, list(dict.fromkeys(graded)))}
+        scorings.setdefault(base.score_by, base.score_by)  # it may be in shorthand, which only the launch reads
+    return fields | {"score_by": _score_by(form, scorings)}
 
 
 def _source(form: Form, test_set_id: str, start: MetricsSource) -> MetricsSource:
@@ -82,7 +87,8 @@ def _source(form: Form, test_set_id: str, start: MetricsSource) -> MetricsSource
 def quick_choice(form: Form, test_type: TestType) -> None:
     """For tests that have no metric at all: one choice switches the form to Custom Metrics, with that metric."""
     key = form.key("quick")
-    offered = {row.name: f"{row.name}: {describe(row.definition)}" for row in list_metrics(form.actor, test_type)}
+    known = _offered(list_metrics(form.actor, test_type), test_type)
+    offered = {name: f"{name}: {describe(definition)}" for name, definition in known.items()}
     if test_type == "multi_turn" and GOAL not in offered:  # a test with a goal seldom has an expected answer
         judges = (endpoint.name for endpoint in list_endpoints(form.actor))
         offered = {f"{GOAL}:{name}": f"{GOAL}: {name} judges if the goal was reached." for name in judges} | offered
@@ -91,6 +97,14 @@ def quick_choice(form: Form, test_type: TestType) -> None:
         page_state().update({form.key("source"): "custom", form.key("custom"): [metric]})
 
     controlled_select("Score this run with", offered, None, choose, key=key, placeholder="Choose a metric")
+
+
+def _offered(stored: Sequence[StoredMetric], test_type: TestType) -> dict[str, MetricDef]:
+    """`label` takes its classes from the tests, so it needs no stored definition."""
+    offered = {row.name: row.definition for row in stored}
+    if test_type == "single_turn":
+        offered.setdefault(LABEL, MetricDef(name=LABEL, kind=LABEL))
+    return offered
 
 
 def _custom_metrics(
@@ -148,16 +162,16 @@ def _remove(chosen: list[Given], metric: Given) -> None:
     chosen[:] = [other for other in chosen if other != metric]
 
 
-def _score_by(form: Form, graded: list[str]) -> str | None:
-    if not graded:
+def _score_by(form: Form, scorings: dict[str, str]) -> str | None:
+    if not scorings:
         return None
-    options = ["", *graded]
+    options = ["", *scorings]
     chosen = st.selectbox(
         "Score by",
         options,
-        index=options.index(form.base.score_by) if form.base.score_by in graded else 0,
-        format_func=lambda name: f"The mean of {name}" if name else "The pass rate",
-        help="A graded metric gives each test a value from 0 to 1, and the run can be scored by its mean.",
+        index=options.index(form.base.score_by) if form.base.score_by in scorings else 0,
+        format_func=lambda name: scorings.get(name, "The pass rate"),
+        help="A run can be scored by the mean of a graded metric, or by a statistic of the classes that label reads.",
         **form.kept("score_by"),
     )
     return chosen or None

@@ -7,7 +7,7 @@ from branchmark.analysis.leaderboard import Leaderboard, cell_text
 from branchmark.runs.columns import Column
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.data_table import DataRow, Number
-from pages.widgets.elements.figures import marked_delta
+from pages.widgets.elements.figures import doubt, interval_text, marked_delta
 from pages.widgets.elements.text import when
 from pages.widgets.shell.theme import palette
 
@@ -63,11 +63,12 @@ def _written(value: float, column: Column, kind: str) -> str:
 
 
 def _against_parent(run: Run) -> DataRow:
-    edge, delta, doubt = run.edge, None, ""
+    edge, delta, interval, caveat = run.edge, None, "", ""
     if edge and run.score is not None and (edge.delta or run.source != "replicate"):
         if edge.delta is None:
-            doubt = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
+            caveat = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
         else:
             delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
-            doubt = "Incomplete" if edge.incomplete else "Within noise" if edge.within_noise and edge.delta else ""
-    return {"Vs parent": delta, "Caveat": doubt}
+            caveat = "Incomplete" if edge.incomplete else doubt(edge).partition(":")[0].capitalize()
+            interval = interval_text(edge, run.kind, "") if run.kind == "tracked" else ""
+    return {"Vs parent": delta, "Caveat": caveat, "95% interval": interval}

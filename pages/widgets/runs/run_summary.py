@@ -10,6 +10,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.runs import RunDetail, get_run, health_samples
 from branchmark.formats import NOTHING, count, duration, money, percent, rate_interval
 from branchmark.model.base import now
+from branchmark.model.reliability import score_name
 from branchmark.model.run import ACTIVE, Summary, Usage
 from branchmark.runs.record import progress
 from branchmark.store.tables.runs import Run
@@ -17,6 +18,7 @@ from pages.widgets.elements.figures import Figure, delta_figure, figure_cards
 from pages.widgets.elements.markup import icon, joined, meter, note, show, tinted
 from pages.widgets.elements.text import md
 from pages.widgets.runs.health import health
+from pages.widgets.runs.reliability import reliability_figures
 from pages.widgets.runs.review import reviewed_score
 from pages.widgets.shell.dialogs import refresh_page
 
@@ -77,14 +79,16 @@ def outcome(actor: Actor, detail: RunDetail) -> h.Node:
     run, summary = detail.run, detail.summary or Summary()
     if not run.done:
         return None
-    figures = [_score(run, summary), _against_parent(run), _held_out(run, summary), _latency(summary)]
+    statistic = detail.snapshot.metrics.statistic if detail.snapshot else None
+    figures = [_score(run, summary, statistic), _against_parent(run), _held_out(run, summary), _latency(summary)]
+    figures += reliability_figures(run)
     if run.source != "replicate":  # a copy paid for nothing, and a re-score only for its judges
         figures += [] if detail.snapshot and detail.snapshot.rescored else [_usage("Endpoint", summary.usage)]
         figures += [_usage("Judge", summary.judge_usage)]
     return figure_cards(figures), run.score is not None and reviewed_score(actor, run)
 
 
-def _score(run: Run, summary: Summary) -> Figure | None:
+def _score(run: Run, summary: Summary, statistic: str | None) -> Figure | None:
     if run.status == "failed":
         return None
     errors = tinted("orange", count(run.errors, "error")) if run.errors else "0 errors"
@@ -94,7 +98,7 @@ def _score(run: Run, summary: Summary) -> Figure | None:
         (f"{run.passed:,} of {run.passed + run.failed:,} passed · ", errors),
         joined(tinted("orange", f"{number:,} {mark}") for mark, number in marks.items() if number),
     ]
-    return Figure(f"Mean {run.metric}" if run.metric else "Pass rate", percent(run.score), notes)
+    return Figure(statistic or score_name(run.metric), percent(run.score), notes)
 
 
 def _against_parent(run: Run) -> Figure | None:

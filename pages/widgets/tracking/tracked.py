@@ -21,6 +21,8 @@ from pages.widgets.elements.figures import Figure, delta_figure, figure_cards
 from pages.widgets.elements.markup import note, show, tinted
 from pages.widgets.elements.table import table
 from pages.widgets.elements.text import block, md, when
+from pages.widgets.evidence.folds import run_folds
+from pages.widgets.evidence.of_run import run_predictions
 from pages.widgets.shell.dialogs import show_dialog
 from pages.widgets.shell.links import anchor, outside_link
 from pages.widgets.tracking.tracked_plan import tracked_plan_form
@@ -33,6 +35,11 @@ def tracked_run(actor: Actor, detail: RunDetail) -> None:
     if run.status in RESUMABLE:
         _trouble(actor, run)
     show(_scores(run))
+    for problem in experiment.notes:
+        st.warning(md(problem), icon=":material/warning:")
+    if experiment.predicted:
+        run_predictions(actor, run)
+    run_folds(experiment)
     left, right = st.columns([3, 2], gap="large")
     with left:
         show(_settings(experiment))

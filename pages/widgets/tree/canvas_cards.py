@@ -11,6 +11,7 @@ from branchmark.lineage.outline import Fold
 from branchmark.model.edge import Edge, Tone
 from branchmark.model.run import ACTIVE
 from branchmark.model.tree import Node
+from pages.widgets.elements.figures import doubt
 from pages.widgets.shell.theme import Palette
 from pages.widgets.tree.canvas_text import FONT, fit, width
 
@@ -52,7 +53,7 @@ def run_card(
             stroke_width=1.6 if tint else 1,
         ),
         _text(24, fit(node.name, ROOM, 15, bold=True), 15, colours.text, bold=True),
-        _progress(node, colours) if node.status in ACTIVE else _score(node, colours),
+        _progress(node, colours) if node.status in ACTIVE else _score(node, edge, colours),
         _text(69, outcome, 13.5 if strong else 13, ink, bold=strong),
         _text(88, _footnote(node, edge), 12.5, status_ink.get(node.status, colours.warning)),
         _markers(node, mark, colours),
@@ -90,11 +91,13 @@ def _verdict_colour(followed: Followed, colours: Palette) -> str:
     )
 
 
-def _score(node: Node, colours: Palette) -> str:
+def _score(node: Node, edge: Edge | None, colours: Palette) -> str:
     score = formats.score(node.score, node.kind)
     split: str = "" if node.score is None else node.split
     if node.holdout_score is not None:
         split += f" · held-out {formats.score(node.holdout_score, node.kind)}"
+    elif split and node.kind == "tracked" and edge and edge.delta:  # the footnote then holds its evidence
+        split += f" · {fit(wording.measure(node), 84, 12)}"
     ink, used = colours.muted if node.score is None else colours.text, width(score, 19, bold=True) + 4
     beside = _text(48.5, split, 12, colours.muted, x=LEFT + used, room=ROOM - used)
     return _text(48.5, score, 19, ink, bold=True) + beside
@@ -112,11 +115,17 @@ def _footnote(node: Node, edge: Edge | None) -> str:
     notes = [
         f"{node.done:,} of {node.planned:,}" if node.status == "running" and node.planned else "",
         formats.count(node.errors, "error") if node.errors else "",
-        "within noise" if wording.is_noise(node, edge) else "",
+        "within noise" if wording.is_noise(node, edge) else _evidence(node, edge),
         "archived" if node.archived else "",
     ]
     said = [note for note in notes if note] or [fit(wording.measure(node), ROOM - 76, 12.5)]
     return " · ".join([node.status.capitalize(), *said])
+
+
+def _evidence(node: Node, edge: Edge | None) -> str:
+    if node.kind != "tracked" or edge is None or not edge.delta:
+        return ""
+    return doubt(edge) or f"{edge.shared or 0:,} {edge.evidence}"
 
 
 def _markers(node: Node, mark: str, colours: Palette) -> str:

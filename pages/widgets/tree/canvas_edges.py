@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from branchmark import formats
 from branchmark.lineage import wording
 from branchmark.model.tree import Node, TreeEdge
+from pages.widgets.elements.figures import doubt, interval_text
 from pages.widgets.shell.theme import Palette
 from pages.widgets.tree.canvas_cards import SCALE, blend, tone_colour
 from pages.widgets.tree.canvas_text import FONT, one_line, width, wrap
@@ -28,6 +30,7 @@ class Arrow:
     alert: str = ""
     tooltip: str = ""
     levers: tuple[str, ...] = ()
+    interval: str = ""
 
 
 def run_arrow(
@@ -43,11 +46,14 @@ def run_arrow(
             None: ("", colours.neutral, 1.2),
         }[trail.runs[node.id].change if node.id in trail.runs else None]
     expected = f"“{edge.hypothesis.expected}”" if edge.hypothesis else ""
-    verdict = wording.outcome(node, edge) + (", within noise" if noise else "")
-    tips = [line for text in (edge.label, expected, verdict, edge.reason or "") for line in wrap(text, 420, 14, 6)]
+    verdict = ", ".join(filter(None, [wording.outcome(node, edge), "" if edge.incomplete else doubt(edge)]))
+    told = (edge.label, expected, verdict, interval_text(edge, node.kind) if edge.delta else "", edge.reason or "")
+    tips = "\n".join(line for text in told for line in wrap(text, 420, 14, 6))
+    shown = edge.interval if node.kind == "tracked" and edge.delta and not trail else None
+    interval = formats.delta_interval(shown, node.kind) if shown else ""
     colour = blend(colour, colours.background, 0.4) if faded else colour
     copy = edge.source == "replicate"
-    return Arrow(colour, weight, copy, to_best, edge.label, expected, alert, "\n".join(tips), tuple(edge.levers))
+    return Arrow(colour, weight, copy, to_best, edge.label, expected, alert, tips, tuple(edge.levers), interval)
 
 
 def arrow_edges(item: str, parent: str, arrow: Arrow, colours: Palette) -> list[dict[str, Any]]:
@@ -85,7 +91,7 @@ def arrow_edges(item: str, parent: str, arrow: Arrow, colours: Palette) -> list[
 
 def _label(arrow: Arrow) -> str:
     """A label is centred on its edge, so blank lines even out what is above and below."""
-    below = [f"<b>{arrow.alert}</b>"] if arrow.alert else []
+    below = [f"<b>{arrow.alert}</b>"] if arrow.alert else wrap(arrow.interval, LABEL_ROOM, LABEL_SIZE, 2)
     below += [f"<i>{_plain(line)}</i>" for line in wrap(arrow.below, LABEL_ROOM, LABEL_SIZE, LABEL_LINES - len(below))]
     above = _lever_lines(arrow, LABEL_LINES if below else 2 * LABEL_LINES)
     if len(above) > LABEL_LINES:

@@ -17,7 +17,15 @@ from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.model.tree import Node
 from pages.widgets.elements.badges import status_badge
-from pages.widgets.elements.figures import TONE_COLOURS, cut_off_note, errors_note, held_out_note
+from pages.widgets.elements.figures import (
+    TONE_COLOURS,
+    cut_off_note,
+    doubt,
+    errors_note,
+    held_out_note,
+    interval_text,
+    moved_text,
+)
 from pages.widgets.elements.interactive import button, with_buttons
 from pages.widgets.elements.markup import badge, icon, joined, note, row, tinted
 from pages.widgets.elements.text import when
@@ -122,11 +130,12 @@ def _score(lineage: Lineage) -> h.Node:
 
 
 def _delta(node: Node, edge: Edge) -> Iterator[h.Node]:
-    noise = wording.is_noise(node, edge) and ", within noise"
-    yield h.p(class_=TONE_COLOURS[edge.tone])[h.b[wording.outcome(node, edge)], noise]
+    caveat = not edge.incomplete and doubt(edge)
+    yield h.p(class_=TONE_COLOURS[edge.tone])[joined([h.b[wording.outcome(node, edge)], caveat], ", ")]
     if edge.interval and not wording.is_copy(node, edge):
-        interval = formats.delta_interval(edge.interval)
-        yield note(f"95% interval {interval} · {edge.fixed:,} fixed, {edge.broken:,} broken")
+        yield note(joined([interval_text(edge, node.kind), moved_text(edge)]))
+    if edge.evidence_note:
+        yield note(edge.evidence_note)
     if edge.reason and not edge.unscored:
         yield h.p[edge.reason]
 
