@@ -18,6 +18,7 @@ from pages.widgets.runs.run_actions import run_actions
 from pages.widgets.runs.run_breakdown import breakdown
 from pages.widgets.runs.run_settings import run_settings
 from pages.widgets.runs.run_summary import live_health, live_progress, outcome, trouble, watch_status
+from pages.widgets.runs.stopping import live_narrowing, narrowing_chart, stopped_note
 from pages.widgets.shell.shell import current_actor, empty, header, heading
 from pages.widgets.tracking.attachments import run_files
 from pages.widgets.tracking.curves import run_curves
@@ -60,6 +61,12 @@ if detail.snapshot is None:
 with st.container():
     if active:
         live_progress(actor, run)
+        if detail.snapshot.stop_early:
+            live_narrowing(actor, run)
+    elif run.status == "stopped":
+        stopped_note(run)
+        show(outcome(actor, detail))
+        narrowing_chart(actor, run)
     else:
         if run.status != "succeeded":
             trouble(run)

@@ -56,7 +56,12 @@ def interval_text(edge: Edge, kind: str, lead: str = "95% interval ") -> str:
     """A tracked run's also says what it rests on. Empty where there is none."""
     if edge.interval is None:
         return ""
-    return lead + formats.delta_interval(edge.interval, kind) + f" {basis(edge)}" * (kind == "tracked")
+    return (
+        "Anytime-valid " * edge.stopped
+        + lead
+        + formats.delta_interval(edge.interval, kind)
+        + f" {basis(edge)}" * (kind == "tracked")
+    )
 
 
 def moved_text(edge: Edge) -> str:

@@ -62,5 +62,8 @@ def _facts(snapshot: Snapshot) -> dict[str, str | None]:
         "Most model calls": str(snapshot.max_steps) if snapshot.max_steps else None,
         "Stream": "On" if snapshot.stream else None,
         "Scored by": snapshot.metrics.statistic
-        or (f"The mean of {snapshot.metrics.score_by}" if snapshot.metrics.score_by else "The pass rate"),
+        or (
+            snapshot.metrics.aggregate
+            or (f"The mean of {snapshot.metrics.score_by}" if snapshot.metrics.score_by else "The pass rate")
+        ),
     }

@@ -102,7 +102,7 @@ def _score(run: Run, summary: Summary, statistic: str | None) -> Figure | None:
 
 
 def _against_parent(run: Run) -> Figure | None:
-    if run.edge is None or run.score is None or run.source == "replicate":
+    if run.edge is None or (run.score is None and not run.edge.stopped) or run.source == "replicate":
         return None
     return delta_figure("Against its parent", run.edge, run.kind)
 
