@@ -12,6 +12,7 @@ from branchmark.actions.public import public
 from branchmark.errors import BadInput
 from branchmark.execution import executor
 from branchmark.execution.access import access_to, keyless_spec, remote_endpoints
+from branchmark.execution.budget import renew_budget
 from branchmark.execution.functions import NO_CODE, NO_FUNCTIONS, Code, Functions
 from branchmark.execution.inherit import whole_metrics
 from branchmark.execution.next_step import require_worth_resuming
@@ -181,6 +182,7 @@ def resume(
     functions: Functions = NO_FUNCTIONS,
     gate: GateRules | None = None,
     commit: Name | None = None,
+    max_cost: float | None = None,
 ) -> Run:
     """Queues what is missing or failed, in place and from the snapshot. `commit` is today's, where it is known."""
     _require_runner(actor, runner, functions)
@@ -202,6 +204,7 @@ def resume(
         stored.snapshot = stored.snapshot.model_copy(update={"stop_early": None})
         renew_metrics(session, run, functions.metrics)
         add_commit(session, run, commit)
+        renew_budget(session, run, max_cost)
         run.runner, run.alive_until, run.restarts = runner, _first_lease(runner), 0
         run.gate_failed = run.gate_failed or gate is not None
         reopen(session, run)

@@ -11,10 +11,13 @@ from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
+from branchmark.endpoints.prices import Price
 from branchmark.errors import BadInput, Conflict, Forbidden
 from branchmark.execution.access import remote_endpoints
+from branchmark.execution.budget import allowance, price_list
 from branchmark.execution.executor import mark_started
 from branchmark.execution.pending import pending_results
+from branchmark.execution.reuse import with_parents_work
 from branchmark.execution.store import Entry, judge_so_far, store_batch
 from branchmark.execution.unmatched import expected_paths
 from branchmark.metrics.versions import is_outdated
@@ -47,6 +50,9 @@ class Assignment(Value):
     """With today's limits and timeouts."""
     matched_paths: list[str]
     """The response paths that stored replies have a value for."""
+    allowance: float | None = None
+    """The dollars that it may spend."""
+    prices: dict[str, list[Price]] = {}
 
 
 @public()
@@ -57,7 +63,10 @@ def begin_run(actor: Actor, run_id: str, out: BinaryIO) -> Assignment | None:
         snapshot, positions = session.get_one(Evaluation, run.id).snapshot, load_positions(session, run.id)
         endpoints = remote_endpoints(session, actor.workspace, snapshot)
         matched = [field for field in expected_paths(snapshot.endpoint) if any_has(session, run.id, field)]
-    out.writelines(map(encode_result, chain(*pending_results(actor.db, run, positions, snapshot))))
+        allowed = allowance(session, run, snapshot, len(positions))
+    stages = pending_results(actor.db, run, positions, snapshot)
+    out.writelines(map(encode_result, chain(*with_parents_work(actor.db, run, snapshot, stages))))
+    prices = price_list(snapshot, endpoints)
     with actor.write() as session:
         run = _find(session, actor, run_id)
         if run.runner == "remote" and run.stop_cause == "process_died":  # it waited for longer than a lease
@@ -67,7 +76,15 @@ def begin_run(actor: Actor, run_id: str, out: BinaryIO) -> Assignment | None:
         mark_started(run)
         _renew(session, run)
         lease = Lease(run_id=run.id, started_at=run.started_at or now(), metric_versions=snapshot.metrics.versions)
-    return Assignment(lease=lease, run=run, snapshot=snapshot, endpoints=list(endpoints.items()), matched_paths=matched)
+    return Assignment(
+        lease=lease,
+        run=run,
+        snapshot=snapshot,
+        endpoints=list(endpoints.items()),
+        matched_paths=matched,
+        allowance=allowed,
+        prices=prices,
+    )
 
 
 @public()

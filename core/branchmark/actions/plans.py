@@ -14,6 +14,7 @@ from branchmark.execution.inherit import OWN, as_of_today, inherit
 from branchmark.lineage.levers import tracked_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.base import Value, new_id, now
+from branchmark.model.estimate import Estimate
 from branchmark.model.experiment import Experiment
 from branchmark.model.plan import Plan, PlanDraft, TrackedChanges
 from branchmark.model.run import RESUMABLE, Kind, Status
@@ -115,6 +116,19 @@ def get_plan(actor: Actor, plan_id: str) -> PlanInfo:
 @public()
 def plan_text(actor: Actor, plan_id: str) -> str:
     return _files(actor).text(plan_id)
+
+
+@public()
+def plan_estimate(actor: Actor, plan_id: str) -> Estimate:
+    """What an evaluation's plan would take, were it launched now."""
+    from branchmark.actions.costs import estimate
+
+    plan = _files(actor).read(plan_id)
+    if plan.kind != "evaluation":
+        raise BadInput("A tracked experiment is not executed here, so it has no estimate.")
+    with actor.read() as session:
+        parent = parent_of(session, actor.workspace, plan)
+    return estimate(actor, _run_spec(plan, parent), runnable=False)
 
 
 @public()

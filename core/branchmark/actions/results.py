@@ -20,6 +20,7 @@ from branchmark.model.run import ACTIVE
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run
 from branchmark.runs.results import failed_metric, iter_results, with_tests
+from branchmark.runs.reused import flaky_positions
 from branchmark.runs.sorting import sort_value
 from branchmark.store.search import holds
 from branchmark.store.tables.runs import ResultRow, Run
@@ -77,7 +78,7 @@ def list_results(
         connection = session.connection()
         value = sort_value(session, run, filter.sort) if filter.sort else null()
         on_page = position.in_({key[0] for key in page})
-        flaky = set(connection.scalars(_flaky(run).where(on_page))) if run.total > run.tests else set()
+        flaky = set(connection.scalars(flaky_positions(run).where(on_page))) if run.total > run.tests else set()
         short = [func.substr(column, 1, SHORT) for column in (TestRow.text, ResultRow.output)]
         about = (verdict, ResultRow.score, func.substr(ResultRow.error, 1, SHORT), ResultRow.latency, ResultRow.cut_off)
         lines = with_tests(run, position, repeat, TestRow.test_id, TestRow.behavior, *short, *about)
@@ -194,20 +195,13 @@ def _conditions(actor: Actor, run: Run, only: ResultFilter) -> list[ColumnElemen
     if only.behavior:
         where.append(col(TestRow.behavior) == only.behavior)
     if only.flaky:
-        where.append(col(ResultRow.position).in_(_flaky(run).correlate(None)))
+        where.append(col(ResultRow.position).in_(flaky_positions(run).correlate(None)))
     if only.metric:
         where.append(failed_metric(only.metric) if is_storable(only.metric) else false())
     if text := only.search.strip():
         searched = (TestRow.text, ResultRow.output, ResultRow.error)
         where.append(or_(col(TestRow.test_id) == text, *(holds(col(column), text) for column in searched)))
     return where
-
-
-def _flaky(run: Run) -> Select[Any]:
-    """The positions of tests that passed some repeats and failed others."""
-    position, verdict = col(ResultRow.position), col(ResultRow.verdict)
-    scored = select(position).where(col(ResultRow.run_id) == run.id, verdict.in_(("pass", "fail")))
-    return scored.group_by(position).having(func.min(verdict) != func.max(verdict))
 
 
 def _line(row: Sequence[Any], flaky: bool) -> ResultLine:

@@ -47,6 +47,7 @@ def result_record(result: Result, review: Review | None = None) -> dict[str, Any
         "judge_cost": result.judge_cost,
         "cut_off": reply.cut_off,
         "refused": reply.refused,
+        "reused": reply.reused_from is not None,
         "reasoning": reply.reasoning,
         "retrieved": reply.context,
         "tool_calls": [asdict(call) for call in reply.tool_calls],

@@ -14,6 +14,7 @@ from branchmark.analysis.follow import SAME_OUTPUTS, scored_runs
 from branchmark.lineage.paired import pair
 from branchmark.model.scores import HALF_PASS, MOST_PASS, NO_VERDICT, NONE_PASS, Vector
 from branchmark.runs.results import load_vector
+from branchmark.runs.reused import reused_positions
 from branchmark.store.tables.runs import Run, Selection
 from branchmark.store.tables.testsets import TestRow
 
@@ -60,9 +61,9 @@ def history(
 ) -> History:
     """A test flips where most of its repeats pass in a run and fail in the run before, or the other way round.
 
-    The run before is the parent or, for a root, the set's previous run. Copies and re-scores hold no new outputs, so
-    they add no try and no flip; but a test that a re-score passes is not one that no run passes. `groups` keeps
-    only the runs with these group keys.
+    The run before is the parent or, for a root, the set's previous run. Copies, re-scores and reused results hold no
+    new outputs, so they add no try and no flip; but a test that one passes is not one that no run passes. `groups`
+    keeps only the runs with these group keys.
     """
     tests = select(col(TestRow.key), col(TestRow.position)).where(col(TestRow.version_id) == version_id)
     rows = session.connection().execute(tests.where(~col(TestRow.holdout)).order_by(col(TestRow.key))).all()
@@ -93,11 +94,11 @@ def _steps(session: Session, workspace: str, test_set_id: str, groups: Collectio
     if groups is not None:
         of_set &= col(Run.group_key).in_(groups)
     runs = set(connection.scalars(select(col(Run.id)).where(of_set)))
-    about = select(col(Run.id), col(Run.parent_id), col(Run.source), col(Selection.vector)).join(Selection)
-    about = about.where(of_set, ~col(Run.archived)).order_by(col(Run.created_at))
+    about = select(col(Run.id), col(Run.parent_id), col(Run.source), col(Run.reused), col(Selection.vector))
+    about = about.join(Selection).where(of_set, ~col(Run.archived)).order_by(col(Run.created_at))
     seen: dict[tuple[str, int], bytes] = {}  # by run and the hash of its layout
     previous = None
-    for run_id, parent_id, source, stored in connection.execute(about.execution_options(yield_per=8)):
+    for run_id, parent_id, source, reused, stored in connection.execute(about.execution_options(yield_per=8)):
         own, called = Vector.from_bytes(stored) if stored else Vector(), source not in SAME_OUTPUTS
         layout = own.keys.tobytes(), own.vars_keys.tobytes(), own.scorings.tobytes()
         after = seen[run_id, hash(layout)] = own.passing.tobytes()
@@ -105,6 +106,10 @@ def _steps(session: Session, workspace: str, test_set_id: str, groups: Collectio
         if called and (earlier := parent_id if parent_id in runs else previous):
             before = seen.get((earlier, hash(layout))) or _aligned(load_vector(session, earlier) or Vector(), own)
         previous = run_id if called else previous
+        if called and reused:
+            yield _Step(layout, False, after, before)
+            taken = np.isin(own.positions, reused_positions(session, run_id))
+            after = np.where(taken, NO_VERDICT, own.passing).astype(np.uint8).tobytes()
         yield _Step(layout, called, after, before)
 
 

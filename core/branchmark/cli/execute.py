@@ -32,17 +32,19 @@ from branchmark.errors import BadInput
 from branchmark.execution.config import Config, TestsFile, is_file, looks_like_file, read_config
 from branchmark.execution.inherit import MERGED, OWN
 from branchmark.execution.queueing import SCORING_FIELDS
+from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.runs.ending import TERMINATED, Stop
 from branchmark.runs.record import run_record
 from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
 from branchmark.sdk.comparing import gate_run
-from branchmark.sdk.execute import execute_run, launch_run, resume_run, runner_for, set_name, with_commit
+from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, runner_for, set_name, with_commit
 from branchmark.sdk.progress import describe_run
 from branchmark.store.tables.runs import Run
 
 _config_option = click.option("-c", "--config", type=Path, metavar="eval.yaml", help="A run spec. Flags override it.")
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Estimate calls, time and cost, and launch nothing.")
 _ending_options = grouped(queue_option, gate_options, where_options, json_option)
 
 
@@ -55,6 +57,7 @@ _ending_options = grouped(queue_option, gate_options, where_options, json_option
 @answer_options
 @scoring_options
 @stop_early_option
+@_dry_run_option
 @_ending_options
 def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **options: Any) -> None:
     """Execute TESTS: a test set's name, or a file, which is imported under its stem."""
@@ -76,6 +79,7 @@ def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **opti
 @click.argument("parent", metavar="RUN")
 @scoring_options
 @stop_early_option
+@_dry_run_option
 @_ending_options
 def rerun(**options: Any) -> None:
     """Execute RUN again as its child, with today's endpoint, tests and metrics."""
@@ -86,6 +90,7 @@ def rerun(**options: Any) -> None:
 @click.argument("parent", metavar="RUN")
 @_config_option
 @scoring_options
+@_dry_run_option
 @_ending_options
 def rescore(config: Path | None, **options: Any) -> None:
     """Score RUN's stored outputs again, as its child. Only judges are called, and only a config's metrics are read."""
@@ -95,12 +100,15 @@ def rescore(config: Path | None, **options: Any) -> None:
 
 @click.command()
 @click.argument("ref", metavar="RUN")
+@click.option("--max-cost", type=float, metavar="DOLLARS", help="How much more it may spend.  [default: its budget]")
 @_ending_options
-def resume(ref: str, queue: bool, gate: GateOptions, as_json: bool, **where: Any) -> None:
+def resume(ref: str, max_cost: float | None, queue: bool, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Finish RUN in place, and retry its errors. Stored results are not paid for again."""
     connection = connect(**where)
     gate = checked_gate(connection, gate, queue)
-    finish_command(connection, resume_run(connection, ref, queue=queue, gate=gate.rules), gate, as_json)
+    finish_command(
+        connection, resume_run(connection, ref, queue=queue, gate=gate.rules, max_cost=max_cost), gate, as_json
+    )
 
 
 @click.command()
@@ -156,17 +164,33 @@ def _launch(
     server: str | None,
     workspace: str | None,
     as_json: bool,
+    dry_run: bool,
     **flags: Any,
 ) -> NoReturn:
     fields = spec_fields(flags, config.fields)
     connection = connect(workspace, server, create=not fields.get("parent"))
     gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
+    if dry_run:
+        _tell_estimate(
+            estimate_run(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules), as_json
+        )
     run = launch_run(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules)
     if fields.get("stop_early") and (snapshot := connection.call(get_run, run.id).snapshot) and not snapshot.stop_early:
         complain("The gate needs every test, so the run does not stop early.")
     if config.path and run.parent_id:
         _tell_inherited(connection, run, fields, config.path)
     finish_command(connection, run, gate, as_json)
+
+
+def _tell_estimate(found: Estimate, as_json: bool) -> NoReturn:
+    from branchmark.execution.estimate import describe
+
+    if as_json:
+        print_json(found)
+    else:
+        for line in describe(found):
+            say(" ".join(line.split()))
+    sys.exit(0)
 
 
 def _tell_inherited(connection: Connection, run: Run, given: dict[str, Any], path: Path) -> None:

@@ -44,6 +44,12 @@ scoring_options = grouped(
     option("--metrics-source", type=click.Choice(["custom", "test_set", "behavior"])),
     option("--score-by", metavar="METRIC", help="A graded metric whose mean is the score; '' for the pass rate."),
     option("--skip-unscorable", is_flag=True, default=None, help="Leave out the tests that no metric applies to."),
+    option(
+        "--reuse/--no-reuse",
+        default=None,
+        help="Take the parent's outputs where the request is unchanged, or not even its judges' verdicts.",
+    ),
+    option("--max-cost", type=float, metavar="DOLLARS", help="Stop before spending more, judges included."),
     option("--name", metavar="N"),
     option("--hypothesis", metavar="TEXT", help="What you expect of the change."),
     option("--constraint", is_flag=True, help="The change is required, whatever it does to the score."),

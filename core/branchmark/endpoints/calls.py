@@ -10,7 +10,7 @@ from functools import cached_property
 
 import httpx
 
-from branchmark.endpoints.exchange import Exchange, RawResponse
+from branchmark.endpoints.exchange import Exchange, RawResponse, set_cost
 from branchmark.endpoints.failures import (
     BadRequest,
     CallError,
@@ -23,6 +23,7 @@ from branchmark.endpoints.failures import (
 )
 from branchmark.endpoints.limits import Limits
 from branchmark.endpoints.pacing import Pacer
+from branchmark.endpoints.prices import may_have_list_prices, prices_for, tier_for
 from branchmark.formats import duration
 from branchmark.model.base import fingerprint
 from branchmark.model.chat import Reply, Request
@@ -54,6 +55,7 @@ class HttpClient:
         declared = ref.config.requests_per_minute or ref.config.tokens_per_minute or ref.config.max_concurrency
         self._limits = Limits(ref, db) if db and declared else None
         self._uses_conversation_id = "conversation_id" in ref.config.names
+        self._has_list_prices = may_have_list_prices(ref.config)
         self._is_stateful = not ref.config.carries_history
         self._answered_at = -math.inf
         self._failures = self._timeouts = 0  # of calls that began after the last answer
@@ -70,6 +72,7 @@ class HttpClient:
         if self._uses_conversation_id:
             request = with_conversation(request, self._config)
         prepared = self._exchange.prepare(request)
+        listed = prices_for(self._config, request.model, request.params) if self._has_list_prices else None
         try:
             # A stateful endpoint would record a retried turn twice, if the first attempt had reached it.
             reply = await self._send_with_retries(prepared, began, once=self._is_stateful and len(request.messages) > 1)
@@ -78,6 +81,8 @@ class HttpClient:
             raise EndpointDown(self._down) from None
         except CallError as error:
             raise self._classify(error, began) from None
+        if listed:
+            set_cost(reply, tier_for(listed, reply.input_tokens).applied_to(self._config))
         self._answered_at, self._throttled_since = time.monotonic(), None
         self._failures = self._timeouts = 0
         if self._uses_conversation_id:

@@ -12,6 +12,7 @@ from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.function import FunctionClient
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.execution.answers import Answers
+from branchmark.execution.budget import Budget
 from branchmark.execution.functions import Code
 from branchmark.execution.recorder import Recorder
 from branchmark.execution.store import RunStore
@@ -41,6 +42,7 @@ class Calls(Thread):
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._guard = recorder.guard
+        self._budget = None if store.allowance is None else Budget(store.allowance, store.snapshot)
         self.failure: BaseException | None = None
         self.ended = Event()  # after Ctrl-C in `join`, a thread passes for ended while it still runs
 
@@ -77,6 +79,8 @@ class Calls(Thread):
             # An endpoint that both answers and judges gets one client, which then knows all of its refusals.
             distinct = {fingerprint(*access): access for access in store.access.values()}
             shared = {key: opened(connect(*access, store.limits_db)) for key, access in distinct.items()}
+            if budget := self._budget:
+                shared = {key: budget.metered(client, distinct[key].endpoint.name) for key, client in shared.items()}
             clients = {name: shared[fingerprint(*access)] for name, access in store.access.items()}
             self._client = opened(FunctionClient(self._code.endpoint)) if self._code.endpoint else clients.get(None)
             helpers = {name: clients[name] for name in snapshot.helpers if name in clients}
@@ -104,6 +108,8 @@ class Calls(Thread):
         for result in stage:
             while recorder.behind:
                 await asyncio.sleep(PAUSE_SECONDS)
+            if self._budget:
+                await self._budget.begin(result)
             if not self._guard.may_go_on():
                 return
             try:
@@ -122,3 +128,5 @@ class Calls(Thread):
                     recorder.add(result)
                 raise
             recorder.add(result)
+            if self._budget:
+                self._budget.end(result)

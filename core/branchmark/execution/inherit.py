@@ -12,7 +12,7 @@ from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.testsets import TestSet
 
 # These describe one run. Were tags inherited, a child of `latest:main` would become the next `latest:main`.
-OWN = frozenset({"name", "tags", "parent", "hypothesis", "inherit", "stop_early"})
+OWN = frozenset({"name", "tags", "parent", "hypothesis", "inherit", "reuse", "max_cost", "stop_early"})
 _METRIC_CHOICE = ("metrics_source", "metrics", "behavior_metrics")
 TARGETS = ("endpoint", "output_column", "transcript_column")  # a run has one of these
 MERGED = ("params", "settings")

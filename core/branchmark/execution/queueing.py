@@ -7,9 +7,12 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col
 
 from branchmark.errors import BadInput
+from branchmark.execution.access import endpoints_called
+from branchmark.execution.budget import require_prices
 from branchmark.execution.functions import NO_FUNCTIONS, Functions
 from branchmark.execution.inherit import OWN, as_of_today, inherit
 from branchmark.execution.preflight import Prepared, prepare, prepare_rescore, require_runnable
+from branchmark.execution.reuse import reuse_of
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.run import ACTIVE, Source
@@ -57,7 +60,9 @@ def prepare_child(
             if others := given.model_fields_set - _RESCORE_MAY_CHANGE:
                 raise BadInput(f"A re-score keeps the outputs, so it cannot change {min(others)}.")
             positions = load_positions(session, parent.id)
-            return prepare_rescore(session, workspace, spec, past, positions, functions), parent
+            return _with_savings(
+                session, prepare_rescore(session, workspace, spec, past, positions, functions), parent
+            ), parent
         if past.function and not (functions.endpoint or spec.endpoint or spec.column):
             raise BadInput(
                 f"The parent called the Python function {past.function.name}(). "
@@ -67,7 +72,16 @@ def prepare_child(
     prepared = with_hidden_tests(session, workspace, prepared) if agent else prepared
     if (spec.filter, spec.sample) != (given.filter, given.sample):
         prepared = replace(prepared, snapshot=prepared.snapshot.model_copy(update={"narrowed_by_parent": True}))
-    return prepared, parent
+    return _with_savings(session, prepared, parent), parent
+
+
+def _with_savings(session: Session, prepared: Prepared, parent: Run | None) -> Prepared:
+    """With what it takes from its parent, and its budget."""
+    changes = {"reuse": reuse_of(session, prepared, parent), "max_cost": prepared.spec.max_cost}
+    snapshot = prepared.snapshot.model_copy(update=changes)
+    if snapshot.max_cost:
+        require_prices(snapshot, endpoints_called(snapshot))
+    return replace(prepared, snapshot=snapshot)
 
 
 def add_queued(

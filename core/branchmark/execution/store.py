@@ -9,7 +9,9 @@ from sqlmodel import Session, col
 
 from branchmark.errors import StorageError
 from branchmark.execution.access import Access, access_to
+from branchmark.execution.budget import allowance
 from branchmark.execution.pending import pending_results
+from branchmark.execution.reuse import with_parents_work
 from branchmark.model.metric import Verdict
 from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE, RESTARTABLE, Health
@@ -36,6 +38,7 @@ class RunStore(Protocol):
     limits_db: Database | None  # through which runs share an endpoint's declared limits
     size: int  # the results to get, at most
     patience: float  # for how many seconds a failed `save` is tried again
+    allowance: float | None  # the dollars that this process may spend
 
     def pending(self) -> list[Iterator[Result]]:
         """In stages, each of which ends before the next begins."""
@@ -60,12 +63,14 @@ class DatabaseStore:
             self._run, self.snapshot = session.get_one(Run, run_id), session.get_one(Evaluation, run_id).snapshot
             self._positions = load_positions(session, run_id)[shard]
             self.access: Mapping[str | None, Access] = access_to(session, db, self.snapshot, local=local)
+            self.allowance = allowance(session, self._run, self.snapshot, len(self._positions))
         self.limits_db: Database | None = db
         self.size = len(self._positions) * self.snapshot.repeats
         self.patience: float = PATIENCE_SECONDS[db.engine.dialect.name]
 
     def pending(self) -> list[Iterator[Result]]:
-        return pending_results(self._db, self._run, self._positions, self.snapshot)
+        stages = pending_results(self._db, self._run, self._positions, self.snapshot)
+        return with_parents_work(self._db, self._run, self.snapshot, stages)
 
     def encode(self, result: Result) -> Any:
         return result_row(self._run.id, result)

@@ -21,7 +21,7 @@ _EDGE = (
     *("label", "comparable", "reason", "delta", "interval", "tone", "within_noise", "incomplete"),
     *("shared", "new", "dropped", "fixed", "broken", "parent_changed", "stopped"),
 )
-_COUNTS = ("tests", "passed", "failed", "errors", "cut_off")
+_COUNTS = ("tests", "passed", "failed", "errors", "cut_off", "reused")
 
 
 def tree(agent: Connection, search: str, offset: int, limit: int) -> View:
@@ -83,6 +83,7 @@ def _failure(result: Result, parted: partings.Parted | None) -> View:
         "expected": [_cut(answer) for answer in test.expected],
         "output": _cut(reply.output) if reply else None,
         "cut_off": True if reply and reply.cut_off else None,
+        "reused": True if reply and reply.reused_from else None,
         "verdict": result.verdict,
         "error": _cut(result.error or "") or None,
         "failed_metrics": {one.name: _cut(one.error or one.reason) for one in result.metrics if not one.passed},

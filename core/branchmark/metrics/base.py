@@ -11,6 +11,7 @@ from branchmark.formats import shorten
 from branchmark.model.base import Value
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
+from branchmark.model.result import Result
 from branchmark.model.test import Test
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Case:
     reply: Reply
     context: ScoringContext
     add_usage: Callable[[Reply], None]  # counts a judge's tokens and cost toward the result
+    result: Result | None = None  # in a run: it offers the parent's judgements, and keeps the new ones
 
 
 class Need(NamedTuple):

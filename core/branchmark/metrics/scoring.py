@@ -129,11 +129,12 @@ class Scorer:
             result.verdict, result.score, result.metrics = "error", None, []
             result.error = result.error or "There is no output to score."
             return
+        result.judgements = ()
         metrics, is_long = [], len(reply.output) > LONG_OUTPUT
         unanswered = (not reply.output or reply.output.isspace()) and _is_no_answer(reply, applying)
         for entry in applying:
             metric, report_only = entry.metric, entry.definition.report_only
-            case = Case(test, reply, entry.context, result.add_judge_usage)
+            case = Case(test, reply, entry.context, result.add_judge_usage, result)
             try:
                 if reply.unfinished and entry.key:
                     score = Score.of(False, reply.unfinished)

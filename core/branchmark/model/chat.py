@@ -120,6 +120,7 @@ class Reply:
     recorded_steps: list[Step] = field(default_factory=list)  # empty for one call, whose steps the other fields give
     hosted_results: list[ToolResultMessage] = field(default_factory=list)  # of the calls that the provider ran itself
     unfinished: str = ""  # why a model with tools never came to its answer
+    reused_from: str | None = None  # the id of the earlier run that made the call, where this run made none
 
     @property
     def message(self) -> Message:

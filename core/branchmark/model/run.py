@@ -77,6 +77,9 @@ class Summary(Value):
     flaky: int = 0
     """Tests that passed some repeats and failed others."""
     cut_off: int = 0
+    reused: int = 0
+    """Results whose output came from the parent."""
+    reused_verdicts: int = 0
     latency: dict[str, float] = {}
     """Seconds: mean, p50, p90 and p99."""
     first_token: float | None = None

@@ -106,6 +106,11 @@ class RunSpec(Value):
     """Tests in progress at once. 1 is Sequential, in file order."""
     stop_early: bool = False
     """Take the tests in a random order, and stop once the sign of the delta is settled. It is never inherited."""
+    reuse: bool | None = None
+    """True takes the parent's outputs for the tests whose request is unchanged. By default only judges' verdicts on the
+    very same input are taken, and with False nothing is. It is never inherited."""
+    max_cost: float | None = Field(None, gt=0, le=1e9)
+    """Dollars, judges included. The run stops before it would spend more. It is never inherited."""
 
     name: Name | None = None
     tags: list[Name] = Field([], max_length=MAX_TAGS)
@@ -149,6 +154,15 @@ class TestSetRef(Value):
     version: int
 
 
+class Reuse(Value):
+    """What a run takes from the run that was its parent at the launch."""
+
+    run_id: str
+    outputs: bool = False
+    judges: list[str] = []
+    """The endpoints that are as they were, whose verdicts it takes."""
+
+
 class Snapshot(Value):
     """All that decided an evaluation's outcome. One of `endpoint`, `function` and `output_column` gave the outputs."""
 
@@ -183,6 +197,9 @@ class Snapshot(Value):
     concurrency: int = DEFAULT_CONCURRENCY
     stop_early: Stopping | None = None
     """None once it has been resumed, as it then runs to the end."""
+    reuse: Reuse | None = None
+    max_cost: float | None = None
+    """What it may have spent in all. A resume raises it."""
 
     @property
     def answered_by(self) -> str:

@@ -110,7 +110,14 @@ class AgentView:
             return _Count(fields, stored.summary)
         verdicts = self._verdicts(run)
         fields |= {"passed": verdicts["pass"], "failed": verdicts["fail"], "errors": verdicts["error"]}
-        fields |= {"done": verdicts.total(), "score": None, "latency": None, "cut_off": 0, "repeat_counts": None}
+        fields |= {
+            "done": verdicts.total(),
+            "score": None,
+            "latency": None,
+            "cut_off": 0,
+            "reused": 0,
+            "repeat_counts": None,
+        }
         if verdicts.total() < total and run.status == "stopped":
             judged = load_vector(self._session, run.id)
             if judged and hidden.isdisjoint(judged.positions):
@@ -129,6 +136,7 @@ class AgentView:
             "score": score,
             "latency": summary.latency.get("p50"),
             "cut_off": summary.cut_off,
+            "reused": summary.reused,
             "repeat_counts": None if score is None else outcome.repeat_counts,
             "group_key": evaluation_group(side),
             "vars_key": sent_variables(side),

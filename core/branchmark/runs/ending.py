@@ -60,7 +60,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     run.score, run.holdout_score = (own.mean, held_out.mean) if scored else (None, None)
     run.repeat_counts = outcome.repeat_counts if scored else None
     run.latency, run.cost = summary.latency.get("p50"), None if run.source == "replicate" else summary.usage.cost
-    run.cost_at_most = summary.usage.at_most
+    run.cost_at_most, run.reused = summary.usage.at_most, summary.reused
     run.finished_at, run.stop_requested, run.alive_until = now(), False, None
     session.get_one(Evaluation, run.id).summary = summary if scored else summary.model_copy(update={"interval": None})
     _store_scores(session, run, outcome if scored else _judged(session, run))

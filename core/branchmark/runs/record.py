@@ -21,7 +21,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """`total`, `passed`, `failed`, `errors` and `cut_off` count results, without held-out ones."""
+    """`total`, `passed`, `failed`, `errors`, `cut_off` and `reused` count results, without held-out ones."""
 
     id: str
     name: str
@@ -46,6 +46,7 @@ class RunRecord:
     failed: int
     errors: int
     cut_off: int
+    reused: int
     done: int
     planned: int
     metric: str | None

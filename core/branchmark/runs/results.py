@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, and_, exists, func, select, tuple_
 from sqlmodel import Session, col
 
 from branchmark.model.chat import Reply
-from branchmark.model.result import Result
+from branchmark.model.result import Judgement, Result
 from branchmark.model.scores import BreakdownScores, Vector, unpack_positions
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
@@ -32,6 +32,7 @@ _PLACES = {name: place for place, name in enumerate((*_RESULT_COLUMNS, *_REPLY_C
 _in_column_order = itemgetter(*(_PLACES[name] for name in _COLUMNS))
 _NO_REPLY = Reply("")
 _JUDGE_COST_AT_MOST = "judge_cost_at_most"
+REUSED_VERDICTS = "reused_verdicts"  # their number, for queries
 _TRACE = ("trace_id", "trace_url")
 
 
@@ -44,6 +45,10 @@ def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
         details = adapter(Reply).dump_python(reply, include=set(details), exclude_defaults=True)
     if result.judge_cost_at_most:
         details[_JUDGE_COST_AT_MOST] = True
+    if result.judgements:
+        details["judgements"] = adapter(list[Judgement]).dump_python(list(result.judgements), exclude_defaults=True)
+        if reused := sum(judgement.reused for judgement in result.judgements):
+            details[REUSED_VERDICTS] = reused
     if result.trace_id:
         details |= {name: value for name in _TRACE if (value := getattr(result, name))}
     metrics = list(result.metrics)  # copied, as scoring may still add to them
@@ -133,6 +138,9 @@ def _result(row: Mapping[Any, Any]) -> Result:
     result.judge_cost_at_most = bool(details and details.pop(_JUDGE_COST_AT_MOST, False) and result.judge_cost)
     if details:
         result.trace_id, result.trace_url = (details.pop(name, None) for name in _TRACE)
+        details.pop(REUSED_VERDICTS, None)
+        if judgements := details.pop("judgements", None):
+            result.judgements = adapter(list[Judgement]).validate_python(judgements)
     if output is not None or details:
         reply = adapter(Reply).validate_python({**details, "output": output or ""}) if details else Reply(output)
         for name in _REPLY_COLUMNS:

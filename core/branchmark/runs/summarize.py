@@ -20,6 +20,7 @@ from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
 from branchmark.runs.breakdown import BreakdownBuilder
 from branchmark.runs.results import any_has, with_tests
+from branchmark.runs.reused import reuse_counts
 from branchmark.runs.tool_use import count_tools, tool_totals
 from branchmark.stats import percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
@@ -142,7 +143,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         holdout_errors=held_out.errors,
         **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
         **_measures(session, run, where, breakdown.measures["latency"].values),
-    )
+    ).model_copy(update=reuse_counts(session, run, snapshot, where))
     counted = sorted((*counts, tests) for counts, tests in repeat_counts.items()) or None
     outcome = Outcome(whole, held_out.tally(), unscored, summary, vector, breakdown, counted)
     return _with_answers(session, run, snapshot.metrics, where, outcome) if snapshot.metrics.label_metric else outcome

@@ -15,6 +15,7 @@ from branchmark.execution.functions import NO_CODE, PYTHON_METRICS, Code, Functi
 from branchmark.formats import printable
 from branchmark.metrics.definitions import check_definition, from_shorthand
 from branchmark.metrics.installed import installed_metrics
+from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateRules
 from branchmark.model.metric import MetricDef
 from branchmark.model.spec import GIT_COMMIT, RunSpec
@@ -60,21 +61,8 @@ def launch_run(
     gate: GateRules | None = None,
 ) -> Run:
     """`tests`, a `TestsFile`, DataFrame or rows, are imported first."""
-    with validating("The run"):
-        spec = RunSpec.model_validate(fields)
-    runner, version_id, variables = runner_for(connection, queue=queue), None, []
-    if spec.parent:
-        gated = gate is not None and source == "clone"
-        parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
-        spec = spec.model_copy(update={"parent": parent})
-    if runner == "remote":
-        variables = key_variables.named_in(spec, spec.parent)
-        spec = _with_installed_metrics(connection, keyless_spec(spec))
-    if tests is not None:
-        imported = import_run_tests(connection, tests, spec)
-        spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
-    spec = spec if source == "rescore" else with_commit(spec)
-    options: dict[str, Any] = {"source": source, "functions": describe(code, runner), "version_id": version_id}
+    runner = runner_for(connection, queue=queue)
+    spec, options, variables = _ready(connection, fields, tests, source, code, runner, gate)
     with busy("Preparing"):
         if variables:  # one that is not set is refused before the run exists
             snapshot = connection.call(launch.preview, spec, remote=True, **options).snapshot
@@ -84,8 +72,63 @@ def launch_run(
     return run
 
 
+def estimate_run(
+    connection: Connection,
+    fields: dict[str, Any],
+    tests: Any = None,
+    *,
+    source: Origin = "clone",
+    code: Code = NO_CODE,
+    queue: bool = False,
+    gate: GateRules | None = None,
+) -> Estimate:
+    """What `launch_run` would take. The tests become a version of their set, whose current one stays."""
+    from branchmark.actions.costs import estimate
+
+    runner = runner_for(connection, queue=queue)
+    spec, options, _ = _ready(connection, fields, tests, source, code, runner, gate, current=False)
+    with busy("Estimating"):
+        return connection.call(estimate, spec, remote=runner == "remote", **options)
+
+
+def _ready(
+    connection: Connection,
+    fields: dict[str, Any],
+    tests: Any,
+    source: Origin,
+    code: Code,
+    runner: Runner,
+    gate: GateRules | None,
+    *,
+    current: bool = True,
+) -> tuple[RunSpec, dict[str, Any], list[Any]]:
+    """The spec, the other arguments of its launch, and the variables that hold its keys."""
+    with validating("The run"):
+        spec = RunSpec.model_validate(fields)
+    version_id, variables = None, []
+    if spec.parent:
+        gated = gate is not None and source == "clone"
+        parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
+        spec = spec.model_copy(update={"parent": parent})
+    if runner == "remote":
+        variables = key_variables.named_in(spec, spec.parent)
+        spec = _with_installed_metrics(connection, keyless_spec(spec))
+    if tests is not None:
+        imported = import_run_tests(connection, tests, spec, current=current)
+        spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
+    spec = spec if source == "rescore" else with_commit(spec)
+    options: dict[str, Any] = {"source": source, "functions": describe(code, runner), "version_id": version_id}
+    return spec, options, variables
+
+
 def resume_run(
-    connection: Connection, ref: str, *, code: Code = NO_CODE, queue: bool = False, gate: GateRules | None = None
+    connection: Connection,
+    ref: str,
+    *,
+    code: Code = NO_CODE,
+    queue: bool = False,
+    gate: GateRules | None = None,
+    max_cost: float | None = None,
 ) -> Run:
     stored, runner = connection.call(get_run, ref), runner_for(connection, queue=queue)
     run, snapshot = stored.run, stored.snapshot
@@ -99,7 +142,9 @@ def resume_run(
     then = snapshot.settings.get(GIT_COMMIT) if snapshot and not snapshot.rescored else None
     today, functions = git_commit() if then else None, describe(code, runner)
     with busy("Preparing"):
-        run = connection.call(launch.resume, run.id, runner=runner, functions=functions, gate=gate, commit=today)
+        run = connection.call(
+            launch.resume, run.id, runner=runner, functions=functions, gate=gate, commit=today, max_cost=max_cost
+        )
     if today and today != then:
         log.warning(
             "The run began at the commit %s, and this is %s. If your application changed, re-run it.",

@@ -35,6 +35,8 @@ def describe_run(run: RunRecord, interval: Interval | None) -> list[str]:
             lines.append(" · ".join(f"{sign}{k} {formats.percent(curve[k - 1])}" for k in shown))
     if run.holdout_score is not None:
         lines.append(f"Held out {formats.score(run.holdout_score, run.kind)}")
+    if run.reused:
+        lines.append(f"Reused {formats.count(run.reused, 'output')} of an earlier run")
     if run.edge:
         lines.append(f"Changed: {run.edge.label}")
     if run.edge and (run.score is not None or run.edge.stopped):

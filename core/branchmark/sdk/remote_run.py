@@ -16,6 +16,7 @@ from branchmark.actions.runs import get_run
 from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import local_actor
 from branchmark.connection.remote import RemoteConnection, ServerError
+from branchmark.endpoints import prices
 from branchmark.errors import BadInput, BranchmarkError, Conflict, NotFound, StorageError
 from branchmark.execution.access import Access
 from branchmark.execution.config import is_file
@@ -99,6 +100,8 @@ class RemoteStore:
         configs = (ref.config for _, ref in assignment.endpoints)
         limited = any(each.requests_per_minute or each.tokens_per_minute or each.max_concurrency for each in configs)
         self.limits_db: Database | None = open_database() if limited else None
+        self.allowance = assignment.allowance
+        prices.KNOWN.update(assignment.prices)
         self.health: Health | None = None  # the newest that is not sent
 
     def pending(self) -> list[Iterator[Result]]:

@@ -25,7 +25,7 @@ from branchmark.testsets.table import BadRow, Upload
 log = logging.getLogger(__name__)
 
 
-def import_run_tests(connection: Connection, tests: Any, spec: RunSpec) -> Imported:
+def import_run_tests(connection: Connection, tests: Any, spec: RunSpec, *, current: bool = True) -> Imported:
     """On a team server they become a version of their set, and the team's current one stays."""
     whole = connection.call(whole_spec, spec)
     keep: set[str] = set()
@@ -40,7 +40,7 @@ def import_run_tests(connection: Connection, tests: Any, spec: RunSpec) -> Impor
     keep |= set(whole.logged.values()) - {""}
     options |= {"keep": sorted(keep), "output_column": whole.column, "transcript": bool(whole.transcript_column)}
     with busy("Importing the tests"):
-        imported = _import(connection, tests, options)
+        imported = _import(connection, tests, options, current)
     for note in (note for each in imported for note in each.notes):
         log.warning("%s", printable(note))
     if len(imported) > 1:
@@ -49,9 +49,9 @@ def import_run_tests(connection: Connection, tests: Any, spec: RunSpec) -> Impor
     return imported[0]
 
 
-def _import(connection: Connection, tests: Any, options: dict[str, Any]) -> list[Imported]:
+def _import(connection: Connection, tests: Any, options: dict[str, Any], current: bool) -> list[Imported]:
     if isinstance(connection, LocalConnection):
-        return import_tests(connection.actor, tests, **options)
+        return import_tests(connection.actor, tests, current=current, **options)
     file = read_file(tests) if isinstance(tests, Path) else _as_json(tests)
     return connection.call(import_file, BytesIO(file.data), file.name, current=False, **options)
 

@@ -22,7 +22,7 @@ from branchmark.store.tables.runs import Run
 from pages.widgets.elements.markup import show
 from pages.widgets.elements.select import as_options, select
 from pages.widgets.elements.text import md, message
-from pages.widgets.execute import execute_preview
+from pages.widgets.execute import execute_cost, execute_preview
 from pages.widgets.execute.execute_fields import Fields, Form
 from pages.widgets.execute.execute_metrics import metric_fields
 from pages.widgets.execute.execute_options import about_fields, option_fields
@@ -86,6 +86,7 @@ def _execute_form(actor: Actor, tests: str | None, parent: str | None, wide: boo
             **target,
             **option_fields(form, chosen, calls_endpoint="endpoint" in target),
             "stop_early": original is not None and _stop_early(form),
+            **execute_cost.budget_field(form),
             **metric_fields(form, chosen.test_set.type, chosen, _past_metrics(original)),
             # On the page, these outlast a change of parent, which gives the other fields its values.
             **about_fields(replace(form, name="execute.about") if wide else form, tags=[], hypothesis=True),
@@ -114,6 +115,7 @@ def _again_form(actor: Actor, run_id: str, source: Origin) -> None:
         **settings,
         "stop_early": source == "rerun" and _stop_early(form),
         **metric_fields(form, past.test_set.type, tests, _past_metrics(original)),
+        **execute_cost.budget_field(form),
         **about_fields(form, tags=original.run.tags, hypothesis=False),
     }
     _finish(form, fields, source, st.container(), _footer())
@@ -201,5 +203,7 @@ def _checked(
         way_out = "Choose other metrics, or leave them out." if found.tests else "Choose metrics that apply."
         return None, f":orange[{count(found.unscorable, 'test')} cannot be scored. {way_out}]"
     spec = spec.model_copy(update={"skip_unscorable": leave_out})
+    spec, bill = execute_cost.bill(form, spec, source)
+    execute_cost.try_button(form, spec, source)
     start = partial(launch, form.actor, spec, source=source, version_id=found.snapshot.test_set.version_id)
-    return start, execute_preview.size_line(found)
+    return start, execute_preview.size_line(replace(found, calls=bill.calls)) + execute_cost.bill_line(bill)

@@ -88,6 +88,7 @@ def _badges(result: Result) -> h.Element:
     test, reply = result.test, result.reply
     marks = {
         "Held out": test.holdout,
+        "Reused output": reply and reply.reused_from,
         "Cut off": reply and reply.cut_off,
         "Marked as a refusal": reply and reply.refused,
     }

@@ -72,6 +72,7 @@ class Python(Metric):
     values_hash: SkipJsonSchema[str | None] = None
     needs_expected: SkipJsonSchema[bool] = False
     needs_calls: SkipJsonSchema[bool] = False
+    reads_reply: SkipJsonSchema[bool] = False  # or its steps, which hold times, tokens and costs
 
     @model_validator(mode="after")
     def _has_function(self) -> Self:
@@ -82,7 +83,9 @@ class Python(Metric):
     @property
     def needs(self) -> Sequence[Need]:
         expected = EXPECTED if self.needs_expected else Need("expected")
-        return [OUTPUT, PROMPT, CONTEXT, expected] + [TOOL_CALLS] * self.needs_calls
+        return (
+            [OUTPUT, PROMPT, CONTEXT, expected] + [TOOL_CALLS] * self.needs_calls + [Need("reply")] * self.reads_reply
+        )
 
     def pinned(self) -> Self:
         if self.source_hash and self.entry_point not in installed_metrics():  # only the caller's machine may have it
@@ -133,6 +136,8 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
 
     required = {given.name for given in _parameters(fn) if given.default is given.empty}
     needs = {"needs_expected": "expected" in required, "needs_calls": "tool_calls" in required}
+    if any(given.name in ("reply", "steps") for given in _parameters(fn)):
+        needs["reads_reply"] = True
     return describe_function(fn).model_dump(exclude={"name"}) | needs
 
 

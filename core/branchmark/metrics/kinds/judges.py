@@ -38,13 +38,16 @@ from branchmark.metrics.judging import (
 )
 from branchmark.metrics.kinds.structure import JsonObject
 from branchmark.metrics.kinds.text import Texts
-from branchmark.model.base import Name
+from branchmark.model.base import Name, fingerprint, is_storable
 from branchmark.model.chat import Message, Reply, Request
 from branchmark.model.endpoint import EndpointRef
+from branchmark.model.result import Judgement
 from branchmark.model.test import Test
 
 DEFAULT_JUDGE = "judge"
 DEFAULT_PARAMS: dict[str, Any] = {"temperature": 0}
+REUSED = "(Reused: the judge said this of the same input in an earlier run.)"
+MAX_KEPT = 10_000  # characters
 
 _OPERATORS = {
     ">=": operator.ge,
@@ -123,9 +126,15 @@ class Judge(Metric):
             case, expected=self.use_expected, context=self.use_context, system_prompt=self.use_system_prompt
         )
         prompt = judge_prompt(self._rubric_for(case.test), blocks, f'"{key}": <{wanted}>')
+        request, result = fingerprint(self.version, self.model, self.params, ascii(prompt)), case.result
+        if result and (earlier := result.take_judgement(self.endpoint, request)):
+            return earlier.verdict, f"{earlier.reason} {REUSED}".strip()
         reply = await self._call(Message("user", prompt), case.context)
         case.add_usage(reply)
-        return final_verdict(reply, key, (text for _, text in blocks))
+        verdict, reason = final_verdict(reply, key, (text for _, text in blocks))
+        if result and _can_be_kept(verdict) and _can_be_kept(reason):
+            result.judgements = [*result.judgements, Judgement(self.endpoint, request, verdict, reason)]
+        return verdict, reason
 
     async def _call(self, message: Message, context: ScoringContext) -> Reply:
         """Many reasoning models refuse a temperature. If it is only our default, the call is made again without it."""
@@ -231,6 +240,12 @@ class CategoricalJudge(Judge):
 
     def summary(self) -> str:
         return self._summary_with(" or ".join(map(quoted, self.passing[:3])))
+
+
+def _can_be_kept(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) <= MAX_KEPT and is_storable(value)
+    return type(value) in (int, float) and abs(value) < 2**53
 
 
 def _normalized(category: str) -> str:

@@ -113,6 +113,8 @@ class Run(Table, table=True):
         """From k = 1: the chance that all of them pass."""
         return pass_k_curve(self.repeat_counts or [], every=True)
 
+    reused: int = 0  # results whose output came from the parent
+
 
 class Evaluation(Table, table=True):
     run_id: str = owned_by("run.id", primary_key=True)
