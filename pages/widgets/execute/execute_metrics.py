@@ -32,6 +32,7 @@ _ABOUT: dict[MetricsSource, str] = {
     "custom": "These replace all others, for this run only. Nothing is saved to the test set.",
 }
 GOAL = "goal_achievement"
+_FOR_AGENTS = ("trajectory", "repeated_calls", "tool_errors")  # these need no stored definition either
 SEARCH_FROM = 10  # metrics
 
 Given = str | MetricDef
@@ -68,6 +69,8 @@ def metric_fields(
     scorings = {metric.name: f"The mean of {metric.name}" for metric in known if is_graded(metric)}
     if len({metric.name for metric in known if metric.kind == LABEL}) == 1:
         scorings = {name: f"The {name} of the labels" for name in STATISTICS} | scorings
+    if page_state().get(form.key("repeats"), base.repeats) > 1 or (tests and "repeat" in tests.version.variables):
+        scorings |= {"pass^k": "pass^k: every repeat passes", "pass@k": "pass@k: at least one repeat passes"}
     if base.score_by and source == base.metrics_source and used == base.metrics:
         scorings.setdefault(base.score_by, base.score_by)  # it may be in shorthand, which only the launch reads
     return fields | {"score_by": _score_by(form, scorings)}
@@ -104,7 +107,7 @@ def _offered(stored: Sequence[StoredMetric], test_type: TestType) -> dict[str, M
     offered = {row.name: row.definition for row in stored}
     if test_type == "single_turn":
         offered.setdefault(LABEL, MetricDef(name=LABEL, kind=LABEL))
-    return offered
+    return offered | {kind: MetricDef(name=kind, kind=kind) for kind in _FOR_AGENTS if kind not in offered}
 
 
 def _custom_metrics(

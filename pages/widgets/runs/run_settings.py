@@ -61,7 +61,7 @@ def _facts(snapshot: Snapshot) -> dict[str, str | None]:
         "Repeats": str(snapshot.repeats) if snapshot.repeats > 1 else None,
         "Most model calls": str(snapshot.max_steps) if snapshot.max_steps else None,
         "Stream": "On" if snapshot.stream else None,
-        "Scored by": snapshot.metrics.statistic
+        "Scored by": snapshot.metrics.aggregate
         or (
             snapshot.metrics.aggregate
             or (f"The mean of {snapshot.metrics.score_by}" if snapshot.metrics.score_by else "The pass rate")
