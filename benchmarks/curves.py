@@ -8,27 +8,28 @@ from benchmarks.peers.tools import PEERS
 
 MLFLOW = PEERS / "mlflow/bin/python"
 
-# Each prints its version, the seconds from opening the run to all of it being stored, and the points it reads back.
+# Each prints its version, the CPU seconds from opening the run until all is stored, and the points it reads back.
 BRANCHMARK_SCRIPT = """
 import sys, time, branchmark
 from importlib.metadata import version
 with branchmark.track("first", git=False): pass
-started = time.perf_counter()
+started = time.process_time()
 with branchmark.track("timed", git=False) as run:
     for step in range(int(sys.argv[1])):
         run.log(step=step, metrics={"loss": 1 / (step + 1)})
-print(version("branchmark"), time.perf_counter() - started, len(branchmark.curves(run)["loss"]))
+seconds = time.process_time() - started
+print(version("branchmark"), seconds, len(branchmark.curves(run)["loss"]))
 """
 MLFLOW_SCRIPT = """
 import sys, time, mlflow
 mlflow.set_tracking_uri("sqlite:///mlflow.db")
 with mlflow.start_run(): pass
-started = time.perf_counter()
+started = time.process_time()
 with mlflow.start_run() as run:
     for step in range(int(sys.argv[1])):
         mlflow.log_metric("loss", 1 / (step + 1), step=step, synchronous=sys.argv[2] == "wait")
 mlflow.flush_async_logging()
-seconds = time.perf_counter() - started
+seconds = time.process_time() - started
 print(mlflow.__version__, seconds, len(mlflow.MlflowClient().get_metric_history(run.info.run_id, "loss")))
 """
 TOOLS = {
@@ -44,7 +45,7 @@ def run(quick: bool) -> None:
         subprocess.run([*uv, "venv", MLFLOW.parents[1]], check=True)
         subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", MLFLOW, "mlflow"], check=True)
     steps, ours = 1000 if quick else 10_000, None
-    print_header(f"{steps:,} steps", "version", "seconds", "ratio")
+    print_header(f"{steps:,} steps", "version", "CPU seconds", "ratio")
     for name, (python, script, mode) in TOOLS.items():
         with scratch() as folder:
             quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
