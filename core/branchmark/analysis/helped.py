@@ -11,11 +11,10 @@ from sqlalchemy import Row, func, select
 from sqlmodel import Session, col
 
 from branchmark.analysis.follow import SAME_OUTPUTS
-from branchmark.analysis.sentence import basis
 from branchmark.analysis.sets import run_sets
 from branchmark.lineage.groups import Contender, groups_of
 from branchmark.lineage.wording import tracked_task
-from branchmark.model.edge import Tone
+from branchmark.model.edge import Evidence, Tone
 from branchmark.model.run import SCORED, Kind
 from branchmark.model.spec import Hypothesis, Lever
 from branchmark.runs.results import load_breakdown
@@ -53,7 +52,8 @@ class Gain:
     within_noise: bool
     incomplete: int
     hypothesis: Hypothesis | None
-    basis: str  # what the interval rests on, in words
+    evidence: Evidence | None
+    shared: int | None
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,8 @@ def _gain(run: Row[Any], runs: Mapping[str, Row[Any]]) -> Gain:
     return Gain(
         *(run.id, run.name, run.parent_id, parent.name if parent else "an earlier revision", edge.levers, edge.label),
         *(edge.delta, edge.interval, edge.tone, edge.within_noise, edge.incomplete, run.hypothesis),
-        basis=basis(edge),
+        evidence=edge.evidence,
+        shared=edge.shared,
     )
 
 

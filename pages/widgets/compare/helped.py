@@ -118,7 +118,8 @@ def troubled_view(actor: Actor, test_set: str, trouble: Trouble) -> None:
 def _line(gain: Gain, kind: str) -> Line:
     change = anchor("compare", formats.shorten(gain.label, 200), parent=gain.parent_id, child=gain.run_id)
     expected = gain.hypothesis and note(f"“{formats.shorten(gain.hypothesis.expected, 200)}”")
-    evidence = {"Evidence": gain.basis.removeprefix("from ") if gain.interval else "none"} if kind == "tracked" else {}
+    basis = f"{gain.shared or 0:,} {gain.evidence}" if gain.evidence else formats.NOTHING
+    evidence = {"Evidence": basis} if kind == "tracked" else {}
     run = anchor("run", formats.shorten(gain.run, 32), run=gain.run_id)
     return Line((change, expected), gain, {**evidence, "Run": run})
 
