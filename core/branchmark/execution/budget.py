@@ -9,7 +9,7 @@ from sqlmodel import Session, col
 
 from branchmark.endpoints.client import Client
 from branchmark.endpoints.lookup import with_current_access
-from branchmark.endpoints.prices import Price, price_key, prices_for
+from branchmark.endpoints.prices import Price, may_have_list_prices, price_key, prices_for
 from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.execution.access import endpoints_called
 from branchmark.formats import money
@@ -35,7 +35,7 @@ def models_called(
 
 def price_list(snapshot: Snapshot, endpoints: Mapping[str | None, EndpointRef]) -> dict[str, list[Price]]:
     """For a machine that may lack the library of prices."""
-    called = models_called(snapshot, endpoints)
+    called = [(ref, model) for ref, model in models_called(snapshot, endpoints) if may_have_list_prices(ref.config)]
     return {price_key(ref.config, model): found for ref, model in called if (found := prices_for(ref.config, model))}
 
 

@@ -71,7 +71,7 @@ def estimate(session: Session, prepared: Prepared, parent: Run | None, calls: in
 
 def amounts(bill: Bill) -> list[str]:
     """Its time and cost in words, where they are known."""
-    time = [f"about {duration(max(1, bill.seconds))}"] if bill.seconds else []
+    time = [f"about {duration(bill.seconds)}"] if bill.seconds else []
     return time + ([f"about {money(bill.cost)}"] if bill.cost else [])
 
 

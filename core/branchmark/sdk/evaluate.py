@@ -19,12 +19,13 @@ from branchmark.execution.functions import Code
 from branchmark.formats import printable
 from branchmark.installs import require
 from branchmark.metrics.python import function_metric
+from branchmark.model.estimate import Estimate
 from branchmark.model.result import Result
 from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.runs.record import RunRecord, run_record
 from branchmark.sdk.analysis import run_ref
-from branchmark.sdk.execute import execute_run, launch_run, resume_run
+from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run
 from branchmark.sdk.progress import describe_run
 from branchmark.sdk.tools import with_tools
 from branchmark.stats import Interval
@@ -85,6 +86,34 @@ def evaluate(
     With a `parent`, whatever is not given is inherited.
     """
     connection = connect(workspace, server, key, create=parent is None)
+    fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
+    return _executed(connection, launch_run(connection, fields, tests, code=code), code)
+
+
+def estimate(
+    endpoint: Function | str | dict[str, Any] | None = None,
+    tests: Any = None,
+    *,
+    metrics: GivenMetrics | None = None,
+    parent: Any = None,
+    test_set: str | None = None,
+    **spec: Any,
+) -> Estimate:
+    """The calls, time and cost that `evaluate` would take with the same arguments. It calls nothing."""
+    connection = connect(**take_where(spec), create=parent is None)
+    fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
+    return estimate_run(connection, fields, tests, code=code)
+
+
+def _as_launch(
+    endpoint: Function | str | dict[str, Any] | None,
+    tests: Any,
+    metrics: GivenMetrics | None,
+    parent: Any,
+    test_set: str | None,
+    spec: dict[str, Any],
+) -> tuple[dict[str, Any], Any, Code]:
+    """The run spec's fields, the tests to import, and the functions."""
     spec, tools = with_tools(spec)
     fields, functions = _with_metrics(spec, metrics)
     for name in fields.keys() & {"params", "settings", "tool_results"}:
@@ -98,7 +127,7 @@ def evaluate(
         test_set, tests = tests, None
     given = {"endpoint": None if code.endpoint else endpoint, "parent": parent and run_ref(parent), "tests": test_set}
     fields |= {name: value for name, value in given.items() if value is not None}
-    return _executed(connection, launch_run(connection, fields, tests, code=code), code)
+    return fields, tests, code
 
 
 def rescore(run: Any, *, metrics: GivenMetrics | None = None, **spec: Any) -> Evaluated:
@@ -117,12 +146,13 @@ def resume(
     metrics: Sequence[Function] = (),
     tools: Sequence[Any] = (),
     tool_results: dict[str, Any] | None = None,
+    max_cost: float | None = None,
     **where: Unpack[Where],
 ) -> Evaluated:
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
     connection = connect(**where)
     code = Code(function, _with_metrics({}, metrics)[1], with_tools({"tools": tools, "tool_results": tool_results})[1])
-    return _executed(connection, resume_run(connection, run_ref(run), code=code), code)
+    return _executed(connection, resume_run(connection, run_ref(run), code=code, max_cost=max_cost), code)
 
 
 def get_run(run: Any, **where: Unpack[Where]) -> Evaluated:

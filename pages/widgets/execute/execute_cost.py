@@ -52,7 +52,8 @@ def bill(form: Form, spec: RunSpec, source: Origin) -> tuple[RunSpec, Bill]:
 def bill_line(chosen: Bill) -> str:
     """Markdown, to follow the number of calls."""
     reused = [f"{chosen.reused:,} reused"] if chosen.reused else []
-    return "".join(f" · {part}" for part in [*reused, *amounts(chosen)]).replace("$", r"\$")
+    unbroken = [part.replace(" ", "\N{NO-BREAK SPACE}") for part in amounts(chosen)]
+    return "".join(f" · {part}" for part in [*reused, *unbroken]).replace("$", r"\$")
 
 
 def try_button(form: Form, spec: RunSpec, source: Origin) -> None:

@@ -92,7 +92,7 @@ def _score(run: Run, summary: Summary, statistic: str | None) -> Figure | None:
     if run.status == "failed":
         return None
     errors = tinted("orange", count(run.errors, "error")) if run.errors else "0 errors"
-    marks = {"flaky": summary.flaky, "cut off": summary.cut_off}
+    marks = {"flaky": summary.flaky, "cut off": summary.cut_off, "reused": summary.reused}
     notes: list[h.Node] = [
         f"95% interval {rate_interval(summary.interval)}" if summary.interval and run.score is not None else "No score",
         (f"{run.passed:,} of {run.passed + run.failed:,} passed · ", errors),
