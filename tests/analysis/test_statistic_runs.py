@@ -116,7 +116,7 @@ def test_an_evaluations_diagnostics_name_its_tests(actor, run):
         get_run(actor, "keen").run.edge.interval
     )
     rows, total = moved_rows(actor, None, "keen", "fixed", offset=4)
-    assert (total, [(row.id, row.truth, row.before, row.after) for row in rows]) == (
+    assert (total, [(row.id, row.truth, *row.predictions) for row in rows]) == (
         5,
         [("t58", "spam", "ham", "spam")],
     )

@@ -7,13 +7,14 @@ from sklearn.metrics import f1_score
 
 from benchmarks.coverage import STATISTICS, row_coverage, true_values
 from branchmark.errors import BadInput
-from branchmark.evidence.delta import moved_rows, paired_delta, slice_deltas
+from branchmark.evidence.delta import paired_delta, slice_deltas
 from branchmark.evidence.intervals import fold_interval, run_interval, t_quantile
 from branchmark.evidence.kinds import find_statistic
 from branchmark.evidence.pairing import pair
 from branchmark.evidence.reading import read_answers, read_predictions
 from branchmark.evidence.statistic import Undefined
 from branchmark.stats import bonett_price, wilson
+from tests.support.predictions import moved_rows
 
 ACCURACY, F1, AUC, RMSE = map(find_statistic, ("accuracy", "macro_f1", "roc_auc", "rmse"))
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from branchmark import track
 from branchmark.actions.runs import get_run
+from branchmark.analysis.listed_rows import Where, list_moved
 from tests.support.runs import run_outputs
 
 
@@ -30,3 +31,9 @@ def labelled(actor, truths, outputs, **spec):
         for n, (truth, output) in enumerate(zip(truths, outputs, strict=True))
     ]
     return run_outputs(actor, rows, **{"metrics": ["label"], "score_by": "macro_f1", **spec})
+
+
+def moved_rows(statistic, paired, limit=1000):
+    """The ids of the fixed rows, and those of the broken ones."""
+    listings = (list_moved(statistic, paired, Where(), movement) for movement in ("fixed", "broken"))
+    return tuple([row.id for row in listing.page(0, limit)] for listing in listings)

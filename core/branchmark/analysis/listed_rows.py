@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from branchmark.evidence.delta import _gains
+from branchmark.evidence.delta import row_gains
 from branchmark.evidence.pairing import Paired
 from branchmark.evidence.statistic import Statistic, predicted
 from branchmark.evidence.table import ERROR, NO_CLASS, Array, Predictions, id_texts
@@ -96,7 +96,7 @@ def list_moved(statistic: Statistic, paired: Paired, where: Where, movement: Mov
     tables = paired.parent, paired.child
     if not len(paired.child):
         return Listing(statistic, tables, np.zeros(0, int))
-    gains = _gains(statistic, paired)
+    gains = row_gains(statistic, paired)
     keys = [-abs(gains)]
     if all(own.scores is not None for own in tables):
         keys.insert(0, -abs(_true_scores(paired.child) - _true_scores(paired.parent)))

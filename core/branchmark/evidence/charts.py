@@ -12,6 +12,7 @@ MAX_RESIDUALS = 2_000
 MAX_SHOWN_CLASSES = 30
 CALIBRATION_BINS = 10
 RESIDUAL_BINS = 40
+OTHER_CLASSES = "(other)"
 
 
 class Confusion(Value):
@@ -63,7 +64,7 @@ def confusion(table: Predictions) -> Confusion | None:
     if not table.classes or table.predicted is None:
         return None
     shown = np.sort(np.argsort(-class_counts(table)[1], kind="stable")[:MAX_SHOWN_CLASSES])
-    truths = [table.classes[code] for code in shown] + ["(other)"] * (len(shown) < len(table.classes))
+    truths = [table.classes[code] for code in shown] + [OTHER_CLASSES] * (len(shown) < len(table.classes))
     predictions = truths + ["(no class)"] * bool((table.predicted == NO_CLASS).any())
     place = np.full(len(table.classes) + 1, len(shown))
     place[shown], place[NO_CLASS] = range(len(shown)), len(truths)

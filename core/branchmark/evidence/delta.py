@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from branchmark.evidence.intervals import ALPHA, Spread, by_unit, jackknife
 from branchmark.evidence.kinds.labels import Accuracy, OfClasses
 from branchmark.evidence.pairing import Paired
 from branchmark.evidence.statistic import Statistic, Undefined, predicted
-from branchmark.evidence.table import NO_CLASS, Array, Predictions, id_texts
+from branchmark.evidence.table import NO_CLASS, Array, Predictions
 from branchmark.model.base import Value
 from branchmark.stats import Interval, bonett_price
 
@@ -47,31 +46,9 @@ class SliceDelta(Delta):
     """Even with its interval widened for the number of slices (Bonferroni)."""
 
 
-class MovedRows(NamedTuple):
-    """Ids, or the names of a ranking's groups, with the largest change first."""
-
-    fixed: list[str]
-    broken: list[str]
-
-
 def paired_delta(statistic: Statistic, paired: Paired) -> Delta:
     paired.check(statistic)
     return _delta(statistic, paired)[0]
-
-
-def moved_rows(statistic: Statistic, paired: Paired, limit: int | None = None) -> MovedRows:
-    """At most `limit` of each."""
-    paired.check(statistic)
-    paired = paired.answered()
-    if not len(child := paired.child):
-        return MovedRows([], [])
-    gains = _gains(statistic, paired)
-    if statistic.task == "ranking" and child.groups:
-        names = np.array(child.groups.names, object)[np.unique(child.groups.codes)]
-    else:
-        names = child.ids[child.firsts]
-    order = np.argsort(-abs(gains), kind="stable")
-    return MovedRows(*(id_texts(names[order[side[order]][:limit]]) for side in (gains > 0, gains < 0)))
 
 
 def slice_deltas(statistic: Statistic, paired: Paired) -> list[SliceDelta]:
@@ -102,7 +79,7 @@ def _delta(statistic: Statistic, with_errors: Paired) -> tuple[Delta, Spread | N
     if not len(child):
         raise Undefined("Errors left no shared row that both runs answered.")
     old, new = statistic.estimate(parent), statistic.estimate(child)
-    delta, gains = _gain(statistic, old.value, new.value), _gains(statistic, paired)
+    delta, gains = _gain(statistic, old.value, new.value), row_gains(statistic, paired)
     influence = by_unit(statistic, child, new.influence) - by_unit(statistic, parent, old.influence)
     spread = jackknife(-influence if statistic.lower_is_better else influence, min(old.step, new.step))
     reach = statistic.bounds[1] - statistic.bounds[0]
@@ -131,7 +108,7 @@ def _gain(statistic: Statistic, old: float, new: float) -> float:
     return old - new if statistic.lower_is_better else new - old
 
 
-def _gains(statistic: Statistic, paired: Paired) -> Array:
+def row_gains(statistic: Statistic, paired: Paired) -> Array:
     """Of each row, or of each group of a ranking."""
     old, new = (
         statistic.merits(table)

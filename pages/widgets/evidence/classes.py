@@ -6,14 +6,13 @@ from itertools import product
 import htpy as h
 
 from branchmark import formats
-from branchmark.evidence.charts import ClassReport, Confusion
+from branchmark.evidence.charts import OTHER_CLASSES, ClassReport, Confusion
 from pages.widgets.elements.data_table import DataRow, Number, data_table
 from pages.widgets.elements.markup import note, show, tinted
 from pages.widgets.evidence.addresses import rows_link
 
 Cells = dict[tuple[str, str], float]  # by truth and prediction
 
-OTHER_CLASSES = "(other)"
 DEEPEST = 45  # percent of the colour in the fullest cell, on which text still reads
 
 
