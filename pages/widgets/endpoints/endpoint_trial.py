@@ -40,6 +40,7 @@ def _mapped(reply: Reply) -> None:
         "Reasoning": reply.reasoning,
         "Retrieved context": "\n\n".join(reply.context),
         "Tool calls": "\n".join(f"{call.name}({as_text(call.arguments)})" for call in reply.tool_calls),
+        "Steps": " → ".join(f"{step.kind} {step.name or ''}".strip() for step in reply.recorded_steps),
     }
     for label, text in texts.items():
         if text:
