@@ -115,6 +115,8 @@ def test_a_tests_own_results_come_first_and_cases_go_by_argument(actor, endpoint
     refund = [{"when": {"order": True}, "result": "no"}, {"when": {"order": "7"}, "result": "no"}, {"result": None}]
     result = result_of(actor, endpoint, [TESTS[0] | {"tool_results": own}], tool_results=RESULTS | {"refund": refund})
     assert result.reply.output == "own lamp true null"
+    only_own = RunSpec(parent="latest", tool_results={})
+    assert launch.preview(actor, only_own).calls == 20
 
 
 @pytest.mark.parametrize(("tool", "lack"), [("refund", "has no result for it"), ("invented", "offers no such tool")])
@@ -146,6 +148,13 @@ def test_bad_json_in_the_arguments_goes_back_to_the_model_as_an_error(actor, end
     endpoint.answer = model([["get"]], arguments='{"order": ')
     result = result_of(actor, endpoint)
     assert result.verdict == "fail" and "not a JSON object" in result.reply.steps[1].error
+
+
+def test_arguments_that_are_nested_too_deeply_to_export_are_kept_as_text(actor, endpoint):
+    deep = '{"a": ' * 300 + "1" + "}" * 300
+    endpoint.answer = model([["get"]], arguments=deep)
+    run = branchmark.evaluate(endpoint.url, TESTS, metrics=["contains"], tools=TOOLS, tool_results=RESULTS)
+    assert run.results().steps[0][1]["input"] == deep
 
 
 def test_a_failure_at_the_ninth_call_keeps_eight_and_a_resume_begins_again(actor, endpoint):

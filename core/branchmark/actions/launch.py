@@ -19,13 +19,13 @@ from branchmark.execution.next_step import require_worth_resuming
 from branchmark.execution.preflight import Prepared, require_runnable
 from branchmark.execution.queueing import add_queued, prepare_child, with_parent
 from branchmark.execution.selection import ScoredBy, Unscorable
+from branchmark.execution.tool_checks import most_calls
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.base import Name, new_id, now
 from branchmark.model.gate import GateRules
 from branchmark.model.run import RESTARTABLE, RESUMABLE, Source
 from branchmark.model.spec import RunSpec, Snapshot
-from branchmark.model.tools import DEFAULT_MAX_STEPS
 from branchmark.runs import liveness
 from branchmark.runs.ending import Stop, finish, keep_errors, reopen, retry_errors
 from branchmark.runs.find import find_evaluation, find_run
@@ -70,7 +70,6 @@ def preview(
         _with_stopping(session, actor, [] if in_race else [(prepared, parent)], source)
         snapshot, selected = prepared.snapshot, prepared.selected
         changes = evaluation_changes(session.get_one(Evaluation, parent.id).snapshot, snapshot) if parent else []
-    steps = snapshot.max_steps or (DEFAULT_MAX_STEPS if snapshot.tool_results else 1)
     return Preview(
         spec=prepared.spec,
         snapshot=snapshot,
@@ -78,7 +77,7 @@ def preview(
         changes=changes,
         tests=len(selected.positions),
         held_out=selected.held_out,
-        calls=0 if snapshot.rescored or snapshot.output_column else selected.calls * snapshot.repeats * steps,
+        calls=0 if snapshot.rescored or snapshot.output_column else most_calls(snapshot, selected),
         scored_by=selected.scored_by,
         unscorable=selected.unscorable,
         unscorable_examples=selected.unscorable_examples,

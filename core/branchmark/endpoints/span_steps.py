@@ -36,9 +36,7 @@ def steps_from(spans: Sequence["ReadableSpan"]) -> list[Step]:
     results: dict[str | None, ToolResultMessage] = {}
     began = None
     for span in ordered:
-        attributes = {
-            key: whole_characters(v) if isinstance(v, str) else v for key, v in (span.attributes or {}).items()
-        }
+        attributes = {key: _plain(value) for key, value in (span.attributes or {}).items()}
         if not span.context or not (step := _step(span, attributes)):
             continue
         above = parents.get(span.context.span_id)
@@ -56,6 +54,10 @@ def steps_from(spans: Sequence["ReadableSpan"]) -> list[Step]:
                 results[each.tool_call_id] = each
         found.append((step, [call for each in written for call in getattr(each, "tool_calls", ())]))
     return _with_calls(found, results)
+
+
+def _plain(value: Any) -> Any:
+    return whole_characters(value) if isinstance(value, str) else parse_json(as_text([value]))[0]
 
 
 def _is_same(outer: Step, inner: Step) -> bool:

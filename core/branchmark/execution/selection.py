@@ -38,6 +38,7 @@ class Selected:
     held_out: int = 0
     calls: int = 0  # to the endpoint for one repeat, at most
     logged_repeats: int = 1  # the most that a test's rows hold
+    calls_with_results: int = 0  # those of tests with `tool_results`, each of which may become several
     scored_by: list[ScoredBy] = field(default_factory=list)
     check_kinds: set[str] = field(default_factory=set)  # of the tests' own checks
     check_judges: set[str] = field(default_factory=set)  # the endpoints that those checks call
@@ -65,6 +66,7 @@ def select_tests(tests: Placed, scorer: Scorer, check: Check) -> Selected:
         selected.positions.append(position)
         selected.held_out += test.holdout
         selected.calls += test.calls
+        selected.calls_with_results += test.calls if test.tool_results else 0
         counts[names] += 1
         if test.checks or counts[names] == 1:
             selected.needed_by |= {

@@ -11,7 +11,8 @@ from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.secret import HIDDEN, Scrubber
 from branchmark.model.address import KEY_START, SECRET_NAME, SECRET_WORDS
-from branchmark.model.chat import Reply, Step
+from branchmark.model.chat import Message, Reply, Step, ToolCall, ToolCallMessage
+from branchmark.model.spec import MAX_DEPTH
 
 MAX_STEPS = 2000
 MAX_STEP_TEXT = 100_000  # characters of one step's output or error
@@ -23,6 +24,7 @@ _QUOTED_FIELD = re.compile(rf"""(?i)((?<![a-z])(?:{SECRET_WORDS})\\*["']\s?:\s?\
 # Found far more quickly than by the patterns, which run only on a text that holds one of these.
 _KEY_STARTS = ("sk-", "gsk_", "hf_", "xai-", "aiza", "ghp_", "eyj", "bearer ")
 _SIGNS = (*_KEY_STARTS, "key", "token", "authorization", "password", "secret", "cookie")
+_VALUES = ("name", "input", "output", "error")
 
 
 def require_size(reply: Reply) -> None:
@@ -36,18 +38,14 @@ def require_size(reply: Reply) -> None:
 
 def storable(reply: Reply, scrubber: Scrubber, public: Callable[[], str]) -> Reply:
     """`public` gives the text of the test and the run. What stands there is no secret, and metrics may look for it."""
-    steps = reply.recorded_steps[:MAX_STEPS]
-    whole = _as_json([(step.name, step.input, step.output, step.error) for step in steps])
+    reply.recorded_steps = reply.recorded_steps[:MAX_STEPS]
+    whole = _as_json([(step.name, step.input, step.output, step.error) for step in reply.recorded_steps])
+    if whole.count("{") + whole.count("[") > MAX_DEPTH:
+        reply = _changed(reply, lambda value: as_text(value) if _is_too_deep(value) else value)
     lower = whole.lower()
     if _scrubbed(whole, scrubber) != whole or (any(sign in lower for sign in _SIGNS) and _may_hold_secret(whole)):
-        hide = _Hider(scrubber, public())
-        steps = [
-            replace(s, name=hide(s.name), input=hide(s.input), output=hide(s.output), error=hide(s.error))
-            for s in steps
-        ]
-        calls = [replace(call, arguments=hide(call.arguments)) for call in reply.tool_calls]
-        transcript = list(map(hide.message, reply.transcript))
-        reply = replace(reply, tool_calls=calls, transcript=transcript, context=hide(reply.context))
+        reply = _changed(reply, _Hider(scrubber, public()))
+    steps = reply.recorded_steps
     if len(whole) > MAX_STEP_TEXT:
         width = _widest(len(as_text(part)) for step in steps for part in _cut_parts(step).values())
         steps = [
@@ -62,6 +60,35 @@ def storable(reply: Reply, scrubber: Scrubber, public: Callable[[], str]) -> Rep
 
 def without_secrets(text: str, scrubber: Scrubber) -> str:
     return str(_Hider(scrubber, "")(text))
+
+
+def _changed(reply: Reply, change: Callable[[Any], Any]) -> Reply:
+    """A copy in which the steps' values are changed, and their copies among the calls, transcript and context."""
+
+    def calls(made: list[ToolCall]) -> list[ToolCall]:
+        return [replace(call, arguments=change(call.arguments)) for call in made]
+
+    def message(said: Message) -> Message:
+        if isinstance(said, ToolCallMessage):
+            return replace(said, tool_calls=calls(said.tool_calls))
+        return replace(said, content=change(said.content)) if said.role == "tool" else said
+
+    steps = [replace(step, **{name: change(getattr(step, name)) for name in _VALUES}) for step in reply.recorded_steps]
+    return replace(
+        reply,
+        recorded_steps=steps,
+        tool_calls=calls(reply.tool_calls),
+        transcript=list(map(message, reply.transcript)),
+        context=list(map(change, reply.context)),
+    )
+
+
+def _is_too_deep(value: Any, room: int = MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    return not room or any(
+        _is_too_deep(item, room - 1) for item in (value.values() if isinstance(value, dict) else value)
+    )
 
 
 def _scrubbed(text: str, scrubber: Scrubber) -> str:
@@ -91,11 +118,6 @@ class _Hider:
             value = self._hidden(value)
         value = _WHOLE_KEY.sub(lambda found: self._hidden(found[0]), _scrubbed(value, self._scrubber))
         return _QUOTED_FIELD.sub(lambda found: found[1] + self._hidden(found[2]), value)
-
-    def message(self, message: Any) -> Any:
-        if calls := getattr(message, "tool_calls", None):
-            return replace(message, tool_calls=[replace(call, arguments=self(call.arguments)) for call in calls])
-        return replace(message, content=self(message.content)) if message.role == "tool" else message
 
     def _hidden(self, text: str) -> str:
         return text if text in self._public else HIDDEN

@@ -1,9 +1,16 @@
-"""Refusing tool results that a run could not use."""
+"""Preflight for a model with tools: refusing results that it could not use, and counting its calls."""
 
 from branchmark.errors import BadInput
 from branchmark.execution.functions import Functions
+from branchmark.execution.selection import Selected
 from branchmark.model.spec import Snapshot
-from branchmark.model.tools import tool_name
+from branchmark.model.tools import DEFAULT_MAX_STEPS, tool_name
+
+
+def most_calls(snapshot: Snapshot, selected: Selected) -> int:
+    looping = selected.calls if snapshot.tool_results or snapshot.max_steps else selected.calls_with_results
+    further = looping * ((snapshot.max_steps or DEFAULT_MAX_STEPS) - 1) if snapshot.tools else 0
+    return (selected.calls + further) * snapshot.repeats
 
 
 def check_tools(snapshot: Snapshot, functions: Functions) -> None:

@@ -19,7 +19,7 @@ SHOWN_GROUPS, SHOWN_BEHAVIORS = 6, 3
 def size_line(preview: Preview) -> str:
     held_out = f" ({preview.held_out:,} held out)" if preview.held_out else ""
     run = preview.snapshot
-    at_most = "up to " if run.simulated_user or run.tool_results or run.max_steps else ""
+    at_most = "up to " if run.simulated_user or (run.tools and preview.calls > preview.tests * run.repeats) else ""
     calls = f"{at_most}{count(preview.calls, 'call')}" if preview.calls else "no call"
     return f"**{count(preview.tests, 'test')}**{held_out} · {calls} to the endpoint"
 
