@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from branchmark.actions import launch, runs
 from branchmark.actions.endpoints import save_endpoint, save_project
 from branchmark.actions.results import ResultFilter, all_results, get_result, list_results
-from branchmark.actions.sweep import launch_sweep, sweep_specs
+from branchmark.actions.sweep import grid_specs, launch_sweep
 from branchmark.actions.testsets import delete_test_set, import_tests
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
 from branchmark.model.endpoint import EndpointConfig
@@ -230,10 +230,14 @@ def test_a_sweep_is_launched_whole_or_not_at_all(actor, endpoint):
     first = evaluate(actor, endpoint, echo_tests(2))
     with pytest.raises(NotFound):
         launch_sweep(
-            actor, sweep_specs(actor, first.id, "model", ["a"]) + sweep_specs(actor, first.id, "endpoint", ["x"])
+            actor,
+            grid_specs(actor, RunSpec(parent=first.id), {"model": ["a"]})
+            + grid_specs(actor, RunSpec(parent=first.id), {"endpoint": ["x"]}),
         )
     assert runs.list_runs(actor)[1] == 1
-    children = launch_sweep(actor, sweep_specs(actor, first.id, "params.temperature", [0, 0.5, 0]), runner="local")
+    children = launch_sweep(
+        actor, grid_specs(actor, RunSpec(parent=first.id), {"params.temperature": [0, 0.5, 0]}), runner="local"
+    )
     ended = [launch.execute(actor, child) for child in children]
     assert [(run.name, run.edge.levers) for run in ended] == [(f"temperature {t}", ["parameters"]) for t in (0, 0.5)]
     assert ended[0].sweep_id == ended[1].sweep_id is not None

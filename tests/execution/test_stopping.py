@@ -1,6 +1,7 @@
 """Runs that stop once the sign of their delta is settled."""
 
 import asyncio
+import io
 import json
 import re
 from dataclasses import replace
@@ -13,10 +14,16 @@ from branchmark.actions.compare import compare_fully
 from branchmark.actions.gate import check_gate
 from branchmark.actions.results import all_results
 from branchmark.actions.testsets import import_tests
+from branchmark.actions.transfer import pack_run, receive_run
+from branchmark.actions.workspaces import local_actor
+from branchmark.connection import LocalConnection
 from branchmark.errors import BadInput
+from branchmark.mcp.server import create_server
 from branchmark.model.gate import GateRules
 from branchmark.model.spec import RunSpec
+from tests.support.cluster import ended
 from tests.support.runs import echo_tests, evaluate, run_spec
+from tests.tracking.test_agents import converse
 
 TESTS = 400
 
@@ -148,6 +155,37 @@ def test_dropped_tests_do_not_slip_through_a_gate(actor, cli, parent):
     ungated = child(actor, "m10")
     assert (ungated.status, ungated.edge.tone) == ("stopped", "better")
     assert not check_gate(actor, ungated.id, GateRules(no_regression=True))
+
+
+def test_an_agent_stops_early_through_run_experiment(actor, parent):
+    async def talk(call):
+        step = {"step_token": (await call("begin_step", title="Try a smaller model"))["step_token"]}
+        asked = {"parent_experiment_id": parent.id, "changes": {"model": "m0", "concurrency": 4}, "stop_early": True}
+        plan = await call("run_experiment", action="plan", **step, **asked)
+        return await call("run_experiment", action="launch", plan_id=plan["plan_id"], wait_seconds=60, **step)
+
+    seen = converse(create_server(LocalConnection(actor), "Agent"), talk)
+    assert (seen["status"], seen["against_parent"]["tone"]) == ("stopped", "worse")
+
+
+def test_a_stopped_run_is_uploaded_with_its_edge(actor, parent):
+    run, team = child(actor, "m0"), local_actor("team")
+    files = [io.BytesIO(), io.BytesIO()]
+    for each, file in zip((parent, run), files, strict=True):
+        pack_run(actor, each.id, file)
+    runs.delete_runs(actor, [parent.id, run.id])
+    _, there = (receive_run(team, io.BytesIO(file.getvalue())) for file in files)
+    assert (there.status, there.edge.interval) == ("stopped", run.edge.interval)
+
+
+def test_a_cluster_stops_early(team, start_worker, endpoint):
+    endpoint.answer = by_model
+    evaluate(team, endpoint, echo_tests(TESTS), model="m5", name="base")
+    endpoint.latency = 0.1
+    start_worker()
+    run = ended(team, launch.launch(team, RunSpec(parent="base", model="m0", stop_early=True, concurrency=8)))
+    assert (run.status, run.edge.tone) == ("stopped", "worse")
+    assert run.done < TESTS / 2
 
 
 def test_the_pages_of_a_stopped_run(actor, parent, app):

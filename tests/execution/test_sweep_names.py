@@ -1,11 +1,12 @@
-from branchmark.actions.sweep import launch_sweep, sweep_specs
+from branchmark.actions.sweep import grid_specs, launch_sweep
+from branchmark.model.spec import RunSpec
 from tests.support.runs import echo_tests, evaluate
 
 OPENING = "You are the assistant of a parcel service, and you answer questions about deliveries."
 
 
 def names(actor, parent, setting, values):
-    return [run.name for run in launch_sweep(actor, sweep_specs(actor, parent.id, setting, values))]
+    return [run.name for run in launch_sweep(actor, grid_specs(actor, RunSpec(parent=parent.id), {setting: values}))]
 
 
 def test_a_prompt_is_named_by_what_it_changes(actor, endpoint):

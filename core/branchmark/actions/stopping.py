@@ -14,4 +14,4 @@ def narrowing_of(actor: Actor, ref: str) -> Narrowing | None:
     with actor.read() as session:
         run = find_evaluation(session, actor.workspace, ref)
         stopping = session.get_one(Evaluation, run.id).snapshot.stop_early
-    return narrowing(actor.db, run, stopping) if stopping else None
+    return narrowing(actor.db, run) if stopping else None

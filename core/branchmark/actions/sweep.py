@@ -1,16 +1,18 @@
-"""A sweep: several values of one setting, launched as children of one run."""
+"""A sweep: every combination of the values of some settings, launched in one go."""
 
-from collections.abc import Sequence
+import math
+from itertools import product
 from typing import Any
 
 from branchmark.access.actor import Actor
 from branchmark.actions.launch import launch_all
 from branchmark.actions.public import public
 from branchmark.errors import BadInput, validating
+from branchmark.execution.functions import NO_FUNCTIONS, Functions
+from branchmark.execution.queueing import with_parent
 from branchmark.lineage.settings import canonical
 from branchmark.model.base import new_id
 from branchmark.model.spec import RunSpec
-from branchmark.runs.find import find_evaluation
 from branchmark.runs.sweep_names import sweep_names
 from branchmark.store.tables.runs import Run, Runner
 
@@ -19,32 +21,50 @@ SWEPT_FIELDS = ("model", "system_prompt", "prompt_template", "endpoint")
 
 
 @public()
-def sweep_specs(actor: Actor, ref: str, setting: str, values: Sequence[Any]) -> list[RunSpec]:
-    """One spec for each value. `preview` tells the calls of each."""
-    group, _, key = setting.partition(".")
-    if setting not in SWEPT_FIELDS and not (group in ("params", "settings") and key):
-        raise BadInput(f"Cannot sweep {setting!r}. Choose {', '.join(SWEPT_FIELDS)}, params.NAME or settings.NAME.")
-    distinct = list({canonical(value): value for value in values}.values())
-    _require_size(len(distinct))
+def grid_specs(actor: Actor, base: RunSpec, grid: dict[str, list[Any]]) -> list[RunSpec]:
+    """One spec for each combination, with an even share of any budget. `preview` tells the calls of each."""
+    grid = distinct_grid(grid)
     with actor.read() as session:
-        parent = find_evaluation(session, actor.workspace, ref)
-        names = sweep_names(session, parent, setting, distinct)
-    specs = []
-    for number, (name, value) in enumerate(zip(names, distinct, strict=True), 1):
-        with validating(f"Value {number}"):
-            specs.append(
-                RunSpec.model_validate({"parent": parent.id, "name": name, group: {key: value} if key else value})
-            )
+        whole, _ = with_parent(session, actor.workspace, base)
+        names = sweep_names(session, actor.workspace, whole, grid)
+    given, specs = {name: getattr(base, name) for name in base.model_fields_set}, []
+    if base.max_cost:
+        given["max_cost"] = base.max_cost / len(names)
+    for number, (name, values) in enumerate(zip(names, product(*grid.values()), strict=True), 1):
+        fields: dict[str, Any] = given | {"parent": whole.parent, "name": name}
+        for setting, value in zip(grid, values, strict=True):
+            group, _, key = setting.partition(".")
+            fields[group] = fields.get(group, {}) | {key: value} if key else value
+        with validating(f"{'Value' if len(grid) == 1 else 'Combination'} {number}"):
+            specs.append(RunSpec.model_validate(fields))
     return specs
 
 
+def distinct_grid(grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Each value once. It refuses a setting that cannot be swept, and a grid that is empty or too large."""
+    for setting in grid:
+        group, _, key = setting.partition(".")
+        if setting not in SWEPT_FIELDS and not (group in ("params", "settings") and key):
+            raise BadInput(f"Cannot sweep {setting!r}. Choose {', '.join(SWEPT_FIELDS)}, params.NAME or settings.NAME.")
+    grid = {setting: list({canonical(value): value for value in values}.values()) for setting, values in grid.items()}
+    _require_size(math.prod(map(len, grid.values())) if grid else 0)
+    return grid
+
+
 @public()
-def launch_sweep(actor: Actor, specs: list[RunSpec], *, runner: Runner = "server") -> list[Run]:
-    """All of them, or none."""
+def launch_sweep(
+    actor: Actor,
+    specs: list[RunSpec],
+    *,
+    runner: Runner = "server",
+    functions: Functions = NO_FUNCTIONS,
+    version_id: str | None = None,
+) -> list[Run]:
+    """All of them, or none. If they stop early, they race."""
     _require_size(len(specs))
-    return launch_all(actor, specs, runner, "clone", sweep_id=new_id())
+    return launch_all(actor, specs, runner, "clone", functions=functions, version_id=version_id, sweep_id=new_id())
 
 
 def _require_size(values: int) -> None:
     if not 1 <= values <= MAX_VALUES:
-        raise BadInput(f"A sweep takes from 1 to {MAX_VALUES} values, not {values}.")
+        raise BadInput(f"A sweep takes from 1 to {MAX_VALUES} values or combinations, not {values}.")

@@ -47,7 +47,7 @@ class Entrant(Value):
     @property
     def verdict(self) -> str:
         """How the run stands to the baseline, in a word or two."""
-        if self.score is None:
+        if self.score is None and not (self.comparison and self.comparison.stopped):
             return "no score yet" if self.status in ACTIVE else "no score"
         if (against := self.comparison) is None:
             return "baseline"

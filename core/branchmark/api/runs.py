@@ -39,6 +39,8 @@ class RunEdit(Value):
 class Sweep(Value):
     setting: str
     values: list[JsonValue] = Field(max_length=sweep.MAX_VALUES)
+    stop_early: bool = False
+    """The runs race, and those that are clearly behind are stopped."""
 
 
 @router.get("/runs")
@@ -133,7 +135,7 @@ def duplicate(actor: Caller, run: Ref) -> RunRecord:
 
 @router.post("/runs/{run}/sweep", status_code=201)
 def launch_sweep(actor: Caller, run: Ref, body: Sweep) -> list[RunRecord]:
-    specs = sweep.sweep_specs(actor, run, body.setting, body.values)
+    specs = sweep.grid_specs(actor, RunSpec(parent=run, stop_early=body.stop_early), {body.setting: body.values})
     return [run_record(child) for child in sweep.launch_sweep(actor, specs)]
 
 

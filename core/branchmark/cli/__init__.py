@@ -45,7 +45,7 @@ COMMANDS = {
     "serve": "serve:serve",
     "set-parent": "runs:set_parent",
     "slices": "analysis:slices",
-    "sweep": "execute:sweep",
+    "sweep": "sweep:sweep",
     "tests": "testsets:tests",
     "tree": "tree:tree",
     "upload": "runs:upload",

@@ -1,6 +1,5 @@
 """The commands that execute tests."""
 
-import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +7,10 @@ from typing import Any, NoReturn
 
 import click
 
-from branchmark import formats
 from branchmark.actions import launch
 from branchmark.actions.launch import Origin
-from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
-from branchmark.actions.sweep import launch_sweep, sweep_specs
-from branchmark.analysis.tool_use import use_texts
+from branchmark.cli.ending import describe_ending, stopping_on_sigterm
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
 from branchmark.cli.output import complain, print_json, say
@@ -23,24 +19,18 @@ from branchmark.cli.spec_options import (
     scoring_options,
     spec_fields,
     stop_early_option,
-    text_or_file,
-    typed_value,
 )
-from branchmark.cli.tools import print_tools
-from branchmark.connection import Connection, LocalConnection, connect
+from branchmark.connection import Connection, connect
 from branchmark.errors import BadInput
 from branchmark.execution.config import Config, TestsFile, is_file, looks_like_file, read_config
 from branchmark.execution.inherit import MERGED, OWN
 from branchmark.execution.queueing import SCORING_FIELDS
 from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateReport, GateRules
-from branchmark.runs.ending import TERMINATED, Stop
 from branchmark.runs.record import run_record
-from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
 from branchmark.sdk.comparing import gate_run
-from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, runner_for, set_name, with_commit
-from branchmark.sdk.progress import describe_run
+from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, set_name
 from branchmark.store.tables.runs import Run
 
 _config_option = click.option("-c", "--config", type=Path, metavar="eval.yaml", help="A run spec. Flags override it.")
@@ -53,13 +43,18 @@ _ending_options = grouped(queue_option, gate_options, where_options, json_option
 @_config_option
 @click.option("--parent", metavar="RUN", help="Inherit whatever is not given from this run, and compare with it.")
 @click.option("--map", "mapping", multiple=True, metavar="FIELD=COLUMN", help="The column of a field in the file.")
+@click.option(
+    "--grid", multiple=True, metavar="SETTING=VALUE", help="Repeat it to run every combination of the values."
+)
 @reading_options
 @answer_options
 @scoring_options
 @stop_early_option
 @_dry_run_option
 @_ending_options
-def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **options: Any) -> None:
+def run(
+    tests: str | None, config: Path | None, mapping: tuple[str, ...], grid: tuple[str, ...], **options: Any
+) -> None:
     """Execute TESTS: a test set's name, or a file, which is imported under its stem."""
     given = read_config(config) if config else Config()
     if tests and (is_file(Path(tests)) or looks_like_file(tests)):
@@ -72,6 +67,10 @@ def run(tests: str | None, config: Path | None, mapping: tuple[str, ...], **opti
     if given.tests:
         columns = given.tests.map | pairs(mapping, "--map")
         given = replace(given, tests=given.tests.model_copy(update={"map": columns, **reading}))
+    if grid or given.grid:
+        from branchmark.cli.sweep import grid_of
+
+        given = replace(given, grid=grid_of(grid, given.grid, options))
     _launch("clone", given, **options)
 
 
@@ -111,51 +110,6 @@ def resume(ref: str, max_cost: float | None, queue: bool, gate: GateOptions, as_
     )
 
 
-@click.command()
-@click.argument("ref", metavar="RUN")
-@click.argument("setting")
-@click.argument("values", nargs=-1, required=True)
-@click.option("--dry-run", is_flag=True, help="Count the calls, and launch nothing.")
-@queue_option
-@where_options
-@json_option
-def sweep(
-    ref: str, setting: str, values: tuple[str, ...], dry_run: bool, queue: bool, as_json: bool, **where: Any
-) -> None:
-    """Execute one child of RUN for each of the VALUES.
-
-    SETTING is model, endpoint, system_prompt, prompt_template, params.NAME or settings.NAME. A prompt may be @FILE.
-    """
-    connection, group = connect(**where), setting.partition(".")[0]
-    if group in ("params", "settings"):
-        parsed = [typed_value(value, exact=group == "settings") for value in values]
-    else:
-        parsed = [text_or_file(value) if "prompt" in setting else value for value in values]
-    specs = list(map(with_commit, connection.call(sweep_specs, ref, setting, parsed)))
-    runner = runner_for(connection, queue=queue)
-    with busy("Preparing"):
-        previews = [connection.call(launch.preview, spec, remote=runner == "remote") for spec in specs]
-    calls = sum(preview.calls for preview in previews)
-    complain(f"{formats.count(len(specs), 'run')}, up to {formats.count(calls, 'call')}.")
-    if dry_run:
-        return print_json({"runs": len(specs), "calls": calls}) if as_json else None
-    ended: list[Run] = []
-    for child, spec in zip(connection.call(launch_sweep, specs, runner=runner), specs, strict=True):
-        if runner == "remote":
-            key_variables.remember(child.id, key_variables.named_in(spec, child.parent_id))
-        if ended and ended[-1].stop_cause in ("ctrl_c", "terminated"):
-            ended.append(connection.call(launch.cancel, child.id))
-        else:
-            ended.append(child if queue else _execute(connection, child)[0])
-        if not as_json:
-            _describe(connection, ended[-1])
-    if as_json:
-        print_json([run_record(child) for child in ended])
-    elif len(ended) > 1 and not queue:
-        say("The best of several is an optimistic estimate: read its held-out score too.")
-    sys.exit(any(child.status not in ("succeeded", "queued") for child in ended))
-
-
 def _launch(
     source: Origin,
     config: Config,
@@ -169,6 +123,14 @@ def _launch(
 ) -> NoReturn:
     fields = spec_fields(flags, config.fields)
     connection = connect(workspace, server, create=not fields.get("parent"))
+    if config.grid:
+        from branchmark.cli.sweep import run_grid
+
+        if gate != GateOptions():
+            raise BadInput(
+                "A gate is for one run, and a grid makes several. Gate the one you choose: branchmark gate RUN."
+            )
+        run_grid(connection, fields, config.tests, config.grid, dry_run=dry_run, queue=queue, as_json=as_json)
     gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
     if dry_run:
         _tell_estimate(
@@ -219,19 +181,12 @@ def finish_command(connection: Connection, run: Run, gate: GateOptions, as_json:
         if run.reason:
             complain(run.reason)
     else:
-        _describe(connection, run)
+        describe_ending(connection, run)
     sys.exit(0 if run.status == "queued" or apply_gate(connection, run, report, gate) else 1)
 
 
 def _execute(connection: Connection, run: Run, gate: GateRules | None = None) -> tuple[Run, GateReport | None]:
-    """A CI runner ends a job with SIGTERM, which then stores what the run has, as Ctrl-C does."""
-    signals: list[int] = []
-    before = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
-
-    def stop() -> Stop | None:
-        return TERMINATED if signals else None
-
-    try:
+    with stopping_on_sigterm() as stop:
         run = execute_run(connection, run, stop=stop) if run.status == "queued" else run
         if gate is None:
             return run, None
@@ -239,20 +194,3 @@ def _execute(connection: Connection, run: Run, gate: GateRules | None = None) ->
             report = gate_run(connection, run.id, gate, own=True, stop=stop)
         run.gate_failed = not report.passed
         return run, report
-    finally:
-        signal.signal(signal.SIGTERM, before)
-
-
-def _describe(connection: Connection, run: Run) -> None:
-    summary = connection.call(get_run, run.id).summary
-    for line in describe_run(run_record(run), summary.interval if summary else None):
-        say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
-    if summary and summary.tools:
-        print_tools({name: use_texts(use) for name, use in summary.tools.items()})
-    if run.status != "succeeded" and (step := connection.call(next_step_for, run)):
-        where = f" --workspace {connection.workspace}" if connection.workspace != "default" else ""
-        where += "" if isinstance(connection, LocalConnection) else f" --server {connection.url}"
-        for line in step.advice(run.id, where):
-            say(" ".join(line.split()))
-    if not isinstance(connection, LocalConnection):
-        say(connection.run_url(run.id))

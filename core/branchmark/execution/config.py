@@ -31,6 +31,7 @@ class Config:
     fields: dict[str, Any] = field(default_factory=dict)  # of a run spec
     tests: TestsFile | None = None
     path: Path | None = None
+    grid: dict[str, list[Any]] = field(default_factory=dict)
 
 
 def read_config(path: Path) -> Config:
@@ -49,9 +50,23 @@ def read_config(path: Path) -> Config:
     for key in (*_TEXT_FILES, "tools", "tool_results"):
         if isinstance(value := given.get(key), dict) and list(value) == ["file"]:
             given[key] = (read_text if key in _TEXT_FILES else _read_yaml)(_beside(path, value["file"]))
+    grid = _read_grid(path, given.pop("grid", {}))
     with validating(str(path)):
         RunSpec.model_validate(given)
-    return Config(given, tests_file, path)
+    return Config(given, tests_file, path, grid)
+
+
+def _read_grid(path: Path, given: object) -> dict[str, list[Any]]:
+    if not (isinstance(given, dict) and all(isinstance(values, list) for values in given.values())):
+        raise BadInput(f"{path}: grid must give each setting a list, such as `params.temperature: [0, 0.7]`.")
+    if not all(isinstance(name, str) for name in given.get("endpoint", ())):
+        raise BadInput(f"{path}: the endpoints of a grid are the names of stored ones.")
+
+    def read(setting: object, value: Any) -> Any:
+        in_file = setting in _TEXT_FILES and isinstance(value, dict) and list(value) == ["file"]
+        return read_text(_beside(path, value["file"])) if in_file else value
+
+    return {str(setting): [read(setting, value) for value in values] for setting, values in given.items()}
 
 
 def _beside(config: Path, name: object) -> Path:

@@ -99,7 +99,7 @@ def judge_so_far(db: Database, run: Run, snapshot: Snapshot) -> None:
     if snapshot.stop_early:
         from branchmark.runs.referee import stop_if_settled
 
-        stop_if_settled(db, run, snapshot.stop_early)
+        stop_if_settled(db, run)
 
 
 def store_batch(session: Session, run_id: str, entries: Collection[Entry], health: Health | None) -> None:

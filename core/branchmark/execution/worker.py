@@ -60,8 +60,8 @@ def _with_rivals(db: Database, starting: list[str], waiting: list[str]) -> list[
     if len(starting) in (0, len(waiting)):
         return starting
     with db.read() as session:
-        sweeps = select(Run.sweep_id, Evaluation.snapshot).join(Evaluation).where(col(Run.id).in_(starting))
-        races = [sweep for sweep, snapshot in session.exec(sweeps) if snapshot.stop_early]
+        sweeps = select(Run, Evaluation).join(Evaluation).where(col(Run.id).in_(starting))
+        races = [run.sweep_id for run, evaluation in session.exec(sweeps) if evaluation.snapshot.stop_early]
         rivals = set(session.exec(select(Run.id).where(col(Run.sweep_id).in_(races))))
     return [run_id for run_id in waiting if run_id in starting or run_id in rivals]
 

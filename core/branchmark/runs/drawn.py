@@ -6,6 +6,7 @@ Only the unbroken start of that order is ever judged. Results that arrive first 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from random import Random
+from typing import Any
 
 from sqlalchemy import bindparam, select
 from sqlmodel import Session, col
@@ -93,5 +94,5 @@ def judged_outcome(session: Session, run: Run) -> Outcome | None:
     settled = not stopping.race and test.advance(parent_series(session, run, snapshot, order), own.series)
     judged = order[: test.read if settled else len(own.series)]
     among = col(ResultRow.position).in_(bindparam(None, judged, expanding=True, literal_execute=True))
-    as_if = Run(**{name: getattr(run, name) for name in Run.model_fields} | {"tests": len(judged)})
-    return summarize(session, as_if, among) if judged else None
+    fields: dict[str, Any] = {name: getattr(run, name) for name in Run.model_fields} | {"tests": len(judged)}
+    return summarize(session, Run(**fields), among) if judged else None

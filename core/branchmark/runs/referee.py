@@ -37,7 +37,7 @@ class _Referee:
 
     def __init__(self, session: Session, run: Run, snapshot: Snapshot, stopping: Stopping) -> None:
         self._order, _ = drawn_order(session, run, load_positions(session, run.id), stopping.seed)
-        ids = session.exec(select(Run.id).where(Run.sweep_id == run.sweep_id)).all() if stopping.race else [run.id]
+        ids = session.exec(select(Run.id).where(Run.sweep_id == run.sweep_id)).all() if run.sweep_id else [run.id]
         self._scores = {run_id: DrawnScores(run_id, self._order, snapshot.repeats) for run_id in ids}
         self._seen: dict[str, int] = {}  # each run's stamp when it was last read
         self._parent = [] if stopping.race else parent_series(session, run, snapshot, self._order)
@@ -92,17 +92,17 @@ class _Slot:
     def referee(self, session: Session, run: Run) -> _Referee | None:
         if self._referee is None:
             snapshot = session.get_one(Evaluation, run.id).snapshot
-            self._referee = snapshot.stop_early and _Referee(session, run, snapshot, snapshot.stop_early)
+            self._referee = _Referee(session, run, snapshot, snapshot.stop_early) if snapshot.stop_early else None
         return self._referee
 
 
 @lru_cache(CACHED_REFEREES)
-def _slot(db: Database, key: str | None) -> _Slot:
+def _slot(db: Database, key: str) -> _Slot:
     return _Slot()
 
 
-def stop_if_settled(db: Database, run: Run, stopping: Stopping) -> None:
-    slot = _slot(db, run.sweep_id if stopping.race else run.id)
+def stop_if_settled(db: Database, run: Run) -> None:
+    slot = _slot(db, run.sweep_id or run.id)
     with slot.turn:  # also while it writes, so that two variants never stop each other
         with db.read() as session:
             referee = slot.referee(session, run) if session.get(Run, run.id) else None
@@ -113,8 +113,8 @@ def stop_if_settled(db: Database, run: Run, stopping: Stopping) -> None:
                     now.stop_requested, now.stop_cause, now.reason = True, "settled", reason
 
 
-def narrowing(db: Database, run: Run, stopping: Stopping) -> Narrowing:
-    slot = _slot(db, run.sweep_id if stopping.race else run.id)
+def narrowing(db: Database, run: Run) -> Narrowing:
+    slot = _slot(db, run.sweep_id or run.id)
     with slot.turn, db.read() as session:
         referee = slot.referee(session, run)
         return referee.narrowing(session, run) if referee else Narrowing(None, [])

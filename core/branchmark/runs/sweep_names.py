@@ -1,30 +1,37 @@
 """Names that tell a sweep's runs apart, from each other and from earlier runs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import product
 from typing import Any
 
 from sqlmodel import Session
 
 from branchmark.formats import shorten
+from branchmark.model.spec import RunSpec
 from branchmark.runs.create import free_run_name
-from branchmark.store.tables.runs import Evaluation, Run
 
-WIDTH = 60
+WIDTH, LONGEST = 60, 160  # of a value, and of a whole name before its number
 
 
-def sweep_names(session: Session, parent: Run, setting: str, values: Sequence[Any]) -> list[str]:
-    label = shorten(setting.partition(".")[2] or setting.replace("_", " "), WIDTH)
-    if setting in ("system_prompt", "prompt_template"):
-        before = getattr(session.get_one(Evaluation, parent.id).spec, setting) or ""
-        stems = [f"{label} {_what_differs(before, str(value or ''))}" for value in values]
-    else:
-        stems = [f"{label} {shorten(str(value), WIDTH)}" for value in values]
-    stems = ["".join(filter(str.isprintable, stem)).strip() for stem in stems]
+def sweep_names(session: Session, workspace: str, base: RunSpec, grid: Mapping[str, Sequence[Any]]) -> list[str]:
+    """One for each combination, in the order of `itertools.product`. `base` is whole."""
+    parts = [[base.name]] if base.name else []
+    parts += [_value_names(base, setting, values) for setting, values in grid.items()]
+    stems = [shorten(" · ".join(combination), LONGEST) for combination in product(*parts)]
     times = Counter(stems)
     stems = [f"{stem} (value {number})" if times[stem] > 1 else stem for number, stem in enumerate(stems, 1)]
-    return [_unused(session, parent.workspace_id, stem) for stem in stems]
+    return [_unused(session, workspace, stem) for stem in stems]
+
+
+def _value_names(base: RunSpec, setting: str, values: Sequence[Any]) -> list[str]:
+    label = shorten(setting.partition(".")[2] or setting.replace("_", " "), WIDTH)
+    if setting in ("system_prompt", "prompt_template"):
+        stems = [f"{label} {_what_differs(getattr(base, setting) or '', str(value or ''))}" for value in values]
+    else:
+        stems = [f"{label} {shorten(str(value), WIDTH)}" for value in values]
+    return ["".join(filter(str.isprintable, stem)).strip() for stem in stems]
 
 
 def _what_differs(before: str, after: str) -> str:

@@ -11,6 +11,7 @@ from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import validating
 from branchmark.execution.access import endpoints_called, keyless_spec
 from branchmark.execution.config import TestsFile
+from branchmark.execution.executor import Watch
 from branchmark.execution.functions import NO_CODE, PYTHON_METRICS, Code, Functions
 from branchmark.formats import printable
 from branchmark.metrics.definitions import check_definition, from_shorthand
@@ -62,7 +63,7 @@ def launch_run(
 ) -> Run:
     """`tests`, a `TestsFile`, DataFrame or rows, are imported first."""
     runner = runner_for(connection, queue=queue)
-    spec, options, variables = _ready(connection, fields, tests, source, code, runner, gate)
+    spec, options, variables = ready_spec(connection, fields, tests, source, code, runner, gate)
     with busy("Preparing"):
         if variables:  # one that is not set is refused before the run exists
             snapshot = connection.call(launch.preview, spec, remote=True, **options).snapshot
@@ -86,12 +87,12 @@ def estimate_run(
     from branchmark.actions.costs import estimate
 
     runner = runner_for(connection, queue=queue)
-    spec, options, _ = _ready(connection, fields, tests, source, code, runner, gate, current=False)
+    spec, options, _ = ready_spec(connection, fields, tests, source, code, runner, gate, current=False)
     with busy("Estimating"):
         return connection.call(estimate, spec, remote=runner == "remote", **options)
 
 
-def _ready(
+def ready_spec(
     connection: Connection,
     fields: dict[str, Any],
     tests: Any,
@@ -160,18 +161,22 @@ def execute_run(
     """Executes a run that was queued for this process, and returns it when it has ended."""
     if code.metrics:
         PYTHON_METRICS[run.id] = code.metrics
+    with showing_progress() as report:
+
+        def watch(now: Run) -> Stop | None:
+            report(now)
+            return stop()
+
+        return execute_watched(connection, run, watch, code)
+
+
+def execute_watched(connection: Connection, run: Run, watch: Watch, code: Code = NO_CODE) -> Run:
     try:
-        with showing_progress() as report:
+        if isinstance(connection, LocalConnection):
+            return launch.execute(connection.actor, run, watch, code=code)
+        from branchmark.sdk.remote_run import execute_remote  # local work does not wait for httpx
 
-            def watch(now: Run) -> Stop | None:
-                report(now)
-                return stop()
-
-            if isinstance(connection, LocalConnection):
-                return launch.execute(connection.actor, run, watch, code=code)
-            from branchmark.sdk.remote_run import execute_remote  # local work does not wait for httpx
-
-            return execute_remote(connection, run.id, code, watch)
+        return execute_remote(connection, run.id, code, watch)
     finally:
         if isinstance(connection, LocalConnection):
             launch.abandon(connection.actor, run)  # or it would stay queued for as long as a notebook lives

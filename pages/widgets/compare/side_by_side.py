@@ -42,7 +42,7 @@ def choose_many(actor: Actor) -> tuple[list[Run], str]:
     if len(runs) < 2:
         st.caption(f"Choose from 2 to {MAX_RUNS} runs here, or tick them in the list of runs.")
         st.stop()
-    baseline = (first or runs[0]).id
+    baseline = (first or min(runs, key=lambda run: run.status == "stopped")).id  # a race's loser has no score
     url_select("Baseline", "baseline", {run.id: run.name for run in runs}, baseline, labelled=True, width=240)
     if len(named) > len(runs):
         st.caption(f"The link names {len(refs):,} runs. These are the first {MAX_RUNS}.", width="content")

@@ -1,5 +1,7 @@
-"""The Sweep drawer: several values of one setting, launched as children of a run."""
+"""The Sweep drawer: every combination of the values of some settings, launched as children of a run."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -8,10 +10,12 @@ from branchmark.access.actor import Actor
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.launch import preview
 from branchmark.actions.runs import get_run
-from branchmark.actions.sweep import MAX_VALUES, launch_sweep, sweep_specs
+from branchmark.actions.sweep import MAX_VALUES, grid_specs, launch_sweep
+from branchmark.analysis.side_by_side import MAX_RUNS
 from branchmark.cli.spec_options import typed_value
 from branchmark.errors import BadInput
 from branchmark.formats import count, money, shorten
+from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.markup import show
 from pages.widgets.elements.table import facts_list
@@ -29,6 +33,7 @@ _FIELDS = {
     "endpoint": "Endpoint",
 }
 _OTHER = "params."
+MAX_SETTINGS = 4
 
 
 def sweep_drawer(actor: Actor, run: Run) -> None:
@@ -41,19 +46,21 @@ def _sweep_form(actor: Actor, run: Run) -> None:
     if spec is None or spec.endpoint is None:
         raise BadInput("Only a run that calls an endpoint can be swept here.")
     form = Form(actor, f"sweep.{run.id}", spec, [])
-    st.caption(f"Each value becomes a child of {md(run.name)}, with all its other settings.")
-    setting = _setting(form)
-    values = _values(form, setting) if setting != _OTHER else []
-    if not values:
+    st.caption(f"Each combination of values becomes a child of {md(run.name)}, with all its other settings.")
+    grid = _grid(form)
+    about = "The runs take the same tests in step. One that is clearly behind another is stopped, and the rest go on."
+    race = st.toggle("Stop early", help=about, **form.kept("stop_early"))
+    if not grid:
         if st.button("Count the calls", width="stretch"):  # the click hands over what has been typed
             st.caption("Give the values to try first. A prompt counts once it differs from the parent's.")
         return
-    specs = sweep_specs(actor, run.id, setting, values)
+    specs = grid_specs(actor, RunSpec(parent=run.id, stop_early=race), grid)
+    whole = [each.model_copy(update={"stop_early": False}) for each in specs]
     with st.spinner("Counting the calls"):
-        previews = [shown_preview(form, specs[0]), *(preview(actor, each) for each in specs[1:])]
+        previews = [shown_preview(form, whole[0]), *(preview(actor, each) for each in whole[1:])]
     with st.container(border=True):
         calls = sum(each.calls for each in previews)
-        at_most = "up to " if spec.simulated_user else ""
+        at_most = "up to " if spec.simulated_user or race else ""
         st.markdown(f"**{count(len(specs), 'run')} · {at_most}{count(calls, 'call')}** to the endpoint")
         if run.cost and run.status == "succeeded":
             one = money(run.cost, at_most=run.cost_at_most)
@@ -67,16 +74,33 @@ def _sweep_form(actor: Actor, run: Run) -> None:
     if st.button(f"Launch {count(len(specs), 'run')}", type="primary", icon=":material/play_arrow:", width="stretch"):
         require_seen()
         with st.spinner("Starting"):
-            launch_sweep(actor, specs)
+            ids = [child.id for child in launch_sweep(actor, specs)]
         form.forget()
         notify(f"Launched {count(len(specs), 'run')}.")
-        go("runs", view="tree", node=run.id)
+        if len(ids) > MAX_RUNS:
+            go("runs", view="tree", node=run.id)
+        go("side_by_side", run=[run.id, *ids][-MAX_RUNS:])
 
 
-def _setting(form: Form) -> str:
+def _grid(form: Form) -> dict[str, list[Any]]:
+    """Empty until each setting has values."""
+    grid: dict[str, list[Any]] = {}
+    for number in range(1, MAX_SETTINGS + 1):
+        own = form if number == 1 else replace(form, name=form.key(str(number)))
+        if number > 1 and not st.checkbox("Vary another setting", **own.kept("more")):
+            break
+        setting = _setting(own, taken=grid)
+        if setting in grid and setting != _OTHER:
+            raise BadInput(f"{setting} is chosen twice.")
+        grid[setting] = _values(own, setting) if setting != _OTHER else []
+    return grid if all(grid.values()) else {}
+
+
+def _setting(form: Form, taken: Collection[str]) -> str:
     params = {f"params.{name}": f"Parameter: {name}" for name in [*form.base.params, "temperature"]}
     labels = _FIELDS | params | {_OTHER: "Another parameter"}
-    setting = st.selectbox("Setting", list(labels), format_func=labels.__getitem__, **form.kept("setting"))
+    free = [setting for setting in labels if setting not in taken or setting == _OTHER]
+    setting = st.selectbox("Setting", free, format_func=labels.__getitem__, **form.kept("setting"))
     if setting == _OTHER:
         return _OTHER + st.text_input("Parameter", placeholder="top_p", **form.kept("parameter")).strip()
     return setting

@@ -5,6 +5,7 @@ import streamlit as st
 from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions.stopping import narrowing_of
+from branchmark.model.run import ACTIVE
 from branchmark.runs.record import savings
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.charts import Chart, charts
@@ -27,7 +28,8 @@ def narrowing_chart(actor: Actor, run: Run) -> None:
         return
     title = f"Delta against {formats.shorten(found.rival, 60) if found.rival else 'its parent'}"
     if not found.intervals:
-        charts(Chart(title, [], {}, hint="The interval appears with the first results."))
+        if run.status in ACTIVE:
+            charts(Chart(title, [], {}, hint="The interval appears with the first results."))
         return
     tests, (low, high) = found.intervals[-1]
     colours = palette()

@@ -100,7 +100,8 @@ def _parts(lineage: Lineage, changes: Actions) -> Iterator[h.Node]:
         yield note(tinted("orange", icon("warning")), caution)
     yield row(
         anchor("run", "Open", look="button small main", run=run.id),
-        run.status in SCORED and anchor("compare", "Compare", look="button small", parent=run.parent_id, child=run.id),
+        run.status in (*SCORED, "stopped")
+        and anchor("compare", "Compare", look="button small", parent=run.parent_id, child=run.id),
         [button(name, look="button small") for name in ("Edit settings", "Sweep", "Set parent") if name in changes],
     )
     yield h.hr

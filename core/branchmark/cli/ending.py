@@ -1,0 +1,42 @@
+"""How a command that executes runs is stopped, and what it says of each."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from branchmark.actions.next_step import next_step_for
+from branchmark.actions.runs import get_run
+from branchmark.analysis.tool_use import use_texts
+from branchmark.cli.output import say
+from branchmark.cli.tools import print_tools
+from branchmark.connection import Connection, LocalConnection
+from branchmark.runs.ending import TERMINATED, Stop
+from branchmark.runs.record import run_record
+from branchmark.sdk.progress import describe_run
+from branchmark.store.tables.runs import Run
+
+
+@contextmanager
+def stopping_on_sigterm() -> Iterator[Callable[[], Stop | None]]:
+    """A CI runner ends a job with SIGTERM, which then stores what the run has, as Ctrl-C does."""
+    signals: list[int] = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    try:
+        yield lambda: TERMINATED if signals else None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def describe_ending(connection: Connection, run: Run) -> None:
+    summary = connection.call(get_run, run.id).summary
+    for line in describe_run(run_record(run), summary.interval if summary else None):
+        say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
+    if summary and summary.tools:
+        print_tools({name: use_texts(use) for name, use in summary.tools.items()})
+    if run.status != "succeeded" and (step := connection.call(next_step_for, run)):
+        where = f" --workspace {connection.workspace}" if connection.workspace != "default" else ""
+        where += "" if isinstance(connection, LocalConnection) else f" --server {connection.url}"
+        for line in step.advice(run.id, where):
+            say(" ".join(line.split()))
+    if not isinstance(connection, LocalConnection):
+        say(connection.run_url(run.id))
