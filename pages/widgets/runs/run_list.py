@@ -98,7 +98,8 @@ def _table(board: Leaderboard, view: View, page: list[Run]) -> None:
         labels.get("Status"), options=list(colours), color=list(colours.values())
     )
     by_title = {column.title: column for column in view.columns}
-    by_title |= {"Caveat": board.columns["delta"]} | dict.fromkeys(("Rank", "Ranked among"), board.columns["score"])
+    by_title |= dict.fromkeys(("Caveat", "95% interval"), board.columns["delta"])
+    by_title |= dict.fromkeys(("Rank", "Ranked among"), board.columns["score"])
     data_table(
         rows,
         _TABLE,
