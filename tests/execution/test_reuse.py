@@ -1,18 +1,25 @@
 """A child takes its parent's outputs on request, and its judges' verdicts by default."""
 
 import json
+from functools import partial
 from itertools import cycle
 
 import pytest
 
 import branchmark
 from branchmark.actions.costs import estimate
+from branchmark.actions.endpoints import save_endpoint
 from branchmark.actions.launch import execute, rescore
-from branchmark.actions.results import get_result
+from branchmark.actions.results import get_result, list_results
 from branchmark.actions.runs import get_run
+from branchmark.actions.testsets import import_tests
+from branchmark.analysis.troubled import history
+from branchmark.connection import LocalConnection
 from branchmark.errors import BadInput
+from branchmark.mcp.server import create_server
 from branchmark.model.spec import RunSpec
 from tests.support.runs import echo_tests, evaluate, run_spec
+from tests.tracking.test_agents import converse
 
 JUDGE = {"name": "tone", "kind": "numeric_judge", "rubric": "Is it polite?"}
 
@@ -42,6 +49,7 @@ def test_only_new_and_reworded_tests_are_sent_and_the_rest_are_scored_afresh(act
     assert (child.reused, child.passed, child.failed) == (3, 4, 1)
     reply = get_result(actor, child.id, 4).reply
     assert (reply.output, reply.reused_from, reply.latency) == ("echo: Where is parcel 1000?", parent.id, None)
+    assert {line.test_id for line in list_results(actor, child.id)[0] if line.reused} == {"0", "2", "3"}
     assert get_run(actor, child.id).summary.usage.input_tokens == 20
     assert run_spec(actor, parent=child.id).reused == 0  # it is not inherited
     assert len(endpoint.bodies) == 11
@@ -98,6 +106,34 @@ def test_reused_repeats_are_not_flaky_again(actor, endpoint):
     child = run_spec(actor, parent=parent.id, reuse=True, repeats=3)
     assert [get_run(actor, run.id).summary.flaky for run in (parent, child)] == [1, 0]
     assert (child.reused, child.total, len(endpoint.bodies)) == (2, 3, 3)
+
+
+def test_a_reused_result_is_no_new_try_of_its_test(actor, endpoint):
+    endpoint.answer = lambda body: "No idea."
+    parent = evaluate(actor, endpoint, echo_tests(1))
+    child = evaluate(actor, endpoint, echo_tests(2), parent=parent.id, reuse=True)
+    with actor.read() as session:
+        tests = get_run(actor, child.id).snapshot.test_set
+        found = history(session, actor.workspace, tests.id, tests.version_id, None)
+    assert (found.runs, list(found.tried), list(found.chances)) == (2, [1, 1], [0, 0])
+
+
+def test_an_agent_is_told_what_reuse_saves_and_takes_it(actor, endpoint):
+    save_endpoint(actor, "bot", "Support", priced(endpoint))
+    import_tests(actor, echo_tests(3), name="tests")
+    parent = run_spec(actor, tests="tests", endpoint="bot", model="m", metrics=["contains"])
+    import_tests(actor, echo_tests(4), name="tests")
+
+    async def talk(call):
+        step = {"step_token": (await call("begin_step", title="One more test"))["step_token"]}
+        plan = partial(call, "run_experiment", action="plan", parent_experiment_id=parent.id, **step)
+        offer = (await plan())["estimate"]["with_reuse"]
+        assert (offer["calls"], offer["cost"]) == (1, pytest.approx(0.02))
+        chosen = await plan(changes={"reuse": True, "max_cost": 0.03})
+        return await call("run_experiment", action="launch", plan_id=chosen["plan_id"], wait_seconds=60, **step)
+
+    ended = converse(create_server(LocalConnection(actor), "Agent"), talk)
+    assert (ended["status"], ended["reused"], len(endpoint.bodies)) == ("succeeded", 3, 4)
 
 
 def test_a_function_is_reused_unless_a_metric_reads_its_whole_reply():

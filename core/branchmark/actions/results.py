@@ -20,7 +20,7 @@ from branchmark.model.run import ACTIVE
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run
 from branchmark.runs.results import failed_metric, iter_results, with_tests
-from branchmark.runs.reused import flaky_positions
+from branchmark.runs.reused import flaky_positions, is_reused
 from branchmark.runs.sorting import sort_value
 from branchmark.store.search import holds
 from branchmark.store.tables.runs import ResultRow, Run
@@ -57,6 +57,7 @@ class ResultLine:
     error: str | None
     latency: float | None
     cut_off: bool
+    reused: bool
     sort_value: float | None
     failed_metrics: list[str]
     flaky: bool
@@ -82,7 +83,7 @@ def list_results(
         short = [func.substr(column, 1, SHORT) for column in (TestRow.text, ResultRow.output)]
         about = (verdict, ResultRow.score, func.substr(ResultRow.error, 1, SHORT), ResultRow.latency, ResultRow.cut_off)
         lines = with_tests(run, position, repeat, TestRow.test_id, TestRow.behavior, *short, *about)
-        lines = lines.add_columns(value, col(ResultRow.metrics))
+        lines = lines.add_columns(is_reused(), value, col(ResultRow.metrics))
         rows = {row[:2]: row for row in connection.execute(lines.where(on_page, tuple_(position, repeat).in_(page)))}
     return [_line(rows[key], key[0] in flaky) for key in page if key in rows], total
 

@@ -18,7 +18,7 @@ from pages.widgets.elements.markup import joined, note, row, show
 from pages.widgets.execute.execute_fields import Fields, Form
 from pages.widgets.shell.shell import explained, page_state
 
-SHOWN_TEXT = 400
+SHOWN_TEXT, TRIED_HEIGHT = 400, 280
 
 
 def budget_field(form: Form) -> Fields:
@@ -67,7 +67,8 @@ def try_button(form: Form, spec: RunSpec, source: Origin) -> None:
             page_state()[key] = asked, try_tests(form.actor, spec, source=source)
     then, tried = page_state().get(key) or (None, None)
     if tried and then == asked:
-        show(_tried(tried))
+        with st.container(height=TRIED_HEIGHT, border=False):  # the button below stays in view
+            show(_tried(tried))
 
 
 def _tried(tried: Tried) -> Iterator[h.Node]:

@@ -112,7 +112,7 @@ def _measure(sort: str) -> tuple[str, Callable[[float], str]]:
 def _table(run: Run, lines: list[ResultLine], sort: str | None) -> h.Element:
     rows: list[Row] = [
         {
-            "Verdict": (verdict_badge(line.verdict), line.flaky and " flaky"),
+            "Verdict": (verdict_badge(line.verdict), line.flaky and " flaky", line.reused and " reused"),
             "Prompt": h.a(href=here(result=_place(line)))[shorten(line.prompt, 200) or NOTHING],
             "Output": shorten(line.output if line.output is not None else line.error or "", 200),
             "Why": shorten(_why(line), 40),
