@@ -12,6 +12,7 @@ from branchmark.actions.runs import get_run
 from branchmark.actions.testsets import import_tests
 from branchmark.endpoints import prices
 from branchmark.errors import BadInput
+from branchmark.execution.budget import allowance
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.spec import RunSpec
 from tests.execution.test_reuse import JUDGE, judge_calls, judged, priced
@@ -93,6 +94,15 @@ def test_a_budget_is_never_passed_and_each_resume_may_spend_it_again(actor, endp
         resume(actor, run.id, runner="local", max_cost=-1)
     run = execute(actor, resume(actor, run.id, runner="local", max_cost=0.2))
     assert (run.status, run.cost, len(endpoint.bodies)) == ("succeeded", pytest.approx(0.6), 30)
+
+
+def test_shards_share_what_is_left_by_the_results_that_they_lack(actor, endpoint):
+    run = budgeted(actor, endpoint, 10, max_cost=0.09, concurrency=1)
+    resume(actor, run.id, max_cost=0.6)
+    snapshot = get_run(actor, run.id).snapshot
+    with actor.read() as session:
+        shares = [allowance(session, run, snapshot, shard) for shard in (range(5), range(5, 10))]
+    assert shares == pytest.approx([0.1, 0.5])
 
 
 def test_a_budget_counts_judges_and_not_what_is_reused(actor, endpoint):

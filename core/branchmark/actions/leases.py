@@ -63,7 +63,7 @@ def begin_run(actor: Actor, run_id: str, out: BinaryIO) -> Assignment | None:
         snapshot, positions = session.get_one(Evaluation, run.id).snapshot, load_positions(session, run.id)
         endpoints = remote_endpoints(session, actor.workspace, snapshot)
         matched = [field for field in expected_paths(snapshot.endpoint) if any_has(session, run.id, field)]
-        allowed = allowance(session, run, snapshot, len(positions))
+        allowed = allowance(session, run, snapshot)
     stages = pending_results(actor.db, run, positions, snapshot)
     out.writelines(map(encode_result, chain(*with_parents_work(actor.db, run, snapshot, stages))))
     prices = price_list(snapshot, endpoints)

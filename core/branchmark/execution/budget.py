@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import func, select
 from sqlmodel import Session, col
@@ -67,12 +67,17 @@ def renew_budget(session: Session, run: Run, more: float | None) -> None:
         stored.snapshot = stored.snapshot.model_copy(update={"max_cost": ceiling})
 
 
-def allowance(session: Session, run: Run, snapshot: Snapshot, tests: int) -> float | None:
-    """What a process may spend on so many of the run's tests: a cluster's shard gets its share of what is left."""
+def allowance(session: Session, run: Run, snapshot: Snapshot, shard: Sequence[int] | None = None) -> float | None:
+    """What is left to spend. A `shard` of the positions gets its share, by the results that it still lacks."""
     if snapshot.max_cost is None:
         return None
     left = snapshot.max_cost - _spent(session, run, snapshot)
-    return left * min(1, tests * snapshot.repeats / max(1, run.planned - run.done))
+    if shard is None:
+        return left
+    ended = select(col(ResultRow.position)).where(col(ResultRow.run_id) == run.id, col(ResultRow.verdict).is_not(None))
+    done = session.connection().scalars(ended).all()
+    lacking = len(shard) * snapshot.repeats - sum(map(set(shard).__contains__, done))
+    return left * lacking / max(1, run.planned - len(done))
 
 
 def _spent(session: Session, run: Run, snapshot: Snapshot) -> float:

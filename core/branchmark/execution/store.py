@@ -63,7 +63,7 @@ class DatabaseStore:
             self._run, self.snapshot = session.get_one(Run, run_id), session.get_one(Evaluation, run_id).snapshot
             self._positions = load_positions(session, run_id)[shard]
             self.access: Mapping[str | None, Access] = access_to(session, db, self.snapshot, local=local)
-            self.allowance = allowance(session, self._run, self.snapshot, len(self._positions))
+            self.allowance = allowance(session, self._run, self.snapshot, self._positions)
         self.limits_db: Database | None = db
         self.size = len(self._positions) * self.snapshot.repeats
         self.patience: float = PATIENCE_SECONDS[db.engine.dialect.name]
