@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from branchmark.sdk.analysis import compare, export, follow, gate, helped, review, slices, troubled
     from branchmark.sdk.artifacts import curves, files
     from branchmark.sdk.definitions import save_behavior, save_endpoint, save_metric
+    from branchmark.sdk.diagnostics import diagnose
     from branchmark.sdk.evaluate import estimate, evaluate, get_run, rescore, resume
     from branchmark.sdk.searches import log_search
     from branchmark.sdk.track import track
 
 _MODULES = {
     "BranchmarkError": "errors",
+    "diagnose": "sdk.diagnostics",
     "metric": "metrics.python",
     "track": "sdk.track",
     "log_search": "sdk.searches",

@@ -2,6 +2,7 @@ import json
 from base64 import b64encode
 from dataclasses import replace
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 
-from branchmark import track
+from branchmark import diagnose, track
 from branchmark.actions.compare import compare_runs
 from branchmark.actions.runs import duplicate, get_run
 from branchmark.actions.tracking import log_experiments
@@ -108,6 +109,7 @@ def test_predictions_that_are_logged_later_give_the_edges_an_interval(actor):
     [
         (frame(2).rename(index={5: 4}), "repeat an id: row 4", 0.9),
         (frame(2).assign(prediction=lambda own: own.prediction.mask(own.index == 7)), "NaN or infinity: row 7", 0.9),
+        (frame(2).astype(object).replace({frame(2).prediction[9]: "n/a"}), "it is not in row 9", 0.9),
         (frame(2).assign(truth=1), "one class only", 0.9),
         (frame(2).assign(truth=[1, *TRUTH[1:]]), "differs from the parent's in row 0", None),
         (frame(2), "Its score is 0.6, but its predictions give roc_auc 0.9", 0.6),
@@ -161,3 +163,27 @@ def test_a_server_reads_no_file_and_trusts_no_packed_table(actor):
     assert "damaged" in receipt.notes[0]
     log_experiments(actor, [{"key": "b", "metric": "auc", "predictions": frame(1).to_dict("records")}])
     assert get_run(actor, "b").run.score == pytest.approx(auc(frame(1)))
+
+
+def test_an_edge_never_contradicts_the_means_of_the_folds(actor):
+    logged(actor, "a", predictions=frame(1), score=[0.6, 0.9, 0.99])
+    edge = logged(actor, "b", "a", predictions=frame(1.2), score=[0.6, 0.85, 0.99]).edge
+    assert (edge.tone, edge.evidence) == ("worse", "folds")
+
+
+def test_predictions_go_to_a_team_server_and_their_diagnostics_come_back(dashboard, cli):
+    server = dashboard.link()
+    for name, parent, skill in (("a", None, 1), ("b", "a", 2)):
+        with track(name, parent=parent, metric="roc_auc", server=server) as run:
+            run.log(predictions=frame(skill).assign(half=np.arange(200) < 100))
+    found = diagnose("a", "b", show="fixed", limit=2, server=server)
+    assert (found.total.delta, len(found.listed)) == (pytest.approx(auc(frame(2)) - auc(frame(1))), 2)
+    assert "half 1" in cli("diagnose", "b", "--show", "wrong", "--server", server).stdout
+    api = httpx.Client(base_url=f"{dashboard.url}/api/workspaces/default/", headers=dashboard.headers, timeout=90)
+    sent = {"key": "c", "parent": "a", "metric": "roc_auc", "predictions": frame(3).to_dict("list")}
+    assert api.post("experiments", json={"experiments": [sent]}).json()[0]["notes"] == []
+    assert api.get("runs/c/diagnostics").json()["score"] == pytest.approx(auc(frame(3)))
+    assert api.get("compare/diagnostics?child=c").json()["total"]["shared"] == 200
+    assert api.get("compare/rows?child=c&show=all&column=half&value=1").json()["total"] == 100
+    assert api.get("runs/c/wrong-rows").json()["total"] == ((frame(3).prediction > 0.5) != TRUTH).sum()
+    assert api.get("runs/c/diagnostics?holdout=true").status_code == 404

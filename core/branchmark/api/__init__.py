@@ -12,6 +12,7 @@ from branchmark.api import (
     actions,
     analysis,
     artifacts,
+    diagnostics,
     plans,
     registry,
     runs,
@@ -39,7 +40,8 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={BranchmarkError: _refusal, RequestValidationError: _invalid},
     )
-    for module in (workspaces, runs, testsets, analysis, side_by_side, tracking, artifacts, plans, registry, actions):
+    about_runs = (runs, testsets, analysis, diagnostics, side_by_side, tracking, artifacts)
+    for module in (workspaces, *about_runs, plans, registry, actions):
         api.include_router(module.router)
     return api
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "db": "storage:db",
     "delete": "runs:delete",
     "demo": "serve:demo",
+    "diagnose": "diagnostics:diagnose",
     "duplicate": "runs:duplicate",
     "endpoints": "definitions:endpoints",
     "files": "artifacts:files",

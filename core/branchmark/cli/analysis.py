@@ -90,10 +90,12 @@ def _print_comparison(found: FullComparison) -> None:
     )
     say(f"{' → '.join(sides)}: {found.label}")
     say(found.sentence)
+    if found.kind == "tracked" and found.evidence == "rows":
+        say(f"To see where: branchmark diagnose {found.parent.id} {found.child.id}")
     if found.tests_to_settle:
         say(f"About {found.tests_to_settle:,} tests would settle it.")
     if found.way_out == "shared_only":
-        say("Add --shared to compare the tests that they share.")
+        say("Add --shared to compare the tests or rows that they share.")
     elif found.way_out == "rescore":
         say(f"Add --rescore to score the stored outputs of {found.parent.name!r} with the other run's metrics.")
     parts = {"behavior": found.behaviors, "category": found.categories, "metric": found.metrics, "mean": found.means}
@@ -216,7 +218,7 @@ def helped(task: str | None, as_json: bool, **where: Any) -> None:
     rows = [
         (
             formats.delta(gain.delta, found.kind),
-            formats.delta_interval(gain.interval) if gain.interval else "",
+            formats.delta_interval(gain.interval, found.kind) if gain.interval else "",
             *(reading(gain), gain.run, gain.label),
             formats.shorten(gain.hypothesis.expected, 60) if gain.hypothesis else "",
         )

@@ -38,7 +38,7 @@ def _line(run: Entrant) -> list[str]:
     if against and against.delta is not None:
         change[0] = formats.delta(against.delta, run.kind)
         if against.interval:
-            change[1] = formats.delta_interval(against.interval)
+            change[1] = formats.delta_interval(against.interval, run.kind)
         if run.kind == "evaluation":
             change[2:] = f"{against.fixed:,}", f"{against.broken:,}"
     score = " ".join(filter(None, [formats.score(run.score, run.kind), run.metric]))

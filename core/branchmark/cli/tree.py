@@ -61,7 +61,7 @@ def _describe(forest: Forest, run_id: str) -> str:
         "" if node.holdout_score is None else f"held-out {formats.score(node.holdout_score, node.kind)}",
         formats.count(node.errors, "error") if node.errors else "",
         wording.outcome(node, edge) if edge or node.parent_deleted else "",
-        "within noise" if wording.is_noise(node, edge) else "",
+        wording.caveat(node, edge),
         f"[{edge.label}]" if edge else "",
         *(f"★ {marker}" for marker in wording.markers(node)),
         "archived" if node.archived else "",

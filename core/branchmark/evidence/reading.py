@@ -144,6 +144,8 @@ def _labels_or_scores(
             )
         return None, dict(zip(classes, _numbers(ids, prediction, "prediction").T, strict=True))
     numbers = numbers_of(prediction)
+    if numbers is None and _mostly_scores(prediction, classes):
+        _numbers(ids, prediction, "prediction")  # names the row that holds "n/a"
     if numbers is None or (_whole(numbers) and len(np.unique(numbers)) <= MAX_CLASSES) or _are_among(numbers, classes):
         labels = _filled(ids, _labels(prediction, classes), "prediction")
         if numbers is not None and classes == ("0", "1") and set(labels.names) <= set(classes):
@@ -161,6 +163,13 @@ def _labels_or_scores(
             f"Call the column {PROBABILITY}CLASS, as in {PROBABILITY}{classes[-1]}. More classes need one each."
         )
     return None, {classes[positive]: _numbers(ids, prediction, "prediction")}
+
+
+def _mostly_scores(prediction: Array, classes: tuple[str, ...]) -> bool:
+    first = [text_of(value) for value in prediction[:100]]
+    return 2 * sum(text not in classes and bool(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", text)) for text in first) > len(
+        first
+    )
 
 
 def _are_among(numbers: Array, classes: tuple[str, ...]) -> bool:

@@ -13,10 +13,10 @@ from branchmark.evidence.storing import from_bytes
 from branchmark.evidence.table import ERROR, NO_CLASS, Array, Predictions, in_order
 from branchmark.lineage.evidence import EdgeFields, row_evidence
 from branchmark.lineage.paired import Pairs, picked
-from branchmark.metrics.labels import words_of
+from branchmark.metrics.labels import Words, words_of
 from branchmark.model.scores import Vector
 
-_AS_NUMBERS = {("true",): ("1",), ("false",): ("0",)}  # as a table of predictions spells them
+_AS_NUMBERS: dict[Words, Words] = {("true",): ("1",), ("false",): ("0",)}  # as a table of predictions spells them
 
 
 def statistic_named(name: str) -> Statistic:
@@ -86,7 +86,7 @@ def with_ids(table: Predictions, positions: Sequence[int], ids: Array) -> Predic
 def spelled_like(table: Predictions, other: Predictions) -> Predictions:
     """With the other's spelling of each class that both have."""
 
-    def key(name: str) -> tuple[str, ...]:
+    def key(name: str) -> Words:
         return _AS_NUMBERS.get(words := words_of(name), words)
 
     spellings = {key(name): name for name in other.classes}

@@ -41,7 +41,12 @@ def tracked_evidence(parent: Experiment, child: Experiment, delta: float, tables
         if tables and all(run.predicted and run.predicted.gives_score for run in (parent, child)):
             (before, after), statistic = tables(), statistic_of(child)
             if before and after and statistic:
-                return _shared_row_evidence(statistic, before, after)
+                found = _shared_row_evidence(statistic, before, after)
+                # A mean of folds is only near the statistic of all their rows, and an edge must not contradict it.
+                if found.get("delta", 0) * delta >= 0 or found["new"] or found["dropped"]:
+                    return found
+                if not (parent.folds and child.folds):
+                    raise BadInput("The scores and the predictions disagree on which run is better.")
         if parent.folds and child.folds:
             return _fold_evidence(parent, child, delta)
     except BadInput as error:

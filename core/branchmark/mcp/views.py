@@ -18,7 +18,7 @@ MAX_STEPS = 30
 
 _NODE = ("id", "name", "kind", "status", "metric", "score", "split", "tags", "parent_id", "hypothesis", "test_set")
 _EDGE = (
-    *("label", "comparable", "reason", "delta", "interval", "tone", "within_noise", "incomplete"),
+    *("label", "comparable", "reason", "delta", "interval", "evidence", "tone", "within_noise", "incomplete"),
     *("shared", "new", "dropped", "fixed", "broken", "parent_changed", "stopped"),
 )
 _COUNTS = ("tests", "passed", "failed", "errors", "cut_off", "reused")

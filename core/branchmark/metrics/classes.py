@@ -16,7 +16,8 @@ STATISTICS = ("macro_f1", "weighted_f1", "accuracy", "balanced_accuracy", "macro
 
 def expected_answers() -> ColumnElement[str]:
     """A test's, as a JSON list. It is NULL where the test has none."""
-    return document(TestRow.test)["expected"].as_string()
+    expected: ColumnElement[str] = document(TestRow.test)["expected"].as_string()
+    return expected
 
 
 def is_statistic(score_by: str, definitions: Sequence[MetricDef]) -> bool:

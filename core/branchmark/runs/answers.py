@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import orjson
@@ -37,7 +38,7 @@ def answers_of(
         return next((spelled(name.strip()) for name in orjson.loads(expected or "[]") if name.strip()), None)
 
     own = (ResultRow.position, ResultRow.holdout, ResultRow.score, type_coerce(ResultRow.metrics, Text))
-    query = with_tests(run, *own, expected_answers(), TestRow.behavior, TestRow.category)
+    query: Any = with_tests(run, *own, expected_answers(), TestRow.behavior, TestRow.category)
     query = query.where(col(ResultRow.verdict).is_not(None), *where).order_by(col(ResultRow.position))
     rows, name = [], metrics.label_metric
     for position, holdout, score, stored, expected, *slices in session.connection().execute(query):

@@ -55,16 +55,16 @@ def compare(
     if more and second is not None:
         from branchmark.sdk.side_by_side import compare_many  # it brings NumPy, which two runs may not need
 
-        connection = _connect(first, **take_where(options))
+        connection = connection_of(first, **take_where(options))
         return compare_many(connection, [run_ref(run) for run in (first, second, *more)], **options)
     parent, child = (None, first) if second is None else (run_ref(first), second)
-    connection = _connect(child, **take_where(options))
+    connection = connection_of(child, **take_where(options))
     return compare_runs(connection, parent, run_ref(child), **options)
 
 
 def slices(run: RunRef, by: str, *, holdout: bool = False, **where: Unpack[Where]) -> RunSlices:
     """The run's score for each value, or range of values, of a column of its tests."""
-    return _connect(run, **where).call(slice_run, run_ref(run), by, holdout=holdout)
+    return connection_of(run, **where).call(slice_run, run_ref(run), by, holdout=holdout)
 
 
 def gate(
@@ -81,7 +81,7 @@ def gate(
     The other rules are `min_score`, `no_regression`, `tolerance`, `allow_noise`, `allow_dropped`, `rescore` and
     `max_errors`.
     """
-    connection = _connect(run, **take_where(options))
+    connection = connection_of(run, **take_where(options))
     with validating("The gate"):
         behaviors = [must_pass] if isinstance(must_pass, str) else list(must_pass)
         rules = GateRules(against=None if against is None else run_ref(against), must_pass=behaviors, **options)
@@ -95,7 +95,9 @@ def export(
 ) -> None:
     """Writes the results as CSV, XLSX, JSON Lines or JUnit XML. By default the file's ending says which."""
     with whole_file(Path(file)) as out:
-        _connect(run, **where).call(export_results, run_ref(run), format or format_of(Path(file)), out, holdout=holdout)
+        connection_of(run, **where).call(
+            export_results, run_ref(run), format or format_of(Path(file)), out, holdout=holdout
+        )
 
 
 def follow(
@@ -131,7 +133,7 @@ def review(
     given: dict[str, Any] = {"test_id": test, "verdict": verdict, "comment": comment, "repeat": repeat, "undo": undo}
     with validating("The review"):
         change = ReviewChange(**given) if any(given.values()) else None
-    connection = _connect(run, **where)
+    connection = connection_of(run, **where)
     if change:
         connection.call(change_review, run_ref(run), change)
     return connection.call(all_reviews, run_ref(run))
@@ -144,7 +146,7 @@ def run_ref(run: RunRef) -> str:
     return ref
 
 
-def _connect(
+def connection_of(
     run: RunRef, workspace: str | None = None, server: str | None = None, key: str | None = None
 ) -> Connection:
     own: Connection | None = getattr(run, "_connection", None)  # an evaluated run knows where its data is
