@@ -67,7 +67,7 @@ def test_held_out_rows_stay_apart():
         ({"id": ["a", "b", "c" * 201]}, "longer than 200"),
         ({"prediction": [0.1, np.nan, np.inf]}, "NaN or infinity: rows b, c"),
         ({"prediction": [0, None, 1]}, "no prediction, or NaN: row b"),
-        ({"prediction": [0.1, "n/a", 0.3]}, "not a class of the truth: rows a, b, c"),
+        ({"prediction": [0.1, "n/a", 0.3]}, "not in row b"),
         ({"prediction": ["no", "yes", "no"]}, "not a class of the truth"),
         ({"prediction": [0.1, 0.2]}, "differ in length"),
         ({"prediction": 0.5}, "must be a list"),

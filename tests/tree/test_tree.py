@@ -129,8 +129,8 @@ def test_the_command_prints_the_tree_as_text_and_as_json(actor, cli):
     log_experiments(actor, [logged("a", 0.5), logged("b", 0.75, "a"), logged("c", 0.25, "a")])
     assert cli("tree").stdout.splitlines() == [
         "a  0.500 val",
-        "├─ b  0.750 val  ▲ +0.250 vs parent  [try: a → b]  ★ Group best",
-        "└─ c  0.250 val  ▼ −0.250 vs parent  [try: a → c]",
+        "├─ b  0.750 val  ▲ +0.250 vs parent  no interval  [try: a → b]  ★ Group best",
+        "└─ c  0.250 val  ▼ −0.250 vs parent  no interval  [try: a → c]",
     ]
     tree = json.loads(cli("tree", "--json").stdout)
     wanted = {"parent": tree["nodes"][0]["id"], "source": "logged", "levers": ["parameters"], "delta": 0.25}
