@@ -63,15 +63,16 @@ def survey(actor: Actor, url: str, token: str, experiments: tuple[str, ...]) -> 
 
 def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str], found: Survey) -> None:
     left, right = st.columns(2)
-    metric = left.selectbox(
-        "Selection metric", found.metrics, index=None, accept_new_options=True, help="Runs are ranked on it."
-    )
+    with left:
+        metric = name_field(
+            "Selection metric", found.metrics, "", key="adopt.metric", placeholder="Runs are ranked on it"
+        )
     with right:
         offered = [name for name in found.metrics if name != metric or name in found.datasets]
         about = "Optional: shown, and never ranked"
         held_out = name_field("Held-out metric", offered, "", key="adopt.held out", placeholder=about) or None
     left, right = st.columns(2)
-    datasets = found.datasets.get(metric or "", [])
+    datasets = found.datasets.get(metric, [])
     dataset = left.selectbox("Selection dataset", datasets, index=None) if datasets else None
     others = [name for name in found.datasets.get(held_out or "", []) if (held_out, name) != (metric, dataset)]
     held_out_dataset = right.selectbox("Held-out dataset", others, index=None) if others else None
@@ -90,7 +91,7 @@ def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str],
         return
     with validating("The adoption"):
         asked = Adoption(
-            metric=metric or "",
+            metric=metric,
             dataset=dataset,
             holdout_metric=held_out,
             holdout_dataset=held_out_dataset,

@@ -125,7 +125,7 @@ def choose(page, label, value):
 def connected(app, mlflow):
     page = app("adopt")
     page.text_input[0].set_value(mlflow.url)
-    return choose(press(page, "Connect"), "Selection metric", "val_auc")
+    return fill(press(page, "Connect"), {"Selection metric": "val_auc"})
 
 
 def test_adoption_reads_every_page_links_back_and_is_safe_to_repeat(actor, mlflow):

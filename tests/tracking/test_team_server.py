@@ -91,11 +91,19 @@ def test_edit_settings_and_register_in_a_browser(actor, dashboard, page):
     dialog.get_by_role("textbox", name="alpha").fill("0.5")
     page.keyboard.press("Enter")
     expect(dialog.get_by_text("alpha: 1.0 → 0.5")).to_be_visible()
+    dialog.get_by_role("textbox", name="Algorithm to add").fill("Lasso")
+    page.mouse.click(20, 400)  # beside the drawer, which closes it
+    expect(dialog).to_be_hidden()
+    settle(page)
+    page.get_by_role("button", name="Edit settings").click()
+    expect(dialog.get_by_role("textbox", name="alpha")).to_have_value("0.5")
+    settle(page)
+    dialog.get_by_role("textbox", name="Parameters to add").fill("depth = 3")
     dialog.get_by_role("button", name="Store plan").click()
     expect(page.get_by_text("BRANCHMARK_PLAN=")).to_be_visible()
     [plan], _ = plans.list_plans(actor)
-    assert plan.changes == {"parameters": {"alpha": 0.5}}
-    with track("child", metric="mae", plan=plan.id) as run:
+    assert plan.changes == {"parameters": {"alpha": 0.5, "depth": 3}, "algorithm": ["Ridge", "Lasso"]}
+    with pytest.warns(UserWarning, match="Lasso"), track("child", metric="mae", plan=plan.id) as run:
         run.log(score=run.params["alpha"])
     assert get_run(actor, run.id).run.source == "clone"
 
