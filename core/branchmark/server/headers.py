@@ -10,8 +10,9 @@ from pathlib import Path
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Send
 
-# The two documents that we serve, by package. Their own inline scripts are the only ones that may run.
-_DOCUMENTS = {"streamlit": "static/index.html", "streamlit_agraph": "frontend/build/index.html"}
+# The packages whose documents we serve. Their own inline scripts are the only ones that may run.
+_PACKAGES = ("streamlit", "streamlit_agraph")
+_SCRIPT = re.compile(r"<script\b[^>]*>(.*?)</script\s*>", re.DOTALL | re.IGNORECASE)
 
 
 def with_policy(send: Send, prefix: str) -> Send:
@@ -57,8 +58,7 @@ def _policy() -> dict[str, str]:
 
 
 def _inline_scripts() -> list[str]:
-    scripts: list[str] = []
-    for package, document in _DOCUMENTS.items():
-        html = (package_folder(package) / document).read_text("utf-8")
-        scripts += re.findall(r"<script>(.*?)</script>", html, re.DOTALL)
+    """From the installed files, wherever a release keeps them. Hashing replies would allow an injected script too."""
+    documents = (path for package in _PACKAGES for path in package_folder(package).rglob("*.html"))
+    scripts = sorted({script for path in documents for script in _SCRIPT.findall(path.read_text("utf-8")) if script})
     return [f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'" for script in scripts]
