@@ -4,7 +4,6 @@ import streamlit as st
 
 from branchmark.actions.runs import get_run
 from branchmark.actions.tree import lineage_of
-from branchmark.errors import NotFound
 from branchmark.model.run import ACTIVE, RESUMABLE
 from pages.widgets.elements.badges import status_badge
 from pages.widgets.elements.choice import url_tabs
@@ -19,20 +18,13 @@ from pages.widgets.runs.run_breakdown import breakdown
 from pages.widgets.runs.run_settings import run_settings
 from pages.widgets.runs.run_summary import live_health, live_progress, outcome, trouble, watch_status
 from pages.widgets.runs.stopping import live_narrowing, narrowing_chart, stopped_note
-from pages.widgets.shell.shell import current_actor, empty, header, heading
+from pages.widgets.shell.shell import current_actor, heading
 from pages.widgets.tracking.attachments import run_files
 from pages.widgets.tracking.curves import run_curves
 from pages.widgets.tracking.tracked import tracked_run
 
 actor = current_actor()
-try:
-    detail = get_run(actor, st.query_params.get("run", "latest"))
-except NotFound:
-    header("Run")
-    empty(
-        "There is no such run", "It may have been deleted, or belong to another workspace.", to=("runs", "See all runs")
-    )
-    st.stop()
+detail = get_run(actor, st.query_params.get("run", "latest"))
 run, active = detail.run, detail.run.status in ACTIVE
 if st.query_params.get("run") != run.id:
     st.query_params["run"] = run.id  # by the next click, `latest` or a name could mean another run

@@ -9,7 +9,9 @@ from branchmark.actions import launch
 from branchmark.actions.endpoints import delete_endpoint, save_endpoint
 from branchmark.actions.metrics import save_metric
 from branchmark.actions.next_step import next_step_for
+from branchmark.errors import BadInput
 from branchmark.model.metric import MetricDef
+from pages.widgets.elements.text import md, message
 from tests.support.postgres import free_port
 from tests.support.reading import buttons, words
 from tests.support.runs import run_outputs, run_spec
@@ -67,6 +69,34 @@ def test_the_command_line_points_to_what_will_work_and_pays_for_nothing_else(act
     command = re.search(r"branchmark (rerun \w+)", cli("resume", "latest", status=2).stderr)[1]
     assert len(endpoint.bodies) == paid and command in hint
     cli(*command.split())
+
+
+def test_a_page_shows_a_refusal_without_its_command(actor, shop, endpoint):
+    endpoint.answer = lambda body: web.Response(status=400)
+    run = run_spec(actor, **RUN)
+    edit(actor, url=endpoint.url, model="next")
+    with pytest.raises(BadInput, match=f"branchmark rerun {run.id}") as refused:
+        launch.resume(actor, run.id)
+    assert message(str(refused.value)).endswith(md("as it was. You can run it again as things are today."))
+
+
+def test_a_metric_that_is_unknown_is_reported_on_a_page_without_a_command(actor, shop):
+    with pytest.raises(BadInput, match="branchmark metrics") as refused:
+        run_spec(actor, **RUN | {"metrics": ["zzzz"]})
+    assert "branchmark" not in message(str(refused.value))
+
+
+def test_a_judge_that_was_down_is_not_taken_for_the_endpoint(actor, shop, endpoint):
+    save_endpoint(actor, "judge", "Shop", {"url": endpoint.url, "model": "locked"})
+    endpoint.answer = lambda body: web.Response(status=401) if body["model"] == "locked" else VERDICT
+    save_metric(actor, MetricDef(name="kind", kind="numeric_judge", rubric="It is kind."))
+    run = run_spec(actor, **RUN | {"metrics": ["kind"]})
+    assert (run.stop_cause, *step(actor, run)) == ("helper_down", "resume", True)
+    edit(actor, "judge", url=endpoint.url, model="wise")
+    assert "'judge' has changed" in next_step_for(actor, run).why
+
+    edit(actor, url=endpoint.url, model="locked")
+    assert run_spec(actor, **RUN).stop_cause == "endpoint_down"
 
 
 def test_resume_stays_where_the_old_settings_gave_answers(actor, shop, endpoint):

@@ -78,7 +78,7 @@ class HttpClient:
             reply = await self._send_with_retries(prepared, began, once=self._is_stateful and len(request.messages) > 1)
         except EndpointDown as error:
             self._down = self._down or f"{self._name}: {self._exchange.scrubber.text(str(error))}"
-            raise EndpointDown(self._down) from None
+            raise EndpointDown(self._down, self._name) from None
         except CallError as error:
             raise self._classify(error, began) from None
         if listed:
@@ -170,4 +170,4 @@ class HttpClient:
             self._down = self._down or f"{self._name}: {message}"
         elif self._failures >= FAILURES_IN_A_ROW:
             self._down = self._down or f"{self._name}: {FAILURES_IN_A_ROW} calls in a row failed. {message}"
-        return EndpointDown(self._down) if self._down else CallError(message)
+        return EndpointDown(self._down, self._name) if self._down else CallError(message)

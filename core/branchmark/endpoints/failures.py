@@ -13,6 +13,10 @@ class CallError(BranchmarkError):
 class EndpointDown(BranchmarkError):
     """No call can succeed for now, so the run is interrupted."""
 
+    def __init__(self, message: str, endpoint: str | None = None) -> None:
+        super().__init__(message)
+        self.endpoint = endpoint  # its name, once the client has added it
+
 
 class Unreadable(CallError):
     """The reply is not what the endpoint's configuration describes."""

@@ -18,6 +18,7 @@ from branchmark.errors import BranchmarkError, StorageError
 from branchmark.execution.executor import mark_started, work_on_database
 from branchmark.execution.worker import queued_runs
 from branchmark.model.base import new_id, now
+from branchmark.model.run import DOWN
 from branchmark.runs.ending import LOST, Stop, conclude
 from branchmark.runs.liveness import LEASE
 from branchmark.store.database import Database
@@ -124,7 +125,9 @@ def _do_shard(db: Database, run_id: str, shard: slice, concurrency: int, leaving
     if stop and stop.reason:  # the endpoint is down, for the other shards too
         with db.write() as session:
             if (run := session.get(Run, run_id)) and run.status == "running":
-                run.stop_requested, run.reason = True, run.reason or stop.reason
+                run.stop_requested = True
+                if not run.reason:
+                    run.reason, run.stop_cause = stop.reason, stop.cause if stop.cause in DOWN else None
 
 
 def _should_continue(db: Database, run_id: str) -> bool:

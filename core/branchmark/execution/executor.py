@@ -12,8 +12,9 @@ from branchmark.execution.in_step import recording
 from branchmark.execution.recorder import Recorder
 from branchmark.execution.store import DatabaseStore, RunStore
 from branchmark.model.base import now
+from branchmark.model.spec import Snapshot
 from branchmark.runs import liveness
-from branchmark.runs.ending import CTRL_C, LOST, Stop, conclude
+from branchmark.runs.ending import CTRL_C, LOST, Stop, conclude, down_cause
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
 from branchmark.store.suspending import catching_ctrl_z
@@ -103,7 +104,7 @@ def _save_until_ended(store: RunStore, calls: Calls, recorder: Recorder, watch: 
     if refusal:  # without a cause the server does not resume it, and so does not pay for the same calls again
         stop = Stop("interrupted", f"{refusal}. Stored results are safe: mend that, then resume the run.")
         log.warning("%s", stop.reason)  # as the database may not take the reason either
-    return stop or (_explained(calls.failure) if calls.failure else None)
+    return stop or (_explained(calls.failure, store.snapshot) if calls.failure else None)
 
 
 def _flush(recorder: Recorder, calls: Calls, patience: float, *, last: bool = False) -> StorageError | None:
@@ -127,12 +128,14 @@ def _reason_to_stop(run: Run | None, watch: Watch | None) -> Stop | None:
     return watch(run) if watch else None
 
 
-def _explained(failure: BaseException) -> Stop:
+def _explained(failure: BaseException, snapshot: Snapshot) -> Stop:
     if isinstance(failure, StorageError):
         return LOST
     if isinstance(failure, KeyboardInterrupt):  # raised by a user's function
         return CTRL_C
-    if isinstance(failure, EndpointDown | BranchmarkError):
+    if isinstance(failure, EndpointDown) and failure.endpoint:
+        return Stop("interrupted", str(failure), down_cause(snapshot, failure.endpoint))
+    if isinstance(failure, BranchmarkError):
         return Stop("interrupted", str(failure))
     log.error("A run failed unexpectedly.", exc_info=failure)
     return Stop("interrupted", f"An unexpected {type(failure).__name__} stopped the run. The log has the details.")

@@ -13,10 +13,18 @@ from branchmark.formats import count
 from branchmark.model.address import origin
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.run import RESUMABLE
+from branchmark.runs.ending import down_cause
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 
 Action = Literal["resume", "rerun", "rescore", "edit", "python"]
+_WAYS: dict[Action, tuple[str, str]] = {  # what each does, and its command
+    "resume": ("finish it and retry its errors", "branchmark resume {}"),
+    "rerun": ("run it again as things are today", "branchmark rerun {}"),
+    "rescore": ("score its outputs as things are today", "branchmark rescore {}"),
+    "edit": ("run its tests on another", "branchmark run --parent {} --endpoint NAME"),
+    "python": ("run it again from Python, with its function", ""),
+}
 
 
 @dataclass(frozen=True)
@@ -29,18 +37,19 @@ class NextStep:
 
     def advice(self, run_id: str, options: str = "") -> list[str]:
         """Lines for a terminal. `options` go at the end of each command."""
-        child, rerun = f"branchmark run --parent {run_id}", f"branchmark rerun {run_id}{options}"
-        line = {
-            "resume": f"To finish it and retry its errors: branchmark resume {run_id}{options}",
-            "rerun": f"To run it again as things are today: {rerun}",
-            "rescore": f"To score its outputs as things are today: branchmark rescore {run_id}{options}",
-            "edit": f"To run its tests on another: {child} --endpoint NAME{options}",
-            "python": "Run it again from Python, with its function.",
-        }[self.action]
+        aim, command = _WAYS[self.action]
+        line = f"To {aim}: {command.format(run_id)}{options}" if command else f"{aim[0].upper()}{aim[1:]}."
         if self.unanswered:
-            mended = rerun if self.unanswered.id else f"{child} --url URL{options} (or your first command, mended)"
+            mended = f"branchmark rerun {run_id}{options}"
+            if not self.unanswered.id:
+                mended = f"branchmark run --parent {run_id} --url URL{options} (or your first command, mended)"
             return [f"If you mend the endpoint's URL, model, body or paths: {mended}", f"Otherwise t{line[1:]}"]
         return [self.why, line] if self.why else [line]
+
+    def refusal(self, run_id: str) -> str:
+        """For every interface, so the command stands in brackets, which pages leave out."""
+        aim, command = _WAYS[self.action]
+        return f"{self.why} You can {aim}" + (f" (`{command.format(run_id)}`)." if command else ".")
 
 
 def next_step(session: Session, run: Run) -> NextStep | None:
@@ -54,7 +63,7 @@ def next_step(session: Session, run: Run) -> NextStep | None:
 
 def require_worth_resuming(session: Session, run: Run) -> None:
     if (step := next_step(session, run)) and not (step.can_resume or step.harmless):
-        raise BadInput(" ".join(step.advice(run.id)))
+        raise BadInput(step.refusal(run.id))
 
 
 def _choose_step(session: Session, run: Run, past: Evaluation) -> NextStep:
@@ -66,7 +75,7 @@ def _choose_step(session: Session, run: Run, past: Evaluation) -> NextStep:
         if step := _step_for_lost_access(session, run, ref):
             return step
     endpoint = called.pop(None, None)
-    failing = endpoint is not None and (unanswered > 0 or _was_down(run, endpoint))
+    failing = endpoint is not None and (unanswered > 0 or run.stop_cause == "endpoint_down")
     if endpoint and failing and _was_edited(session, run, endpoint, model_too=not past.spec.model):
         return NextStep("rerun", _changed(f"The endpoint {endpoint.name!r}"), can_resume=outputs > 0)
     if mended := _edited_scoring(session, run, past, list(called.values())):
@@ -102,10 +111,6 @@ def _step_for_lost_access(session: Session, run: Run, ref: EndpointRef) -> NextS
     return None
 
 
-def _was_down(run: Run, ref: EndpointRef) -> bool:
-    return (run.reason or "").startswith(f"{ref.name}: ")
-
-
 def _was_edited(session: Session, run: Run, ref: EndpointRef, *, model_too: bool) -> bool:
     """Keys, limits and timeouts do not count, as a resume takes today's."""
     today = stored_endpoint(session, run.workspace_id, ref)
@@ -117,7 +122,7 @@ def _was_edited(session: Session, run: Run, ref: EndpointRef, *, model_too: bool
 def _edited_scoring(session: Session, run: Run, past: Evaluation, helpers: list[EndpointRef]) -> str | None:
     """Names a metric that had errors, or a judge's endpoint that failed, if it has been edited since."""
     metrics, tallies = past.snapshot.metrics, past.summary.metrics if past.summary else {}
-    down = [ref for ref in helpers if _was_down(run, ref)]
+    down = [ref for ref in helpers if run.stop_cause == down_cause(past.snapshot, ref.name)]
     broken = {name for name, tally in tallies.items() if tally.errors}
     for ref in helpers if broken else down:
         if _was_edited(session, run, ref, model_too=True):

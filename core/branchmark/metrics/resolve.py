@@ -107,7 +107,7 @@ def _named(ref: str, stored: dict[str, StoredMetric], workspace: str) -> StoredM
     if found := stored.get(ref) or by_name.get(ref) or from_shorthand(ref):
         return found
     close = difflib.get_close_matches(ref, [*by_name, *(kind.kind for kind in all_kinds()), *RUBRICS], n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else "`branchmark metrics` lists them."
+    hint = f"Did you mean {close[0]!r}?" if close else "See the list of metrics (`branchmark metrics`)."
     raise NotFound(f"Workspace {workspace!r} has no metric {ref!r}. {hint}")
 
 

@@ -10,7 +10,7 @@ from branchmark.stats import Interval
 
 Kind = Literal["evaluation", "tracked"]
 Status = Literal["queued", "running", "succeeded", "partial", "failed", "cancelled", "interrupted", "stopped"]
-StopCause = Literal["process_died", "server_stopped", "ctrl_c", "terminated", "settled"]
+StopCause = Literal["process_died", "server_stopped", "ctrl_c", "terminated", "settled", "endpoint_down", "helper_down"]
 Source = Literal["plan", "clone", "replicate", "rerun", "rescore", "logged", "manual"]
 Split = Literal["val", "CV", "in-sample"]
 Stage = Literal["validated", "shadow", "production", "archived"]
@@ -18,6 +18,7 @@ Stage = Literal["validated", "shadow", "production", "archived"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 SCORED: tuple[Status, ...] = ("succeeded", "partial")
 RESUMABLE: tuple[Status, ...] = ("partial", "failed", "cancelled", "interrupted", "stopped")
+DOWN: tuple[StopCause, ...] = ("endpoint_down", "helper_down")
 # The server resumes its own runs after these.
 RESTARTABLE: tuple[StopCause, ...] = ("process_died", "server_stopped")
 STAGE_NAMES: dict[Stage, str] = {

@@ -7,7 +7,8 @@ from sqlmodel import Session, col
 
 from branchmark.model.base import now
 from branchmark.model.metric import verdict_of
-from branchmark.model.run import ACTIVE, RESTARTABLE, SCORED, Status, StopCause
+from branchmark.model.run import ACTIVE, DOWN, RESTARTABLE, SCORED, Status, StopCause
+from branchmark.model.spec import Snapshot
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.renew import renew_metrics
 from branchmark.runs.summarize import Outcome, summarize
@@ -27,6 +28,11 @@ LOST = Stop("interrupted", "Its process ended before the run did.", "process_die
 SHUT_DOWN = Stop("interrupted", "The server was stopped. It resumes this run when it starts again.", "server_stopped")
 CTRL_C = Stop("cancelled", "Stopped with Ctrl-C.", "ctrl_c")
 TERMINATED = Stop("interrupted", "Its process was told to end.", "terminated")
+
+
+def down_cause(snapshot: Snapshot, endpoint: str) -> StopCause:
+    """The cause of a stop because that endpoint is down. A helper is a judge's or a simulated user's endpoint."""
+    return "endpoint_down" if snapshot.endpoint and snapshot.endpoint.name == endpoint else "helper_down"
 
 
 def conclude(db: Database, run_id: str, stop: Stop = LOST) -> Run:
@@ -107,7 +113,8 @@ def _effective_stop(run: Run, stop: Stop) -> Stop:
     if run.stop_cause == "settled":
         return Stop("stopped", run.reason, "settled")
     if run.stop_requested and stop.cause in RESTARTABLE:
-        return Stop("interrupted", run.reason) if run.reason else Stop("cancelled")
+        cause = run.stop_cause if run.stop_cause in DOWN else None
+        return Stop("interrupted", run.reason, cause) if run.reason else Stop("cancelled")
     return stop
 
 

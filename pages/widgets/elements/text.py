@@ -14,7 +14,7 @@ from pages.widgets.elements.markup import icon, note
 
 MAX_SHOWN = 100_000  # characters; a browser stalls on megabytes of wrapped text
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
-_OPTIONS = re.compile(r" \(--[a-z](?:[^()]|\([^()]*\))*\)")
+_OPTIONS = re.compile(r" \((?:--|`branchmark )[a-z](?:[^()]|\([^()]*\))*\)")
 
 # Markdown's own marks, which a backslash disarms.
 _MARKS = re.compile(r"[\\`*\[\]<>&~$|#{]|(?<![^\W_])_|_(?![^\W_])|^[-+=:]|!$|:(?=\S)|(?<=\d)[.)](?= |$)")
@@ -32,7 +32,7 @@ def md(text: str) -> str:
 
 
 def message(text: str) -> str:
-    """Markdown for one of the core's messages. These name a command's options only in brackets, which are left out."""
+    """Markdown for one of the core's messages. These name commands and options only in brackets, which are left out."""
     return "  \n".join(map(md, _OPTIONS.sub("", text).splitlines()))
 
 
