@@ -71,6 +71,7 @@ def test_a_race_stops_those_behind_and_finishes_the_best(endpoint, target, cli):
     assert (
         len({frozenset([number(b) for b in endpoint.bodies if b["model"] == m][:8]) for m in ("m0", "m3", "m9")}) == 1
     )
+    assert [node["best_of_sweep"] for node in json.loads(cli("tree", "--json").stdout)["nodes"]].count(3) == 1
     assert json.loads(cli("compare", "model m9", "model m3", "--json").stdout)["interval"][1] < 0
 
 

@@ -21,6 +21,8 @@ from branchmark.errors import BadInput
 from branchmark.mcp.server import create_server
 from branchmark.model.gate import GateRules
 from branchmark.model.spec import RunSpec
+from branchmark.runs.create import attach
+from branchmark.store.tables.runs import Run
 from tests.support.cluster import ended
 from tests.support.runs import echo_tests, evaluate, run_spec
 from tests.tracking.test_agents import converse
@@ -155,6 +157,16 @@ def test_dropped_tests_do_not_slip_through_a_gate(actor, cli, parent):
     ungated = child(actor, "m10")
     assert (ungated.status, ungated.edge.tone) == ("stopped", "better")
     assert not check_gate(actor, ungated.id, GateRules(no_regression=True))
+
+
+def test_a_parent_that_was_given_later_passes_no_gate(actor, endpoint, parent):
+    other = evaluate(actor, endpoint, model="m5", name="other", concurrency=64)
+    run = child(actor, "m10")
+    assert check_gate(actor, run.id, GateRules(no_regression=True))
+    runs.delete_runs(actor, [parent.id])
+    with actor.write() as session:
+        attach(session, session.get_one(Run, run.id), other, "manual")
+    assert not check_gate(actor, run.id, GateRules(no_regression=True))
 
 
 def test_an_agent_stops_early_through_run_experiment(actor, parent):

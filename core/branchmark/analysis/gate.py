@@ -76,7 +76,8 @@ def _judge_stopped(session: Session, run: Run, evaluation: Evaluation, rules: Ga
             rule="Finished", passed=False, detail="It stopped early, and this gate needs every test. Resume it."
         )
         return GateReport(run_id=run.id, run=run.name, passed=False, checks=[errors, check])
-    whole, shown = not (stopping.unshared or stopping.race), edge.interval[0] > 0
+    # Edited and dropped tests were counted only against a parent that it was launched to beat.
+    whole, shown = not (stopping.unshared or stopping.race or run.source == "manual"), edge.interval[0] > 0
     detail = sentence(edge, run.kind)
     if edge.interval[1] >= -rules.tolerance and not (whole and shown):
         detail += " That does not settle this gate, which also counts edited and dropped tests. Resume the run."

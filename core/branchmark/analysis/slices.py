@@ -49,7 +49,7 @@ class ComparedSlices(_Slices):
 
 def score_slices(session: Session, run: Run, slicing: Slicing, *, holdout: bool) -> RunSlices:
     vector = load_vector(session, run.id)
-    if vector is None:
+    if vector is None or run.status == "stopped":
         raise BadInput(f"{run.name!r} has no score to slice: its status is {run.status}.")
     entries = zip(vector.scored, vector.errors, vector.sums, strict=True)
     by_position = _held_out(session, run) if holdout else dict(zip(vector.positions, entries, strict=True))

@@ -82,16 +82,19 @@ def group_best(runs: Sequence[Contender]) -> set[str]:
     return {run.id for run in winners if run}
 
 
-def sweep_best(runs: Sequence[Contender]) -> dict[str, int]:
-    """The best of each sweep, with the number of runs that it was picked from."""
+def sweep_best(runs: Sequence[Contender], stopped: Sequence[str | None] = ()) -> dict[str, int]:
+    """The best of each sweep, with the number of runs that it was picked from.
+
+    `stopped` has the sweep of each run that lost a race, which was tried too.
+    """
     winners = {}
     for group in groups_of(runs):
         sweeps = defaultdict(list)
         for run in group:
             sweeps[run.sweep_id].append(run)
         for sweep_id, tried in sweeps.items():
-            if sweep_id and len(tried) > 1 and (best := best_of(tried)):
-                winners[best.id] = len(tried)
+            if sweep_id and (among := len(tried) + stopped.count(sweep_id)) > 1 and (best := best_of(tried)):
+                winners[best.id] = among
     return winners
 
 

@@ -122,7 +122,8 @@ def _assemble(entries: dict[str, _Entry], registered: list[Registered]) -> tuple
     ordered = sorted(entries.values(), key=lambda entry: (entry.node.created_at, entry.node.id))
     contenders = [entry.contender for entry in ordered if entry.contender]
     groups = {run.id: group[0].id for group in groups_of(contenders) for run in group}
-    best, barred, sweeps = group_best(contenders), rebaselined(contenders), sweep_best(contenders)
+    stopped = [entry.node.sweep_id for entry in ordered if entry.node.status == "stopped"]
+    best, barred, sweeps = group_best(contenders), rebaselined(contenders), sweep_best(contenders, stopped)
     stages = {run_id: stage for run_id, stage, *_ in sorted(registered, key=lambda row: STAGE_ORDER.index(row[1]))}
     marked = {}
     for entry in ordered:

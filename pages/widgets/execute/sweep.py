@@ -60,7 +60,7 @@ def _sweep_form(actor: Actor, run: Run) -> None:
         previews = [shown_preview(form, whole[0]), *(preview(actor, each) for each in whole[1:])]
     with st.container(border=True):
         calls = sum(each.calls for each in previews)
-        at_most = "up to " if spec.simulated_user or race else ""
+        at_most = "up to " if spec.simulated_user or spec.tools or race else ""
         st.markdown(f"**{count(len(specs), 'run')} · {at_most}{count(calls, 'call')}** to the endpoint")
         if run.cost and run.status == "succeeded":
             one = money(run.cost, at_most=run.cost_at_most)
