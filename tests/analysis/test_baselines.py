@@ -54,6 +54,19 @@ def test_tests_that_new_ones_push_out_of_a_sample_are_not_dropped(actor):
     assert grown.edge.dropped and finding(grown)[0]
 
 
+def test_nor_are_they_where_the_file_holds_new_outputs(actor):
+    def run(tests, output, behavior="a", **spec):
+        rows = [row | {"output": f"{output} {row['expected']}", "behavior": behavior} for row in echo_tests(tests)]
+        return run_outputs(actor, rows, sample={"size": 10}, **spec)
+
+    run(20, "At", name="main")
+    grown = run(40, "It is at", parent="main")
+    assert grown.edge.dropped and finding(grown)[0]
+    # Here the edit may be what left them out.
+    assert not finding(run(40, "At", "b", parent="main"))[0]
+    assert not finding(run(40, "It is at", parent="main", skip_unscorable=True))[0]
+
+
 def test_a_gate_refuses_a_selection_that_was_only_inherited(actor, cli):
     marked(actor, "+-+-", behaviors="abab", name="half", filter={"behaviors": ["a"]})
     for command in (("run", "--parent", "half"), ("rerun", "half")):

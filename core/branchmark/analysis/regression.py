@@ -32,7 +32,6 @@ class _Entry(NamedTuple):
 
     id: str
     position: int
-    content: int
     scoring: int
     scores: tuple[int, int, float]  # as in `Scores`
     may_have_passed: bool
@@ -56,8 +55,8 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
         return Regression(Edge(levers=edge.levers, label=edge.label, reason="The metrics differ for edited tests."))
     gone = [] if allow_dropped else [old for old in olds.values() if old.may_have_passed and old.id not in news]
     if gone and now.sample:  # new tests push old ones out of a sample, and those are still in the set
-        kept = set(session.exec(select(TestRow.content).where(TestRow.version_id == run.version_id)))
-        gone = [old for old in gone if old.content not in kept]
+        kept = _still_eligible(session, baseline, run)
+        gone = [old for old in gone if old.position not in kept]
     outcomes = Counter(pairs.outcomes(before, after))
     outcomes.update(_edited(old, new) for old, new in edited)
     tries = tries_of(now.metrics.aggregate)
@@ -78,6 +77,22 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
     return Regression(whole, len(edited), len(gone))
 
 
+def _still_eligible(session: Session, baseline: Run, run: Run) -> set[int]:
+    """The positions of the baseline's tests that the run's set has too, alike in all that could leave them out.
+
+    A column of stored outputs changes with every run, so variables count only where a test is skipped for lack of one.
+    """
+    columns = [TestRow.key, TestRow.holdout, TestRow.behavior, TestRow.category]
+    columns += [TestRow.vars_key] if session.get_one(Evaluation, run.id).spec.skip_unscorable else []
+    query = select(TestRow.position).add_columns(*map(col, columns))
+    then, now = (
+        session.connection().execute(query.where(col(TestRow.version_id) == side.version_id)).all()
+        for side in (baseline, run)
+    )
+    kept = {row[1:] for row in now}
+    return {row.position for row in then if row[1:] in kept}
+
+
 def _still_right(old: _Entry, new: _Entry) -> bool | None:
     """Whether an edited test did at least as well as before. None where it has only errors."""
     (old_scored, _, old_sum), (scored, _, total) = old.scores, new.scores
@@ -92,13 +107,13 @@ def _edited(old: _Entry, new: _Entry) -> Outcome:
 
 def _entries(session: Session, run: Run, vector: Vector, without: set[int]) -> Iterator[_Entry]:
     index_of = {position: index for index, position in enumerate(vector.positions) if position not in without}
-    for position, test_id, content in _tests(session, run, list(index_of)):
+    for position, test_id in _tests(session, run, list(index_of)):
         if (at := index_of.get(position)) is not None:
             scores = vector.scored[at], vector.errors[at], vector.sums[at]
             may_have_passed = vector.passing[at] > NONE_PASS or vector.errors[at] > 0
-            yield _Entry(test_id, position, content, vector.scorings[at], scores, may_have_passed)
+            yield _Entry(test_id, position, vector.scorings[at], scores, may_have_passed)
 
 
-def _tests(session: Session, run: Run, positions: Sequence[int]) -> Sequence[tuple[int, str, int]]:
-    query = select(TestRow.position, TestRow.test_id, TestRow.content).where(TestRow.version_id == run.version_id)
+def _tests(session: Session, run: Run, positions: Sequence[int]) -> Sequence[tuple[int, str]]:
+    query = select(TestRow.position, TestRow.test_id).where(TestRow.version_id == run.version_id)
     return session.exec(query.where(col(TestRow.position).in_(positions)) if len(positions) <= FEW else query).all()
