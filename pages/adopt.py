@@ -12,7 +12,7 @@ from branchmark.errors import validating
 from branchmark.formats import count
 from branchmark.lineage.direction import usual_direction
 from branchmark.model.experiment import Direction, ExperimentType
-from branchmark.tracking.adopted_versions import Contest
+from branchmark.tracking.adopted_versions import ProductionConflict
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.log_file import read_log
 from pages.widgets.elements.markup import show
@@ -39,15 +39,15 @@ def from_mlflow(actor: Actor) -> None:
         token = st.text_input("Token", type="password", placeholder="If it needs one. It is not stored.")
         if st.form_submit_button("Connect"):
             st.session_state["adopt.surveys"] = {}
-            st.session_state.pop("adopt.contested", None)
+            st.session_state.pop("adopt.conflicts", None)
     if "adopt.surveys" not in st.session_state:
         return
     with explained():
         everything = survey(actor, url, token, ())
         chosen = st.multiselect("Experiments", everything.experiments, placeholder="All experiments")
         choose_and_adopt(actor, url, token, chosen, survey(actor, url, token, tuple(chosen)))
-        if "adopt.contested" in st.session_state:
-            settle_production(actor, url, token, *st.session_state["adopt.contested"])
+        if "adopt.conflicts" in st.session_state:
+            settle_production(actor, url, token, *st.session_state["adopt.conflicts"])
 
 
 def survey(actor: Actor, url: str, token: str, experiments: tuple[str, ...]) -> Survey:
@@ -105,10 +105,10 @@ def choose_and_adopt(actor: Actor, url: str, token: str, experiments: list[str],
     adopt(actor, url, token, asked)
 
 
-def settle_production(actor: Actor, url: str, token: str, asked: Adoption, contests: list[Contest]) -> None:
+def settle_production(actor: Actor, url: str, token: str, asked: Adoption, conflicts: list[ProductionConflict]) -> None:
     question = st.empty()
     with question.container():
-        st.warning("  \n".join(md(str(contest)) for contest in contests), icon=":material/swap_horiz:")
+        st.warning("  \n".join(md(str(conflict)) for conflict in conflicts), icon=":material/swap_horiz:")
         with st.container(horizontal=True):
             keep = st.button("Keep what is in production")
             replace = st.button("Use MLflow's", help="What is in production now is archived.")
@@ -118,7 +118,7 @@ def settle_production(actor: Actor, url: str, token: str, asked: Adoption, conte
 
 
 def adopt(actor: Actor, url: str, token: str, asked: Adoption) -> None:
-    st.session_state.pop("adopt.contested", None)
+    st.session_state.pop("adopt.conflicts", None)
     progress = st.empty()
     with st.spinner("Adopting…"):
         done = adopt_mlflow(
@@ -126,8 +126,8 @@ def adopt(actor: Actor, url: str, token: str, asked: Adoption) -> None:
         )
     progress.empty()
     report([done.summary, *done.notes])
-    if done.contests:
-        st.session_state["adopt.contested"] = asked, done.contests
+    if done.conflicts:
+        st.session_state["adopt.conflicts"] = asked, done.conflicts
 
 
 def from_file(actor: Actor) -> None:

@@ -1,4 +1,4 @@
-"""Overview: the Experiments lens."""
+"""Overview: how the scores moved, and what is running."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import htpy as h
 import streamlit as st
 
 from branchmark import formats
-from branchmark.actions.overview import Lens, active_runs, ended_runs, overview
+from branchmark.actions.overview import ScoreHistory, active_runs, ended_runs, overview
 from branchmark.model.tree import Node
 from pages.widgets.elements.badges import stage_badge, status_badge
 from pages.widgets.elements.charts import charts
@@ -31,8 +31,8 @@ def run_figure(label: str, node: Node, scope: str) -> Figure:
     return Figure(label, formats.score(node.score, node.kind), [about, scope], [on_tree(node)])
 
 
-def against_production(lens: Lens) -> Figure:
-    label, latest, live = "Latest against production", lens.runs[-1], lens.production
+def against_production(history: ScoreHistory) -> Figure:
+    label, latest, live = "Latest against production", history.runs[-1], history.production
     if live is None:
         return Figure(label, formats.NOTHING, ["No run is in production here. Open a run, and register it."])
     figure = delta_figure(label, live.edge, latest.kind) if live.edge else Figure(label, "The same run")
@@ -42,12 +42,12 @@ def against_production(lens: Lens) -> Figure:
     return replace(figure, notes=[*figure.notes, production], links=links)
 
 
-def experiments(lens: Lens) -> None:
+def experiments(history: ScoreHistory) -> None:
     no_best = Figure("Best so far", formats.NOTHING, ["It takes two runs that can be ranked against each other."])
-    best = run_figure("Best so far", lens.best, f"Of {lens.best_among}") if lens.best else no_best
-    latest = run_figure("Latest", lens.runs[-1], lens.latest_part and f"On {lens.latest_part}")
-    show(figure_cards([latest, against_production(lens), best]))
-    charts(history_chart(lens))
+    best = run_figure("Best so far", history.best, f"Of {history.best_among}") if history.best else no_best
+    latest = run_figure("Latest", history.runs[-1], history.latest_part and f"On {history.latest_part}")
+    show(figure_cards([latest, against_production(history), best]))
+    charts(history_chart(history))
 
 
 def running(seen: object, busy: bool) -> None:
@@ -72,13 +72,13 @@ with st.spinner("Reading the runs…"):
 shell.header("Overview", f"{formats.count(found.total, 'run')} in the workspace {actor.workspace}.")
 with st.container(horizontal=True, vertical_alignment="center"):
     show(h.h3["Experiments"], width="content")
-    if found.lens:
+    if found.history:
         url_select("Question", "question", found.questions, found.question, width=360)
     st.space("stretch")
     link("runs", "Open the tree", symbol="account_tree", view="tree")
 st.fragment(running, run_every=BUSY_SECONDS if found.active else IDLE_SECONDS)(ended, bool(found.active))
-if found.lens:
-    experiments(found.lens)
+if found.history:
+    experiments(found.history)
 else:
     shell.empty(
         "No scores yet",
@@ -89,4 +89,4 @@ outside = [
     h.p[stage_badge("production"), " ", h.b[model.model], f" version {model.version} has no experiment."]
     for model in found.production_without_experiment
 ]
-show(outside, bool(found.lens) and not found.active and note("Nothing is running."))
+show(outside, bool(found.history) and not found.active and note("Nothing is running."))

@@ -6,7 +6,7 @@ import streamlit as st
 
 from branchmark import formats
 from branchmark.actions.results import get_result
-from branchmark.actions.reviews import Pile, Place, get_review, review_queue, reviewed, undo_review
+from branchmark.actions.reviews import Place, Subset, get_review, review_queue, reviewed, undo_review
 from branchmark.actions.runs import get_run
 from branchmark.store.tables.reviews import Review
 from pages.widgets.elements.markup import card, meter, show
@@ -15,7 +15,7 @@ from pages.widgets.runs.review import attempt, review_controls, review_totals, s
 from pages.widgets.shell.links import back
 from pages.widgets.shell.shell import current_actor, empty, header, page_state
 
-PILES: dict[str, Pile] = {"Failures": "failures", "Passes": "passes", "All": "all", "Reviewed": "reviewed"}
+SUBSETS: dict[str, Subset] = {"Failures": "failures", "Passes": "passes", "All": "all", "Reviewed": "reviewed"}
 
 actor = current_actor()
 if not st.query_params.get("run"):
@@ -65,7 +65,7 @@ with work:
     bar = st.container(horizontal=True, vertical_alignment="center")
     label = bar.segmented_control(
         "Results",
-        PILES,
+        SUBSETS,
         default="Failures",
         required=True,
         key="show",
@@ -78,7 +78,7 @@ with work:
     at = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", st.query_params.get("result", ""))
     after = st.session_state.get("review.after")
     asked = (int(at[1]), int(at[2])) if at and not after else None
-    queue = review_queue(actor, run.id, PILES[label], asked, after=after)
+    queue = review_queue(actor, run.id, SUBSETS[label], asked, after=after)
     stand(queue.place)
     st.session_state.pop("review.after", None)  # only now, as a second key may cut this drawing short
     with bar:

@@ -350,8 +350,8 @@ def test_an_adopted_version_that_was_promoted_here_is_not_replaced_unasked(actor
     set_stage(actor, "churn", 3, "production")
     mlflow.data["model_versions"].append({"name": "churn", "version": "4", "run_id": "id-other"})
     mlflow.data["registered_models"][0]["aliases"][0]["version"] = "4"
-    [contest] = adopt_mlflow(actor, mlflow.url, ASKED).contests
-    assert (contest.version, contest.mlflow_version, in_production(actor)) == (3, 4, ["trial"])
+    [conflict] = adopt_mlflow(actor, mlflow.url, ASKED).conflicts
+    assert (conflict.version, conflict.mlflow_version, in_production(actor)) == (3, 4, ["trial"])
 
 
 @pytest.mark.parametrize(("answer", "live"), [("Keep what is in production", "ours"), ("Use MLflow's", "a")])

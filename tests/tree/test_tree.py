@@ -145,8 +145,8 @@ def test_the_overview_holds_the_latest_run_against_the_revision_in_production(ac
     found = overview(actor)
     assert list(found.questions.values()) == ["supervised · roc_auc · won", "supervised · mae · won"]
     assert {f"{task.name} · won" for task in list_tasks(actor)} == set(found.questions.values())
-    assert (found.lens.best.name, found.lens.production.score) == ("top", 0.6)
-    assert found.lens.production.edge.delta == approx(0.1)
+    assert (found.history.best.name, found.history.production.score) == ("top", 0.6)
+    assert found.history.production.edge.delta == approx(0.1)
     assert [node.name for node in found.active] == ["training"]
 
 
@@ -154,8 +154,8 @@ def test_the_overview_marks_where_the_test_set_changed(actor):
     for name, outputs in (("a", ["yes"]), ("b", ["yes"]), ("c", ["yes", "no"])):
         run_outputs(actor, answers(*outputs), name=name)
     duplicate(actor, "a")
-    lens = overview(actor).lens
-    assert ([node.name for node in lens.runs], [node.name for node in lens.new_tests]) == (["a", "b", "c"], ["c"])
+    history = overview(actor).history
+    assert ([node.name for node in history.runs], [node.name for node in history.new_tests]) == (["a", "b", "c"], ["c"])
 
 
 RUN = st.fixed_dictionaries(

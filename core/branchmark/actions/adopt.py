@@ -19,7 +19,7 @@ from branchmark.model.artifacts import Points
 from branchmark.model.logged import Logged
 from branchmark.store.tables.runs import Run
 from branchmark.tracking import adopted_versions, adoption
-from branchmark.tracking.adopted_versions import Contest
+from branchmark.tracking.adopted_versions import ProductionConflict
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.mlflow import Mlflow, MlflowError, MlflowRun, RegisteredModel, Version
 from branchmark.tracking.mlflow_curves import new_curves
@@ -49,7 +49,7 @@ class Adopted:
     kept: int = 0
     model_versions: int = 0
     curves: int = 0
-    contests: list[Contest] = field(default_factory=list)
+    conflicts: list[ProductionConflict] = field(default_factory=list)
     """To decide them, adopt again with `replace_production`."""
     notes: list[str] = field(default_factory=list)
 
@@ -114,7 +114,7 @@ def adopt_mlflow(
             _require_seen(asked, seen)
         with actor.write() as session:
             staged = list(adopted_versions.staged(models, versions, asked))
-            done.model_versions, done.contests = adopted_versions.adopt_versions(
+            done.model_versions, done.conflicts = adopted_versions.adopt_versions(
                 session, actor.workspace, server, staged, asked, actor.name
             )
         if asked.curves:

@@ -40,7 +40,7 @@ class TroubledTest:
 
 
 @dataclass(frozen=True)
-class Troubled:
+class TroubledTests:
     tests: list[TroubledTest]
     total: int
     runs: int  # without copies and re-scores
@@ -90,7 +90,7 @@ def find_tests(actor: Actor, test_set: str, search: str = "", limit: int = 50) -
 @public()
 def troubled_tests(
     actor: Actor, test_set: str, trouble: Trouble, offset: int = 0, limit: int = 50, scored_by: str | None = None
-) -> Troubled:
+) -> TroubledTests:
     """Among the selection tests of the newest version that was run.
 
     For `never_passed`, only runs with the same metrics count: those of `scored_by`, or else the commonest.
@@ -109,7 +109,7 @@ def troubled_tests(
         rows = {row[0]: row[1:] for row in connection.execute(query.where(col(TestRow.position).in_(page)))}
     counts = (past.tried, past.passed, past.flips, past.chances)
     listed = [TroubledTest(*rows[at], *(int(count[index]) for count in counts)) for at, index in page.items()]
-    return Troubled(listed, len(found), past.runs, chosen, tuple(ways))
+    return TroubledTests(listed, len(found), past.runs, chosen, tuple(ways))
 
 
 @lru_cache(maxsize=8)

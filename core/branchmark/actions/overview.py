@@ -1,4 +1,4 @@
-"""The Experiments lens: how the scores on one question moved, and where the latest run stands."""
+"""The overview: how the scores on one question moved, and where the latest run stands."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Production:
 
 
 @dataclass(frozen=True)
-class Lens:
+class ScoreHistory:
     runs: list[Node]
     """Those with a score, oldest first, without copies and re-scores."""
     latest_part: str
@@ -54,12 +54,12 @@ class Overview:
     questions: dict[str, str]
     """Titles by id, the most recently run first. A question is a test set, or a group of tracked experiments."""
     question: str | None
-    lens: Lens | None
+    history: ScoreHistory | None
     production_without_experiment: list[OutsideModel]
 
 
 def overview(actor: Actor, question: str | None = None) -> Overview:
-    """The lens is on `question`, or else on the one that was run last."""
+    """The history is on `question`, or else on the one that was run last."""
     tree = experiment_forest(actor).tree
     nodes = [node for node in tree.nodes if not node.archived]
     asked = defaultdict(list)
@@ -72,8 +72,8 @@ def overview(actor: Actor, question: str | None = None) -> Overview:
         for key in dict.fromkeys([*list(asked)[:MAX_QUESTIONS], *filter(None, [chosen])]):
             title = _title(session, asked[key][0])
             titles[key] = f"{title} · from {asked[key][-1].name}" if title in titles.values() else title
-        lens = _lens(session, tree.nodes, asked[chosen][::-1]) if chosen else None
-    return Overview(len(nodes), active_runs(actor), titles, chosen, lens, tree.production_without_experiment)
+        history = _score_history(session, tree.nodes, asked[chosen][::-1]) if chosen else None
+    return Overview(len(nodes), active_runs(actor), titles, chosen, history, tree.production_without_experiment)
 
 
 def active_runs(actor: Actor) -> list[Node]:
@@ -102,7 +102,7 @@ def _title(session: Session, node: Node) -> str:
     return " · ".join(map(str, filter(None, [wording.tracked_task(node.type, node.metric), *about])))
 
 
-def _lens(session: Session, nodes: list[Node], runs: list[Node]) -> Lens:
+def _score_history(session: Session, nodes: list[Node], runs: list[Node]) -> ScoreHistory:
     members = list({node.group: node for node in reversed(runs) if node.group}.values())  # one of each, newest first
     ranked = next((node for node in members if not _part(session, node)), members[0] if members else None)
     group = [node for node in nodes if ranked and node.group == ranked.group]
@@ -112,7 +112,7 @@ def _lens(session: Session, nodes: list[Node], runs: list[Node]) -> Lens:
         tests = _part(session, best) or f"all {count(session.get_one(Run, best.id).tests, 'selection test')}"
         among += f" on {tests} of version {best.version}"
     new_tests = [node for before, node in pairwise(runs) if node.version != before.version]
-    return Lens(runs, _part(session, runs[-1]), best, among, _production(session, nodes, runs[-1]), new_tests)
+    return ScoreHistory(runs, _part(session, runs[-1]), best, among, _production(session, nodes, runs[-1]), new_tests)
 
 
 def _part(session: Session, node: Node) -> str:

@@ -23,7 +23,7 @@ from branchmark.store.tables.testsets import TestRow
 MAX_COMMENT = 5000
 
 Place = tuple[int, int]  # a result's position and repeat
-Pile = Literal["failures", "passes", "all", "reviewed"]
+Subset = Literal["failures", "passes", "all", "reviewed"]
 
 
 class ReviewInput(Value):
@@ -63,10 +63,10 @@ class ReviewChange(Value):
 
 @dataclass(frozen=True)
 class Queue:
-    """Where a reviewer stands in a pile of results."""
+    """Where a reviewer stands in a subset of results."""
 
     place: Place | None  # None when nothing is left to review
-    number: int  # of that place in the pile, from 1
+    number: int  # of that place in the subset, from 1
     total: int
     reviewed: int
     previous: Place | None = None
@@ -148,13 +148,15 @@ def all_reviews(actor: Actor, ref: str) -> Reviews:
         return Reviews(**dict(review_summary(session, run)), reviews=records)
 
 
-def review_queue(actor: Actor, ref: str, pile: Pile, at: Place | None = None, *, after: Place | None = None) -> Queue:
-    """Stands `at` a place of the pile, or else on the next without a review: `after` a place, then from the top."""
+def review_queue(
+    actor: Actor, ref: str, subset: Subset, at: Place | None = None, *, after: Place | None = None
+) -> Queue:
+    """Stands `at` a place of the subset, or else on the next without a review: `after` a place, then from the top."""
     order = (col(ResultRow.position), col(ResultRow.repeat))
     here = tuple_(*order)
     with actor.read() as session:
         run, connection = _evaluation(session, actor, ref), session.connection()
-        places = select(*order).where(col(ResultRow.run_id) == run.id, *_in_pile(pile))
+        places = select(*order).where(col(ResultRow.run_id) == run.id, *_in_subset(subset))
 
         def first(*where: Any, backwards: bool = False) -> Place | None:
             query = places.where(*where).order_by(*(column.desc() if backwards else column for column in order))
@@ -164,7 +166,7 @@ def review_queue(actor: Actor, ref: str, pile: Pile, at: Place | None = None, *,
         def count(*where: Any) -> int:
             return connection.scalar(places.with_only_columns(func.count()).where(*where)) or 0
 
-        waiting = () if pile == "reviewed" else (~_has_review(),)
+        waiting = () if subset == "reviewed" else (~_has_review(),)
         place = (at and first(here == at)) or (after and first(here > after, *waiting)) or first(*waiting)
         reviews = select(col(Review.position), col(Review.repeat)).where(col(Review.run_id) == run.id)
         total, done = count(), count(here.in_(reviews))
@@ -185,7 +187,7 @@ def _place_of(actor: Actor, ref: str, test_id: str, repeat: int) -> Place:
     raise NotFound(f"{run.name!r} has no {which} the test {test_id!r}.")
 
 
-def _in_pile(pile: Pile) -> list[ColumnElement[bool]]:
+def _in_subset(subset: Subset) -> list[ColumnElement[bool]]:
     verdict = col(ResultRow.verdict)
     own = {
         "failures": verdict == "fail",
@@ -193,7 +195,7 @@ def _in_pile(pile: Pile) -> list[ColumnElement[bool]]:
         "all": verdict.in_(("pass", "fail")) | ((verdict == "error") & col(ResultRow.output).is_not(None)),
         "reviewed": _has_review(),
     }
-    return [~col(ResultRow.holdout), own[pile]]
+    return [~col(ResultRow.holdout), own[subset]]
 
 
 def _has_review() -> ColumnElement[bool]:

@@ -14,7 +14,7 @@ from branchmark.actions.rescoring import finished_rescore
 from branchmark.analysis import matrix
 from branchmark.analysis.exports import result_record
 from branchmark.analysis.matrix import ABSENT, Matrix, RunTests, Which
-from branchmark.analysis.side_by_side import MAX_RUNS, SideBySide, entrant, setting_rows
+from branchmark.analysis.side_by_side import MAX_RUNS, SideBySide, compared_run, setting_rows
 from branchmark.errors import BadInput, Forbidden
 from branchmark.model.result import Result
 from branchmark.model.test import Test
@@ -61,7 +61,7 @@ def side_by_side(
     with actor.read() as session:
         return SideBySide(
             baseline=first.id,
-            runs=[entrant(session, run, comparisons.get(run.id)) for run in runs],
+            runs=[compared_run(session, run, comparisons.get(run.id)) for run in runs],
             settings=setting_rows(session, runs),
             tests=len(rows.get("all", ())),
             disagreements=len(rows.get("disagree", ())),

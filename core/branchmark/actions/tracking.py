@@ -18,9 +18,9 @@ from branchmark.model.logged import MAX_LOGGED, Logged
 from branchmark.runs import liveness
 from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Revision, Run
-from branchmark.tracking.logbook import SILENCE, Logbook, Receipt
 from branchmark.tracking.plan_files import PlanFiles
 from branchmark.tracking.predictions import with_evidence
+from branchmark.tracking.writer import SILENCE, ExperimentWriter, Receipt
 
 
 @public()
@@ -37,10 +37,10 @@ def log_experiments(
     entries = {place: with_evidence(entry) for place, entry in entries.items()}  # before other writers have to wait
     files = PlanFiles(actor.db, actor.workspace)
     with actor.write() as session:
-        logbook = Logbook(
+        writer = ExperimentWriter(
             session, actor.workspace, files, by=actor.name, step_id=actor.step_id, agent=actor.agent, silence=silence
         )
-        return logbook.log(entries, on_progress)
+        return writer.log(entries, on_progress)
 
 
 @public()

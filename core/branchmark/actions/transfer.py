@@ -37,9 +37,9 @@ from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets.staging import Staged, digest
 from branchmark.testsets.table import BadRow
 from branchmark.testsets.versions import store_version
-from branchmark.tracking.logbook import Logbook
 from branchmark.tracking.plan_files import PlanFiles
 from branchmark.tracking.uploads import entries_of, store_upload
+from branchmark.tracking.writer import ExperimentWriter
 
 Owned = TypeVar("Owned", Run, TestSet, Endpoint, StoredMetric)
 
@@ -98,8 +98,8 @@ def _receive_tracked(actor: Actor, bundle: TrackedBundle) -> Run:
     entries = entries_of(bundle)
     reap(actor.db, actor.workspace)
     with actor.write() as session:
-        logbook = Logbook(session, actor.workspace, PlanFiles(actor.db, actor.workspace), by=actor.name)
-        return store_upload(session, actor.workspace, logbook, bundle, entries)
+        writer = ExperimentWriter(session, actor.workspace, PlanFiles(actor.db, actor.workspace), by=actor.name)
+        return store_upload(session, actor.workspace, writer, bundle, entries)
 
 
 @contextmanager

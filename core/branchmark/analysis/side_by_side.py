@@ -21,7 +21,7 @@ from branchmark.store.tables.runs import Evaluation, Revision, Run
 MAX_RUNS = 8
 
 
-class Entrant(Value):
+class ComparedRun(Value):
     """One of the runs."""
 
     id: str
@@ -79,7 +79,7 @@ class SettingRow(Value):
 
 class SideBySide(Value):
     baseline: str
-    runs: list[Entrant]
+    runs: list[ComparedRun]
     settings: list[SettingRow]
     tests: int
     """The selection tests that any of the evaluations holds."""
@@ -99,14 +99,14 @@ class SideBySide(Value):
         return "\n".join(lines)
 
 
-def entrant(session: Session, run: Run, comparison: Comparison | None) -> Entrant:
+def compared_run(session: Session, run: Run, comparison: Comparison | None) -> ComparedRun:
     metrics: dict[str, float] = {}
     if run.kind == "tracked":
         metrics = session.get_one(Revision, (run.id, run.revision)).experiment.metrics
     elif run.status in SCORED and (summary := session.get_one(Evaluation, run.id).summary):
         metrics = {name: tally.rate for name, tally in summary.metrics.items() if tally.rate is not None}
-    own = {name: getattr(run, name) for name in Entrant.model_fields.keys() & Run.model_fields}
-    return Entrant(**own, metrics=metrics, comparison=comparison)
+    own = {name: getattr(run, name) for name in ComparedRun.model_fields.keys() & Run.model_fields}
+    return ComparedRun(**own, metrics=metrics, comparison=comparison)
 
 
 def setting_rows(session: Session, runs: Sequence[Run]) -> list[SettingRow]:

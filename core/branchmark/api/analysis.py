@@ -114,7 +114,7 @@ def follow_through_runs(
 @router.get("/troubled")
 def troubled_tests(
     actor: Caller, tests: str, trouble: follow.Trouble, offset: Offset = 0, limit: Limit = 100
-) -> follow.Troubled:
+) -> follow.TroubledTests:
     return follow.troubled_tests(actor, tests, trouble, offset, limit)
 
 

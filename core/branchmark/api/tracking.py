@@ -11,7 +11,7 @@ from branchmark.api.common import Caller, Limit, Offset, Page, Ref
 from branchmark.model.base import Value
 from branchmark.model.experiment import Experiment
 from branchmark.model.logged import MAX_LOGGED, Logged
-from branchmark.tracking.logbook import SILENCE, Receipt
+from branchmark.tracking.writer import SILENCE, Receipt
 
 router = APIRouter(prefix="/workspaces/{workspace_id}", tags=["tracking"])
 

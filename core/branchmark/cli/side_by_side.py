@@ -1,7 +1,7 @@
 """How `compare` prints three or more runs."""
 
 from branchmark import formats
-from branchmark.analysis.side_by_side import Entrant, SideBySide
+from branchmark.analysis.side_by_side import ComparedRun, SideBySide
 from branchmark.cli.output import print_table, say
 from branchmark.lineage.settings import value_text
 
@@ -33,7 +33,7 @@ def print_side_by_side(found: SideBySide) -> None:
                 say(f"  {result['verdict'] or '':5}  {names[run_id]}: {said}")
 
 
-def _line(run: Entrant) -> list[str]:
+def _line(run: ComparedRun) -> list[str]:
     against, change = run.comparison, ["", "", "", ""]
     if against and against.delta is not None:
         change[0] = formats.delta(against.delta, run.kind)

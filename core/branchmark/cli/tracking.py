@@ -104,10 +104,10 @@ def adopt(
     if as_json:
         print_json(done)
         return
-    say("\n".join([done.summary, *done.notes, *map(str, done.contests)]))
-    if done.contests and sys.stdin.isatty():
+    say("\n".join([done.summary, *done.notes, *map(str, done.conflicts)]))
+    if done.conflicts and sys.stdin.isatty():
         replace = click.confirm("Put MLflow's in production, and archive what is there?")
         adopted(asked.model_copy(update={"replace_production": replace}))
         say("MLflow's is in production." if replace else "Production stays as it is.")
-    elif done.contests:
+    elif done.conflicts:
         say("Production stays as it is. To decide, adopt again with --replace-production or --keep-production.")

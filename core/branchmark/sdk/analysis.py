@@ -11,7 +11,7 @@ from typing import Any, Protocol, Unpack, get_args, overload
 
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import ExportFormat, export_results, format_of
-from branchmark.actions.follow import Followed, Trouble, Troubled, troubled_tests
+from branchmark.actions.follow import Followed, Trouble, TroubledTests, troubled_tests
 from branchmark.actions.follow import follow as follow_runs
 from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
@@ -108,7 +108,7 @@ def follow(
     return connect(**where).call(follow_runs, test_set=tests, test_id=test_id, behavior=behavior)
 
 
-def troubled(tests: str, *, limit: int = 100, **where: Unpack[Where]) -> dict[str, Troubled]:
+def troubled(tests: str, *, limit: int = 100, **where: Unpack[Where]) -> dict[str, TroubledTests]:
     """The tests of a set that no run passes (`never_passed`), and those that flip most (`flipping`)."""
     connection = connect(**where)
     return {trouble: connection.call(troubled_tests, tests, trouble, limit=limit) for trouble in get_args(Trouble)}

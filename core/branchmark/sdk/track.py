@@ -23,7 +23,7 @@ from branchmark.model.spec import Hypothesis
 from branchmark.sdk.git import git_commit
 from branchmark.sdk.rescue import rescue, rescue_files
 from branchmark.sdk.tracker import Tracker
-from branchmark.tracking.logbook import Receipt
+from branchmark.tracking.writer import Receipt
 
 BEAT_SECONDS = 30
 SILENCE = timedelta(seconds=6 * BEAT_SECONDS)  # after which a server takes the run for interrupted

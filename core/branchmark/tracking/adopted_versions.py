@@ -26,7 +26,7 @@ _NOTE = "From MLflow"
 
 
 @dataclass(frozen=True)
-class Contest:
+class ProductionConflict:
     """MLflow has one version of a model in production, and someone put another there in Branchmark."""
 
     model: str
@@ -82,7 +82,7 @@ def unknown_aliases(models: list[RegisteredModel], asked: Adoption) -> list[str]
 
 def adopt_versions(
     session: Session, workspace: str, server: Mlflow, versions: list[tuple[Version, Stage]], asked: Adoption, by: str
-) -> tuple[int, list[Contest]]:
+) -> tuple[int, list[ProductionConflict]]:
     """Returns the number changed, and the conflicts. A stage set here stays until it changes in MLflow."""
     adopted = select(Run).where(Run.workspace_id == workspace, col(Run.key).startswith(key_of("")))
     runs = {run.key: run for run in session.exec(adopted)}
@@ -104,7 +104,7 @@ def adopt_versions(
                 given = row.stage if row else "validated"
                 if asked.replace_production is None:  # it is not marked as seen, so the next adoption asks again
                     stage = (row and row.external_stage) or given
-                    conflicts.append(Contest(name, live.version, version.version))
+                    conflicts.append(ProductionConflict(name, live.version, version.version))
             if row is None:
                 row = registry.add_version(session, workspace, name, given, by=by, note=_NOTE, at_least=version.version)
             registry.move(session, row, given, by=by, note=_NOTE)

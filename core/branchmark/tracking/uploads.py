@@ -15,8 +15,8 @@ from branchmark.runs.curves import store_curves
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.tracked_bundle import SentParent, TrackedBundle, TrackedHeader
 from branchmark.store.tables.runs import Revision, Run
-from branchmark.tracking.logbook import Logbook, identity
 from branchmark.tracking.predictions import with_evidence
+from branchmark.tracking.writer import ExperimentWriter, identity
 
 
 def entries_of(bundle: TrackedBundle) -> list[Logged]:
@@ -38,7 +38,7 @@ def entries_of(bundle: TrackedBundle) -> list[Logged]:
 
 
 def store_upload(
-    session: Session, workspace: str, logbook: Logbook, bundle: TrackedBundle, entries: Sequence[Logged]
+    session: Session, workspace: str, writer: ExperimentWriter, bundle: TrackedBundle, entries: Sequence[Logged]
 ) -> Run:
     """A run that has the key here gains the revisions, curves, files and parent that it lacks."""
     header = bundle.header
@@ -46,11 +46,11 @@ def store_upload(
     if known and known.status in ACTIVE:
         raise Conflict(f"{known.name!r} is {known.status} here. Send it again when it has ended.")
     if not known and not session.get(Run, header.id):
-        logbook.ids[header.key] = header.id
+        writer.ids[header.key] = header.id
     numbers = _stored_already(_history(session, known), entries) if known else []
     if known and numbers[-1:] == [known.revision] and len(numbers) == len(entries):
         numbers.pop()  # its secondary metrics, or its status, may be new
-    logged = [logbook.log({"The uploaded run": entry}, lambda _: None)[0] for entry in entries[len(numbers) :]]
+    logged = [writer.log({"The uploaded run": entry}, lambda _: None)[0] for entry in entries[len(numbers) :]]
     run = known or session.get_one(Run, logged[0].id)
     if not known:
         run.archived, run.gate_failed, run.sweep_id = header.archived, header.gate_failed, header.sweep_id

@@ -10,7 +10,7 @@ from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions.side_by_side import TestAcross, tests_across
 from branchmark.analysis.matrix import Which
-from branchmark.analysis.side_by_side import Entrant, SideBySide
+from branchmark.analysis.side_by_side import ComparedRun, SideBySide
 from branchmark.lineage.settings import canonical, value_text
 from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE
@@ -92,7 +92,7 @@ def _matrix(found: SideBySide, corner: str, rows: Sequence[Iterable[h.Node]], if
     )
 
 
-def _run_head(run: Entrant, baseline: str) -> Iterator[h.Node]:
+def _run_head(run: ComparedRun, baseline: str) -> Iterator[h.Node]:
     against = run.comparison
     yield h.b[anchor("run", formats.shorten(run.name, 60), run=run.id)]
     share = f" {min(run.done, run.planned) * 100 // run.planned}%" if run.score is None and run.planned else ""
@@ -130,7 +130,7 @@ def _test_head(across: TestAcross) -> h.Element:
     return h.th(scope="row")[h.div(".stack")[_prose(test.text), expected or None]]
 
 
-def _outcome(run: Entrant, across: TestAcross) -> h.Element:
+def _outcome(run: ComparedRun, across: TestAcross) -> h.Element:
     """Of several repeats it shows the worst."""
     results = across.results.get(run.id)
     if not results:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import htpy as h
 
 from branchmark import formats
-from branchmark.actions.overview import Lens
+from branchmark.actions.overview import ScoreHistory
 from branchmark.model.tree import Node
 from pages.widgets.elements.charts import RATE_AXIS, Chart, Json, key_sign, plot_text
 from pages.widgets.elements.choice import asked
@@ -20,9 +20,9 @@ MAX_TAGS, MAX_MARKS, MAX_POINTS, TICKS = 7, 12, 1000, 7
 CROWD = 200  # points, among which solid lines would show nothing
 
 
-def history_chart(lens: Lens) -> Chart:
+def history_chart(history: ScoreHistory) -> Chart:
     """A line for each tag. It is dotted between two runs whose whole scores cannot be ranked against each other."""
-    colours, runs = palette(), lens.runs[-MAX_POINTS:]
+    colours, runs = palette(), history.runs[-MAX_POINTS:]
     order = {node.id: place for place, node in enumerate(runs)}
     tags = [tag for tag, _ in Counter(tag for node in runs for tag in node.tags).most_common(MAX_TAGS)]
     alone, traces = asked("tag", tags), []
@@ -35,8 +35,10 @@ def history_chart(lens: Lens) -> Chart:
     if not alone and (others := [node for node in runs if not set(tags).intersection(node.tags)]):
         traces += _series(others, order, colours.neutral if tags else colours.accent)
         key.append(bool(tags) and h.span[key_sign("●", colours.neutral), "other runs"])
-    marks = [(lens.best, "★", "Best so far", "star", colours.warning)]
-    marks.append((lens.production.node if lens.production else None, "◯", "In production", "circle-open", colours.text))
+    marks = [(history.best, "★", "Best so far", "star", colours.warning)]
+    marks.append(
+        (history.production.node if history.production else None, "◯", "In production", "circle-open", colours.text)
+    )
     for node, sign, name, symbol, colour in marks:
         if node and node.id in order:
             traces.append(_points([node], order) | {"marker": {"symbol": symbol, "size": 17, "color": colour}})
@@ -45,11 +47,11 @@ def history_chart(lens: Lens) -> Chart:
         "yaxis": RATE_AXIS if runs[0].kind == "evaluation" else {},
         "xaxis": _time_axis(runs),
         "margin": {"t": 16},
-        **_test_set_marks([node for node in lens.new_tests if node.id in order][-MAX_MARKS:], order),
+        **_test_set_marks([node for node in history.new_tests if node.id in order][-MAX_MARKS:], order),
     }
     hints = [
         runs[-1].direction == "lower" and "Lower is better.",
-        len(lens.runs) > MAX_POINTS and f"These are the last {MAX_POINTS:,} runs.",
+        len(history.runs) > MAX_POINTS and f"These are the last {MAX_POINTS:,} runs.",
         "A dotted line joins runs that cannot be ranked together. Click a point to see its run, or drag to zoom.",
         bool(tags) and "Click a tag to see it alone.",
     ]

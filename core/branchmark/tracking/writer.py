@@ -46,7 +46,7 @@ class Receipt:
     """What was wrong with its folds or predictions. The run was logged all the same."""
 
 
-class Logbook:
+class ExperimentWriter:
     """Logs experiments in one transaction. A running run counts as dead after `silence` without a new log."""
 
     def __init__(
