@@ -140,7 +140,9 @@ def find_baseline(session: Session, run: Run, against: str | None) -> Baseline:
     else:
         attempt, baseline = run, session.get_one(Run, run.parent_id)
         # Another try at a run that failed its gate is held against that run's baseline, or it would pass by retrying.
-        while attempt.source in ("rerun", "rescore", "replicate") and baseline.gate_failed and baseline.parent_id:
+        while attempt.source in ("rerun", "rescore", "replicate") and baseline.gate_failed:
+            if baseline.parent_id is None:
+                raise BadInput(f"{baseline.name!r} failed its gate and has no parent. Name a baseline with --against.")
             attempt, baseline = baseline, session.get_one(Run, baseline.parent_id)
     revision = baseline_revision(session, baseline, run, against)
     if (baseline.id, revision) == (run.id, run.revision):
