@@ -77,6 +77,7 @@ PROBES = [
     {"filter": {"behaviors": ["A"]}},
     {"sample": {"size": 3, "seed": 1}},
     {"tests": "copy"},
+    {"reuse": True},
 ]
 
 
@@ -99,6 +100,7 @@ def transcript(actor):
 
     text, ids = json.dumps(converse(create_server(LocalConnection(actor), "Agent"), talk), indent=1), {}
     text = re.sub(r"\b[0-9a-f]{12}\b", lambda found: f"#{ids.setdefault(found[0], len(ids))}", text)
+    text = re.sub(r'"seconds": [-.e0-9]+', '"seconds": TIMED', text)
     return text.replace(actor.workspace, "WORKSPACE")
 
 

@@ -33,15 +33,15 @@ def estimate(
     runnable: bool = True,
 ) -> Estimate:
     """It refuses what a launch would, but for unscorable tests where `runnable` is False."""
-    calls = preview(actor, spec, source=source, functions=functions, version_id=version_id, remote=remote).calls
+    preview(actor, spec, source=source, functions=functions, version_id=version_id, remote=remote)
     with actor.read() as session:
         spec = keyless_spec(spec) if remote else spec
         prepared, parent = prepare_child(
-            session, actor.workspace, spec, source, functions, version_id, agent=actor.agent
+            session, actor.workspace, spec, source, functions, version_id, agent=actor.agent, with_hidden=False
         )
         if runnable:
             require_runnable(prepared)
-        return estimating.estimate(session, prepared, parent, calls)
+        return estimating.estimate(session, prepared, parent, agent=actor.agent)
 
 
 def try_tests(actor: Actor, spec: RunSpec, *, source: Origin = "clone") -> Tried:

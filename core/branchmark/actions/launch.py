@@ -19,7 +19,6 @@ from branchmark.execution.next_step import require_worth_resuming
 from branchmark.execution.preflight import Prepared, require_runnable
 from branchmark.execution.queueing import add_queued, prepare_child, with_parent
 from branchmark.execution.selection import ScoredBy, Unscorable
-from branchmark.execution.tool_checks import most_calls
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.base import Name, new_id, now
@@ -77,7 +76,7 @@ def preview(
         changes=changes,
         tests=len(selected.positions),
         held_out=selected.held_out,
-        calls=0 if snapshot.rescored or snapshot.output_column else most_calls(snapshot, selected),
+        calls=prepared.calls,
         scored_by=selected.scored_by,
         unscorable=selected.unscorable,
         unscorable_examples=selected.unscorable_examples,

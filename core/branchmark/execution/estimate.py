@@ -16,6 +16,7 @@ from branchmark.model.base import fingerprint
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.estimate import Bill, Estimate
 from branchmark.model.spec import Snapshot
+from branchmark.runs.agent_view import AgentView
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 
 MAX_ANCESTORS = 20
@@ -34,13 +35,13 @@ class _Means(NamedTuple):
     latency: float | None
 
 
-def estimate(session: Session, prepared: Prepared, parent: Run | None, calls: int) -> Estimate:
-    """`calls` is what the run would make with nothing reused."""
-    snapshot, tests = prepared.snapshot, len(prepared.selected.positions)
+def estimate(session: Session, prepared: Prepared, parent: Run | None, *, agent: bool) -> Estimate:
+    """For an `agent`, no result of a test that is hidden from it plays a part."""
+    snapshot, calls, tests = prepared.snapshot, prepared.calls, len(prepared.selected.positions)
     results = tests * snapshot.repeats
     no_reuse = why_not(session, prepared, parent) if parent and calls else None
     reusable = _reusable(session, prepared, parent) if parent and calls and not no_reuse else 0
-    answer, judging = _means(session, parent, judges=False), _means(session, parent, judges=True)
+    answer, judging = (_means(session, parent, judges=judges, agent=agent) for judges in (False, True))
     called = endpoints_called(snapshot)
     endpoint = called.pop(None, None)
     answer_cost = _cost(answer, [(endpoint, snapshot.model)] if endpoint else [], snapshot)
@@ -113,7 +114,7 @@ def _reusable(session: Session, prepared: Prepared, parent: Run) -> int:
     return found
 
 
-def _means(session: Session, run: Run | None, *, judges: bool) -> _Means | None:
+def _means(session: Session, run: Run | None, *, judges: bool, agent: bool) -> _Means | None:
     """Of the nearest ancestor that made such calls itself."""
     row = ResultRow
     taken, given = (
@@ -126,6 +127,7 @@ def _means(session: Session, run: Run | None, *, judges: bool) -> _Means | None:
             break
         if not judges or session.get_one(Evaluation, run.id).snapshot.helpers:
             own = query.where(col(row.run_id) == run.id, col(row.output).is_not(None), measured)
+            own = own.where(AgentView(session, run.workspace_id).visible(run)) if agent else own
             rows, *means = session.connection().execute(own).one()
             if rows:
                 return _Means(run, *(None if mean is None else float(mean) for mean in means))

@@ -14,7 +14,7 @@ from branchmark.errors import BadInput
 from branchmark.execution.functions import Functions
 from branchmark.execution.reported import require_reported
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
-from branchmark.execution.tool_checks import check_tools
+from branchmark.execution.tool_checks import check_tools, most_calls
 from branchmark.formats import count, shorten
 from branchmark.metrics.classes import with_classes
 from branchmark.metrics.resolve import helper_names, resolve_metrics
@@ -47,6 +47,11 @@ class Prepared:
     spec: RunSpec  # whole
     snapshot: Snapshot
     selected: Selected
+
+    @property
+    def calls(self) -> int:
+        """To the endpoint, at most, with nothing reused."""
+        return 0 if self.snapshot.rescored or self.snapshot.output_column else most_calls(self.snapshot, self.selected)
 
 
 def prepare(

@@ -12,7 +12,7 @@ from branchmark.execution.budget import require_prices
 from branchmark.execution.functions import NO_FUNCTIONS, Functions
 from branchmark.execution.inherit import OWN, as_of_today, inherit
 from branchmark.execution.preflight import Prepared, prepare, prepare_rescore, require_runnable
-from branchmark.execution.reuse import reuse_of
+from branchmark.execution.reuse import reuse_of, why_not
 from branchmark.lineage.levers import evaluation_changes
 from branchmark.lineage.settings import Change
 from branchmark.model.run import ACTIVE, Source
@@ -48,7 +48,9 @@ def prepare_child(
     version_id: str | None = None,
     *,
     agent: bool = False,
+    with_hidden: bool = True,
 ) -> tuple[Prepared, Run | None]:
+    """An `agent`'s run also executes the tests that are hidden from it, unless `with_hidden` is False."""
     spec, parent = with_parent(session, workspace, given)
     if parent:
         past = session.get_one(Evaluation, parent.id).snapshot
@@ -69,7 +71,10 @@ def prepare_child(
                 "Run its child from Python, or choose an endpoint."
             )
     prepared = prepare(session, workspace, spec, functions, version_id, agent=agent)
-    prepared = with_hidden_tests(session, workspace, prepared) if agent else prepared
+    if agent and with_hidden:
+        whole = with_hidden_tests(session, workspace, prepared)
+        # A hidden test's own check may rule reuse out, and the refusal would tell of it.
+        prepared = prepared if spec.reuse and why_not(session, whole, parent) else whole
     if (spec.filter, spec.sample) != (given.filter, given.sample):
         prepared = replace(prepared, snapshot=prepared.snapshot.model_copy(update={"narrowed_by_parent": True}))
     return _with_savings(session, prepared, parent), parent
