@@ -6,10 +6,9 @@ import pytest
 
 from branchmark.actions import result_tests, testsets
 from branchmark.actions.result_tests import copy_test, correct_expected, hold_out_test
-from branchmark.actions.results import all_results
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
 from tests.analysis.runs import marked
-from tests.support.runs import run_outputs, run_spec
+from tests.support.runs import all_results, run_outputs, run_spec
 
 
 def stored(actor, test_id, test_set="tests"):

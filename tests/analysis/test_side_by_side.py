@@ -106,6 +106,6 @@ def test_too_few_too_many_and_deleted_runs(app, actor):
         with pytest.raises(BadInput, match="from 2 to 8"):
             side_by_side.side_by_side(actor, refs)
     page = app("side_by_side", run=["gone", *names], baseline="r8")
-    assert "no run 'gone'" in words(page) and "first 8" in words(page)
+    assert "There is no such run" in words(page) and "first 8" in words(page)
     assert [text[:2] for text in cells(page)[0][1:]] == [*names[:7], "r8"]
     assert "Choose from 2 to 8" in words(app("side_by_side"))

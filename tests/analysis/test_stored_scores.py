@@ -9,10 +9,10 @@ import pytest
 import branchmark
 from branchmark.actions.follow import troubled_tests
 from branchmark.actions.launch import execute, launch
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import import_tests
 from branchmark.execution.functions import Code
 from branchmark.model.spec import RunSpec
+from tests.support.runs import all_results
 
 METRICS = ["contains", {"name": "close", "kind": "similarity", "report_only": True}]
 

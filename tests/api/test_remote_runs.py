@@ -13,7 +13,6 @@ import pytest
 
 import branchmark
 from branchmark.actions import launch, leases, runs
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import get_test_set, import_tests
 from branchmark.errors import BadInput, Conflict, Forbidden
 from branchmark.execution.worker import queued_runs
@@ -26,7 +25,7 @@ from branchmark.runs.bundle import encode_result
 from branchmark.runs.ending import LOST, Stop
 from branchmark.store.tables.runs import Run
 from tests.support.dashboard import wait_for
-from tests.support.runs import echo_tests
+from tests.support.runs import all_results, echo_tests
 
 SPEC = RunSpec(tests="tests", endpoint={"url": "http://127.0.0.1:1/v1"}, model="m", metrics=["contains"])
 

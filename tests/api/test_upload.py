@@ -15,7 +15,6 @@ from branchmark.actions.endpoints import save_endpoint, save_project
 from branchmark.actions.launch import launch
 from branchmark.actions.links import create_link
 from branchmark.actions.registry import register
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import delete_test_set, edit_test_set, get_test_set, import_tests, list_test_sets
 from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import create_workspace
@@ -25,7 +24,7 @@ from branchmark.model.spec import RunSpec
 from branchmark.sdk import remote_run
 from branchmark.store.database import Database
 from tests.support.dashboard import wait_for
-from tests.support.runs import echo_tests, evaluate, run_outputs, run_spec
+from tests.support.runs import all_results, echo_tests, evaluate, run_outputs, run_spec
 
 
 def test_ci_gates_against_the_servers_production_run(actor, dashboard, endpoint, cli, empty_machine, monkeypatch):

@@ -5,10 +5,10 @@ import re
 import pytest
 
 import branchmark
-from branchmark.actions.results import all_results
 from branchmark.errors import BadInput
 from branchmark.execution.step_limits import MAX_STEPS
 from tests.support.calling import call, events, status
+from tests.support.runs import all_results
 
 TESTS = [{"prompt": "Refund order 7", "expected": "lamp"}]
 MESSAGES = [

@@ -6,13 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from branchmark.actions import launch, runs
-from branchmark.actions.results import all_results
 from branchmark.actions.workspaces import local_actor
 from branchmark.execution.cluster import LEASE, SCHEMA, shards
 from branchmark.store.tables.runs import Run
 from tests.support.cluster import ended, query, queue, until, wait_for_workers
 from tests.support.dashboard import wait_for
-from tests.support.runs import echo_tests
+from tests.support.runs import all_results, echo_tests
 
 
 @pytest.fixture

@@ -14,11 +14,10 @@ import pytest
 from aiohttp import web
 
 from branchmark.actions import launch, runs
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import import_tests
 from branchmark.model.spec import RunSpec
 from tests.support.dashboard import wait_for
-from tests.support.runs import echo_tests, evaluate
+from tests.support.runs import all_results, echo_tests, evaluate
 
 TESTS = 60
 

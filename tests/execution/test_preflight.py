@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from branchmark.actions import launch, runs
 from branchmark.actions.behaviors import save_behavior
 from branchmark.actions.metrics import delete_metric, save_metric
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import import_tests, set_metrics
 from branchmark.errors import BadInput
 from branchmark.execution import preflight
@@ -20,7 +19,7 @@ from branchmark.model.metric import MetricDef
 from branchmark.model.spec import RunSpec, Sample, TestFilter
 from branchmark.model.test import Test
 from branchmark.testsets.versions import tests_at as read_tests
-from tests.support.runs import echo_tests, evaluate, run_spec
+from tests.support.runs import all_results, echo_tests, evaluate, run_spec
 
 PARENT = RunSpec(
     tests="tests",

@@ -12,7 +12,6 @@ from sqlalchemy import text
 
 import branchmark
 from branchmark.actions import launch, runs
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import delete_test_set, import_tests
 from branchmark.errors import BadInput, NotFound
 from branchmark.execution import store
@@ -21,7 +20,7 @@ from branchmark.model.spec import RunSpec
 from branchmark.runs.ending import SHUT_DOWN, Stop
 from branchmark.sdk import execute
 from tests.support.dashboard import wait_for
-from tests.support.runs import echo_tests, evaluate, run_outputs
+from tests.support.runs import all_results, echo_tests, evaluate, run_outputs
 
 JUDGE = {
     "kind": "categorical_judge",

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from branchmark.actions import launch, runs
 from branchmark.actions.endpoints import save_endpoint, save_project
-from branchmark.actions.results import ResultFilter, all_results, get_result, list_results
+from branchmark.actions.results import ResultFilter, get_result, list_results
 from branchmark.actions.sweep import grid_specs, launch_sweep
 from branchmark.actions.testsets import delete_test_set, import_tests
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.spec import RunSpec
 from tests.support.endpoint import completion
-from tests.support.runs import echo_tests, evaluate, run_outputs, run_spec
+from tests.support.runs import all_results, echo_tests, evaluate, run_outputs, run_spec
 
 
 def refuse(status=400):

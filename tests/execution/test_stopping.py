@@ -12,7 +12,6 @@ import pytest
 from branchmark.actions import launch, runs
 from branchmark.actions.compare import compare_fully
 from branchmark.actions.gate import check_gate
-from branchmark.actions.results import all_results
 from branchmark.actions.testsets import import_tests
 from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import local_actor
@@ -24,7 +23,7 @@ from branchmark.model.spec import RunSpec
 from branchmark.runs.create import attach
 from branchmark.store.tables.runs import Run
 from tests.support.cluster import ended
-from tests.support.runs import echo_tests, evaluate, run_spec
+from tests.support.runs import all_results, echo_tests, evaluate, run_spec
 from tests.tracking.test_agents import converse
 
 TESTS = 400

@@ -9,14 +9,14 @@ import pytest
 
 import branchmark
 from branchmark.actions import launch
-from branchmark.actions.results import all_results, get_result
+from branchmark.actions.results import get_result
 from branchmark.actions.testsets import import_tests
 from branchmark.errors import BadInput
 from branchmark.execution.step_limits import MAX_STEP_TEXT
 from branchmark.model.spec import RunSpec
 from tests.support.calling import delta, events, status
 from tests.support.endpoint import completion
-from tests.support.runs import evaluate, run_spec
+from tests.support.runs import all_results, evaluate, run_spec
 
 TESTS = [{"prompt": "Refund order 7", "expected": "lamp"}]
 TOOLS = [{"name": name, "parameters": {"type": "object"}} for name in ("get", "check", "refund")]

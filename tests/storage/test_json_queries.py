@@ -3,7 +3,7 @@
 import pytest
 from sqlmodel import select
 
-from branchmark.actions.results import ResultFilter, all_results, list_results
+from branchmark.actions.results import ResultFilter, list_results
 from branchmark.actions.slices import get_slicing
 from branchmark.model.chat import ToolCall
 from branchmark.model.metric import MetricResult
@@ -11,7 +11,7 @@ from branchmark.runs.find import has_tag
 from branchmark.runs.results import any_has, metric_value, result_row, with_tests
 from branchmark.store.bulk import insert_rows
 from branchmark.store.tables.runs import ResultRow, Run
-from tests.support.runs import run_outputs
+from tests.support.runs import all_results, run_outputs
 
 NAMES = ["a", "A", "a.b", 'say "hi"', "é%_", "\\u0000", "back\\", "7", '","a']
 TRAP = '\0 \\\0 \\u0000 {"name":"a","passed":false'

@@ -10,7 +10,6 @@ import pytest
 import branchmark
 from branchmark.actions import compare, launch
 from branchmark.actions.metrics import list_metrics
-from branchmark.actions.results import all_results
 from branchmark.actions.runs import get_run
 from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.runs.results import load_vector
@@ -18,7 +17,7 @@ from branchmark.store.database import Database, open_database
 from tests.storage import sample
 from tests.storage.regenerate import STORED
 from tests.storage.test_schema import execute
-from tests.support.runs import run_outputs
+from tests.support.runs import all_results, run_outputs
 
 ROWS = [{"prompt": f"{n} + {n}?", "expected": str(2 * n), "holdout": n == 3} for n in range(4)]
 # The first answer was "10", which the released `contains` passed for 0. The third was never given.

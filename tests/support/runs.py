@@ -1,8 +1,11 @@
 """Real runs, made the short way."""
 
 from branchmark.actions.launch import execute, launch
+from branchmark.actions.results import visible
 from branchmark.actions.testsets import import_tests
 from branchmark.model.spec import RunSpec
+from branchmark.runs.find import find_run
+from branchmark.runs.results import iter_results
 
 
 def echo_tests(count):
@@ -13,6 +16,13 @@ def echo_tests(count):
 def run_spec(actor, **spec):
     """Launches the run spec, and executes it in this process."""
     return execute(actor, launch(actor, RunSpec(**spec), runner="local"))
+
+
+def all_results(actor, ref, *, holdout=False):
+    """Those that the actor may see, in file order. `holdout` includes the held-out ones."""
+    with actor.read() as session:
+        run = find_run(session, actor.workspace, ref)
+        yield from iter_results(session, run, holdout=holdout, where=visible(session, actor, run))
 
 
 def evaluate(actor, endpoint, rows=None, *, tests="tests", **spec):

@@ -1,7 +1,7 @@
 """Browsing an evaluation's results."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
@@ -92,13 +92,6 @@ def page_results(actor: Actor, ref: str, filter: ResultFilter, offset: int, limi
     """As `list_results`, with whole results."""
     lines, total = list_results(actor, ref, filter, offset, limit)
     return _results(actor, ref, [(line.position, line.repeat) for line in lines]), total
-
-
-def all_results(actor: Actor, ref: str, *, holdout: bool = False) -> Iterator[Result]:
-    """In file order. `holdout` includes the held-out ones."""
-    with actor.read() as session:
-        run = find_run(session, actor.workspace, ref)
-        yield from iter_results(session, run, holdout=holdout, where=visible(session, actor, run))
 
 
 def get_result(actor: Actor, ref: str, position: int, repeat: int = 0) -> Result:
