@@ -62,7 +62,7 @@ def test_order_limits_cancel_and_a_dead_endpoint_hold_across_workers(team, worke
 
     endpoint.latency, endpoint.answer = 0, lambda body: web.Response(status=401)
     run = ended(team, launch.resume(team, run.id))
-    assert (run.status, "401" in run.reason) == ("interrupted", True)
+    assert (run.status, run.stop_cause, "401" in run.reason) == ("interrupted", "endpoint_down", True)
 
 
 def test_a_run_whose_workers_are_all_gone_is_interrupted_and_can_be_finished_here(team, workers, endpoint):
