@@ -65,6 +65,7 @@ def test_any_cut_or_changed_byte_is_an_error():
 def test_the_arrays_of_schema_0001_are_migrated_and_a_damaged_one_stops_no_other(actor):
     good, bad = (run_outputs(actor, [{"prompt": "a", "expected": "b", "output": "b"}]).id for _ in range(2))
     vector, breakdown = sample(50)
+    del vector.answers[:]  # schema 0001 had none
 
     def columns(*parts):
         return [getattr(part, name) for part in parts for name in part.__dataclass_fields__]
