@@ -1,5 +1,6 @@
 """From a run spec to stored results, against a real HTTP endpoint."""
 
+import asyncio
 from collections import Counter
 from dataclasses import replace
 
@@ -151,9 +152,10 @@ def test_an_endpoints_last_words_about_a_held_out_test_do_not_reach_an_agent(act
 def test_a_judge_that_is_down_loses_no_output_and_resume_pays_only_the_judge(actor, endpoint):
     judging = {"status": 401}
 
-    def answer(body):
+    async def answer(body):
         if body["model"] == "m":
             return "an answer"
+        await asyncio.sleep(0.5)  # the refusal ends the run, so all three answers must have arrived by then
         return refuse(judging["status"]) if judging["status"] else '{"reason": "fine", "category": "good"}'
 
     endpoint.answer = answer
