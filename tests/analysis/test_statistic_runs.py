@@ -111,7 +111,7 @@ def test_an_evaluations_diagnostics_name_its_tests(actor, run):
     run("keen", KEEN, "--parent", "lazy", change=lambda tests: [tests[0] | {"prompt": "new"}, *tests[:0:-1]])
     found = run_diagnostics(actor, "keen")
     assert found.charts.confusion.counts == confusion_matrix(TRUTH, KEEN, labels=["ham", "spam", "?"])[:2].tolist()
-    assert {own.value for own in found.slices} == {"a", "b"}
+    assert {own.value for own in found.slices if own.column != "prompt_length"} == {"a", "b"}
     assert pair_diagnostics(actor, None, "keen").total.interval == pytest.approx(
         get_run(actor, "keen").run.edge.interval
     )

@@ -97,7 +97,7 @@ def test_a_prompt_is_held_against_another_and_against_a_model(app, actor):
     at = follow(app("compare", child="second"), "Predictions")
     assert grid(at, "Confusion matrix")[1:] == [["ham", "0", "9−1", "1+1", "0"], ["spam", "0", "0", "9−1", "1+1"]]
     at = app("run", run="second", tab="Predictions", rows="all", truth="spam", predicted="(no class)")
-    assert grid(at, "Rows") == [["t1", "Message 1", "spam", "✕ (no class)"]]
+    assert grid(at, "Rows") == [["t1", "Message 1", "spam", "✕ (no class)", "prompt_length: 9"]]
 
     table = pd.DataFrame({"truth": truth, "prediction": truth}, index=[f"t{n}" for n in range(30)])
     logged(actor, "model", metric="macro_f1", predictions=table[:21])

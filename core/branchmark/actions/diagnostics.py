@@ -3,6 +3,7 @@
 It imports NumPy, so import it only where it is needed.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from branchmark.actions.public import public
 from branchmark.analysis.compare import default_baseline, scored_alike
 from branchmark.analysis.diagnostics import Diagnostics, PairDiagnostics, diagnose, diagnose_pair
 from branchmark.analysis.listed_rows import ListedRow, Listing, Movement, Where, list_moved, list_wrong
+from branchmark.analysis.sliced_rows import with_test_columns
 from branchmark.errors import Forbidden
 from branchmark.runs.edges import baseline_revision
 from branchmark.runs.find import find_run
@@ -127,13 +129,19 @@ def _diagnosed(db: Database, run_id: str, stamp: int, positive: str | None, hold
 @lru_cache(maxsize=1)
 def _rows(db: Database, run_id: str, stamp: int, holdout: bool) -> Rows | None:
     with db.read() as session:
-        return rows_of(session, session.get_one(Run, run_id), held_out=holdout)
+        rows = rows_of(session, run := session.get_one(Run, run_id), held_out=holdout)
+    return rows and replace(rows, table=with_test_columns(db, [run], rows.table, holdout=holdout))
 
 
 @lru_cache(maxsize=1)  # a million rows take some 100 MB
 def _shared(pair: _Pair) -> SharedRows | None:
     with pair.db.read() as session:
-        return shared_rows(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child), pair.revision)
+        parent, child = session.get_one(Run, pair.parent), session.get_one(Run, pair.child)
+        rows = shared_rows(session, parent, child, pair.revision)
+    if rows is None:
+        return None
+    sliced = with_test_columns(pair.db, [parent, child], rows.paired.child)
+    return replace(rows, paired=replace(rows.paired, child=sliced))
 
 
 @lru_cache(maxsize=16)
