@@ -6,6 +6,7 @@ import pytest
 
 from branchmark.access.keys import owner_key
 from branchmark.actions import links, plans, storage
+from branchmark.actions.diagnostics import pair_diagnostics, run_diagnostics
 from branchmark.actions.endpoints import save_endpoint, save_project
 from branchmark.actions.launch import execute, resume
 from branchmark.actions.runs import delete_runs, get_run, list_runs
@@ -15,6 +16,7 @@ from branchmark.model.endpoint import EndpointConfig
 from branchmark.store.database import Database
 from tests.storage import sample
 from tests.support.dashboard import wait_for
+from tests.support.predictions import classified, logged
 from tests.support.runs import echo_tests, run_spec
 
 
@@ -28,6 +30,29 @@ def move_to(monkeypatch, tmp_path):
         return Database(tmp_path / name, url or None)
 
     return move
+
+
+@pytest.mark.parametrize("way", ["backup", "copy"])
+def test_predictions_and_folds_are_carried(way, cli, move_to, request):
+    def evidence(db):
+        actor = sample.owner_of(db)
+        folds = get_run(actor, "folded").experiment.folds
+        return folds, pair_diagnostics(actor, "a", "b"), run_diagnostics(actor, "b", holdout=True)
+
+    actor = sample.owner_of(first := move_to("first"))
+    logged(actor, "folded", score=[0.7, 0.8, 0.9, 0.8, 0.8])
+    logged(actor, "a", predictions=classified(2))
+    logged(actor, "b", "a", predictions=classified(3).assign(holdout=[False] * 500 + [True] * 100))
+    folds, pair, held_out = before = evidence(first)
+    assert (list(folds), pair.total.shared, held_out.rows) == ([0.7, 0.8, 0.9, 0.8, 0.8], 500, 100)
+    if way == "backup":
+        cli("backup", "all.zip")
+        second = move_to("second")
+        cli("restore", "all.zip")
+    else:
+        cli("db", "copy", url := request.getfixturevalue("postgres_url"))
+        second = move_to("first", url)
+    assert evidence(second) == before
 
 
 def test_everything_survives_postgres_and_back(cli, move_to, postgres, postgres_url, endpoint, tmp_path):
