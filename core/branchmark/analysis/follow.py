@@ -10,15 +10,18 @@ import orjson
 from sqlalchemy import ColumnElement, Row, Text, and_, select, type_coerce
 from sqlmodel import Session, col
 
+from branchmark import formats
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, picked
 from branchmark.model.run import SCORED, Tally
 from branchmark.model.scores import ANY_VARS, Vector
 from branchmark.runs.results import load_vector
+from branchmark.store.json_queries import document
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
 
-Outcome = Literal["pass", "fail", "mixed", "error"]
-RunsById = Mapping[str, Row[Any]]  # all runs of a test set by id, oldest first
+Outcome = Literal["pass", "fail", "mixed", "error", "measured"]  # the last has a score that neither passes nor fails
+RunsById = Mapping[str, Row[Any]]  # all runs of a test set, or of a tree, by id, oldest first
+RIGHT_ANSWERS = "share of right answers"
 SAME_OUTPUTS = ("replicate", "rescore")  # sources of runs that called nothing, and so can break nothing
 
 
@@ -33,6 +36,8 @@ class Followed:
     parent_id: str | None
     label: str  # of the edge from its parent; with a change, of every edge since the ancestor that it is held against
     change: Literal["broke", "fixed"] | None = None  # only where that ancestor has the same tests, scored alike
+    measure: str = ""  # what the score is, where it is not a mean of the scores that make the run's own
+    text: str = ""  # the outcome in words, where the verdict and a percentage do not tell it
 
 
 def scored_runs(workspace: str, test_set_id: str) -> ColumnElement[bool]:
@@ -41,7 +46,7 @@ def scored_runs(workspace: str, test_set_id: str) -> ColumnElement[bool]:
 
 def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str) -> dict[str, Followed]:
     """Oldest first. A run is left out where it lacks the test or holds it out."""
-    set_runs, connection = _runs_of_set(session, workspace, test_set_id), session.connection()
+    set_runs, connection = runs_where(session, workspace, col(Run.test_set_id) == test_set_id), session.connection()
     runs = {run.id: run for run in set_runs.values() if run.status in SCORED}
     tests = select(col(TestRow.version_id), col(TestRow.position), col(TestRow.key), col(TestRow.vars_key))
     tests = tests.where(col(TestRow.test_id) == test_id, ~col(TestRow.holdout))
@@ -64,7 +69,7 @@ def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str
             passed, failed = verdicts.count("pass"), verdicts.count("fail")
             scores = [row.score for row in rows if row.score is not None]
             score = sum(scores) / len(scores) if scores else None
-            followed[run.id] = _followed(run, score, passed, failed, len(rows) - passed - failed)
+            followed[run.id] = followed_in(run, score, passed, failed, len(rows) - passed - failed)
             if scores:
                 vector = vectors[run.id] = Vector.zeros(1)
                 vector.scored[0], vector.sums[0] = len(scores), sum(scores)
@@ -75,20 +80,28 @@ def follow_test(session: Session, workspace: str, test_set_id: str, test_id: str
     def gain(ancestor: Row[Any], run: Row[Any]) -> float | None:
         return _gain(vectors[ancestor.id], vectors[run.id], None) if _same_measure(ancestor, run) else None
 
-    return _with_changes(followed, set_runs, _nearest(set_runs, vectors), gain)
+    return with_changes(followed, set_runs, nearest(set_runs, vectors), gain)
 
 
 def follow_behavior(session: Session, workspace: str, test_set_id: str, behavior: str) -> dict[str, Followed]:
-    set_runs = _runs_of_set(session, workspace, test_set_id)
+    set_runs = runs_where(session, workspace, col(Run.test_set_id) == test_set_id)
     summaries = select(col(Evaluation.run_id), type_coerce(Evaluation.summary, Text)).join(Run)
     followed, sizes = {}, {}
     stored = dict(session.connection().execute(summaries.where(scored_runs(workspace, test_set_id))).all())
+    flag = document(Evaluation.snapshot)["metrics", "by_statistic"].as_boolean()
+    named = (
+        select(col(Run.id)).join(Evaluation).where(scored_runs(workspace, test_set_id), col(Run.metric).is_not(None))
+    )
+    by_statistic = set(session.scalars(named.where(flag)))
     for run in set_runs.values():
         if own := orjson.loads(stored.get(run.id) or "{}").get("behaviors", {}).get(behavior):
             tally = Tally(**own)
-            followed[run.id] = _followed(run, tally.mean, tally.passed, tally.failed, tally.errors)
+            followed[run.id] = followed_in(run, tally.mean, tally.passed, tally.failed, tally.errors)
             if tally.mean is not None:
                 sizes[run.id] = tally.tests
+                if run.id in by_statistic:
+                    text = f"{formats.percent(tally.mean)} right"
+                    followed[run.id] = replace(followed[run.id], measure=RIGHT_ANSWERS, text=text)
 
     @lru_cache(maxsize=16)
     def members(version_id: str) -> frozenset[int]:
@@ -107,19 +120,19 @@ def follow_behavior(session: Session, workspace: str, test_set_id: str, behavior
     # A sample or a filter may hold only some of the behavior's tests, and so hide the one that a later run broke.
     most = {set_runs[run_id].version_id: sizes[run_id] for run_id in sorted(sizes, key=sizes.__getitem__)}
     whole = {run_id for run_id, size in sizes.items() if size == most[set_runs[run_id].version_id]}
-    baselines = _nearest(set_runs, sizes) | _nearest(set_runs, whole)
-    return _with_changes(followed, set_runs, baselines, gain)
+    baselines = nearest(set_runs, sizes) | nearest(set_runs, whole)
+    return with_changes(followed, set_runs, baselines, gain)
 
 
-def _runs_of_set(session: Session, workspace: str, test_set_id: str) -> RunsById:
+def runs_where(session: Session, workspace: str, which: ColumnElement[bool]) -> RunsById:
     names = ("id", "name", "status", "parent_id", "source", "version_id", "group_key", "vars_key", "metric")
     query = select(*(getattr(Run, name) for name in names), type_coerce(Run.edge, Text).label("edge"))
-    query = query.where(col(Run.workspace_id) == workspace, col(Run.test_set_id) == test_set_id)
+    query = query.where(col(Run.workspace_id) == workspace, which)
     runs: Iterable[Row[Any]] = session.connection().execute(query.order_by(col(Run.created_at)))
     return {run.id: run for run in runs}
 
 
-def _nearest(set_runs: RunsById, among: Collection[str]) -> dict[str, str]:
+def nearest(set_runs: RunsById, among: Collection[str]) -> dict[str, str]:
     """For each of these runs, its nearest ancestor that is also among them, if it has one."""
     found = {}
     for run_id in among:
@@ -131,7 +144,7 @@ def _nearest(set_runs: RunsById, among: Collection[str]) -> dict[str, str]:
     return found
 
 
-def _with_changes(
+def with_changes(
     followed: dict[str, Followed],
     set_runs: RunsById,
     baselines: Mapping[str, str],
@@ -150,7 +163,7 @@ def _with_changes(
     return followed
 
 
-def _followed(run: Row[Any], score: float | None, passed: int, failed: int, errors: int) -> Followed:
+def followed_in(run: Row[Any], score: float | None, passed: int, failed: int, errors: int) -> Followed:
     verdict: Outcome = "mixed" if passed and failed else "pass" if passed else "fail" if failed else "error"
     return Followed(run.name, score, verdict, passed, failed, errors, run.parent_id, _label(run))
 

@@ -75,7 +75,7 @@ class Listing:
 def list_wrong(statistic: Statistic, table: Predictions, where: Where, *, right_too: bool) -> Listing:
     """The worst first: the largest errors, or the wrong classes that the run was surest of."""
     table = table.answered()
-    table = table.take(np.repeat(_within(where, table), table.repeats))
+    table = table.take(np.repeat(within(where, table), table.repeats))
     if not len(table):
         return Listing(statistic, [table], np.zeros(0, int))
     merits = statistic.merits(table)
@@ -92,7 +92,7 @@ def list_wrong(statistic: Statistic, table: Predictions, where: Where, *, right_
 def list_moved(statistic: Statistic, paired: Paired, where: Where, movement: Movement) -> Listing:
     """The largest change first. Ties go by the change in the true class's score, else by a change of class."""
     paired = paired.answered()
-    paired = paired.take(_within(where, paired.parent, paired.child))
+    paired = paired.take(within(where, paired.parent, paired.child))
     tables = paired.parent, paired.child
     if not len(paired.child):
         return Listing(statistic, tables, np.zeros(0, int))
@@ -108,7 +108,7 @@ def list_moved(statistic: Statistic, paired: Paired, where: Where, movement: Mov
     return Listing(statistic, tables, order if wanted is None else order[wanted[order]])
 
 
-def _within(where: Where, *tables: Predictions) -> Array:
+def within(where: Where, *tables: Predictions) -> Array:
     """A mask of the rows. A name that the tables do not have matches none."""
     last = tables[-1]
     inside = np.ones(last.rows, bool)

@@ -5,7 +5,9 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Depends
 
 from branchmark.actions import diagnostics
+from branchmark.actions.follow_rows import follow_predicted
 from branchmark.analysis.diagnostics import Diagnostics, PairDiagnostics
+from branchmark.analysis.follow import Followed
 from branchmark.analysis.listed_rows import ListedRow, Movement, Where
 from branchmark.api.common import Caller, Limit, Offset, Page, Ref
 from branchmark.errors import NotFound
@@ -21,6 +23,14 @@ Narrowed = Annotated[Where, Depends()]
 def run_diagnostics(actor: Caller, run: Ref, positive: str | None = None, holdout: bool = False) -> Diagnostics:
     """The confusion matrix, curves or residuals, and slices. `positive` is the class of the curves."""
     return _found(diagnostics.run_diagnostics(actor, run, positive=positive, holdout=holdout))
+
+
+@router.get("/runs/{run}/follow")
+def follow_predictions(
+    actor: Caller, run: Ref, row: str | None = None, by: str | None = None, slice: str | None = None
+) -> dict[str, Followed]:
+    """One `row`, or one `slice` of the column `by`, in each tracked run of this run's tree, by run id."""
+    return follow_predicted(actor, run, row=row, by=by, slice=slice)
 
 
 @router.get("/runs/{run}/wrong-rows")

@@ -13,6 +13,7 @@ from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import ExportFormat, export_results, format_of
 from branchmark.actions.follow import Followed, Trouble, TroubledTests, troubled_tests
 from branchmark.actions.follow import follow as follow_runs
+from branchmark.actions.follow_rows import follow_predicted
 from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
 from branchmark.actions.slices import slice_run
@@ -101,9 +102,24 @@ def export(
 
 
 def follow(
-    tests: str, *, test: str | None = None, behavior: str | None = None, **where: Unpack[Where]
+    tests: str,
+    *,
+    test: str | None = None,
+    behavior: str | None = None,
+    row: str | int | None = None,
+    by: str | None = None,
+    slice: str | None = None,
+    **where: Unpack[Where],
 ) -> dict[str, Followed]:
-    """How the test with this id, or the behavior, did in each run of the set: by run id, oldest first."""
+    """How the test with this id, or the behavior, did in each run of the set: by run id, oldest first.
+
+    With a `row`, or a `slice` of the column `by`, the first argument is a tracked run, and its tree is followed.
+    """
+    if (row, by, slice) != (None, None, None):
+        if (test, behavior) != (None, None):
+            raise BadInput("Follow one thing: a test, a behavior, a row or a slice.")
+        row_id, value = (None if one is None else str(one) for one in (row, slice))
+        return connect(**where).call(follow_predicted, tests, row=row_id, by=by, slice=value)
     test_id = None if test is None else str(test)
     return connect(**where).call(follow_runs, test_set=tests, test_id=test_id, behavior=behavior)
 

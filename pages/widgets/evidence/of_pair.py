@@ -57,7 +57,8 @@ def pair_predictions(actor: Actor, comparison: Comparison, parent: Run, child: R
         return moved_rows(actor, *pair, movement, offset, limit, where=where)
 
     evaluation = next((run.id for run in (child, parent) if run.kind == "evaluation"), None)
-    rows_view(load, (pair, view), f"{'in all' if view == 'all' else view}, the largest change first.", evaluation)
+    what = f"{'in all' if view == 'all' else view}, the largest change first."
+    rows_view(load, (pair, view), what, evaluation, None if evaluation else child.id)
 
 
 def _summary(found: PairDiagnostics, comparison: Comparison, *, mixed: bool) -> Iterator[h.Node]:

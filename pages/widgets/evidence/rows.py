@@ -16,9 +16,16 @@ SHOWN_SLICES = 4
 
 
 def rows_view(
-    load: Callable[[Where, int, int], tuple[list[ListedRow], int]], listing: object, what: str, evaluation: str | None
+    load: Callable[[Where, int, int], tuple[list[ListedRow], int]],
+    listing: object,
+    what: str,
+    evaluation: str | None,
+    tracked: str | None = None,
 ) -> None:
-    """`what` ends the sentence that counts them, and `evaluation` is the run whose results the rows open."""
+    """`what` ends the sentence that counts them, and `evaluation` is the run whose results the rows open.
+
+    With a `tracked` run, each row is a link that follows it through that run's tree.
+    """
     where = asked_where()
     place, rows, _, total = paged(lambda offset, limit: load(where, offset, limit), listing=(listing, where))
     noun = "group" if rows and rows[0].truth is None else "row"
@@ -27,7 +34,7 @@ def rows_view(
         badge(formats.shorten(f"{name}: {value}", 80), "blue") for name, value in narrowed.items() if name and value
     ]
     clear = chips and h.a(".quiet", href=here(**dict.fromkeys(NARROWING)))["Clear"]
-    cells = [_cells(one, where, evaluation) for one in rows]
+    cells = [_cells(one, where, evaluation, tracked) for one in rows]
     numbers = [title for title in (cells[0] if cells else ()) if "score" in title or "esidual" in title]
     with place:
         show(
@@ -36,12 +43,13 @@ def rows_view(
         )
 
 
-def _cells(listed: ListedRow, where: Where, evaluation: str | None) -> Row:
+def _cells(listed: ListedRow, where: Where, evaluation: str | None, tracked: str | None) -> Row:
     names = ["Baseline", "Run"] if len(listed.predictions) > 1 else ["Score" if listed.truth is None else "Prediction"]
     prompt: h.Node = formats.shorten(listed.prompt or "", 300)
     if prompt and evaluation:
         prompt = anchor("run", prompt, run=evaluation, result=f"{listed.position}.0")
-    cells: dict[str, h.Node] = {"Group" if listed.truth is None else "Row": listed.id, "Prompt": prompt}
+    name = anchor("runs", listed.id, view="tree", node=tracked, of=tracked, row=listed.id) if tracked else listed.id
+    cells: dict[str, h.Node] = {"Group" if listed.truth is None else "Row": name, "Prompt": prompt}
     cells["Truth"] = "" if listed.truth is None else _text(listed.truth)
     cells |= {name: _marked(one, listed.truth) for name, one in zip(names, listed.predictions, strict=True)}
     if isinstance(truth := listed.truth, float):

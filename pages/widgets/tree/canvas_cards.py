@@ -78,12 +78,17 @@ def fold_card(fold: Fold, colours: Palette) -> str:
 
 
 def _verdict(followed: Followed) -> str:
+    if followed.text:
+        sign = "" if followed.verdict == "measured" else _VERDICTS[followed.verdict][:2]
+        return fit(sign + followed.text, ROOM, 13.5, bold=True)
     partly = followed.score is not None and 0 < followed.score < 1
     return _VERDICTS[followed.verdict] + (f": {formats.percent(followed.score)}" if partly else "")
 
 
 def _verdict_colour(followed: Followed, colours: Palette) -> str:
-    """A behavior that passes in part lies between red and green."""
+    """A behavior that passes in part lies between red and green. A number has the colour of its change."""
+    if followed.verdict == "measured":
+        return {"broke": colours.worse, "fixed": colours.better, None: colours.muted}[followed.change]
     if followed.verdict != "mixed" or followed.score is None:
         return {"pass": colours.better, "fail": colours.worse}.get(followed.verdict, colours.warning)
     return blend(

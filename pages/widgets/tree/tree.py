@@ -26,7 +26,7 @@ from pages.widgets.shell.theme import palette
 from pages.widgets.tree.canvas import Box, clicked_card, draw_canvas, steer_canvas, window_on
 from pages.widgets.tree.panel import WIDTH as PANEL_WIDTH
 from pages.widgets.tree.panel import open_drawer, panel
-from pages.widgets.tree.tree_follow import follow_picker, trail_in_url, trail_summary
+from pages.widgets.tree.tree_follow import FOLLOWING, follow_picker, trail_in_url, trail_summary
 from pages.widgets.tree.tree_legend import legend
 from pages.widgets.tree.tree_picture import Emphasis, picture
 from pages.widgets.tree.tree_reader import Reader, current_reader
@@ -186,7 +186,7 @@ def _notes(
         experiments = formats.count(len(emphasis.session), "experiment")
         yield _dismissible(f"Highlighting the {experiments} of one agent session.", "Stop highlighting", "session")
     if emphasis.trail:
-        yield _dismissible(trail_summary(emphasis.trail, forest), "Stop following", "set", "test", "behavior")
+        yield _dismissible(trail_summary(emphasis.trail, forest), "Stop following", *FOLLOWING)
 
 
 def _dismissible(text: h.Node, label: str, *parameters: str) -> h.Element:

@@ -1,4 +1,4 @@
-"""A test or behavior that is followed through the tree."""
+"""A test, behavior, row or slice that is followed through the tree."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ class Trail:
     title: str
     runs: dict[str, Followed]
     alerts: tuple[str, str]  # the words for a change that made it worse, and better
+    unharmed: str = "No change made it worse."
 
     @property
     def breaks(self) -> list[str]:
