@@ -57,8 +57,8 @@ def line_up(runs: Sequence[RunTests]) -> Matrix:
 
 
 def stored_tests(session: Session, run: Run) -> RunTests | None:
-    """From the arrays that a run has while it has a score."""
-    if not (vector := load_vector(session, run.id)):
+    """From the arrays that a run has while it has a score. A stopped run's hold only the tests that settled it."""
+    if run.status == "stopped" or not (vector := load_vector(session, run.id)):
         return None
     scored, sent = np.asarray(vector.scored), np.asarray(vector.vars_keys)
     scores = np.asarray(vector.sums) / np.where(scored, scored, np.nan)

@@ -133,9 +133,11 @@ def _test_head(across: TestAcross) -> h.Element:
 def _outcome(run: ComparedRun, across: TestAcross) -> h.Element:
     """Of several repeats it shows the worst."""
     results = across.results.get(run.id)
+    if results is None:
+        return h.td[note("Not in this run")]
     if not results:
-        why = "Not in this run" if results is None else "Waiting" if run.status in ACTIVE else "Not reached"
-        return h.td[note(why)]
+        ended = "Stopped before this test" if run.status == "stopped" else "Not reached"
+        return h.td[note("Waiting" if run.status in ACTIVE else ended)]
     worst = min(results, key=lambda result: (_WORST_FIRST[result.verdict], result.score or 0))
     scores = [result.score for result in results if result.score is not None]
     passed = sum(result.verdict == "pass" for result in results)
