@@ -10,6 +10,7 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions import plans, runs
 from branchmark.actions.plans import PlanInfo
+from branchmark.analysis.side_by_side import MAX_RUNS
 from branchmark.errors import BadInput
 from branchmark.formats import count, shorten
 from branchmark.lineage.settings import value_text
@@ -99,7 +100,8 @@ def settings_of(changes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 def describe(actor: Actor, plan: PlanInfo) -> Iterator[h.Node]:
     if plan.hypothesis:
         yield hypothesis_line(plan.hypothesis)
-    changes = [h.p[tinted("gray", f"{name} → "), value_text(value, 120)] for name, value in settings_of(plan.changes)]
+    settings = settings_of({"grid": plan.grid} | plan.changes if plan.grid else plan.changes)
+    changes = [h.p[tinted("gray", f"{name} → "), value_text(value, 120)] for name, value in settings]
     more = len(changes) > SHOWN_CHANGES and note(f"and {len(changes) - SHOWN_CHANGES} more")
     yield h.div[changes[:SHOWN_CHANGES], more] if changes else note("No settings change")
     parent = f"Parent: {shorten(plan.parent_name or '', 60)}"
@@ -135,7 +137,12 @@ def plan_card(actor: Actor, plan: PlanInfo) -> None:
         )
     if launch:
         with explained(), st.spinner("Starting"):
-            go("run", run=plans.launch_plan(actor, plan.id, again=bool(plan.runs)).id)
+            ids = [run.id for run in plans.launch_plan(actor, plan.id, again=bool(plan.runs))]
+            if len(ids) == 1:
+                go("run", run=ids[0])
+            if len(ids) > MAX_RUNS:
+                go("runs", view="tree", node=plan.parent_id or ids[0])
+            go("side_by_side", run=[*filter(None, [plan.parent_id]), *ids][-MAX_RUNS:])
     if plan.problem:
         st.error(md(plan.problem), icon=":material/error:")
         return

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from branchmark.sdk.artifacts import curves, files
     from branchmark.sdk.definitions import save_behavior, save_endpoint, save_metric
     from branchmark.sdk.diagnostics import diagnose
-    from branchmark.sdk.evaluate import estimate, evaluate, get_run, rescore, resume
+    from branchmark.sdk.evaluate import estimate, evaluate, evaluate_grid, get_run, rescore, resume
     from branchmark.sdk.searches import log_search
     from branchmark.sdk.track import track
 
@@ -22,7 +22,7 @@ _MODULES = {
     "track": "sdk.track",
     "log_search": "sdk.searches",
     **dict.fromkeys(("curves", "files"), "sdk.artifacts"),
-    **dict.fromkeys(("estimate", "evaluate", "get_run", "rescore", "resume"), "sdk.evaluate"),
+    **dict.fromkeys(("estimate", "evaluate", "evaluate_grid", "get_run", "rescore", "resume"), "sdk.evaluate"),
     **dict.fromkeys(("save_behavior", "save_endpoint", "save_metric"), "sdk.definitions"),
     **dict.fromkeys(("compare", "export", "follow", "gate", "helped", "review", "slices", "troubled"), "sdk.analysis"),
 }

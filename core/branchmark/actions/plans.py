@@ -49,6 +49,7 @@ class PlanInfo(Value):
     tags: list[str] = []
     changes: dict[str, JsonValue] = {}
     """As the file gives them."""
+    grid: dict[str, list[JsonValue]] = {}
     planned: Experiment | None = None
     """For a tracked plan: the whole experiment to train."""
     created_by: str = ""
@@ -92,11 +93,15 @@ def create_plan(actor: Actor, draft: PlanDraft, *, source: Literal["plan", "clon
             if parent.kind != kind:
                 raise BadInput(f"{parent.name!r} is of kind {parent.kind!r}, so its child cannot be {kind!r}.")
             fields |= {"parent": parent.id, f"inherited_{kind}": _inheritance(session, parent)}
-    plan = Plan(**fields, source=source, created_by=actor.name, created_at=now().replace(microsecond=0))
+    with validating("The plan"):
+        plan = Plan(**fields, source=source, created_by=actor.name, created_at=now().replace(microsecond=0))
     if kind == "evaluation":
         from branchmark.actions.launch import preview
+        from branchmark.actions.sweep import is_race
 
-        preview(actor, _run_spec(plan, parent))
+        specs = _run_specs(actor, plan, parent)
+        for each in specs:
+            preview(actor, each, in_race=is_race(specs))
     plan_id = new_id()
     _files(actor).write(plan_id, plan)
     if actor.step_id:
@@ -121,14 +126,14 @@ def plan_text(actor: Actor, plan_id: str) -> str:
 @public()
 def plan_estimate(actor: Actor, plan_id: str) -> Estimate:
     """What an evaluation's plan would take, were it launched now."""
-    from branchmark.actions.costs import estimate
+    from branchmark.actions.sweep import grid_estimate
 
     plan = _files(actor).read(plan_id)
     if plan.kind != "evaluation":
         raise BadInput("A tracked experiment is not executed here, so it has no estimate.")
     with actor.read() as session:
         parent = parent_of(session, actor.workspace, plan)
-    return estimate(actor, _run_spec(plan, parent), runnable=False)
+    return grid_estimate(actor, _run_specs(actor, plan, parent), runnable=False)
 
 
 @public()
@@ -168,8 +173,11 @@ def list_plans(
 
 
 @public()
-def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again: bool = False) -> Run:
-    """Queues an evaluation's plan. A second launch needs `again`, so that a repeated request is not paid for twice."""
+def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again: bool = False) -> list[Run]:
+    """Queues an evaluation's run, or those of its grid.
+
+    A second launch needs `again`, so that a repeated request is not paid for twice.
+    """
     from branchmark.actions.launch import launch_all
 
     actor.require_editor()
@@ -186,7 +194,8 @@ def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again:
         if earlier and not again:
             raise Conflict(f"This plan was launched already, as {earlier[-1].name!r} ({earlier[-1].id}).")
         lineage: dict[str, Any] = {"plan_id": plan_id, "parent_deleted": bool(plan.parent and not parent)}
-        return launch_all(actor, [_run_spec(plan, parent)], runner, plan.source, **lineage)[0]
+        lineage["sweep_id"] = new_id() if plan.grid else None
+        return launch_all(actor, _run_specs(actor, plan, parent), runner, plan.source, **lineage)
     finally:
         lock.release()
 
@@ -228,6 +237,13 @@ def _run_spec(plan: Plan, parent: Run | None) -> RunSpec:
     return spec.model_copy(update=about | {"parent": parent.id if parent else None})
 
 
+def _run_specs(actor: Actor, plan: Plan, parent: Run | None) -> list[RunSpec]:
+    from branchmark.actions.sweep import grid_specs
+
+    base = _run_spec(plan, parent)
+    return grid_specs(actor, base, plan.grid) if plan.grid else [base]
+
+
 def _runs(session: Session, actor: Actor, plan_id: str) -> list[PlanRun]:
     query = select(Run.id, Run.name, col(Run.status)).where(Run.workspace_id == actor.workspace, Run.plan_id == plan_id)
     rows = session.exec(query.order_by(col(Run.created_at)))
@@ -249,6 +265,7 @@ def _described(session: Session, actor: Actor, plan_id: str, plan: Plan) -> Plan
         hypothesis=plan.hypothesis,
         tags=plan.tags,
         changes=changes.model_dump(mode="json", exclude_unset=True) if changes else {},
+        grid=plan.grid,
         planned=planned_experiment(session, plan, parent) if plan.kind == "tracked" else None,
         created_by=plan.created_by,
         created_at=plan.created_at,

@@ -35,9 +35,10 @@ def delete_plan(actor: Caller, plan_id: str) -> None:
 
 
 @router.post("/plans/{plan_id}/launch", status_code=202)
-def launch_plan(actor: Caller, plan_id: str, again: bool = False) -> RunRecord:
-    """Queues an evaluation's plan. A plan that was launched before is a 409 without `again`."""
-    return run_record(plans.launch_plan(actor, plan_id, again=again))
+def launch_plan(actor: Caller, plan_id: str, again: bool = False) -> RunRecord | list[RunRecord]:
+    """Queues an evaluation's plan, and lists the runs if it has a grid. A second launch is a 409 without `again`."""
+    queued = plans.launch_plan(actor, plan_id, again=again)
+    return [run_record(run) for run in queued] if queued[0].sweep_id else run_record(queued[0])
 
 
 @router.post("/rebuild")

@@ -43,6 +43,11 @@ class Sweep(Value):
     """The runs race, and those that are clearly behind are stopped."""
 
 
+class GridSpec(RunSpec):
+    grid: dict[str, Annotated[list[JsonValue], Field(max_length=sweep.MAX_VALUES)]]
+    """The values of each setting, such as `model` or `params.temperature`."""
+
+
 @router.get("/runs")
 def list_runs(
     actor: Caller,
@@ -65,6 +70,13 @@ def list_runs(
 def launch_run(actor: Caller, spec: RunSpec) -> RunRecord:
     """Queues a run on the server."""
     return run_record(launch.launch(actor, spec))
+
+
+@router.post("/grids", status_code=201)
+def launch_grid(actor: Caller, body: GridSpec) -> list[RunRecord]:
+    """Queues a run for each combination of the values in `grid`. With `stop_early` they race."""
+    base = RunSpec.model_construct(**{name: getattr(body, name) for name in body.model_fields_set - {"grid"}})
+    return [run_record(run) for run in sweep.launch_sweep(actor, sweep.grid_specs(actor, base, body.grid))]
 
 
 @router.get("/runs/{run}")

@@ -126,10 +126,7 @@ def _launch(
     if config.grid:
         from branchmark.cli.sweep import run_grid
 
-        if gate != GateOptions():
-            raise BadInput(
-                "A gate is for one run, and a grid makes several. Gate the one you choose: branchmark gate RUN."
-            )
+        refuse_gate_for_grid(gate)
         run_grid(connection, fields, config.tests, config.grid, dry_run=dry_run, queue=queue, as_json=as_json)
     gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
     if dry_run:
@@ -172,6 +169,11 @@ def checked_gate(connection: Connection, gate: GateOptions, queue: bool, tests: 
         return gate
     baseline = connection.call(launch.baseline_id, gate.rules.against, tests, gated=True)
     return replace(gate, rules=gate.rules.model_copy(update={"against": baseline}))
+
+
+def refuse_gate_for_grid(gate: GateOptions) -> None:
+    if gate != GateOptions():
+        raise BadInput("A gate is for one run, and a grid makes several. Gate the one you choose: branchmark gate RUN.")
 
 
 def finish_command(connection: Connection, run: Run, gate: GateOptions, as_json: bool) -> NoReturn:

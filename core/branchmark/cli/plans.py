@@ -6,11 +6,12 @@ from typing import Any, get_args
 import click
 
 from branchmark.actions import plans
-from branchmark.cli.execute import checked_gate, finish_command
+from branchmark.cli.execute import checked_gate, finish_command, refuse_gate_for_grid
 from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, pairs, queue_option, where_options
 from branchmark.cli.output import complain, print_json, report, say, table
 from branchmark.cli.spec_options import text_or_file, typed_value
+from branchmark.cli.sweep import finish_grid
 from branchmark.connection import connect
 from branchmark.errors import BadInput, validating
 from branchmark.formats import count, shorten
@@ -122,11 +123,16 @@ def show(plan_id: str, as_json: bool, **where: Any) -> None:
 def launch(plan_id: str, again: bool, queue: bool, gate: GateOptions, as_json: bool, **where: Any) -> None:
     """Execute an evaluation's plan."""
     connection = connect(**where)
+    planned = connection.call(plans.get_plan, plan_id)
+    if planned.grid:
+        refuse_gate_for_grid(gate)
     gate, runner = checked_gate(connection, gate, queue), runner_for(connection, queue=queue)
-    run = connection.call(plans.launch_plan, plan_id, runner=runner, again=again)
-    if runner == "remote":
+    runs = connection.call(plans.launch_plan, plan_id, runner=runner, again=again)
+    for run in runs if runner == "remote" else ():
         key_variables.remember(run.id, key_variables.recall(run.parent_id))
-    finish_command(connection, run, gate, as_json)
+    if planned.grid:
+        finish_grid(connection, runs, race=len(runs) > 1 and bool(planned.changes.get("stop_early")), as_json=as_json)
+    finish_command(connection, runs[0], gate, as_json)
 
 
 @plan.command()

@@ -1,17 +1,14 @@
 """Launching several variants in one go: the command `sweep`, and `run` with a grid."""
 
 import sys
-from collections.abc import Callable
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
 import click
 
 from branchmark import formats
-from branchmark.actions import launch
-from branchmark.actions.costs import estimate
 from branchmark.actions.side_by_side import side_by_side
-from branchmark.actions.sweep import distinct_grid, grid_specs, launch_sweep
+from branchmark.actions.sweep import Grid, is_race
 from branchmark.analysis.side_by_side import MAX_RUNS
 from branchmark.cli.ending import describe_ending, stopping_on_sigterm
 from branchmark.cli.options import json_option, pairs, queue_option, where_options
@@ -20,19 +17,11 @@ from branchmark.cli.side_by_side import print_side_by_side
 from branchmark.cli.spec_options import stop_early_option, text_or_file, typed_value
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
-from branchmark.execution.access import endpoints_called
 from branchmark.execution.config import TestsFile
-from branchmark.execution.functions import NO_CODE
-from branchmark.model.spec import RunSpec
-from branchmark.runs.ending import Stop
 from branchmark.runs.record import run_record
-from branchmark.sdk import key_variables
-from branchmark.sdk.busy import busy
-from branchmark.sdk.execute import execute_run, ready_spec, runner_for
-from branchmark.sdk.race import execute_race
+from branchmark.sdk.execute import runner_for
+from branchmark.sdk.grid import execute_grid, ready_grid
 from branchmark.store.tables.runs import Run
-
-Grid = dict[str, list[Any]]
 
 
 @click.command()
@@ -85,33 +74,22 @@ def run_grid(
     queue: bool,
     as_json: bool,
 ) -> NoReturn:
-    grid, runner = distinct_grid(grid), runner_for(connection, queue=queue)
-    base, options, variables = ready_spec(
-        connection, fields, tests, "clone", NO_CODE, runner, None, current=not dry_run
-    )
-    del options["source"]
-    specs = connection.call(grid_specs, base, grid)
-    race = base.stop_early and len(specs) > 1
-    with busy("Preparing"):
-        previews = [
-            connection.call(launch.preview, spec, remote=runner == "remote", in_race=race, **options) for spec in specs
-        ]
-    calls = sum(preview.calls for preview in previews)
-    complain(f"{formats.count(len(specs), 'run')}, up to {formats.count(calls, 'call')}.")
+    ready = ready_grid(connection, fields, tests, grid, runner_for(connection, queue=queue), current=not dry_run)
+    calls = sum(preview.calls for preview in ready.previews)
+    complain(f"{formats.count(len(ready.specs), 'run')}, up to {formats.count(calls, 'call')}.")
     if dry_run:
         if as_json:
-            print_json({"runs": len(specs), "calls": calls})
-        else:
-            _tell_cost(connection, specs, remote=runner == "remote", **options)
+            print_json({"runs": len(ready.specs), "calls": calls})
+        elif (cost := ready.estimate().cost) is not None:
+            say(f"About {formats.money(cost)} for all of them.")
         sys.exit(0)
-    for preview in previews if variables else ():  # one that is not set is refused before the runs exist
-        key_variables.with_keys(endpoints_called(preview.snapshot), variables)
-    runs = connection.call(launch_sweep, specs, runner=runner, **options)
-    for run in runs:
-        key_variables.remember(run.id, variables)
-    if not queue:
+    finish_grid(connection, ready.launch(), race=is_race(ready.specs), as_json=as_json)
+
+
+def finish_grid(connection: Connection, runs: list[Run], *, race: bool, as_json: bool) -> NoReturn:
+    if runs[0].runner != "server":
         with stopping_on_sigterm() as stop:
-            runs = execute_race(connection, runs, stop) if race else _one_by_one(connection, runs, stop)
+            runs = execute_grid(connection, runs, stop=stop, race=race)
     if as_json:
         print_json([run_record(run) for run in runs])
     else:
@@ -119,30 +97,11 @@ def run_grid(
     sys.exit(any(run.status not in ("succeeded", "queued") and not (race and run.status == "stopped") for run in runs))
 
 
-def _tell_cost(connection: Connection, specs: list[RunSpec], **options: Any) -> None:
-    """Of every test of every variant, which is the most that a race takes."""
-    whole = (spec.model_copy(update={"stop_early": False}) for spec in specs)
-    with busy("Estimating"):
-        costs = [connection.call(estimate, spec, **options).cost for spec in whole]
-    if None not in costs:
-        say(f"About {formats.money(sum(filter(None, costs)))} for all of them.")
-
-
 def _parsed(setting: str, value: str) -> Any:
     group = setting.partition(".")[0]
     if group in ("params", "settings"):
         return typed_value(value, exact=group == "settings")
     return text_or_file(value) if "prompt" in setting else value
-
-
-def _one_by_one(connection: Connection, runs: list[Run], stop: Callable[[], Stop | None]) -> list[Run]:
-    ended: list[Run] = []
-    for run in runs:
-        if stop() or any(earlier.stop_cause == "ctrl_c" for earlier in ended):
-            ended.append(connection.call(launch.cancel, run.id))
-        else:
-            ended.append(execute_run(connection, run, stop=stop))
-    return ended
 
 
 def _describe(connection: Connection, runs: list[Run]) -> None:

@@ -59,8 +59,6 @@ def read_config(path: Path) -> Config:
 def _read_grid(path: Path, given: object) -> dict[str, list[Any]]:
     if not (isinstance(given, dict) and all(isinstance(values, list) for values in given.values())):
         raise BadInput(f"{path}: grid must give each setting a list, such as `params.temperature: [0, 0.7]`.")
-    if not all(isinstance(name, str) for name in given.get("endpoint", ())):
-        raise BadInput(f"{path}: the endpoints of a grid are the names of stored ones.")
 
     def read(setting: object, value: Any) -> Any:
         in_file = setting in _TEXT_FILES and isinstance(value, dict) and list(value) == ["file"]

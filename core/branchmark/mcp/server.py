@@ -37,6 +37,12 @@ STOP_EARLY = (
     "For plan. Stop once the run is clearly better or worse than its parent, which saves most calls. "
     "Its status is then `stopped`: it has a delta but no score, so build on its parent, or run it again in full."
 )
+GRID = (
+    'For plan. A run for each combination of these values, up to 50, such as {"model": ["a", "b"], '
+    '"params.temperature": [0, 0.7]}. The settings are model, endpoint, system_prompt, prompt_template, params.NAME '
+    "and settings.NAME. With stop_early they race: each that is clearly behind another is stopped, the rest finish. "
+    "The estimate and max_cost are for all of them. The best of many tends to look better than it is."
+)
 
 Offset = Annotated[int, Field(ge=0, lt=2**31)]
 StepToken = Annotated[str, Field(description="From begin_step.")]
@@ -81,25 +87,36 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
         tags: list[str] | None = None,
         kind: Annotated[Kind | None, Field(description="For a plan with no parent. Default: evaluation.")] = None,
         stop_early: Annotated[bool, Field(description=STOP_EARLY)] = False,
-        plan_id: Annotated[str | None, Field(description="For launch.")] = None,
+        grid: Annotated[dict[str, list[Any]] | None, Field(description=GRID)] = None,
+        plan_id: Annotated[
+            str | None, Field(description="For launch. For status and cancel, it stands for all the plan's runs.")
+        ] = None,
         experiment_id: Annotated[str | None, Field(description="For status and cancel.")] = None,
         wait_seconds: Annotated[float, Field(ge=0, le=300, description="Wait this long for the run to end.")] = 0,
     ) -> View:
         """Store a plan, launch one, read a run's status with its change against its parent, or cancel your run."""
-        if stop_early and action != "plan":
-            raise BadInput("`stop_early` is a part of the plan. Give it with the action 'plan'.")
+        if (stop_early or grid is not None) and action != "plan":
+            part = "stop_early" if stop_early else "grid"
+            raise BadInput(f"`{part}` is a part of the plan. Give it with the action 'plan'.")
+        if action == "status" and plan_id and not experiment_id:
+            return _statuses(agent, _launched(agent, plan_id), wait_seconds)
         if action == "status":
             return _status(agent, _given(experiment_id, "experiment_id", action), wait_seconds)
         in_step = agent.in_step(_given(step_token, "step_token", action))
         if action == "launch":
             return _launch(in_step, _given(plan_id, "plan_id", action), str(step_token), wait_seconds)
+        if action == "cancel" and plan_id and not experiment_id:
+            return _statuses(in_step, _cancel(in_step, session_id, _launched(in_step, plan_id)), wait_seconds)
         if action == "cancel":
-            return _cancel(in_step, session_id, _given(experiment_id, "experiment_id", action), wait_seconds)
+            [run_id] = _cancel(in_step, session_id, [_given(experiment_id, "experiment_id", action)])
+            return _status(in_step, run_id, wait_seconds)
         about: plans.About = {"parent": parent_experiment_id, "hypothesis": hypothesis, "name": name, "tags": tags}
-        changes = (changes or {}) | ({"stop_early": True} if stop_early else {})
+        changes = (changes or {}) | ({"stop_early": True} if stop_early else {}) | ({"grid": grid} if grid else {})
         plan = in_step.call(plans.create_plan, in_step.call(plans.draft_plan, changes, kind, **about))
-        label = label_of(in_step.call(plans.plan_changes, plan.id)) if plan.parent_id else None
+        label = label_of(in_step.call(plans.plan_changes, plan.id)) if plan.parent_id and not plan.grid else None
         view: View = {"plan_id": plan.id, "kind": plan.kind, "parent_id": plan.parent_id, "changes": label}
+        if plan.grid:
+            view |= {"changes": plan.changes, "grid": plan.grid}
         if plan.kind == "evaluation":
             view["estimate"] = in_step.call(plans.plan_estimate, plan.id).model_dump(exclude_none=True)
         return view
@@ -142,39 +159,60 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
 
 
 def _launch(agent: Connection, plan_id: str, step_token: str, wait_seconds: float) -> View:
-    if agent.call(plans.get_plan, plan_id).kind == "tracked":
+    plan = agent.call(plans.get_plan, plan_id)
+    if plan.kind == "tracked":
         return {
             "status": "waiting",
             "next": "Branchmark trains nothing. Run the training script with this added to its environment, "
             "or train the model yourself and call log_experiment with this plan.",
             "environment": agent.environment | {"BRANCHMARK_PLAN": plan_id, "BRANCHMARK_STEP_TOKEN": step_token},
         }
-    run_id = agent.call(plans.launch_plan, plan_id).id
-    _start(agent, run_id)
+    ids = [run.id for run in agent.call(plans.launch_plan, plan_id)]
+    _start(agent, *ids)
     deadline = time.monotonic() + wait_seconds
-    if rescore_id := agent.call(rescore_outdated_parent, run_id):
+    if rescore_id := agent.call(rescore_outdated_parent, ids[0]):  # a grid's runs all have the same metrics
         _start(agent, rescore_id)
         _status(agent, rescore_id, wait_seconds)
-    return _status(agent, run_id, deadline - time.monotonic())
+    left = deadline - time.monotonic()
+    return _statuses(agent, ids, left) if plan.grid else _status(agent, ids[0], left)
 
 
-def _start(agent: Connection, run_id: str) -> None:
+def _start(agent: Connection, *run_ids: str) -> None:
     """A server has a worker for a queued run, but this machine may have none."""
     if isinstance(agent, LocalConnection):
-        execute.start(agent.workspace, run_id)
+        execute.start(agent.workspace, *run_ids)
 
 
-def _cancel(agent: Connection, session_id: str, ref: str, wait_seconds: float) -> View:
-    run = agent.call(runs.get_run, ref).run
-    if run.step_id not in {step.id for step in agent.call(sessions.get_session, session_id)[1]}:
-        raise BadInput(f"{run.name!r} was not launched in this session, so it is not yours to cancel.")
-    if run.kind == "tracked":
-        raise BadInput(f"{run.name!r} is trained elsewhere, so it cannot be cancelled here.")
-    if run.status not in ACTIVE and run.stop_cause not in RESTARTABLE:  # though its held-out tests may still be running
-        raise BadInput(f"{run.name!r} has ended already ({run.status}), so there is nothing to cancel.")
-    with suppress(BadInput):  # it ended just now, and the refusal would say how its held-out tests went
-        agent.call(launch.cancel, run.id)
-    return _status(agent, run.id, wait_seconds)
+def _launched(agent: Connection, plan_id: str) -> list[str]:
+    if not (ids := [run.id for run in agent.call(plans.get_plan, plan_id).runs]):
+        raise BadInput("This plan has no runs. Launch it first.")
+    return ids
+
+
+def _cancel(agent: Connection, session_id: str, refs: list[str]) -> list[str]:
+    """Cancels those that have not ended, and returns the ids of all."""
+    found = [agent.call(runs.get_run, ref).run for ref in refs]
+    steps = {step.id for step in agent.call(sessions.get_session, session_id)[1]}
+    for run in found:
+        if run.step_id not in steps:
+            raise BadInput(f"{run.name!r} was not launched in this session, so it is not yours to cancel.")
+        if run.kind == "tracked":
+            raise BadInput(f"{run.name!r} is trained elsewhere, so it cannot be cancelled here.")
+    # A run has ended for an agent while its held-out tests may still be running.
+    going = [run for run in found if run.status in ACTIVE or run.stop_cause in RESTARTABLE]
+    if not going:
+        raise BadInput(f"{found[-1].name!r} has ended already ({found[-1].status}), so there is nothing to cancel.")
+    for run in reversed(going):  # the queued ones first, or each would begin as the one before it ends
+        with suppress(BadInput):  # it ended just now, and the refusal would say how its held-out tests went
+            agent.call(launch.cancel, run.id)
+    return [run.id for run in found]
+
+
+def _statuses(agent: Connection, ids: list[str], wait_seconds: float) -> View:
+    deadline = time.monotonic() + wait_seconds
+    for run_id in ids:
+        _status(agent, run_id, deadline - time.monotonic())
+    return {"runs": [views.status(agent, run_id) for run_id in ids]}
 
 
 def _status(agent: Connection, ref: str, wait_seconds: float) -> View:

@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from branchmark.model.base import Name, Value
 from branchmark.model.experiment import Direction, Experiment, ExperimentType, TrackedSettings
 from branchmark.model.run import Kind
 from branchmark.model.spec import Hypothesis, RunSpec
 
-_ABOUT_THE_RUN = ("name", "parent", "hypothesis", "tags")
+_ABOUT_THE_RUN = ("name", "parent", "hypothesis", "tags", "grid")
 _MERGED = ("feature_settings", "split", "parameters")
 
 
@@ -44,6 +44,8 @@ class PlanDraft(Value):
     tags: list[Name] = Field([], max_length=50)
     evaluation: RunSpec | None = None
     """The changes, for a run that Branchmark executes."""
+    grid: dict[str, list[JsonValue]] = {}
+    """For an evaluation: the values of some settings. Each combination becomes a run."""
     tracked: TrackedChanges | None = None
     """The changes, for a run that a training script picks up."""
 
@@ -85,6 +87,8 @@ class Plan(PlanDraft):
     def _has_kind(self) -> Self:
         if self.stated_kind is None:
             raise ValueError("a stored plan needs `evaluation` or `tracked`; write {} where nothing changes")
+        if self.grid and self.tracked:
+            raise ValueError("only an evaluation's plan can have a `grid`")
         return self
 
     @property

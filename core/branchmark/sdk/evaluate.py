@@ -1,7 +1,7 @@
 """Evaluating from Python: a function, a stored endpoint or a column of outputs, against a file or a DataFrame."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,6 +11,7 @@ import orjson
 
 from branchmark.actions import runs
 from branchmark.actions.exports import export_results
+from branchmark.actions.sweep import is_race
 from branchmark.analysis.exports import result_record
 from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput
@@ -25,7 +26,8 @@ from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.runs.record import RunRecord, run_record
 from branchmark.sdk.analysis import run_ref
-from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run
+from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, runner_for
+from branchmark.sdk.grid import execute_grid, ready_grid
 from branchmark.sdk.progress import describe_run
 from branchmark.sdk.tools import with_tools
 from branchmark.stats import Interval
@@ -85,9 +87,34 @@ def evaluate(
     the model calls them. The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
+    if "grid" in spec:
+        raise BadInput("A grid makes several runs. Give it to branchmark.evaluate_grid, which returns them all.")
     connection = connect(workspace, server, key, create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     return _executed(connection, launch_run(connection, fields, tests, code=code), code)
+
+
+def evaluate_grid(
+    endpoint: Function | str | dict[str, Any] | None = None,
+    tests: Any = None,
+    *,
+    grid: Mapping[str, Iterable[Any]],
+    metrics: GivenMetrics | None = None,
+    parent: Any = None,
+    test_set: str | None = None,
+    **spec: Any,
+) -> list[Evaluated]:
+    """A run for each combination of the grid's values, in their order. The other arguments are those of `evaluate`.
+
+    `grid` is such as `{"model": ["small", "large"], "params.temperature": [0, 0.7]}`. With `stop_early` the runs race.
+    """
+    connection = connect(**take_where(spec), create=parent is None)
+    fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
+    ready = ready_grid(connection, fields, tests, _plain(grid), runner_for(connection), code)
+    ended = execute_grid(connection, ready.launch(), code, race=is_race(ready.specs))
+    if any(run.stop_cause == "ctrl_c" for run in ended):
+        raise KeyboardInterrupt("The results so far are stored. branchmark.resume finishes a run.")
+    return [_evaluated(connection, run.id) for run in ended]
 
 
 def estimate(
@@ -97,11 +124,15 @@ def estimate(
     metrics: GivenMetrics | None = None,
     parent: Any = None,
     test_set: str | None = None,
+    grid: Mapping[str, Iterable[Any]] | None = None,
     **spec: Any,
 ) -> Estimate:
-    """The calls, time and cost that `evaluate` would take with the same arguments. It calls nothing."""
+    """The calls, time and cost that `evaluate` or `evaluate_grid` would take with these arguments. It calls nothing."""
     connection = connect(**take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
+    if grid is not None:
+        ready = ready_grid(connection, fields, tests, _plain(grid), runner_for(connection), code, current=False)
+        return ready.estimate()
     return estimate_run(connection, fields, tests, code=code)
 
 
@@ -173,10 +204,10 @@ def _with_metrics(spec: dict[str, Any], metrics: GivenMetrics | None) -> tuple[d
 
 
 def _plain(value: Any) -> Any:
-    """With NumPy's values, tuples and paths as JSON holds them."""
+    """With NumPy's values, tuples, ranges and paths as JSON holds them."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 

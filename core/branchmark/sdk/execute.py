@@ -159,8 +159,6 @@ def execute_run(
     connection: Connection, run: Run, code: Code = NO_CODE, stop: Callable[[], Stop | None] = lambda: None
 ) -> Run:
     """Executes a run that was queued for this process, and returns it when it has ended."""
-    if code.metrics:
-        PYTHON_METRICS[run.id] = code.metrics
     with showing_progress() as report:
 
         def watch(now: Run) -> Stop | None:
@@ -171,6 +169,8 @@ def execute_run(
 
 
 def execute_watched(connection: Connection, run: Run, watch: Watch, code: Code = NO_CODE) -> Run:
+    if code.metrics:
+        PYTHON_METRICS[run.id] = code.metrics
     try:
         if isinstance(connection, LocalConnection):
             return launch.execute(connection.actor, run, watch, code=code)

@@ -1,0 +1,88 @@
+"""Launching the runs of a grid through a connection, and executing them in this process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from branchmark.actions import launch
+from branchmark.actions.sweep import Grid, distinct_grid, grid_estimate, grid_specs, is_race, launch_sweep
+from branchmark.connection import Connection, LocalConnection
+from branchmark.execution.access import endpoints_called
+from branchmark.execution.functions import NO_CODE, Code
+from branchmark.model.estimate import Estimate
+from branchmark.model.spec import RunSpec
+from branchmark.runs.ending import Stop
+from branchmark.sdk import key_variables
+from branchmark.sdk.busy import busy
+from branchmark.sdk.execute import execute_run, ready_spec
+from branchmark.sdk.race import execute_race
+from branchmark.store.tables.runs import Run, Runner
+
+
+@dataclass(frozen=True)
+class ReadyGrid:
+    """A grid whose tests are imported, and each of whose runs has been previewed."""
+
+    connection: Connection
+    runner: Runner
+    specs: list[RunSpec]
+    previews: list[launch.Preview]
+    options: dict[str, Any]  # the other arguments of its launch
+    variables: list[Any]  # that hold its keys
+
+    def estimate(self) -> Estimate:
+        with busy("Estimating"):
+            return self.connection.call(grid_estimate, self.specs, remote=self.runner == "remote", **self.options)
+
+    def launch(self) -> list[Run]:
+        for preview in self.previews if self.variables else ():  # one that is not set is refused before the runs exist
+            key_variables.with_keys(endpoints_called(preview.snapshot), self.variables)
+        runs = self.connection.call(launch_sweep, self.specs, runner=self.runner, **self.options)
+        for run in runs:
+            key_variables.remember(run.id, self.variables)
+        return runs
+
+
+def ready_grid(
+    connection: Connection,
+    fields: dict[str, Any],
+    tests: Any,
+    grid: Grid,
+    runner: Runner,
+    code: Code = NO_CODE,
+    *,
+    current: bool = True,
+) -> ReadyGrid:
+    grid = distinct_grid(grid)
+    base, options, variables = ready_spec(connection, fields, tests, "clone", code, runner, None, current=current)
+    del options["source"]
+    specs = connection.call(grid_specs, base, grid)
+    remote, race = runner == "remote", is_race(specs)
+    with busy("Preparing"):
+        previews = [connection.call(launch.preview, spec, remote=remote, in_race=race, **options) for spec in specs]
+    return ReadyGrid(connection, runner, specs, previews, options, variables)
+
+
+def execute_grid(
+    connection: Connection,
+    runs: list[Run],
+    code: Code = NO_CODE,
+    stop: Callable[[], Stop | None] = lambda: None,
+    *,
+    race: bool,
+) -> list[Run]:
+    """Returns them when all have ended. Those of a race execute together, and others one by one."""
+    if race:
+        return execute_race(connection, runs, code, stop)
+    ended: list[Run] = []
+    try:
+        for run in runs:
+            if stop() or any(earlier.stop_cause == "ctrl_c" for earlier in ended):
+                ended.append(connection.call(launch.cancel, run.id))
+            else:
+                ended.append(execute_run(connection, run, code, stop))
+    finally:
+        if isinstance(connection, LocalConnection):
+            for run in runs[len(ended) :]:  # or they would stay queued for as long as a notebook lives
+                launch.abandon(connection.actor, run)
+    return ended
