@@ -29,7 +29,6 @@ from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.runs.record import run_record
 from branchmark.sdk.busy import busy
-from branchmark.sdk.comparing import gate_run
 from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, set_name
 from branchmark.store.tables.runs import Run
 
@@ -192,6 +191,8 @@ def _execute(connection: Connection, run: Run, gate: GateRules | None = None) ->
         run = execute_run(connection, run, stop=stop) if run.status == "queued" else run
         if gate is None:
             return run, None
+        from branchmark.sdk.comparing import gate_run  # a run without a gate does not wait for the analysis
+
         with busy("Checking"):
             report = gate_run(connection, run.id, gate, own=True, stop=stop)
         run.gate_failed = not report.passed

@@ -14,8 +14,6 @@ from branchmark.connection import Connection
 from branchmark.errors import validating
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.sdk.busy import busy
-from branchmark.sdk.comparing import gate_run
-from branchmark.sdk.files import write_reports
 from branchmark.store.tables.runs import Run
 
 
@@ -70,6 +68,9 @@ def apply_gate(connection: Connection, run: Run, report: GateReport | None, gate
     """Whether the command may exit with 0."""
     if gate == GateOptions():
         return run.status == "succeeded"
+    from branchmark.sdk.comparing import gate_run  # a run without a gate does not wait for the analysis
+    from branchmark.sdk.files import write_reports
+
     with busy("Writing the reports"):
         report = gate_run(connection, run.id, gate.rules or GateRules()) if report is None else report
         write_reports(connection, report, gate.junit, gate.markdown)
