@@ -5,7 +5,7 @@ import gc
 
 def start() -> None:
     # By default the collector spends a fifth of a short command, and of a fast run, on objects that all stay alive.
-    gc.set_threshold(50_000, 20, 10)
+    gc.set_threshold(400_000, 10, 10)
     from branchmark.cli import main
     from branchmark.store.suspending import catching_ctrl_z
 

@@ -88,7 +88,8 @@ def test_a_quick_variant_waits_for_a_slow_one(endpoint, target, cli):
 
 def test_ctrl_c_cancels_a_whole_race(actor, endpoint, target, spawn):
     endpoint.latency = 2
-    process = spawn("run", *target, *RACE)
+    # A shell starts a background job with Ctrl-C ignored, and its children inherit that.
+    process = spawn("run", *target, *RACE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: len(endpoint.bodies) >= 24)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 1

@@ -26,11 +26,11 @@ def test_re_run_keeps_its_tags_and_asks_again_about_a_new_version(actor, endpoin
     expect(page.get_by_role("dialog")).to_have_count(0)
     settle(page)
     click(page, "Re-run")
-    expect(drawer.get_by_text("2 calls")).to_be_visible()
+    expect(drawer.get_by_text("2 calls to")).to_be_visible()
     import_tests(actor, echo_tests(5), name="parcels")
     click(drawer, "Re-run Test")
     expect(drawer.get_by_text("changed while this form was open")).to_be_visible()
-    expect(drawer.get_by_text("5 calls")).to_be_visible()
+    expect(drawer.get_by_text("5 calls to")).to_be_visible()
     assert runs.list_runs(actor)[1] == 1
     drawer.get_by_role("button", name="Re-run Test").dblclick(delay=40)
     expect(page).not_to_have_url(re.compile(first.id))

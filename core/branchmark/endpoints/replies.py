@@ -65,7 +65,8 @@ def error_in(document: Any) -> str | None:
     if not isinstance(document, dict):
         return None
     error = document.get("error")
-    if any(document.get(key) in ERROR_EVENTS for key in ("object", "type", "event")):
+    get = document.get
+    if get("object") in ERROR_EVENTS or get("type") in ERROR_EVENTS or get("event") in ERROR_EVENTS:
         response = document.get("response")
         error = error or (isinstance(response, dict) and response.get("error")) or document
     elif error and len(document) > 1 and _means_success(error):

@@ -6,8 +6,8 @@ _random = random.Random()  # a user's code may seed the shared one, and `os.uran
 
 
 def new_trace_id() -> str:
-    return _random.randbytes(16).hex()
+    return _random.getrandbits(128).to_bytes(16).hex()
 
 
 def new_span_id() -> str:
-    return _random.randbytes(8).hex()
+    return _random.getrandbits(64).to_bytes(8).hex()

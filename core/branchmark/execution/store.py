@@ -64,6 +64,7 @@ class DatabaseStore:
             self._positions = load_positions(session, run_id)[shard]
             self.access: Mapping[str | None, Access] = access_to(session, db, self.snapshot, local=local)
             self.allowance = allowance(session, self._run, self.snapshot, self._positions)
+        self._run_id = run_id
         self.limits_db: Database | None = db
         self.size = len(self._positions) * self.snapshot.repeats
         self.patience: float = PATIENCE_SECONDS[db.engine.dialect.name]
@@ -73,11 +74,11 @@ class DatabaseStore:
         return with_parents_work(self._db, self._run, self.snapshot, stages)
 
     def encode(self, result: Result) -> Any:
-        return result_row(self._run.id, result)
+        return result_row(self._run_id, result)
 
     def save(self, entries: Collection[Entry], health: Health | None) -> None:
         with self._db.write(alone=False) as session:
-            store_batch(session, self._run.id, entries, health)
+            store_batch(session, self._run_id, entries, health)
 
     def current(self) -> Run | None:
         if self._lock.is_lost():
@@ -85,13 +86,13 @@ class DatabaseStore:
         try:
             judge_so_far(self._db, self._run, self.snapshot)
             with self._db.read() as session:
-                return session.get(Run, self._run.id)
+                return session.get(Run, self._run_id)
         except StorageError:
             return None
 
     def any_has(self, field: str) -> bool:
         with self._db.read() as session:
-            return any_has(session, self._run.id, field)
+            return any_has(session, self._run_id, field)
 
 
 def judge_so_far(db: Database, run: Run, snapshot: Snapshot) -> None:

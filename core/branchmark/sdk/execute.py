@@ -1,7 +1,8 @@
 """Launching a run through a connection, and executing it in this process."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from branchmark.actions import launch
@@ -159,7 +160,7 @@ def execute_run(
     connection: Connection, run: Run, code: Code = NO_CODE, stop: Callable[[], Stop | None] = lambda: None
 ) -> Run:
     """Executes a run that was queued for this process, and returns it when it has ended."""
-    with showing_progress() as report:
+    with _abandoning(connection, run), showing_progress() as report:
 
         def watch(now: Run) -> Stop | None:
             report(now)
@@ -171,12 +172,18 @@ def execute_run(
 def execute_watched(connection: Connection, run: Run, watch: Watch, code: Code = NO_CODE) -> Run:
     if code.metrics:
         PYTHON_METRICS[run.id] = code.metrics
-    try:
+    with _abandoning(connection, run):
         if isinstance(connection, LocalConnection):
             return launch.execute(connection.actor, run, watch, code=code)
         from branchmark.sdk.remote_run import execute_remote  # local work does not wait for httpx
 
         return execute_remote(connection, run.id, code, watch)
+
+
+@contextmanager
+def _abandoning(connection: Connection, run: Run) -> Iterator[None]:
+    try:
+        yield
     finally:
         if isinstance(connection, LocalConnection):
             launch.abandon(connection.actor, run)  # or it would stay queued for as long as a notebook lives
