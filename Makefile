@@ -6,7 +6,8 @@ PROJECT := pyproject.toml core/pyproject.toml constraints.txt
 
 LOWEST := $(VENV)/lowest
 # The tests that exercise the most of our libraries in the least time. ARGS=tests runs them all.
-LOWEST_TESTS := tests/endpoints tests/metrics tests/testsets tests/tracking tests/api/test_rest.py \
+LOWEST_TESTS := tests/endpoints tests/metrics tests/testsets tests/api/test_rest.py \
+	tests/tracking/test_agents.py tests/tracking/test_evidence.py tests/tracking/test_log.py tests/tracking/test_plans.py \
 	tests/execution/test_cli.py tests/execution/test_python.py tests/analysis/test_gate.py \
 	tests/storage/test_released.py tests/storage/test_schema.py tests/tree/test_tree_page.py \
 	--ignore-glob='*/test_page*.py' -k 'not browser'

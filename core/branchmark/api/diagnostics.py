@@ -16,7 +16,14 @@ T = TypeVar("T")
 
 router = APIRouter(prefix="/workspaces/{workspace_id}", tags=["analysis"])
 
-Narrowed = Annotated[Where, Depends()]
+
+def _where(
+    column: str | None = None, value: str | None = None, truth: str | None = None, predicted: str | None = None
+) -> Where:
+    return Where(column=column, value=value, truth=truth, predicted=predicted)
+
+
+Narrowed = Annotated[Where, Depends(_where)]
 
 
 @router.get("/runs/{run}/diagnostics")
