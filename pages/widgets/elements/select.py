@@ -54,7 +54,7 @@ def select(
                 size="large",
                 format_func=options.__getitem__,
                 key=widget,
-                on_change=lambda: keep(st.session_state[widget]),
+                on_change=lambda: keep(st.session_state[widget]) if widget in st.session_state else None,
                 **look,
             )
         else:
@@ -85,6 +85,8 @@ def controlled_select(
     earlier.update({text: value for value, text in labels.items()})
 
     def picked() -> None:
+        if key not in st.session_state:  # a second click can arrive after the first has cleared the form
+            return
         pick = st.session_state[key]
         on_pick(pick if pick in labels else earlier.get(pick, pick))
 
