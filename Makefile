@@ -15,7 +15,11 @@ LOWEST_TESTS := tests/endpoints tests/metrics tests/testsets tests/api/test_rest
 # The tests start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-core test-lowest lint docs benchmark constraints
+# Each of these folders tests against real libraries or programs, in an environment of its own.
+INTEGRATIONS := $(patsubst tests/integration/%/requirements.txt,%,$(wildcard tests/integration/*/requirements.txt))
+
+.PRECIOUS: $(VENV)/integration/%/.ready
+.PHONY: demo test test-core test-lowest test-integration lint docs benchmark constraints
 
 demo: $(VENV)/.app  ## Open the dashboard on a sample workspace
 	$(BIN)/branchmark demo $(ARGS)
@@ -28,6 +32,11 @@ test-core: $(VENV)/.dev  ## Install the core alone, and check its size and what 
 
 test-lowest: $(LOWEST)/.ready  ## Run the core's tests on the lowest versions that we allow
 	$(LOWEST)/bin/pytest -n auto --dist worksteal $(or $(ARGS),$(LOWEST_TESTS))
+
+test-integration: $(INTEGRATIONS:%=test-integration-%)  ## Run the slow tests against other people's software
+
+test-integration-%: $(VENV)/integration/%/.ready
+	$(VENV)/integration/$*/bin/pytest tests/integration/$* $(ARGS)
 
 lint: $(VENV)/.dev  ## Check style, types and the import layers
 	$(BIN)/ruff check .
@@ -61,4 +70,9 @@ $(LOWEST)/.ready: $(PROJECT) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra cluster pyproject.toml > $(LOWEST)/pins.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/pins.txt --editable '.[test]'
+	@touch $@
+
+$(VENV)/integration/%/.ready: tests/integration/%/requirements.txt $(PROJECT) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[test]' --requirements $<
 	@touch $@
