@@ -74,7 +74,7 @@ def test_a_verdict_that_is_missing_out_of_range_or_cut_off_is_a_metric_error(jud
     result = judged(answer)
     assert (result.verdict, result.score, result.metrics[0].passed) == ("error", None, None)
     assert result.error.startswith("j: The judge's")
-    assert result.judge_input_tokens == 10
+    assert result.judge_input_tokens == (10 if answer else 20)  # after an empty one it is asked without the schema
 
 
 def test_a_model_that_refuses_the_default_temperature_judges_without_it(judged):

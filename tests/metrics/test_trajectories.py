@@ -194,7 +194,7 @@ def test_a_judge_sees_each_call_and_result_before_the_answer(as_transcript):
     )
     reply = reply_of(messages)
     reply.transcript = messages if as_transcript else []
-    case = Case(Test(prompt="q"), reply, ScoringContext({}, None, None, set(), None), print)
+    case = Case(Test(prompt="q"), reply, ScoringContext({}, None, None, {}, None), print)
     assert material(case, expected=False, context=False, system_prompt=False) == [
         ("user", "q"),
         ("assistant", "Looking."),

@@ -23,6 +23,7 @@ _BAD_REQUEST_CODES = re.compile(
 )
 _GENERAL_CODES = {"invalid_request_error", "invalid_argument", "badrequesterror"}  # filters use these too
 _FILTER_WORDS = re.compile(r"guardrail|moderat|policy|violat|flagged|blocked|filtered|unsafe", re.IGNORECASE)
+_FORMAT_WORDS = re.compile(r"response.format|json.schema|structured.output|output_config", re.IGNORECASE)
 _HINTS = {
     401: "Check the endpoint's key.",
     403: "Check what the endpoint's key is allowed to do.",
@@ -84,6 +85,8 @@ def failure(status: int, headers: httpx.Headers, text: str, spent: tuple[str, ..
     if over_quota or is_out_of_quota(status, text, spent):
         return EndpointDown(f"The quota or credit is spent. {message}")
     if status == 429 and "Request too large" in text:  # more tokens than a whole minute allows
+        return BadRequest(message)
+    if status in (403, 404, 405, 500) and _FORMAT_WORDS.search(detail):  # some refuse structured output with these
         return BadRequest(message)
     if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
         if wait and wait > LONGEST_WAIT:

@@ -16,6 +16,7 @@ from branchmark.model.test import Test
 
 if TYPE_CHECKING:
     from branchmark.endpoints.client import Client
+    from branchmark.endpoints.judge_model import JudgeModel
 
 MAX_TEXT = 100_000
 
@@ -53,7 +54,7 @@ class ScoringContext:
     clients: Mapping[str, "Client"]  # of the judges, by endpoint name
     system_prompt: str | None
     prompt_template: str | None
-    without_temperature: set[tuple[str, str | None]]  # the judges that have refused one, by endpoint and model
+    judges: dict[int, "JudgeModel"]  # those asked so far, shared by all metrics of the run
     function: Callable[..., Any] | None  # the one that the program passed for this metric
     classes: tuple[str, ...] = ()  # that the run's tests expect
 

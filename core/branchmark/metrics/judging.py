@@ -1,13 +1,14 @@
-"""What a judge is shown, and how its verdict is read."""
+"""What a judge is shown, how it is asked, and how its verdict is read."""
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from branchmark.endpoints.judge_model import JudgeModel
 from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.templates import PromptTemplate, compile_prompt
 from branchmark.formats import shorten
@@ -146,6 +147,28 @@ def judge_prompt(rubric: str, blocks: list[Block], wanted: str) -> str:
     mark = hashlib.blake2b(ascii(blocks).encode(), digest_size=6).hexdigest()
     fenced = "\n".join(f"<{tag}-{mark}>\n{text}\n</{tag}-{mark}>" for tag, text in blocks)
     return FRAME.format(rubric=rubric, mark=mark, blocks=fenced, wanted=wanted)
+
+
+async def ask_judge(
+    judge: JudgeModel,
+    prompt: str,
+    key: str,
+    choices: Sequence[str] | None,
+    judged: Iterable[str],
+    add_usage: Callable[[Reply], None],
+) -> tuple[Any, str]:
+    """The value under `key` in the judge's verdict, and its reason. It is asked for one of `choices`, or else a number.
+
+    Not every endpoint enforces that, so the prompt must ask for the same object, and the caller must check the value.
+    `judged` are the texts under judgement: a verdict that they hold is not the judge's own.
+    """
+    # The reason comes first, so that the verdict can follow from it. Anthropic and Azure take no bounds for a number.
+    fields = {
+        "reason": {"type": "string"},
+        key: {"type": "string", "enum": list(choices)} if choices else {"type": "number"},
+    }
+    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    return final_verdict(await judge.call(prompt, schema, add_usage), key, judged)
 
 
 def final_verdict(reply: Reply, key: str, judged: Iterable[str]) -> tuple[Any, str]:

@@ -65,7 +65,7 @@ class Scorer:
         self._helpers, self._score_by = helpers, resolved.scoring_metric
         self._functions = functions
         self._context = partial(
-            ScoringContext, clients, system_prompt, prompt_template, set(), classes=tuple(resolved.classes)
+            ScoringContext, clients, system_prompt, prompt_template, {}, classes=tuple(resolved.classes)
         )
         self._user = simulated_user and model_identity(simulated_user.endpoint, simulated_user.model, helpers)
         entries = {given.name: self._entry(given, given.name) for given in resolved.definitions}

@@ -91,6 +91,7 @@ class Request:
     stream: bool = False
     conversation_id: str | None = None
     trace_id: str | None = None  # 32 hexadecimal digits, shared by all requests of one result
+    schema: Mapping[str, Any] | None = None  # of the answer, for an API with structured output. `params` win over it.
 
 
 @dataclass(slots=True)

@@ -42,6 +42,9 @@ class Anthropic(Preset):
         if request.stream:
             body["stream"] = True
         body.update(request.params)
+        if request.schema:
+            ours = {"format": {"type": "json_schema", "schema": request.schema}}
+            body["output_config"] = ours | (body.get("output_config") or {})
         return body
 
     def read(self, document: Any) -> Reply:

@@ -32,6 +32,8 @@ class OpenAI(Preset):
             body["tools"] = [_tool(tool) for tool in request.tools]
         if request.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
+        if request.schema:
+            body["response_format"] = {"type": "json_schema", "json_schema": strict_format(request.schema)}
         body.update(request.params)
         return body
 
@@ -51,6 +53,10 @@ class Azure(OpenAI):
     def path(self, given: str) -> str:
         """The v1 API, unless the URL is a deployment's own, with its `api-version`."""
         return super().path("/openai/v1" if given.rstrip("/") in ("", "/openai") else given)
+
+
+def strict_format(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return {"name": "answer", "strict": True, "schema": schema}
 
 
 def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from branchmark.endpoints.failures import Transient
 from branchmark.endpoints.presets.base import Preset, Stream, tool_parts
 from branchmark.endpoints.presets.messages import arguments_of, with_tool_results
-from branchmark.endpoints.presets.openai import OpenAI
+from branchmark.endpoints.presets.openai import OpenAI, strict_format
 from branchmark.endpoints.replies import as_count, as_text, as_tool_call
 from branchmark.endpoints.transcripts import hosted_call
 from branchmark.errors import BadInput
@@ -50,6 +50,10 @@ class Responses(Preset):
         if request.stream:
             body["stream"] = True
         body.update(request.params)
+        if request.schema:
+            body["text"] = {"format": {"type": "json_schema", **strict_format(request.schema)}} | (
+                body.get("text") or {}
+            )
         return body
 
     def read(self, document: Any) -> Reply:

@@ -9,6 +9,7 @@ import orjson
 from pydantic import Field, model_validator
 
 from branchmark.endpoints.failures import BadRequest
+from branchmark.endpoints.judge_model import DEFAULT_PARAMS, JudgeModel
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.base import (
@@ -29,7 +30,7 @@ from branchmark.metrics.base import (
 )
 from branchmark.metrics.judging import (
     FRAME,
-    final_verdict,
+    ask_judge,
     is_template,
     judge_prompt,
     material,
@@ -39,13 +40,11 @@ from branchmark.metrics.judging import (
 from branchmark.metrics.kinds.structure import JsonObject
 from branchmark.metrics.kinds.text import Texts
 from branchmark.model.base import Name, fingerprint, is_storable
-from branchmark.model.chat import Message, Reply, Request
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Judgement
 from branchmark.model.test import Test
 
 DEFAULT_JUDGE = "judge"
-DEFAULT_PARAMS: dict[str, Any] = {"temperature": 0}
 REUSED = "(Reused: the judge said this of the same input in an earlier run.)"
 MAX_KEPT = 10_000  # characters
 
@@ -119,7 +118,7 @@ class Judge(Metric):
         fields = self.model_dump(mode="json", exclude_defaults=True, exclude={"endpoint", "model"})
         return fields, model_identity(self.endpoint, self.model, helpers), FRAME
 
-    async def ask(self, case: Case, key: str, wanted: str) -> tuple[Any, str]:
+    async def ask(self, case: Case, key: str, wanted: str, choices: Sequence[str] | None = None) -> tuple[Any, str]:
         if self.endpoint not in case.context.clients:
             raise MetricError(f"The run has no endpoint {self.endpoint!r} for this judge.")
         blocks = material(
@@ -129,25 +128,17 @@ class Judge(Metric):
         request, result = fingerprint(self.version, self.model, self.params, ascii(prompt)), case.result
         if result and (earlier := result.take_judgement(self.endpoint, request)):
             return earlier.verdict, f"{earlier.reason} {REUSED}".strip()
-        reply = await self._call(Message("user", prompt), case.context)
-        case.add_usage(reply)
-        verdict, reason = final_verdict(reply, key, (text for _, text in blocks))
+        judged = (text for _, text in blocks)
+        verdict, reason = await ask_judge(self._model_in(case.context), prompt, key, choices, judged, case.add_usage)
         if result and _can_be_kept(verdict) and _can_be_kept(reason):
             result.judgements = [*result.judgements, Judgement(self.endpoint, request, verdict, reason)]
         return verdict, reason
 
-    async def _call(self, message: Message, context: ScoringContext) -> Reply:
-        """Many reasoning models refuse a temperature. If it is only our default, the call is made again without it."""
-        client, judge = context.clients[self.endpoint], (self.endpoint, self.model)
-        is_default = self.params == DEFAULT_PARAMS
-        if not (is_default and judge in context.without_temperature):
-            try:
-                return await client.call(Request([message], self.model, params=self.params))
-            except BadRequest as error:
-                if not is_default or "temperature" not in str(error):
-                    raise
-                context.without_temperature.add(judge)
-        return await client.call(Request([message], self.model))
+    def _model_in(self, context: ScoringContext) -> JudgeModel:
+        key = fingerprint(self.endpoint, self.model, self.params)
+        if key not in context.judges:
+            context.judges[key] = JudgeModel(context.clients[self.endpoint], self.model, self.params)
+        return context.judges[key]
 
     def _summary_with(self, outcome: str) -> str:
         return f"{quoted(self.model or self.endpoint)} gives {outcome} on: {shorten(self.rubric, 70)}"
@@ -228,7 +219,7 @@ class CategoricalJudge(Judge):
 
     async def score(self, case: Case) -> Score:
         listed = ", ".join(orjson.dumps(category).decode() for category in self.categories)
-        given, reason = await self.ask(case, "category", f"one of {listed}")
+        given, reason = await self.ask(case, "category", f"one of {listed}", self.categories)
         category = next(
             (category for category in self.categories if _normalized(category) == _normalized(str(given))), None
         )
