@@ -51,6 +51,7 @@ COMMANDS = {
     "tree": "tree:tree",
     "upload": "runs:upload",
     "troubled": "analysis:troubled",
+    "trust": "trust:trust",
     "worker": "worker:worker",
 }
 

@@ -1,8 +1,9 @@
 """How a command that executes runs is stopped, and what it says of each."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import get_run
@@ -17,12 +18,16 @@ from branchmark.store.tables.runs import Run
 
 
 @contextmanager
-def stopping_on_sigterm() -> Iterator[Callable[[], Stop | None]]:
-    """A CI runner ends a job with SIGTERM, which then stores what the run has, as Ctrl-C does."""
+def executing() -> Iterator[Callable[[], Stop | None]]:
+    """A CI runner ends a job with SIGTERM, which then stores what the run has, as Ctrl-C does.
+
+    What the user's functions print goes to standard error, as standard output holds the command's result.
+    """
     signals: list[int] = []
     before = signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     try:
-        yield lambda: TERMINATED if signals else None
+        with redirect_stdout(sys.stderr):
+            yield lambda: TERMINATED if signals else None
     finally:
         signal.signal(signal.SIGTERM, before)
 

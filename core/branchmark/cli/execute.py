@@ -10,7 +10,7 @@ import click
 from branchmark.actions import launch
 from branchmark.actions.launch import Origin
 from branchmark.actions.runs import get_run
-from branchmark.cli.ending import describe_ending, stopping_on_sigterm
+from branchmark.cli.ending import describe_ending, executing
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
 from branchmark.cli.output import complain, print_json, say
@@ -19,6 +19,7 @@ from branchmark.cli.spec_options import (
     scoring_options,
     spec_fields,
     stop_early_option,
+    trust_named,
 )
 from branchmark.connection import Connection, connect
 from branchmark.errors import BadInput
@@ -121,6 +122,7 @@ def _launch(
     **flags: Any,
 ) -> NoReturn:
     fields = spec_fields(flags, config.fields)
+    trust_named(fields, config.grid)
     connection = connect(workspace, server, create=not fields.get("parent"))
     if config.grid:
         from branchmark.cli.sweep import run_grid
@@ -187,7 +189,7 @@ def finish_command(connection: Connection, run: Run, gate: GateOptions, as_json:
 
 
 def _execute(connection: Connection, run: Run, gate: GateRules | None = None) -> tuple[Run, GateReport | None]:
-    with stopping_on_sigterm() as stop:
+    with executing() as stop:
         run = execute_run(connection, run, stop=stop) if run.status == "queued" else run
         if gate is None:
             return run, None

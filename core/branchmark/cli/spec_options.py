@@ -9,14 +9,15 @@ import click
 
 from branchmark.cli.options import grouped, pairs
 from branchmark.errors import BadInput
-from branchmark.execution.config import read_text
+from branchmark.execution.code_files import from_folder, uses_in
+from branchmark.execution.config import is_file, read_text
 from branchmark.execution.inherit import TARGETS
 
 option = click.option
 
 
 answer_options = grouped(
-    option("--endpoint", metavar="NAME", help="A stored endpoint."),
+    option("--endpoint", metavar="NAME", help="A stored endpoint, or FILE.py:FUNCTION."),
     option("--url", metavar="BASE_URL", help="An OpenAI-compatible API, such as http://127.0.0.1:8000/v1."),
     option("--api-key-env", metavar="VAR", help="The environment variable that holds the key for --url."),
     option("--output-column", metavar="COL", help="Score this column of the tests, and call no endpoint."),
@@ -40,7 +41,7 @@ answer_options = grouped(
 
 
 scoring_options = grouped(
-    option("--metric", "metrics", multiple=True, metavar="NAME", help="A custom metric, for this run only."),
+    option("--metric", "metrics", multiple=True, metavar="NAME", help="For this run only. Also FILE.py:FUNCTION."),
     option("--metrics-source", type=click.Choice(["custom", "test_set", "behavior"])),
     option("--score-by", metavar="METRIC", help="A graded metric whose mean is the score; '' for the pass rate."),
     option("--skip-unscorable", is_flag=True, default=None, help="Leave out the tests that no metric applies to."),
@@ -69,7 +70,10 @@ stop_early_option = option(
 def spec_fields(flags: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     """The run spec that the flags write over a config's. It holds only what was given, as the rest is inherited."""
     given = {name: value for name, value in flags.items() if value is not None and value != ()}
-    fields = dict(config)
+    given, fields = from_folder(Path(), given), dict(config)
+    for name in (given.get("endpoint", ""), *given.get("metrics", ())):
+        if isinstance(name, str) and name.endswith(".py") and is_file(Path(name)):
+            raise BadInput(f"Say which function of the file to use: {name}:FUNCTION.")
     if sum(name in given for name in ("url", *TARGETS)) > 1:
         raise BadInput("Give only one of --endpoint, --url, --output-column and --transcript-column.")
     if given.keys() & {"url", "endpoint"}:
@@ -107,6 +111,14 @@ def spec_fields(flags: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]
     _nest(given, "simulated_user", "endpoint", "simulated_user_model", "model")
     _nest(given, "hypothesis", "expected", "constraint", "kind")
     return fields | given
+
+
+def trust_named(fields: dict[str, Any], grid: dict[str, list[Any]]) -> None:
+    """The user has named these functions in this command or its config."""
+    if uses := uses_in(fields | {"grid": grid}):
+        from branchmark.sdk.code_files import trust
+
+        trust(reference for _, reference in uses)
 
 
 def text_or_file(text: str) -> str:

@@ -1,6 +1,7 @@
 """Launching several variants in one go: the command `sweep`, and `run` with a grid."""
 
 import sys
+from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
@@ -10,13 +11,14 @@ from branchmark import formats
 from branchmark.actions.side_by_side import side_by_side
 from branchmark.actions.sweep import Grid, is_race
 from branchmark.analysis.side_by_side import MAX_RUNS
-from branchmark.cli.ending import describe_ending, stopping_on_sigterm
+from branchmark.cli.ending import describe_ending, executing
 from branchmark.cli.options import json_option, pairs, queue_option, where_options
 from branchmark.cli.output import complain, print_json, say
 from branchmark.cli.side_by_side import print_side_by_side
-from branchmark.cli.spec_options import stop_early_option, text_or_file, typed_value
+from branchmark.cli.spec_options import stop_early_option, text_or_file, trust_named, typed_value
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
+from branchmark.execution.code_files import is_reference, stored_form
 from branchmark.execution.config import TestsFile
 from branchmark.runs.record import run_record
 from branchmark.sdk.execute import runner_for
@@ -47,6 +49,7 @@ def sweep(
     SETTING is model, endpoint, system_prompt, prompt_template, params.NAME or settings.NAME. A prompt may be @FILE.
     """
     grid = {setting: [_parsed(setting, value) for value in values]}
+    trust_named({}, grid)
     run_grid(connect(workspace, server), {"parent": ref, "stop_early": bool(stop_early)}, None, grid, **options)
 
 
@@ -88,7 +91,7 @@ def run_grid(
 
 def finish_grid(connection: Connection, runs: list[Run], *, race: bool, as_json: bool) -> NoReturn:
     if runs[0].runner != "server":
-        with stopping_on_sigterm() as stop:
+        with executing() as stop:
             runs = execute_grid(connection, runs, stop=stop, race=race)
     if as_json:
         print_json([run_record(run) for run in runs])
@@ -101,6 +104,8 @@ def _parsed(setting: str, value: str) -> Any:
     group = setting.partition(".")[0]
     if group in ("params", "settings"):
         return typed_value(value, exact=group == "settings")
+    if setting == "endpoint" and is_reference(value):
+        return stored_form(Path(), value)
     return text_or_file(value) if "prompt" in setting else value
 
 

@@ -38,7 +38,12 @@ class Calls(Thread):
 
     def __init__(self, store: RunStore, code: Code, concurrency: int, recorder: Recorder) -> None:
         super().__init__(daemon=True)
-        self._store, self._code, self._concurrency, self._recorder = store, code, concurrency, recorder
+        self._store, self._code, self._concurrency, self._recorder = (
+            store,
+            code.for_run(store.snapshot),
+            concurrency,
+            recorder,
+        )
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._guard = recorder.guard

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import PositiveInt
 
 from branchmark.errors import BadInput, file_errors, validating
+from branchmark.execution.code_files import from_folder
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.spec import RunSpec, Snapshot
@@ -50,6 +51,7 @@ def read_config(path: Path) -> Config:
     for key in (*_TEXT_FILES, "tools", "tool_results"):
         if isinstance(value := given.get(key), dict) and list(value) == ["file"]:
             given[key] = (read_text if key in _TEXT_FILES else _read_yaml)(_beside(path, value["file"]))
+    given = from_folder(path.parent, given)
     grid = _read_grid(path, given.pop("grid", {}))
     with validating(str(path)):
         RunSpec.model_validate(given)
@@ -98,6 +100,8 @@ def read_text(path: Path) -> str:
 
 def config_text(spec: RunSpec, snapshot: Snapshot, with_secrets: set[str]) -> str:
     """Needs nothing that a workspace stores. `with_secrets` holds the ids of the endpoints that have a stored key."""
+    from branchmark.execution.functions import reference_of
+    from branchmark.metrics.kinds.code import FACTS
     from branchmark.yaml_text import write_yaml
 
     def inline(ref: EndpointRef, variable: str) -> dict[str, Any]:
@@ -109,10 +113,16 @@ def config_text(spec: RunSpec, snapshot: Snapshot, with_secrets: set[str]) -> st
         metric.name: {**metric.model_dump(mode="json", exclude_defaults=True, exclude={"config"}), **metric.config}
         for metric in resolved.definitions
     }
+    for name in (
+        metric.name for metric in resolved.definitions if reference_of(metric)
+    ):  # its hashes are worked out anew
+        flat[name] = {key: value for key, value in flat[name].items() if key not in FACTS}
     rest = {"tests", "endpoint", "metrics", "metrics_source", "behavior_metrics", "helpers", "score_by", "model"}
     fields = {
         "tests": {"file": f"{stem}.jsonl", "name": snapshot.test_set.name},
-        "endpoint": snapshot.endpoint and inline(snapshot.endpoint, "API_KEY"),
+        "endpoint": inline(snapshot.endpoint, "API_KEY")
+        if snapshot.endpoint
+        else snapshot.function and snapshot.function.file,
         "model": snapshot.model,
         **spec.model_dump(
             mode="json", exclude_defaults=True, exclude={*rest, "name", "parent", "hypothesis", "inherit", "stop_early"}

@@ -58,7 +58,8 @@ def next_step(session: Session, run: Run) -> NextStep | None:
         return None
     past = session.get_one(Evaluation, run.id)
     step = _choose_step(session, run, past)
-    return replace(step, action="python") if past.snapshot.function and step.action in ("rerun", "edit") else step
+    in_a_program = past.snapshot.function and not past.snapshot.function.file
+    return replace(step, action="python") if in_a_program and step.action in ("rerun", "edit") else step
 
 
 def require_worth_resuming(session: Session, run: Run) -> None:

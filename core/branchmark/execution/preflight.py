@@ -34,7 +34,7 @@ from branchmark.testsets.versions import tests_at
 SHOWN_TESTS = 3
 CACHED_SELECTIONS = 16
 _COPIED = (
-    *("system_prompt", "prompt_template", "params", "settings", "tools", "tool_results", "max_steps"),
+    *("system_prompt", "prompt_template", "params", "settings", "max_steps"),
     *("stream", "filter", "sample", "repeats"),
 )
 
@@ -74,7 +74,9 @@ def prepare(
     tests = TestSetRef(
         id=test_set.id, name=test_set.name, type=test_set.type, version_id=version.id, version=version.number
     )
-    metrics = _metrics(session, workspace, spec, tests)
+    metrics = _metrics(session, workspace, spec, tests, functions)
+    functions = functions.calling(spec.endpoint)
+    in_file = bool(functions.endpoint and functions.endpoint.file)
     endpoint = _endpoint(session, workspace, spec, functions)
     snapshot = Snapshot(
         test_set=tests,
@@ -86,6 +88,7 @@ def prepare(
         simulated_user=spec.simulated_user if tests.type == "multi_turn" else None,
         concurrency=spec.concurrency,
         **{name: getattr(spec, name) for name in _COPIED},
+        **functions.files.as_tools(spec),
     )
     if endpoint:
         check_request(
@@ -93,14 +96,14 @@ def prepare(
             model=snapshot.model,
             system_prompt=spec.system_prompt,
             stream=spec.stream,
-            tools=spec.tools,
+            tools=snapshot.tools,
             params=spec.params,
             multi_turn=tests.type == "multi_turn",
         )
     check_tools(snapshot, functions)
     names: dict[str, Any] = {
         "tests": test_set.name,
-        "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint else None,
+        "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint or in_file else None,
         **({"output_column": None, "transcript_column": None, "logged": {}} if functions.endpoint else {}),
     }
     among = visible_positions(session, version) if agent else range(version.tests)
@@ -113,7 +116,7 @@ def prepare_rescore(
     """The original's tests and outputs, under the metrics that `spec` comes to today."""
     changes = {
         "rescored": True,
-        "metrics": _metrics(session, workspace, spec, original.test_set),
+        "metrics": _metrics(session, workspace, spec, original.test_set, functions),
         "concurrency": spec.concurrency,
     }
     return _select(session, workspace, spec, original.model_copy(update=changes), positions, functions)
@@ -132,7 +135,9 @@ def require_runnable(prepared: Prepared) -> None:
         )
 
 
-def _metrics(session: Session, workspace: str, spec: RunSpec, tests: TestSetRef) -> ResolvedMetrics:
+def _metrics(
+    session: Session, workspace: str, spec: RunSpec, tests: TestSetRef, functions: Functions
+) -> ResolvedMetrics:
     test_set = session.get(TestSet, tests.id)
     resolve = partial(
         resolve_metrics,
@@ -143,9 +148,11 @@ def _metrics(session: Session, workspace: str, spec: RunSpec, tests: TestSetRef)
         test_type=tests.type,
     )
     source = spec.metrics_source or ("behavior" if spec.behavior_metrics and not spec.metrics else None)
-    given = {behavior: metrics for behavior, metrics in spec.behavior_metrics.items() if metrics}
+    given = {
+        behavior: functions.files.as_metrics(metrics) for behavior, metrics in spec.behavior_metrics.items() if metrics
+    }
     if source != "behavior" or not given:
-        return resolve(custom=spec.metrics, source=source, score_by=spec.score_by)
+        return resolve(custom=functions.files.as_metrics(spec.metrics), source=source, score_by=spec.score_by)
     every = resolve(custom=list(chain(*given.values())), source="custom", score_by=spec.score_by)
     by_behavior = {}
     for behavior, metrics in given.items():
@@ -157,12 +164,14 @@ def _metrics(session: Session, workspace: str, spec: RunSpec, tests: TestSetRef)
 
 
 def _endpoint(session: Session, workspace: str, spec: RunSpec, functions: Functions) -> EndpointRef | None:
-    if functions.endpoint:
+    if functions.endpoint and not functions.endpoint.file:
         return None
     if spec.endpoint and spec.column:
         raise BadInput("Give an endpoint or an output column, not both.")
     if spec.endpoint and spec.logged:
         raise BadInput("`logged` names columns of a scored file, and this run calls an endpoint.")
+    if functions.endpoint:
+        return None
     if spec.endpoint:
         return endpoint_ref(session, workspace, spec.endpoint)
     if not spec.column:

@@ -37,10 +37,10 @@ def metric(
     return mark if fn is None else mark(fn)
 
 
-def function_metric(fn: Callable[..., Any]) -> MetricDef:
+def function_metric(fn: Callable[..., Any], name: str | None = None) -> MetricDef:
     """The definition under whose name a `Scorer` looks for `fn` in its `functions`."""
     from branchmark.metrics.kinds.code import facts_of
 
     options = dict(getattr(fn, OPTIONS, {}))
-    name = options.pop("name", None) or getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
+    name = options.pop("name", None) or name or getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
     return define(name.strip("<>"), "python", **options, **facts_of(fn))

@@ -226,3 +226,5 @@ class FunctionRef(Value):
     source_hash: str
     values_hash: str | None = None
     """Of the plain values that it closes over or reads. None where there are none, or they were not recorded."""
+    file: str | None = None
+    """`FILE.py:FUNCTION` from the project's root, where the command line named it so."""

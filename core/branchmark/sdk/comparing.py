@@ -1,15 +1,20 @@
 """Comparing and gating, with any re-score that they need executed here if only this process can execute it."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Any
 
 from branchmark.actions import compare, gate
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.rescoring import Rescore, require_scored, start_rescore
+from branchmark.actions.runs import get_run
 from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import BadInput
-from branchmark.execution.functions import PYTHON_METRICS, Code
+from branchmark.execution.code_files import Use
+from branchmark.execution.functions import NO_CODE, RUN_CODE, reference_of
 from branchmark.model.gate import GateReport, GateRules
+from branchmark.model.metric import MetricDef
 from branchmark.model.run import ACTIVE
 from branchmark.runs.ending import Stop
 
@@ -47,21 +52,32 @@ def gate_run(
 
 def _needs_this_process(connection: Connection, needed: Rescore) -> bool:
     """Whether it takes a function or a key that only this process has."""
-    if needed.like in PYTHON_METRICS or isinstance(connection, LocalConnection):
+    if needed.like in RUN_CODE or isinstance(connection, LocalConnection) or _in_files(connection, needed.like)[0]:
         return True
     from branchmark.sdk import key_variables
 
     return any(variable.helper for variable in key_variables.recall(needed.like))
 
 
+def _in_files(connection: Connection, run_id: str) -> tuple[list[Use], list[MetricDef]]:
+    """The run's metrics that are functions in files, and their definitions."""
+    snapshot = connection.call(get_run, run_id).snapshot
+    found = {each: one for one in (snapshot.metrics.definitions if snapshot else ()) if (each := reference_of(one))}
+    return [("metric", each) for each in found], list(found.values())
+
+
 def _rescore(connection: Connection, needed: Rescore, stop: Callable[[], Stop | None]) -> None:
     from branchmark.sdk import execute, key_variables  # they bring the HTTP client, which reading a run does not need
 
-    code, runner = Code(metrics=PYTHON_METRICS.get(needed.like, {})), execute.runner_for(connection)
-    run, is_new = connection.call(start_rescore, needed, runner, execute.describe(code, runner))
+    runner, (uses, definitions) = execute.runner_for(connection), _in_files(connection, needed.like)
+    code = RUN_CODE.get(needed.like) or execute.with_files(NO_CODE, uses, runner)
+    functions = execute.describe(code, runner)
+    functions.require(definitions)  # an edited file would not score alike
+    run, is_new = connection.call(start_rescore, needed, runner, functions)
     if is_new:
         if runner == "remote":
             key_variables.remember(run.id, key_variables.recall(needed.like))
-        run = execute.execute_run(connection, run, code, stop)
+        with redirect_stdout(sys.stderr if uses else sys.stdout):  # a command's standard output holds its result
+            run = execute.execute_run(connection, execute.keep_code(run, code), stop)
     if run.status not in ACTIVE:
         require_scored(run)

@@ -15,6 +15,7 @@ from branchmark.actions.sweep import is_race
 from branchmark.analysis.exports import result_record
 from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput
+from branchmark.execution.code_files import uses_in
 from branchmark.execution.config import TestsFile, is_file, looks_like_file
 from branchmark.execution.functions import Code
 from branchmark.formats import printable
@@ -91,7 +92,7 @@ def evaluate(
         raise BadInput("A grid makes several runs. Give it to branchmark.evaluate_grid, which returns them all.")
     connection = connect(workspace, server, key, create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
-    return _executed(connection, launch_run(connection, fields, tests, code=code), code)
+    return _executed(connection, launch_run(connection, fields, tests, code=code))
 
 
 def evaluate_grid(
@@ -110,8 +111,9 @@ def evaluate_grid(
     """
     connection = connect(**take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
+    _refuse_references({"grid": _plain(grid)})
     ready = ready_grid(connection, fields, tests, _plain(grid), runner_for(connection), code)
-    ended = execute_grid(connection, ready.launch(), code, race=is_race(ready.specs))
+    ended = execute_grid(connection, ready.launch(), race=is_race(ready.specs))
     if any(run.stop_cause == "ctrl_c" for run in ended):
         raise KeyboardInterrupt("The results so far are stored. branchmark.resume finishes a run.")
     return [_evaluated(connection, run.id) for run in ended]
@@ -131,6 +133,7 @@ def estimate(
     connection = connect(**take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     if grid is not None:
+        _refuse_references({"grid": _plain(grid)})
         ready = ready_grid(connection, fields, tests, _plain(grid), runner_for(connection), code, current=False)
         return ready.estimate()
     return estimate_run(connection, fields, tests, code=code)
@@ -158,16 +161,24 @@ def _as_launch(
         test_set, tests = tests, None
     given = {"endpoint": None if code.endpoint else endpoint, "parent": parent and run_ref(parent), "tests": test_set}
     fields |= {name: value for name, value in given.items() if value is not None}
+    _refuse_references(fields)
     return fields, tests, code
+
+
+def _refuse_references(fields: dict[str, Any]) -> None:
+    """A program may pass on names that it got from others."""
+    for _, reference in uses_in(fields):
+        raise BadInput(f"Only the command line and eval.yaml take {reference}. Import the function, and pass it.")
 
 
 def rescore(run: Any, *, metrics: GivenMetrics | None = None, **spec: Any) -> Evaluated:
     """A child that scores the run's stored outputs with other metrics, and calls no endpoint but the judges'."""
     connection = connect(**take_where(spec))
     fields, functions = _with_metrics(spec, metrics)
+    _refuse_references(fields)
     code = Code(None, functions)
     queued = launch_run(connection, fields | {"parent": run_ref(run)}, source="rescore", code=code)
-    return _executed(connection, queued, code)
+    return _executed(connection, queued)
 
 
 def resume(
@@ -183,7 +194,7 @@ def resume(
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
     connection = connect(**where)
     code = Code(function, _with_metrics({}, metrics)[1], with_tools({"tools": tools, "tool_results": tool_results})[1])
-    return _executed(connection, resume_run(connection, run_ref(run), code=code, max_cost=max_cost), code)
+    return _executed(connection, resume_run(connection, run_ref(run), code=code, max_cost=max_cost))
 
 
 def get_run(run: Any, **where: Unpack[Where]) -> Evaluated:
@@ -212,9 +223,9 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
-def _executed(connection: Connection, run: Run, code: Code) -> Evaluated:
+def _executed(connection: Connection, run: Run) -> Evaluated:
     if run.status == "queued":
-        run = execute_run(connection, run, code)
+        run = execute_run(connection, run)
     if run.stop_cause == "ctrl_c":  # a loop around this call must end too
         raise KeyboardInterrupt(f"The results so far are stored. branchmark.resume({run.id!r}, ...) finishes the run.")
     return _evaluated(connection, run.id)

@@ -1,8 +1,9 @@
 """Launching a run through a connection, and executing it in this process."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from branchmark.actions import launch
@@ -11,9 +12,10 @@ from branchmark.actions.runs import get_run
 from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import validating
 from branchmark.execution.access import endpoints_called, keyless_spec
+from branchmark.execution.code_files import Use, uses_in
 from branchmark.execution.config import TestsFile
 from branchmark.execution.executor import Watch
-from branchmark.execution.functions import NO_CODE, PYTHON_METRICS, Code, Functions
+from branchmark.execution.functions import NO_CODE, RUN_CODE, Code, Functions, references_in
 from branchmark.formats import printable
 from branchmark.metrics.definitions import check_definition, from_shorthand
 from branchmark.metrics.installed import installed_metrics
@@ -46,6 +48,22 @@ def describe(code: Code, runner: Runner) -> Functions:
     return functions.model_copy(update={"installed": list(installed_metrics())}) if runner == "remote" else functions
 
 
+def with_files(code: Code, uses: Sequence[Use], runner: Runner) -> Code:
+    """Nothing is loaded for the server to execute, which then refuses the run."""
+    if not uses or runner == "server":
+        return code
+    from branchmark.sdk.code_files import load
+
+    return replace(code, files=load(uses))
+
+
+def keep_code(run: Run, code: Code) -> Run:
+    """Until `execute_run` takes it."""
+    if code != NO_CODE:
+        RUN_CODE[run.id] = code
+    return run
+
+
 def with_commit(spec: RunSpec) -> RunSpec:
     if GIT_COMMIT in spec.settings or not (commit := git_commit()):
         return spec
@@ -64,14 +82,14 @@ def launch_run(
 ) -> Run:
     """`tests`, a `TestsFile`, DataFrame or rows, are imported first."""
     runner = runner_for(connection, queue=queue)
-    spec, options, variables = ready_spec(connection, fields, tests, source, code, runner, gate)
+    spec, options, variables, code = ready_spec(connection, fields, tests, source, code, runner, gate)
     with busy("Preparing"):
         if variables:  # one that is not set is refused before the run exists
             snapshot = connection.call(launch.preview, spec, remote=True, **options).snapshot
             key_variables.with_keys(endpoints_called(snapshot), variables)
         run = connection.call(launch.launch, spec, runner=runner, gate=gate, **options)
     key_variables.remember(run.id, variables)
-    return run
+    return keep_code(run, code)
 
 
 def estimate_run(
@@ -88,7 +106,7 @@ def estimate_run(
     from branchmark.actions.costs import estimate
 
     runner = runner_for(connection, queue=queue)
-    spec, options, _ = ready_spec(connection, fields, tests, source, code, runner, gate, current=False)
+    spec, options, *_ = ready_spec(connection, fields, tests, source, code, runner, gate, current=False)
     with busy("Estimating"):
         return connection.call(estimate, spec, remote=runner == "remote", **options)
 
@@ -103,8 +121,9 @@ def ready_spec(
     gate: GateRules | None,
     *,
     current: bool = True,
-) -> tuple[RunSpec, dict[str, Any], list[Any]]:
-    """The spec, the other arguments of its launch, and the variables that hold its keys."""
+    grid: dict[str, list[Any]] | None = None,
+) -> tuple[RunSpec, dict[str, Any], list[Any], Code]:
+    """The spec, the other arguments of its launch, the variables that hold its keys, and all its functions."""
     with validating("The run"):
         spec = RunSpec.model_validate(fields)
     version_id, variables = None, []
@@ -112,6 +131,7 @@ def ready_spec(
         gated = gate is not None and source == "clone"
         parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
         spec = spec.model_copy(update={"parent": parent})
+    code = with_files(code, _uses(connection, spec, source, code, grid or {}), runner)
     if runner == "remote":
         variables = key_variables.named_in(spec, spec.parent)
         spec = _with_installed_metrics(connection, keyless_spec(spec))
@@ -120,7 +140,16 @@ def ready_spec(
         spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
     spec = spec if source == "rescore" else with_commit(spec)
     options: dict[str, Any] = {"source": source, "functions": describe(code, runner), "version_id": version_id}
-    return spec, options, variables
+    return spec, options, variables, code
+
+
+def _uses(connection: Connection, spec: RunSpec, source: Origin, code: Code, grid: dict[str, list[Any]]) -> list[Use]:
+    """The files' functions that the run would call, those that it inherits included."""
+    whole = connection.call(launch.whole_spec, spec) if spec.parent else spec
+    read = {"metrics", "behavior_metrics"}
+    if source != "rescore":
+        read |= {"tools", "tool_results"} | (set() if code.endpoint or "endpoint" in grid else {"endpoint"})
+    return uses_in(whole.model_dump(include=read) | {"grid": grid})
 
 
 def resume_run(
@@ -141,6 +170,7 @@ def resume_run(
             return sent
         if not queue:
             key_variables.with_keys(endpoints_called(snapshot), key_variables.recall(run.id))
+    code = with_files(code, references_in(snapshot) if snapshot else [], runner)
     then = snapshot.settings.get(GIT_COMMIT) if snapshot and not snapshot.rescored else None
     today, functions = git_commit() if then else None, describe(code, runner)
     with busy("Preparing"):
@@ -153,12 +183,10 @@ def resume_run(
             printable(str(then)),
             today,
         )
-    return run
+    return keep_code(run, code)
 
 
-def execute_run(
-    connection: Connection, run: Run, code: Code = NO_CODE, stop: Callable[[], Stop | None] = lambda: None
-) -> Run:
+def execute_run(connection: Connection, run: Run, stop: Callable[[], Stop | None] = lambda: None) -> Run:
     """Executes a run that was queued for this process, and returns it when it has ended."""
     with _abandoning(connection, run), showing_progress() as report:
 
@@ -166,12 +194,12 @@ def execute_run(
             report(now)
             return stop()
 
-        return execute_watched(connection, run, watch, code)
+        return execute_watched(connection, run, watch)
 
 
-def execute_watched(connection: Connection, run: Run, watch: Watch, code: Code = NO_CODE) -> Run:
-    if code.metrics:
-        PYTHON_METRICS[run.id] = code.metrics
+def execute_watched(connection: Connection, run: Run, watch: Watch) -> Run:
+    code = RUN_CODE.pop(run.id, NO_CODE)
+    keep_code(run, code.scoring())  # a gate may score its baseline with them
     with _abandoning(connection, run):
         if isinstance(connection, LocalConnection):
             return launch.execute(connection.actor, run, watch, code=code)

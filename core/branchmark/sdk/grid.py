@@ -14,7 +14,7 @@ from branchmark.model.spec import RunSpec
 from branchmark.runs.ending import Stop
 from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
-from branchmark.sdk.execute import execute_run, ready_spec
+from branchmark.sdk.execute import execute_run, keep_code, ready_spec
 from branchmark.sdk.race import execute_race
 from branchmark.store.tables.runs import Run, Runner
 
@@ -29,6 +29,7 @@ class ReadyGrid:
     previews: list[launch.Preview]
     options: dict[str, Any]  # the other arguments of its launch
     variables: list[Any]  # that hold its keys
+    code: Code
 
     def estimate(self) -> Estimate:
         with busy("Estimating"):
@@ -40,6 +41,7 @@ class ReadyGrid:
         runs = self.connection.call(launch_sweep, self.specs, runner=self.runner, **self.options)
         for run in runs:
             key_variables.remember(run.id, self.variables)
+            keep_code(run, self.code)
         return runs
 
 
@@ -54,33 +56,34 @@ def ready_grid(
     current: bool = True,
 ) -> ReadyGrid:
     grid = distinct_grid(grid)
-    base, options, variables = ready_spec(connection, fields, tests, "clone", code, runner, None, current=current)
+    base, options, variables, code = ready_spec(
+        connection, fields, tests, "clone", code, runner, None, current=current, grid=grid
+    )
     del options["source"]
     specs = connection.call(grid_specs, base, grid)
     remote, race = runner == "remote", is_race(specs)
     with busy("Preparing"):
         previews = [connection.call(launch.preview, spec, remote=remote, in_race=race, **options) for spec in specs]
-    return ReadyGrid(connection, runner, specs, previews, options, variables)
+    return ReadyGrid(connection, runner, specs, previews, options, variables, code)
 
 
 def execute_grid(
     connection: Connection,
     runs: list[Run],
-    code: Code = NO_CODE,
     stop: Callable[[], Stop | None] = lambda: None,
     *,
     race: bool,
 ) -> list[Run]:
     """Returns them when all have ended. Those of a race execute together, and others one by one."""
     if race:
-        return execute_race(connection, runs, code, stop)
+        return execute_race(connection, runs, stop)
     ended: list[Run] = []
     try:
         for run in runs:
             if stop() or any(earlier.stop_cause == "ctrl_c" for earlier in ended):
                 ended.append(connection.call(launch.cancel, run.id))
             else:
-                ended.append(execute_run(connection, run, code, stop))
+                ended.append(execute_run(connection, run, stop))
     finally:
         if isinstance(connection, LocalConnection):
             for run in runs[len(ended) :]:  # or they would stay queued for as long as a notebook lives

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 from branchmark.connection import Connection
-from branchmark.execution.functions import Code
 from branchmark.model.base import now
 from branchmark.runs.ending import CTRL_C, Stop
 from branchmark.sdk.execute import execute_watched
@@ -17,7 +16,7 @@ REPORT_SECONDS = 0.2
 _COUNTS = ("done", "passed", "failed", "errors")
 
 
-def execute_race(connection: Connection, variants: list[Run], code: Code, stop: Callable[[], Stop | None]) -> list[Run]:
+def execute_race(connection: Connection, variants: list[Run], stop: Callable[[], Stop | None]) -> list[Run]:
     """Returns them when all have ended. Ctrl-C cancels all."""
     latest, started_at, interrupted = {run.id: run for run in variants}, now(), False
 
@@ -26,7 +25,7 @@ def execute_race(connection: Connection, variants: list[Run], code: Code, stop: 
         return CTRL_C if interrupted else stop()
 
     def execute(run: Run) -> Run:
-        latest[run.id] = execute_watched(connection, run, watch, code)
+        latest[run.id] = execute_watched(connection, run, watch)
         return latest[run.id]
 
     def together() -> Run:

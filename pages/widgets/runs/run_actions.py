@@ -1,5 +1,6 @@
 """The buttons of a run's page: the usual next steps in a row, and the rest in a menu."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,6 +11,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions import launch, runs
 from branchmark.actions.next_step import next_step_for
 from branchmark.actions.runs import RunDetail
+from branchmark.execution.functions import references_in
 from branchmark.execution.next_step import Action, NextStep
 from branchmark.model.run import ACTIVE, SCORED
 from branchmark.store.tables.runs import Run
@@ -19,7 +21,7 @@ from pages.widgets.execute.execute_form import execute_drawer, rerun_drawer, res
 from pages.widgets.execute.sweep import sweep_drawer
 from pages.widgets.runs import run_dialogs
 from pages.widgets.runs.export import export_dialog
-from pages.widgets.shell.links import anchor, go
+from pages.widgets.shell.links import anchor, base_url, go
 from pages.widgets.shell.shell import explained, notify
 from pages.widgets.tracking.register import register_dialog
 from pages.widgets.tracking.tracked import plan_drawer
@@ -52,6 +54,22 @@ def run_actions(actor: Actor, detail: RunDetail) -> None:
             act()
     if step and step.why:
         st.caption(md(step.why))
+    if actor.can_edit and run.status not in ACTIVE:
+        _command_for_files(actor, detail, step)
+
+
+def _command_for_files(actor: Actor, detail: RunDetail, step: NextStep | None) -> None:
+    """In place of the buttons that a run with functions in files cannot have."""
+    if not (detail.snapshot and (uses := references_in(detail.snapshot))):
+        return
+    command = step.action if step and step.action in ("resume", "rescore") else "rerun"
+    where = ["--workspace", actor.workspace] if actor.workspace != "default" else []
+    where += ["--server", base_url()] if detail.run.runner == "remote" else []
+    named = ", ".join(dict.fromkeys(reference for _, reference in uses))
+    st.caption(
+        f"This run calls {md(named)}. The server never loads a file of code, so launch it from the project's folder:"
+    )
+    st.code(shlex.join(["branchmark", command, detail.run.id, *where]), language="bash", wrap_lines=True)
 
 
 def _button(label: str, icon: str) -> bool:
@@ -64,8 +82,9 @@ def _in_row(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:
     register = {("Register", "verified"): edits and run.status in SCORED and partial(register_dialog, actor, run)}
     if snapshot is None:
         return {("Edit settings", "edit"): edits and partial(plan_drawer, actor, run), **register}
-    executes = edits and snapshot.function is None  # a Python function lives in its author's process
-    resumes = step is not None and step.can_resume and (executes or snapshot.rescored)
+    in_files = bool(references_in(snapshot))
+    executes = edits and snapshot.function is None and not in_files  # a Python function lives in its author's process
+    resumes = step is not None and step.can_resume and (executes or (snapshot.rescored and not in_files))
     resume = "Retry errors" if run.status in ("partial", "failed") else "Resume"
     main = step.action if step else None
 
@@ -95,7 +114,7 @@ def _in_menu(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:
     run, snapshot = detail.run, detail.snapshot
     edits, ended = actor.can_edit, run.status not in ACTIVE
     rescores = snapshot is not None and ended and run.done > 0 and not (step and step.action == "rescore")
-    calls = bool(snapshot and snapshot.endpoint)
+    calls = bool(snapshot and snapshot.endpoint and not references_in(snapshot))
     archive = ("Unarchive", "unarchive") if run.archived else ("Archive", "archive")
     delete = partial(run_dialogs.delete_dialog, actor, [run.id], [run], leave=True)
     return {

@@ -50,13 +50,16 @@ UNLESS_VARIABLE: dict[str, Callable[[Case], object]] = {
     "steps": lambda case: case.reply.steps,
     "expected_calls": lambda case: _expected_calls(case.test),
 }
+# The fields that come from the function, where the others are the user's choice.
+FACTS = frozenset({"source_hash", "values_hash", "needs_expected", "needs_calls", "reads_reply"})
 
 
 class Python(Metric):
     """Your own function decides.
 
-    Hand it to the Python API, or install it under the entry point group `branchmark.metrics`. It returns True or
-    False, or a value from 0 to 1, alone or with a reason.
+    Name it as `FILE.py:FUNCTION` on the command line or in `eval.yaml`, hand it to the Python API, or install it under
+    the entry point group `branchmark.metrics`. It returns True or False, or a value from 0 to 1, alone or with a
+    reason.
     """
 
     kind: ClassVar = "python"
@@ -68,6 +71,7 @@ class Python(Metric):
     """Its name in the entry point group."""
     threshold: Share = 0.5
     """The lowest value that passes, where it returns a number."""
+    function: SkipJsonSchema[str | None] = None  # FILE.py:FUNCTION, which no form offers and nothing here loads
     source_hash: SkipJsonSchema[str | None] = None
     values_hash: SkipJsonSchema[str | None] = None
     needs_expected: SkipJsonSchema[bool] = False
@@ -76,6 +80,8 @@ class Python(Metric):
 
     @model_validator(mode="after")
     def _has_function(self) -> Self:
+        if self.entry_point and self.function:
+            raise ValueError("give entry_point or function, not both")
         if not (self.entry_point or self.source_hash):
             raise ValueError("entry_point: name an installed function")
         return self
@@ -96,7 +102,9 @@ class Python(Metric):
         return self.source_hash or self.entry_point, self.values_hash, self.threshold
 
     def summary(self) -> str:
-        return f"The installed function {self.entry_point} decides." if self.entry_point else "A function decides."
+        if self.entry_point:
+            return f"The installed function {self.entry_point} decides."
+        return f"{self.function or 'A function'} decides."
 
     def _function(self, context: ScoringContext) -> Callable[..., Any] | None:
         return _installed(self.entry_point)[0] if self.entry_point else context.function
@@ -138,7 +146,7 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
     needs = {"needs_expected": "expected" in required, "needs_calls": "tool_calls" in required}
     if any(given.name in ("reply", "steps") for given in _parameters(fn)):
         needs["reads_reply"] = True
-    return describe_function(fn).model_dump(exclude={"name"}) | needs
+    return describe_function(fn).model_dump(exclude={"name", "file"}) | needs
 
 
 def _expected_calls(test: Test) -> list[dict[str, Any]] | None:
