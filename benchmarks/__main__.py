@@ -5,7 +5,7 @@ from datetime import date
 
 import click
 
-SUITES = ("stopping", "peers", "scale", "pages", "features", "evidence", "curves")
+SUITES = ("stopping", "audits", "peers", "scale", "pages", "features", "evidence", "curves")
 
 
 @click.command()

@@ -8,7 +8,7 @@ Z = 1.96
 POWER_Z = 0.8416  # for a power of 80%
 
 
-def wilson(rate: float, n: int) -> Interval:
+def wilson(rate: float, n: float) -> Interval:
     """Wilson's interval for a rate over `n` tests."""
     spread = Z * Z / n
     middle = (rate + spread / 2) / (1 + spread)
