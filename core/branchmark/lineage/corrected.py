@@ -83,7 +83,9 @@ class Audited:
 
     def sampling_error(self, power: int = 1) -> list[Distances]:
         """What reviewing only a part leaves open. It vanishes as the part becomes the whole."""
-        return [_distances(s.rate, s.interval, s.share * math.sqrt(1 - s.reviewed**power)) for s in self.strata.values()]
+        return [
+            _distances(s.rate, s.interval, s.share * math.sqrt(1 - s.reviewed**power)) for s in self.strata.values()
+        ]
 
     def dispute(self) -> Distances:
         """How far the rate would move if every dispute ended in a fail, or in a pass."""

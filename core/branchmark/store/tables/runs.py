@@ -13,7 +13,9 @@ from branchmark.model.metric import MetricResult, Verdict
 from branchmark.model.reliability import RepeatCounts, pass_k_curve
 from branchmark.model.run import Kind, Source, Split, Status, StopCause, Summary
 from branchmark.model.spec import Hypothesis, RunSpec, Snapshot
+from branchmark.stats import Interval
 from branchmark.store.columns import Json, Moment, Prose, created, identifier, owned_by, typed
+from branchmark.store.tables.reviews import Correction
 from branchmark.store.tables.workspace import Table
 
 # Who executes a run: the server's worker, any number of workers in shards, or the process that launched it, which is
@@ -114,6 +116,16 @@ class Run(Table, table=True):
         return pass_k_curve(self.repeat_counts or [], every=True)
 
     reused: int = 0  # results whose output came from the parent
+    correction: Correction | None = typed(Json(Correction), default=None)  # from its audit, while it has a score
+
+    @property
+    def corrected_score(self) -> float | None:
+        """People give a pass or a fail, so they can correct only a score that is the pass rate."""
+        return self.correction.rate if self.correction and self.metric is None else None
+
+    @property
+    def corrected_interval(self) -> Interval | None:
+        return self.correction.interval if self.correction and self.metric is None else None
 
 
 class Evaluation(Table, table=True):
