@@ -266,7 +266,11 @@ def _extremes(
     """The best or the worst repeat of each test."""
 
     def rank(result: Result) -> tuple[bool, float, int]:
-        own = (one.value for one in result.metrics if metric and one.name == metric.name)
+        own = (
+            (one.parts or {}).get(metric.part) if metric.part else one.value
+            for one in result.metrics
+            if metric and one.name == metric.name
+        )
         value = next(own, result.score)
         return value is not None, (value or 0) * (1 if best else -1), -result.repeat
 

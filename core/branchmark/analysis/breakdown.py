@@ -5,14 +5,15 @@ Everything is taken over the tests that both runs share, by the same rule as the
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 from operator import ne
 from statistics import NormalDist
 from typing import Literal, NamedTuple, TypeVar
 
 from sqlmodel import Session
 
+from branchmark.analysis.parts import NumberShift, number_shift, part_scores, shared_parts
 from branchmark.analysis.tool_use import ToolShift, shared_use, tool_shifts
 from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.paired import ROUNDING, Outcome, Outcomes, gains_of, pair, paired_delta, picked
@@ -63,6 +64,10 @@ class Breakdown(Value):
     """The pass rate of each metric that both runs computed alike."""
     means: list[Shift] = []
     """The mean value of each graded one."""
+    parts: dict[str, list[Shift]] = {}
+    """By metric: its named parts, such as the accuracy of each field of `json_fields`."""
+    numbers: dict[str, list[NumberShift]] = {}
+    """By report-only metric: the plain numbers among its parts."""
     measures: dict[str, Measure] = {}
     """`latency` (the median) and `latency_p90` in seconds; `cost` in dollars and `output_tokens`, for one result."""
     tools: list[ToolShift] = []
@@ -70,12 +75,12 @@ class Breakdown(Value):
 
     @property
     def trade_offs(self) -> list[Shift]:
-        """The behaviors, categories and metrics that clearly moved, but not the way that the total clearly did.
+        """The behaviors, categories, metrics and parts that clearly moved, but not the way that the total clearly did.
 
         Among many rows some look clear by chance, so here each interval is widened for their number (Bonferroni).
         """
         clear = self.total.tone if self.total and not self.total.within_noise else None
-        parts = (*self.behaviors, *self.categories, *self.metrics)
+        parts = (*self.behaviors, *self.categories, *self.metrics, *chain.from_iterable(self.parts.values()))
         widening = NormalDist().inv_cdf(1 - 0.025 / max(1, len(parts))) / Z
 
         def stands_out(low: float, high: float) -> bool:
@@ -87,8 +92,9 @@ class Breakdown(Value):
 class MetricRow(NamedTuple):
     """A metric's row of a `Breakdown`, by its name in the child."""
 
-    part: Literal["metrics", "means"]
+    section: Literal["metrics", "means", "parts"]
     name: str
+    part: str = ""
 
 
 class Moved(NamedTuple):
@@ -116,10 +122,16 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
             group[outcome] += tests
 
     shifts: dict[str, list[Shift | None]] = {"metrics": [], "means": []}
-    for (part, name), (old, new) in _metric_scores(session, parent, child, was, now).items():
+    parts: dict[str, list[Shift | None]] = defaultdict(list)
+    alike = _matching_metrics(session, parent, child)
+    for (section, name, part), (old, new) in _metric_scores(alike, (before, was), (after, now)):
         outcomes = Counter(pairs.outcomes(old, new))
         applied = {outcome: tests for outcome, tests in outcomes.items() if outcome[0] or outcome[3]}
-        shifts[part].append(shift_of(name, applied))
+        (parts[name] if section == "parts" else shifts[section]).append(shift_of(part or name, applied))
+    numbers: dict[str, list[NumberShift]] = defaultdict(list)
+    for name, part, olds, news in shared_parts(_parent_names(alike), was.numbers, now.numbers):
+        if shift := number_shift(part, pairs, olds.by_test(len(before)), news.by_test(len(after))):
+            numbers[name].append(shift)
     old_measures, new_measures = _measures(was, pairs.old), _measures(now, pairs.new)
     measures = {name: Measure(before=old, after=new_measures[name]) for name, old in old_measures.items()}
     bounds = (parent.cost_at_most, child.cost_at_most)
@@ -133,6 +145,8 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
         categories=_worst_first(shift_of(name, own, tries) for name, own in categories.items() if name),
         metrics=_worst_first(shifts["metrics"]),
         means=_worst_first(shifts["means"]),
+        parts={name: found for name, own in parts.items() if (found := _worst_first(own))},
+        numbers=numbers,
         measures=measures,
         tools=tool_shifts(
             shared_use(session, parent.id, before, was, pairs.old), shared_use(session, child.id, after, now, pairs.new)
@@ -147,10 +161,11 @@ def moved_tests(session: Session, parent: Run, child: Run, metric: MetricRow | N
     before: Scores = old_tests
     after: Scores = new_tests
     if metric:
-        alike = _metric_scores(session, parent, child, present(load_breakdown(session, parent.id)), labelled)
-        if metric not in alike:
+        was = present(load_breakdown(session, parent.id))
+        rows = _metric_scores(_matching_metrics(session, parent, child), (old_tests, was), (new_tests, labelled))
+        if (found := next((scores for row, scores in rows if row == metric), None)) is None:
             raise NotFound(f"The two runs do not both compute the metric {metric.name!r} alike.")
-        before, after = alike[metric]
+        before, after = found
     sides = ((before, pairs.old), (after, pairs.new))
     olds, news = (zip(picked(run.sums, own), picked(run.scored, own), strict=True) for run, own in sides)
     for i, j in compress(zip(pairs.old, pairs.new, strict=True), map(ne, olds, news)):
@@ -169,21 +184,28 @@ def present(stored: T | None) -> T:
 
 
 def _metric_scores(
-    session: Session, parent: Run, child: Run, was: BreakdownScores, now: BreakdownScores
-) -> dict[MetricRow, tuple[Scores, Scores]]:
-    """The parent's and the child's, for each metric that both computed alike."""
+    alike: dict[str, MetricDef], parent: tuple[Scores, BreakdownScores], child: tuple[Scores, BreakdownScores]
+) -> Iterator[tuple[MetricRow, tuple[Scores, Scores]]]:
+    """The parent's and the child's, for each metric that both computed alike and each of its parts."""
+    (old_run, was), (new_run, now) = parent, child
     rows = {MetricRow("metrics", "the tests' own checks"): (was.rates.get(OWN_CHECKS), now.rates.get(OWN_CHECKS))}
     old_values, new_values = was.rates | was.values, now.rates | now.values
-    snapshots = (session.get_one(Evaluation, run.id).snapshot for run in (parent, child))
-    for old, new in _matching_metrics(*snapshots).items():
+    for old, new in alike.items():
         rows[MetricRow("metrics", new.name)] = was.rates.get(old), now.rates.get(new.name)
         if build(new).graded:
             rows[MetricRow("means", new.name)] = old_values.get(old), new_values.get(new.name)
-    return {row: (before, after) for row, (before, after) in rows.items() if before and after}
+    yield from ((row, (before, after)) for row, (before, after) in rows.items() if before and after)
+    for name, part, olds, news in shared_parts(_parent_names(alike), was.parts, now.parts):
+        yield MetricRow("parts", name, part), (part_scores(olds, old_run), part_scores(news, new_run))
 
 
-def _matching_metrics(parent: Snapshot, child: Snapshot) -> dict[str, MetricDef]:
+def _parent_names(alike: dict[str, MetricDef]) -> dict[str, str]:
+    return {new.name: old for old, new in alike.items()}
+
+
+def _matching_metrics(session: Session, *runs: Run) -> dict[str, MetricDef]:
     """For the parent's metrics by name: the child's metric that scores alike, where there is one."""
+    parent, child = (session.get_one(Evaluation, run.id).snapshot for run in runs)
 
     def identity(definition: MetricDef, snapshot: Snapshot) -> int:
         return fingerprint(definition.kind, build(definition).identity(snapshot.helpers))

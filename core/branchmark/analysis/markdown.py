@@ -52,13 +52,15 @@ def _changes(session: Session, baseline: Run, run: Run, report: GateReport) -> I
     yield f"Changed: {code(comparison.label)}"
     if breakdown.tests_to_settle:
         yield from ("", f"About {breakdown.tests_to_settle:,} tests would settle it.")
+    sections = {"Behavior": breakdown.behaviors, "Metric": breakdown.metrics}
+    sections |= {f"Part of {_cell(metric)}:": shifts for metric, shifts in breakdown.parts.items()}
     rows: list[tuple[str, ...]] = [
         (
             f"{part} {_cell(shift.name)}",
             *(formats.percent(shift.before), formats.percent(shift.after), formats.points(shift.delta)),
             f"{formats.delta_interval(shift.interval)}, {reading(shift)}",
         )
-        for part, shifts in (("Behavior", breakdown.behaviors), ("Metric", breakdown.metrics))
+        for part, shifts in sections.items()
         for shift in largest(shifts, SHOWN_ROWS)
     ]
     # A pair of dollar signs would start a formula.

@@ -99,6 +99,7 @@ def _print_comparison(found: FullComparison) -> None:
     elif found.way_out == "rescore":
         say(f"Add --rescore to score the stored outputs of {found.parent.name!r} with the other run's metrics.")
     parts = {"behavior": found.behaviors, "category": found.categories, "metric": found.metrics, "mean": found.means}
+    parts |= {f"part of {formats.shorten(metric, 30)}:": shifts for metric, shifts in found.parts.items()}
     shown = {part: largest(shifts, SHOWN_ROWS) for part, shifts in parts.items()}
     if found.by:
         shown = {formats.shorten(found.by.column, 40): found.by.slices}
@@ -109,6 +110,16 @@ def _print_comparison(found: FullComparison) -> None:
             *(formats.points(shift.delta), formats.delta_interval(shift.interval), reading(shift)),
         )
         for part, shifts in shown.items()
+        for shift in shifts
+    ]
+    rows += [
+        (
+            f"mean of {formats.shorten(metric, 30)}: {formats.shorten(shift.name, 40)}",
+            *(f"{shift.shared:,}", formats.number(shift.before), formats.number(shift.after)),
+            formats.delta(shift.delta, "tracked"),
+            *(formats.delta_interval(shift.interval, "tracked") if shift.interval else "", ""),
+        )
+        for metric, shifts in found.numbers.items()
         for shift in shifts
     ]
     rows += [(label, "", old, new, change, "", "") for label, old, new, change in measure_lines(found.measures)]

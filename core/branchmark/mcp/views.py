@@ -51,7 +51,7 @@ def status(agent: Connection, ref: str, *, settings: bool = False) -> View:
         view["settings"] = detail.spec.model_dump(mode="json", exclude_defaults=True, exclude={"name", "hypothesis"})
     if settings and detail.summary:
         view |= _pick(detail.summary, "interval", "metrics", "behaviors")
-        view |= _pick(detail.summary, "tools") if detail.summary.tools else {}
+        view |= _pick(detail.summary, *(name for name in ("tools", "parts") if getattr(detail.summary, name)))
     if settings and detail.experiment:
         view |= _pick(detail.experiment, "type", "direction", "settings")
     return view

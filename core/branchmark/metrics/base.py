@@ -11,6 +11,7 @@ from branchmark.formats import shorten
 from branchmark.model.base import Value
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
+from branchmark.model.metric import Parts
 from branchmark.model.result import Result
 from branchmark.model.test import Test
 
@@ -41,6 +42,7 @@ class Score:
     value: float  # 0..1, and 1 is best
     reason: str = ""
     label: str | None = None  # the class that the answer names
+    parts: Parts | None = None
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> Self:

@@ -146,7 +146,9 @@ class Scorer:
                 else:
                     score = await (in_thread(partial(_score_blocking, metric, case)) if is_long else metric.score(case))
                 metrics.append(
-                    MetricResult(entry.name, score.passed, score.value, score.reason, None, report_only, score.label)
+                    MetricResult(
+                        entry.name, score.passed, score.value, score.reason, None, report_only, score.label, score.parts
+                    )
                 )
             except EndpointDown:
                 raise

@@ -12,6 +12,9 @@ from branchmark.model.reliability import PassK, pass_k_named
 Scope = Literal["single_turn", "multi_turn", "both"]
 MetricsSource = Literal["custom", "test_set", "behavior"]
 Verdict = Literal["pass", "fail", "error"]
+# A score's named values, such as whether each field matched. A report-only metric's floats are plain numbers, of any
+# size and with no direction. All others are shares: 0..1, and 1 is best.
+Parts = dict[str, bool | float]
 LABEL = "label"  # the kind of metric that reads a class
 
 
@@ -93,6 +96,7 @@ class MetricResult:
     error: str | None = None
     report_only: bool = False
     label: str | None = None  # the class that the answer names, for a `label` metric
+    parts: Parts | None = None
 
 
 def verdict_of(metrics: Iterable[MetricResult]) -> Verdict:

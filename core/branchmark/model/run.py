@@ -42,6 +42,16 @@ class Tally(Value):
     """A metric's mean value, or a group's score."""
 
 
+class PartTally(Value):
+    """One named part of a metric's scores, such as a field of a JSON answer."""
+
+    tests: int
+    """Those that have the part."""
+    mean: float
+    interval: Interval | None = None
+    """A share has one. A plain number, such as a count of steps, has none."""
+
+
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 _Seconds = Annotated[float, Field(ge=0, lt=2**31)]
 
@@ -71,6 +81,8 @@ class Summary(Value):
 
     interval: Interval | None = None
     metrics: dict[str, Tally] = {}
+    parts: dict[str, dict[str, PartTally]] = {}
+    """By metric, then by part."""
     behaviors: dict[str, Tally] = {}
     categories: dict[str, Tally] = {}
     tools: dict[str, ToolUse] = {}

@@ -66,10 +66,17 @@ class Vector(Scores):
 
 @dataclass(slots=True)
 class Readings:
-    """One entry for each result that has the measure. Latencies ascend."""
+    """One entry for each result that has the measure or the part. Latencies ascend."""
 
     tests: "array[int]" = field(default_factory=lambda: array("I"))
     values: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def by_test(self, tests: int) -> Scores:
+        scores = Scores.zeros(tests)
+        for index, value in zip(self.tests, self.values, strict=True):
+            scores.scored[index] += 1
+            scores.sums[index] += value
+        return scores
 
 
 @dataclass(slots=True)
@@ -82,6 +89,8 @@ class BreakdownScores:
     values: dict[str, Scores] = field(default_factory=dict)  # only where they differ from the rates
     measures: dict[str, Readings] = field(default_factory=lambda: {name: Readings() for name in MEASURES})
     tools: dict[str, ToolCounts] | None = field(default=None, compare=False)  # None in runs of an earlier release
+    parts: dict[str, Readings] = field(default_factory=dict)  # by `part_key`; those that are shares
+    numbers: dict[str, Readings] = field(default_factory=dict)  # the other parts
 
     def to_bytes(self) -> bytes:
         arrays, metadata = {"label_of": self.label_of}, dict[str, Any](labels=self.labels)
@@ -103,6 +112,16 @@ class BreakdownScores:
 
 
 _GROUPS: dict[str, Any] = {"rates": Scores, "values": Scores, "measures": Readings, "tools": ToolCounts}
+_GROUPS |= {"parts": Readings, "numbers": Readings}
+
+
+def part_key(metric: str, part: str) -> str:
+    return f"{metric}\n{part}"  # a metric's name holds no line break
+
+
+def split_part_key(key: str) -> tuple[str, str]:
+    metric, _, part = key.partition("\n")
+    return metric, part
 
 
 def pack_positions(positions: "array[int]") -> bytes:

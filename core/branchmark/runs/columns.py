@@ -158,6 +158,9 @@ def _metrics(
             yield Column(f"rate:{key}", f"{name}: pass rate", "score", "rate"), tally.rate
         if tally.mean is not None:
             yield Column(f"mean:{key}", f"{name}: mean", "score", "number"), tally.mean
+        for label, part in summary.parts.get(name, {}).items() if summary else ():
+            unit: Unit = "rate" if part.interval else "number"
+            yield Column(f"part:{key}:{label}", f"{name}: {label}", "score", unit), part.mean
 
 
 def _tag(value: object) -> str:

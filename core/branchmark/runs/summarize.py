@@ -18,7 +18,7 @@ from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.reliability import RepeatCounts
 from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
-from branchmark.runs.breakdown import BreakdownBuilder
+from branchmark.runs.breakdown import BreakdownBuilder, part_tallies
 from branchmark.runs.results import any_has, with_tests
 from branchmark.runs.reused import reuse_counts
 from branchmark.runs.tool_use import count_tools, tool_totals
@@ -138,6 +138,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
     summary = Summary(
         interval=None if whole.mean is None else wilson(whole.mean, len(selection.means)),
         tools=tool_totals(breakdown.tools, vector),
+        parts=part_tallies(breakdown),
         flaky=selection.flaky,
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,

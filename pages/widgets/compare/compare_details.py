@@ -29,6 +29,7 @@ from pages.widgets.elements.figures import TONE_COLOURS, Figure, figure_cards
 from pages.widgets.elements.markup import card, joined, note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.text import block, word_diff
+from pages.widgets.runs.number_table import number_changes
 from pages.widgets.runs.slicing import choose_column, choose_slice, column_name, pooled_hint
 from pages.widgets.runs.tool_table import tool_changes
 from pages.widgets.shell.links import anchor, here, set_query, url
@@ -64,6 +65,7 @@ def breakdown_view(actor: Actor, comparison: Comparison, breakdown: Breakdown) -
         with (everything := st.expander("Every row", key="every_row", on_change="rerun")):
             if everything.open:
                 _every_row(comparison, sections)
+    number_changes(breakdown.numbers)
     tool_changes(breakdown.tools)
 
 
@@ -72,12 +74,14 @@ def changed_view(actor: Actor, comparison: Comparison, breakdown: Breakdown, mov
         set_query(behavior=None, by="behavior", slice=slice_name(behavior))
     rows = [MetricRow("metrics", one.name) for one in breakdown.metrics]
     rows += [MetricRow("means", one.name) for one in breakdown.means]
-    metrics = {":".join(metric): metric for metric in rows}
+    rows += [MetricRow("parts", name, one.name) for name, parts in breakdown.parts.items() for one in parts]
+    metrics = {_key(metric): metric for metric in rows}
     chosen = asked("metric", metrics)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         by, part = choose_slice(actor, comparison.child.id)
         if len(metrics) > 1 or chosen:
-            names = {key: f"{name}: {'mean' if of == 'means' else 'pass rate'}" for key, (of, name) in metrics.items()}
+            figures = {"metrics": "pass rate", "means": "mean"}
+            names = {key: f"{one.name}: {one.part or figures[one.section]}" for key, one in metrics.items()}
             url_select("What moved", "metric", names, chosen, none="The run's score", width=230)
     narrowed: dict[str, Any] = {"by": by, "slice": part, "metric": metrics[chosen] if chosen else None}
     _, total = changed_tests(actor, comparison, movement, **narrowed, limit=0)
@@ -119,21 +123,28 @@ def _measure(label: str, before: str, after: str, change: str) -> Figure:
     return Figure(label, after, [moved])
 
 
-def _sections(breakdown: Breakdown) -> dict[str, tuple[str, list[Shift]]]:
+def _key(metric: MetricRow) -> str:
+    """As in the URL."""
+    return ":".join(filter(None, metric))
+
+
+def _sections(breakdown: Breakdown) -> dict[str, tuple[str | MetricRow, list[Shift]]]:
     """Each with what its rows are, as `_line` takes it."""
     return {
         "Behaviors": ("behaviors", breakdown.behaviors),
         "Categories": ("categories", breakdown.categories),
-        "Metrics: pass rate": ("metrics", breakdown.metrics),
-        "Graded metrics: mean": ("means", breakdown.means),
+        "Metrics: pass rate": (MetricRow("metrics", ""), breakdown.metrics),
+        "Graded metrics: mean": (MetricRow("means", ""), breakdown.means),
+        **{f"Parts of {name}": (MetricRow("parts", name), shifts) for name, shifts in breakdown.parts.items()},
     }
 
 
-def _line(comparison: Comparison, shift: Shift, part: str | None) -> Line:
-    """`part` is a list of the breakdown, the column that was sliced by, or None for the total."""
+def _line(comparison: Comparison, shift: Shift, part: str | MetricRow | None) -> Line:
+    """`part` is a list of the breakdown, a sliced column, a row that the shift's name completes, or None for all."""
     of_tests: dict[str, str | None] = {}
-    if part in ("metrics", "means"):
-        of_tests["metric"], of_results = f"{part}:{shift.name}", {"sort": METRIC + shift.name}
+    if isinstance(part, MetricRow):
+        metric = part._replace(part=shift.name) if part.name else part._replace(name=shift.name)
+        of_tests["metric"], of_results = _key(metric), {"sort": METRIC + metric.name}
     else:
         if part in _LABELS:
             of_tests = {"by": _LABELS[part], "slice": slice_name(shift.name)}
@@ -153,7 +164,7 @@ def _line(comparison: Comparison, shift: Shift, part: str | None) -> Line:
     return Line(h.a(href=opens)[shift.name], shift, notes, total=part is None)
 
 
-def _every_row(comparison: Comparison, sections: Mapping[str, tuple[str, list[Shift]]]) -> None:
+def _every_row(comparison: Comparison, sections: Mapping[str, tuple[str | MetricRow, list[Shift]]]) -> None:
     listed = [(title, part, shift) for title, (part, shifts) in sections.items() for shift in shifts]
     offset = pager(len(listed), key="every_row.page", size=ALL_ROWS)
     groups = groupby(listed[offset : offset + ALL_ROWS], lambda entry: entry[0])
@@ -205,8 +216,8 @@ def _said(reply: Reply) -> str:
 def _reasons(parent: Result, child: Result) -> list[h.Element]:
     """What each metric that moved said of the worse of the two outputs."""
 
-    def state(metric: MetricResult) -> tuple[bool | None, float | None]:
-        return metric.passed, metric.value
+    def state(metric: MetricResult) -> tuple[object, ...]:
+        return metric.passed, metric.value, metric.parts
 
     worse, better = sorted((parent, child), key=lambda result: result.score or 0)
     unmoved = {metric.name: state(metric) for metric in better.metrics}
@@ -214,5 +225,5 @@ def _reasons(parent: Result, child: Result) -> list[h.Element]:
     return [
         note(h.b[metric.name], f" {where}: {formats.shorten(metric.error or metric.reason or 'failed', SHORT)}")
         for metric in worse.metrics
-        if unmoved.get(metric.name, (True, 1)) != state(metric)
+        if unmoved.get(metric.name, (True, 1, None)) != state(metric)
     ]

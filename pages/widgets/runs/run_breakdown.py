@@ -11,12 +11,13 @@ from branchmark.analysis.slices import RunSlices
 from branchmark.analysis.slicing import MISSING, OTHER, slice_name
 from branchmark.formats import count, percent, rate_interval, shorten
 from branchmark.model.reliability import score_name
-from branchmark.model.run import Tally
+from branchmark.model.run import PartTally, Tally
 from branchmark.runs.sorting import METRIC
 from branchmark.stats import Interval, wilson
 from pages.widgets.elements.charts import Chart, charts, plot_text
 from pages.widgets.elements.choice import url_toggle
 from pages.widgets.elements.markup import note, show
+from pages.widgets.runs.number_table import number_table
 from pages.widgets.runs.results_list import FILTERS
 from pages.widgets.runs.slicing import choose_column, column_name, pooled_hint
 from pages.widgets.runs.tool_table import tool_table
@@ -57,8 +58,13 @@ def breakdown(detail: RunDetail) -> None:
         report_only = {metric.name for metric in snapshot.metrics.definitions if metric.report_only}
         groups = {"behavior": summary.behaviors, "metric": summary.metrics, "category": summary.categories}
         charts(*(_tallies(name, tallies, report_only) for name, tallies in groups.items() if tallies))
+        kinds = {metric.name: metric.kind for metric in snapshot.metrics.definitions}
+        for metric, parts in summary.parts.items():
+            if any(part.interval for part in parts.values()):
+                charts(_parts(metric, kinds[metric], parts, summary.metrics[metric], muted=metric in report_only))
     about = "Whiskers are 95% intervals, and errors count as neither a pass nor a fail."
     show(note(f"Click a bar to open its results. {about}"))
+    number_table(summary.parts)
     tool_table(summary.tools)
 
 
@@ -93,6 +99,17 @@ def _tallies(group: str, tallies: Mapping[str, Tally], report_only: set[str]) ->
         bars.append(_Bar(name, tally.rate, interval, tally.errors, facts, opens, muted, " (report only)" * muted))
     hint = f"The lowest {MAX_BARS} of {len(tallies):,}." if len(tallies) > MAX_BARS else ""
     return _chart(f"Pass rate by {group}", bars, hint)
+
+
+def _parts(metric: str, kind: str, parts: Mapping[str, PartTally], whole: Tally, *, muted: bool) -> Chart:
+    shares = sorted(((name, part) for name, part in parts.items() if part.interval), key=lambda item: item[1].mean)
+    opens = {"sort": METRIC + metric, "failing": metric if whole.failed else None}
+    bars = [
+        _Bar(name, part.mean, part.interval, whole.errors, [count(part.tests, "test")], opens, muted)
+        for name, part in shares[:MAX_BARS]
+    ]
+    hint = f"The lowest {MAX_BARS} of {len(shares):,}." if len(shares) > MAX_BARS else ""
+    return _chart(f"{metric}: {'accuracy by field' if kind == 'json_fields' else 'mean by part'}", bars, hint)
 
 
 def _chart(title: str, bars: Sequence[_Bar], hint: str) -> Chart:
