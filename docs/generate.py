@@ -17,8 +17,8 @@ from branchmark.model.test import Test
 
 METRICS_OPENING = """# Metric reference
 
-Every kind with its fields. [Metrics](metrics.md) says how they are chosen and combined. This page is generated:
-`make docs`."""
+Every kind with its fields. [Metrics](metrics.md) says how they are chosen and combined. Each kind that reads the answer
+also takes a [`field`](structured-answers.md#one-field). This page is generated: `make docs`."""
 DOCS = Path(__file__).parent
 MARK = "<!-- generated -->"
 WORKSPACE = "/workspaces/{workspace_id}"
@@ -58,7 +58,7 @@ def metric_reference() -> str:
     parts = [METRICS_OPENING, _table(["kind", "passes when", "needs", "graded", "shorthand"], map(_overview, kinds))]
     for kind in kinds:
         parts += [f"## {kind.kind}", about(kind)]
-        if settings := settings_of(kind):
+        if settings := [setting for setting in settings_of(kind) if setting.name != "field"]:
             parts.append(_table(["field", "takes", "default", "meaning"], map(_field, settings)))
     parts += ["## Ready rubrics", "Each is a `numeric_judge`, and takes its fields."]
     for name, rubric in RUBRICS.items():

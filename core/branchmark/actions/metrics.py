@@ -18,7 +18,7 @@ from branchmark.metrics.definitions import check_definition
 from branchmark.metrics.kinds import build
 from branchmark.metrics.resolve import fits, helper_names
 from branchmark.metrics.rubrics import RUBRICS
-from branchmark.metrics.scoring import Scorer
+from branchmark.metrics.scoring import Scorer, with_field
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics, Scope
@@ -129,7 +129,7 @@ def try_metric(actor: Actor, definition: MetricDef, reply: Reply | str, test: Te
     metric = build(definition)
     if metric.slow:
         actor.require_editor()
-    if lacking := metric.lacks(result.test):
+    if lacking := with_field(metric).lacks(result.test):
         raise BadInput(f"This metric needs {lacking}. It does not apply to a test without that.")
     resolved = ResolvedMetrics(source="custom", definitions=[definition])
     judges = _judges(actor, helper_names([definition]))

@@ -208,7 +208,7 @@ def _matching_metrics(session: Session, *runs: Run) -> dict[str, MetricDef]:
     parent, child = (session.get_one(Evaluation, run.id).snapshot for run in runs)
 
     def identity(definition: MetricDef, snapshot: Snapshot) -> int:
-        return fingerprint(definition.kind, build(definition).identity(snapshot.helpers))
+        return fingerprint(definition.kind, build(definition).whole_identity(snapshot.helpers))
 
     matching = {}
     free = {definition.name: identity(definition, parent) for definition in parent.metrics.definitions}

@@ -25,10 +25,10 @@ del _environment.function_extensions["match"], _environment.function_extensions[
 
 class Paths:
     def __init__(self, paths: ResponsePaths) -> None:
-        self._compiled = {name: _compile(name, path) for name, path in paths if path}
+        self._compiled = {name: compile_path(name, path) for name, path in paths if path}
         # Of a path such as `$.sources[*].text`, the list that it takes its items from.
         heads = {name: _LIST.match(path.strip()) for name, path in paths if path}
-        self._lists = {name: _compile(name, head[0]) for name, head in heads.items() if head}
+        self._lists = {name: compile_path(name, head[0]) for name, head in heads.items() if head}
 
     def find(self, name: str, document: Any) -> list[Any]:
         if name not in self._compiled:
@@ -89,12 +89,18 @@ def _call_identity(call: Any) -> str | None:
     return as_text(call) if isinstance(call, dict) and call.get("id") else None
 
 
-def _compile(name: str, path: str) -> jsonpath.JSONPath | jsonpath.CompoundJSONPath:
+def with_root(path: str) -> str:
+    """People leave out the `$`."""
+    path = path.strip()
+    return path if path.startswith("$") else ("$" if path[:1] == "[" else "$.") + path
+
+
+def compile_path(name: str, path: str) -> jsonpath.JSONPath | jsonpath.CompoundJSONPath:
     if path.count("..") > 1 or path.count("?") > 2:
         raise BadInput(f"The {name} path {path} may hold one '..' and two filters at most.")
     path = path.strip()
     try:
-        return _environment.compile(path if path.startswith("$") else ("$" if path[:1] == "[" else "$.") + path)
+        return _environment.compile(with_root(path))
     except (jsonpath.JSONPathError, ValueError) as error:
         problem = getattr(error, "message", error)
         raise BadInput(f"The {name} path {path} is not JSONPath, such as $.choices[0].text: {problem}") from None

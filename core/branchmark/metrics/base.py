@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.model.base import Value
 from branchmark.model.chat import Reply
@@ -96,6 +97,29 @@ class Metric(Value):
     graded: ClassVar[bool] = False  # gives values between 0 and 1
     slow: ClassVar[bool] = False  # waits for a model or for the user's code, so the output is stored first
     argument: ClassVar[str | None] = None  # the field that `kind:argument` fills
+    reads_json: ClassVar[bool] = False  # a `field` comes to it as JSON, so a string has its quotes
+
+    field: Annotated[str, Field(max_length=1000)] | None = Field(None, title="Field of a JSON answer")
+    """A JSONPath such as `$.intent`. The metric reads only that field, and an answer without it fails."""
+
+    @field_validator("field")
+    @classmethod
+    def _is_path(cls, path: str | None) -> str | None:
+        if path is None:
+            return None
+        from branchmark.endpoints.paths import compile_path, with_root
+
+        try:
+            compile_path("field", path)
+        except BadInput as error:
+            raise ValueError(error) from None
+        return with_root(path)
+
+    @model_validator(mode="after")
+    def _reads_its_field(self) -> Self:
+        if self.field and OUTPUT not in self.needs:
+            raise ValueError("field: this metric does not read the answer, so it cannot read a field of it")
+        return self
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -112,6 +136,10 @@ class Metric(Value):
         """Runs on the event loop that makes the calls, so work that may take long goes through `metrics.threads`."""
         raise NotImplementedError
 
+    def failure(self, test: Test, reason: str) -> Score:
+        """The score where there is no answer to look at."""
+        return Score.of(False, reason)
+
     def lacks(self, test: Test) -> str | None:
         """The first of its needs that keeps it from applying to the test."""
         missing = (need.missing(test) for need in self.needs if need.missing and not need.refuses_run)
@@ -124,6 +152,10 @@ class Metric(Value):
     def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
         """Equal for two metrics of one kind that score alike."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def whole_identity(self, helpers: Mapping[str, EndpointRef]) -> object:
+        """With its `field`, which no kind's own identity need hold."""
+        return (self.identity(helpers), self.field) if self.field else self.identity(helpers)
 
     def identity_for(self, test: Test, context: ScoringContext) -> object:
         """What a test's variables add to the identity of a slow metric, such as the rubric that they fill in."""
@@ -153,6 +185,11 @@ def answers(test: Test) -> list[str]:
 def quoted(*texts: str) -> str:
     shown = ", ".join([f"“{shorten(text, 60) or text[:9].encode('unicode_escape').decode()}”" for text in texts[:5]])
     return shown if len(texts) <= 5 else f"{shown} and {len(texts) - 5:,} more"
+
+
+def storable(text: str) -> str:
+    """JSON and a function's return value may hold half a surrogate pair, which no database takes."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def model_identity(endpoint: str, model: str | None, helpers: Mapping[str, EndpointRef]) -> object:

@@ -1,7 +1,8 @@
 """Holding tool calls against those that were wanted."""
 
-from collections.abc import Sequence
-from typing import Any
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -10,7 +11,18 @@ from branchmark.metrics.base import MetricError, Need
 from branchmark.model.chat import Reply, ToolCall
 
 TOOL_CALLS, STEPS = Need("tool_calls"), Need("steps")
+MAX_UNORDERED = 200  # each item is held against every other
 Fits = Sequence[Sequence[bool]]  # for each wanted call, whether each call that was made is such a one
+
+
+class Leniency(NamedTuple):
+    """What two JSON values may differ in, and still match."""
+
+    folded: Callable[[str], str] = str  # two strings match where this gives the same
+    any_order: bool = False  # of a list's items
+
+
+_STRICT = Leniency()
 
 
 def reported(reply: Reply) -> Reply:
@@ -24,7 +36,7 @@ def calls_of(reply: Reply) -> list[ToolCall]:
     return reported(reply).tool_calls
 
 
-def difference(wanted: Any, given: Any, exact: bool, path: str = "") -> str | None:
+def difference(wanted: Any, given: Any, exact: bool, path: str = "", leniency: Leniency = _STRICT) -> str | None:
     """The first way in which `given` is not what was wanted. Without `exact`, its objects may have more keys."""
     if isinstance(wanted, dict) and isinstance(given, dict):
         inside = f"{path}." if path else ""
@@ -34,12 +46,27 @@ def difference(wanted: Any, given: Any, exact: bool, path: str = "") -> str | No
             return f"{inside}{shorten(min(extra), 60)} is not expected"
         parts = [(wanted[key], given[key], inside + key) for key in wanted]
     elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
+        if leniency.any_order:
+            given = _lined_up(wanted, given, exact, leniency)
         parts = [(wanted[index], given[index], f"{path}[{index}]") for index in range(len(wanted))]
-    elif wanted == given and isinstance(wanted, bool) == isinstance(given, bool):
+    elif (isinstance(wanted, str) and isinstance(given, str) and leniency.folded(wanted) == leniency.folded(given)) or (
+        wanted == given and isinstance(wanted, bool) == isinstance(given, bool)
+    ):
         return None
     else:
         return f"{path or 'its input'} is {shorten(as_json(given), 60)}, not {shorten(as_json(wanted), 60)}"
-    return next(filter(None, (difference(one, other, exact, place) for one, other, place in parts)), None)
+    return next(filter(None, (difference(one, other, exact, place, leniency) for one, other, place in parts)), None)
+
+
+def _lined_up(wanted: list[Any], given: list[Any], exact: bool, leniency: Leniency) -> list[Any]:
+    """The given items, in the order in which the most of them match."""
+    if len(wanted) > MAX_UNORDERED:
+        raise MetricError(f"A list of over {MAX_UNORDERED} items is too long to match in any order.")
+    matched = matched_in_any_order(
+        [[not difference(one, other, exact, "", leniency) for other in given] for one in wanted]
+    )
+    left = iter(sorted(set(range(len(given))) - set(matched.values())))
+    return [given[matched[index] if index in matched else next(left)] for index in range(len(wanted))]
 
 
 def argument_difference(wanted: dict[str, Any], given: Any, exact: bool) -> str | None:
@@ -86,4 +113,13 @@ def matched_in_any_order(fits: Fits) -> dict[int, int]:
 
 
 def as_json(value: Any) -> str:
-    return orjson.dumps(value, default=str).decode()
+    try:
+        return orjson.dumps(value, default=_written).decode()
+    except orjson.JSONEncodeError:  # an integer of over 64 bits, or half a surrogate pair
+        return (
+            json.dumps(value, default=str, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
+        )
+
+
+def _written(value: object) -> object:
+    return orjson.Fragment(str(value)) if isinstance(value, float) else str(value)

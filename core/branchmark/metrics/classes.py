@@ -46,19 +46,38 @@ def with_classes(session: Session, metrics: ResolvedMetrics, version_id: str) ->
     import numpy as np
 
     from branchmark.evidence.kinds import find_statistic
+    from branchmark.evidence.table import Predictions
+
+    fields = metrics.label_fields
+    first = next(iter(fields.values()), None)
+    classes = _classes(session, version_id, first)
+    others = {name: list(_classes(session, version_id, field)) for name, field in fields.items() if field != first}
+    if classes and metrics.statistic and (statistic := find_statistic(metrics.statistic)):
+        codes = np.arange(len(classes))
+        statistic.check(Predictions(codes, codes, codes, classes))
+    return metrics.model_copy(update={"classes": list(classes), "other_classes": others})
+
+
+def class_names(expected: str | None, field: str | None) -> list[str]:
+    """Those that a test accepts, from its `expected_answers`."""
+    names: list[str] = orjson.loads(expected or "[]")
+    if field:
+        from branchmark.metrics.field import expected_field
+
+        names = [expected_field(field, name) for name in names]
+    return [name.strip() for name in names if name.strip()]
+
+
+def _classes(session: Session, version_id: str, field: str | None) -> tuple[str, ...]:
     from branchmark.evidence.reading import MAX_CLASSES
-    from branchmark.evidence.table import Predictions, in_order
+    from branchmark.evidence.table import in_order
     from branchmark.metrics.labels import Classes
 
     own = select(expected_answers().label("expected"), col(TestRow.position))
     tests = own.where(col(TestRow.version_id) == version_id, ~col(TestRow.holdout)).subquery()
     query = select(tests.c.expected).group_by(tests.c.expected).order_by(func.min(tests.c.position))
-    lists = session.scalars(query.limit(MAX_CLASSES + 1)).all()
-    if len(lists) > MAX_CLASSES:
+    lists = session.scalars(query if field else query.limit(MAX_CLASSES + 1))  # objects differ in other fields too
+    accepted = dict.fromkeys(tuple(class_names(each, field)) for each in lists)
+    if len(accepted) > MAX_CLASSES:
         raise BadInput(f"The tests expect over {MAX_CLASSES:,} different answers, which is too many classes for label.")
-    names = (name.strip() for each in lists if each for name in orjson.loads(each) if name.strip())
-    classes = in_order(Classes(names).names.values())
-    if classes and metrics.statistic and (statistic := find_statistic(metrics.statistic)):
-        codes = np.arange(len(classes))
-        statistic.check(Predictions(codes, codes, codes, classes))
-    return metrics.model_copy(update={"classes": list(classes)})
+    return in_order(Classes(name for names in accepted for name in names).names.values())

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Literal
 
 from branchmark.errors import BadInput
-from branchmark.metrics.base import Metric, Need
+from branchmark.metrics.base import OUTPUT, Metric, Need
 from branchmark.metrics.kinds import build
 from branchmark.model.metric import MetricDef, Scope
 
@@ -36,10 +36,14 @@ class Setting:
 def describe(definition: MetricDef) -> str:
     """When it passes, in one short line."""
     try:
-        line = build(definition).summary()
+        line = in_words(build(definition))
     except BadInput:
         line = definition.kind
     return f"{line} Report only." if definition.report_only else line
+
+
+def in_words(metric: Metric) -> str:
+    return f"{metric.field}: {metric.summary()}" if metric.field else metric.summary()
 
 
 def about(kind: type[Metric]) -> str:
@@ -47,10 +51,10 @@ def about(kind: type[Metric]) -> str:
     return " ".join((inspect.getdoc(kind) or "").split())
 
 
-def default_needs(kind: type[Metric]) -> Sequence[Need]:
-    """What the kind needs before any of its fields is filled in."""
-    required: dict[str, Any] = {name: "" for name, field in kind.model_fields.items() if field.is_required()}
-    return kind.model_construct(**required).needs
+def default_needs(kind: type[Metric], field: str | None = None) -> Sequence[Need]:
+    """What the kind needs before any of its own fields is filled in."""
+    required: dict[str, Any] = {name: "" for name, own in kind.model_fields.items() if own.is_required()}
+    return kind.model_construct(field=field, **required).needs
 
 
 @cache
@@ -58,8 +62,8 @@ def settings_of(kind: type[Metric]) -> list[Setting]:
     """The fields that a user gives."""
     schemas = kind.model_json_schema()["properties"]
     settings = []
-    for name, field in kind.model_fields.items():
-        if name not in schemas:
+    for name, field in sorted(kind.model_fields.items(), key=lambda item: item[0] == "field"):
+        if name not in schemas or (name == "field" and OUTPUT not in default_needs(kind, "$")):
             continue
         schema = schemas[name].get("anyOf", [{}])[0] | schemas[name]
         settings.append(

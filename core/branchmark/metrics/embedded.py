@@ -11,7 +11,7 @@ MAX_FALSE_STARTS = 1000
 
 # What an object or array looks like at its start, which braces in prose and code rarely do
 _START = re.compile(r'\{\s*["}]|\[\s*(?:["\[\]{\d-]|true|false|null)')
-_OBJECT_START = re.compile(r'\{\s*["}]')
+OBJECT_START = re.compile(r'\{\s*["}]')
 _FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
 
 
@@ -32,7 +32,7 @@ _WITH_LINE_BREAKS = json.JSONDecoder(parse_constant=_no_constant, strict=False)
 def embedded_json(text: str, *, line_breaks: bool = False, arrays: bool = True) -> Iterator[Embedded]:
     """Each outermost object and array, in order. `line_breaks` lets strings hold them unescaped."""
     decoder, at, false_starts = _WITH_LINE_BREAKS if line_breaks else STRICT, 0, 0
-    while start := (_START if arrays else _OBJECT_START).search(text, at):
+    while start := (_START if arrays else OBJECT_START).search(text, at):
         try:
             value, at = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:

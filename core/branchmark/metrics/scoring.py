@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from branchmark.endpoints.failures import EndpointDown
 from branchmark.errors import BadInput, BranchmarkError
 from branchmark.formats import shorten
-from branchmark.metrics.base import OUTPUT, Case, Metric, MetricError, Score, ScoringContext, model_identity
+from branchmark.metrics.base import OUTPUT, Case, Metric, MetricError, Score, ScoringContext, model_identity, storable
 from branchmark.metrics.kinds import build
 from branchmark.metrics.threads import in_thread
 from branchmark.model.base import fingerprint
@@ -32,7 +32,8 @@ class _Entry:
 
     definition: MetricDef
     name: str
-    metric: Metric
+    built: Metric
+    metric: Metric  # the same, `with_field`
     context: ScoringContext
     conditions: list[Callable[[Test], str | None]]  # each says what a test lacks for the metric to apply
     key: int  # equal for metrics that score alike; 0 for one that decides nothing
@@ -64,9 +65,9 @@ class Scorer:
     ) -> None:
         self._helpers, self._score_by = helpers, resolved.scoring_metric
         self._functions = functions
-        self._context = partial(
-            ScoringContext, clients, system_prompt, prompt_template, {}, classes=tuple(resolved.classes)
-        )
+        self._context = partial(ScoringContext, clients, system_prompt, prompt_template, {})
+        self._classes = tuple(resolved.classes)
+        self._other_classes = {name: tuple(classes) for name, classes in resolved.other_classes.items()}
         self._user = simulated_user and model_identity(simulated_user.endpoint, simulated_user.model, helpers)
         entries = {given.name: self._entry(given, given.name) for given in resolved.definitions}
         self._all = list(entries.values())
@@ -75,7 +76,7 @@ class Scorer:
             self._by_behavior = {key: [entries[name] for name in names] for key, names in resolved.by_behavior.items()}
         self._keys: dict[tuple[int, ...], int] = {}
         # A helper that no definition names is the judge of some test's own check, or the simulated user.
-        self.is_slow = bool(helpers) or any(entry.metric.slow for entry in self._all)
+        self.is_slow = bool(helpers) or any(entry.built.slow for entry in self._all)
         self._may_refuse = any(need.refuses_run for entry in self._all for need in entry.metric.needs)
 
     def require_variables(self, test: Test) -> None:
@@ -94,7 +95,7 @@ class Scorer:
 
     def metrics_for(self, test: Test) -> list[tuple[str, Metric]]:
         """Those that apply, each with its name."""
-        return [(entry.name, entry.metric) for entry in self._applying(test)]
+        return [(entry.name, entry.built) for entry in self._applying(test)]
 
     def unscorable(self, test: Test) -> str | None:
         """Why the test would get no verdict or no score."""
@@ -137,10 +138,11 @@ class Scorer:
             case = Case(test, reply, entry.context, result.add_judge_usage, result)
             try:
                 if reply.unfinished and entry.key:
-                    score = Score.of(False, reply.unfinished)
+                    score = metric.failure(test, reply.unfinished)
                 elif unanswered and entry.key:
-                    score = Score.of(False, "The answer is empty." + (" It was cut off." if reply.cut_off else ""))
-                elif metric.slow:
+                    reason = "The answer is empty." + (" It was cut off." if reply.cut_off else "")
+                    score = metric.failure(test, reason)
+                elif entry.built.slow:
                     score = await metric.score(case)
                     score.reason = _storable(score.reason)
                 else:
@@ -174,11 +176,13 @@ class Scorer:
         is_score = name == self._score_by
         key = 0
         if is_score or not definition.report_only:
-            key = fingerprint(metric.kind, metric.version, metric.identity(self._helpers), is_score)
+            key = fingerprint(metric.kind, metric.version, metric.whole_identity(self._helpers), is_score)
         if name != definition.name:
             definition = definition.model_copy(update={"name": name})
-        conditions = [need.missing for need in metric.needs if need.missing and not need.refuses_run]
-        return _Entry(definition, name, metric, self._context(self._functions.get(name)), conditions, key)
+        context = self._context(self._functions.get(name), self._other_classes.get(name, self._classes))
+        scoring = with_field(metric)
+        conditions = [need.missing for need in scoring.needs if need.missing and not need.refuses_run]
+        return _Entry(definition, name, metric, scoring, context, conditions, key)
 
     def _candidates(self, test: Test) -> list[_Entry]:
         entries = self._all if self._by_behavior is None else self._by_behavior.get(test.behavior, [])
@@ -209,6 +213,15 @@ class Scorer:
             if entry.key and (found := entry.metric.identity_for(test, entry.context))
         ]
         return fingerprint(key, sorted(per_test)) if per_test else key
+
+
+def with_field(metric: Metric) -> Metric:
+    """The metric as it scores: of its `field` alone, where it has one."""
+    if not metric.field:
+        return metric
+    from branchmark.metrics.field import OneField
+
+    return OneField(metric=metric, path=metric.field)
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -243,5 +256,4 @@ def _explain(error: Exception) -> str:
 
 
 def _storable(text: str) -> str:
-    """A judge's JSON and a function's return value may hold half a surrogate pair, which no database takes."""
-    return (text if len(text) <= MAX_REASON else text[:MAX_REASON] + "…").encode(errors="replace").decode()
+    return storable(text if len(text) <= MAX_REASON else text[:MAX_REASON] + "…")

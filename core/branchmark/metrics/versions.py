@@ -49,7 +49,11 @@ def same_metrics(first: Snapshot, second: Snapshot) -> bool:
 
 def _defined_alike(older: Snapshot, newer: Snapshot) -> bool:
     def identity(definition: MetricDef, run: Snapshot) -> object:
-        return definition.kind, build(definition).identity(run.helpers), definition.name == run.metrics.scoring_metric
+        return (
+            definition.kind,
+            build(definition).whole_identity(run.helpers),
+            definition.name == run.metrics.scoring_metric,
+        )
 
     def with_former_values(definition: MetricDef) -> MetricDef:
         former = former_values(definition.kind, older.metrics.version_of(definition.kind) or 1)

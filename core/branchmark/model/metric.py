@@ -52,6 +52,8 @@ class ResolvedMetrics(Value):
     """Whether `score_by` is pass@k or pass^k."""
     classes: list[str] = []
     """Where a `label` metric applies: those that the tests expect."""
+    other_classes: dict[str, list[str]] = {}
+    """The same for each further `label` metric that reads another field, by its name."""
     ids: dict[str, str] = {}
     """The id of each stored metric by name, so that a child finds it after a rename."""
     versions: dict[str, int] = {}
@@ -74,6 +76,12 @@ class ResolvedMetrics(Value):
     def label_metric(self) -> str | None:
         """The name of the metric whose classes are the run's predictions."""
         return next((definition.name for definition in self.definitions if definition.kind == LABEL), None)
+
+    @property
+    def label_fields(self) -> dict[str, str | None]:
+        """The field that each `label` metric reads, by its name."""
+        labels = (definition for definition in self.definitions if definition.kind == LABEL)
+        return {label.name: str(label.config.get("field") or "") or None for label in labels}
 
     @property
     def scoring_metric(self) -> str | None:

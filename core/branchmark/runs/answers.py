@@ -14,7 +14,7 @@ from branchmark.evidence.intervals import run_interval
 from branchmark.evidence.storing import to_bytes
 from branchmark.evidence.table import ERROR, NO_CLASS, Categories, Predictions, in_order
 from branchmark.lineage.answers import statistic_named
-from branchmark.metrics.classes import expected_answers
+from branchmark.metrics.classes import class_names, expected_answers
 from branchmark.metrics.labels import Classes, words_of
 from branchmark.model.metric import ResolvedMetrics
 from branchmark.runs.results import with_tests
@@ -28,6 +28,7 @@ def answers_of(
 ) -> Predictions | None:
     """Held-out tests included. Where a test accepts several classes, the first stands for them all."""
     known = Classes(metrics.classes).names
+    field = next(iter(metrics.label_fields.values()), None)
 
     @cache
     def spelled(name: str) -> str:
@@ -35,7 +36,7 @@ def answers_of(
 
     @cache
     def truth_of(expected: str | None) -> str | None:
-        return next((spelled(name.strip()) for name in orjson.loads(expected or "[]") if name.strip()), None)
+        return next(map(spelled, class_names(expected, field)), None)
 
     own = (ResultRow.position, ResultRow.holdout, ResultRow.score, type_coerce(ResultRow.metrics, Text))
     query: Any = with_tests(run, *own, expected_answers(), TestRow.behavior, TestRow.category)

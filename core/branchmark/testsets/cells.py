@@ -1,9 +1,7 @@
 """Reading one value as text, a flag, a list or chat messages. A value of the wrong shape is a `BadRow`."""
 
-import ast
 import math
 import re
-import warnings
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -15,6 +13,7 @@ from pydantic_core import from_json
 
 from branchmark.formats import shorten
 from branchmark.model.chat import Message
+from branchmark.model.literals import python_literal
 from branchmark.testsets.limits import MAX_LABEL, MAX_NESTING
 from branchmark.testsets.table import BadRow
 
@@ -29,7 +28,6 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     "assistant": "assistant",
 }
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_LONGEST_LITERAL = 200_000  # Python's parser takes far more memory than the text that it reads
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -102,15 +100,8 @@ def spelled_out(value: Any) -> Any:
     try:
         return plain(from_json(value))
     except ValueError:
-        # NumPy writes ['a' 'b'], which Python would read as the one text 'ab'.
-        if len(value) > _LONGEST_LITERAL or re.search(r"""['"]\s+['"]""", value):
-            return value
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            literal = ast.literal_eval(value.strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return value
-    return plain(literal) if isinstance(literal, list | dict) else value
+        literal = python_literal(value)
+    return value if literal is None else plain(literal)
 
 
 def is_chat(value: Any) -> bool:

@@ -79,7 +79,8 @@ def _field(actor: Actor, setting: Setting, value: Any, key: str) -> Any:
         case "paragraphs":
             return st.text_area(label, value or "", height=220, **common).strip()
         case "text":
-            return st.text_input(label, value or "", placeholder="Optional" * setting.optional, **common)
+            hint = "Optional, such as $.intent" if setting.name == "field" else "Optional" * setting.optional
+            return st.text_input(label, value or "", placeholder=hint, **common)
 
 
 def _number(setting: Setting, value: float | None, common: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.metrics import add_rubric, metric_uses
-from branchmark.metrics.describe import SCOPE_NAMES
+from branchmark.metrics.describe import SCOPE_NAMES, in_words
 from branchmark.metrics.kinds import build
 from branchmark.metrics.kinds.judges import DEFAULT_JUDGE
 from branchmark.metrics.resolve import helper_names
@@ -34,7 +34,7 @@ def metric_list(actor: Actor, rows: list[StoredMetric]) -> None:
         {
             "Metric": anchor("metrics", h.b[row.name], metric=row.id),
             "What it checks": joined(
-                [row.description or build(row.definition).summary(), *_badges(row, endpoints)], " "
+                [row.description or in_words(build(row.definition)), *_badges(row, endpoints)], " "
             ),
             "Used by": used_by(uses[row.id]),
         }

@@ -95,6 +95,7 @@ class JsonSchema(ValidJson):
     kind: ClassVar = "json_schema"
     title: ClassVar = "JSON Schema"
     argument: ClassVar = "json_schema"
+    reads_json: ClassVar = True
     json_schema: JsonObject = Field(title="Schema")
     """The schema itself."""
 

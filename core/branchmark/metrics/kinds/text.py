@@ -62,13 +62,23 @@ class ExactMatch(Metric):
     needs: ClassVar = (OUTPUT, EXPECTED)
     ignore_case: bool = False
     """Treat capital and small letters alike."""
+    ignore_punctuation: bool = False
+    """Leave out punctuation and the amount of space. Marks that carry meaning stay, as in 1.5, -3, 5% and C#."""
 
     async def score(self, case: Case) -> Score:
         output = fold(case.reply.output.strip(), self.ignore_case)
         for answer in answers(case.test):
             if fold(answer, self.ignore_case) == output:
                 return Score(True, 1.0, "It is the expected answer.")
+        if self.ignore_punctuation:
+            from branchmark.metrics.punctuation import same_but_for_punctuation
+
+            if any(same_but_for_punctuation(fold(answer, self.ignore_case), output) for answer in answers(case.test)):
+                return Score(True, 1.0, "It is the expected answer, but for punctuation.")
         return Score(False, 0.0, "It is not the expected answer.")
+
+    def summary(self) -> str:
+        return "The output is the expected answer" + (", but for punctuation." if self.ignore_punctuation else ".")
 
 
 class Contains(Metric):

@@ -1,0 +1,28 @@
+"""Comparing two texts without their punctuation."""
+
+import regex
+
+# Marks that change what a text says are kept.
+_MARK = regex.compile(
+    r"""
+    (?<kept>
+        (?<=\d)\p{P}+(?=\d)                                   # 1.5, 3/4, 10:30, 2-4
+      | (?<![\p{L}\p{N}.])\.(?=\d)                            # .5
+      | (?<!\p{L})\p{Pd}(?=[\s\p{Sc}(.]*\d) | (?<=\de)-(?=\d) # -3, -$3, 1e-3
+      | (?<![\p{L}\p{N}\p{Pd}])-(?=\p{L})                     # -x
+      | (?<=\b\p{L}{1,2})-(?![\p{L}\p{N}\p{Pd}])              # A-, AB-
+      | [%‰\#&@]                                              # 5%, C#
+    )
+    | [\p{P}`]
+    """,
+    regex.VERBOSE | regex.IGNORECASE,
+)
+
+
+def same_but_for_punctuation(first: str, second: str) -> bool:
+    """A mark may join letters or part words: "U.S." is "US", and "well-known" is "well known"."""
+    return any((words := _words(first, gap)) and words == _words(second, gap) for gap in ("", " "))
+
+
+def _words(text: str, gap: str) -> list[str]:
+    return _MARK.sub(lambda mark: mark["kept"] or gap, text).split()
