@@ -1,11 +1,14 @@
 """The features that the core's install leaves out, and what to install for each."""
 
+import sys
 from importlib.util import find_spec
 from typing import Literal
 
 from branchmark.errors import MissingInstall
 
-Feature = Literal["dashboard", "mcp", "dataframes", "parquet", "excel", "schema formats", "postgres"]
+Feature = Literal[
+    "dashboard", "mcp", "dataframes", "parquet", "excel", "yaml tests", "inspect logs", "schema formats", "postgres"
+]
 
 _WHOLE_PRODUCT = (
     "Install the whole product: run `pip install .` at the top of a clone, "
@@ -24,6 +27,12 @@ _INSTALLS: dict[Feature, tuple[str, tuple[str, ...], str]] = {
     "dataframes": ("A DataFrame", ("pandas",), "Run `pip install pandas`."),
     "parquet": ("A Parquet file", ("pyarrow",), "Run `pip install pyarrow`."),
     "excel": ("An Excel file", ("openpyxl", "xlsxwriter"), "Run `pip install openpyxl xlsxwriter`."),
+    "yaml tests": ("A test file in YAML", ("yaml",), "Run `pip install pyyaml`."),
+    "inspect logs": (
+        "An .eval file",
+        () if sys.version_info >= (3, 14) else ("backports", "backports.zstd"),
+        "Run `pip install backports.zstd`.",
+    ),
     "schema formats": ("`format` in a JSON Schema", ("jsonschema_rs",), "Run `pip install jsonschema-rs`."),
     "postgres": ("PostgreSQL", ("psycopg",), 'Run `pip install "psycopg[binary]"`.'),
 }

@@ -45,6 +45,11 @@ def test_upload_edit_compare_export_and_delete_in_the_browser(actor, dashboard, 
     expect(page.get_by_role("button", name="Import 1 test")).to_be_enabled()
     expect(page.get_by_label("Header row", exact=True)).to_have_value("2")
 
+    upload(page, "items.yaml", b"- inputs: {question: Agent?}\n  outputs: {answer: 007}\n")
+    choose(page, "Prompt", "inputs.question")
+    choose(page, "Expected answer", "outputs.answer")
+    expect(page.get_by_text("007", exact=True)).to_be_visible()
+
     upload(page, "polish.csv", "prompt\nGdzie jest Łódź?\n".encode("cp1250"))
     expect(page.get_by_text("cp1250 (Central Europe): Łódź?")).to_be_visible()
     choose(page, "Encoding", "cp1250 (Central Europe)")

@@ -1,6 +1,7 @@
 """Importing tests, and previewing an import."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, TypedDict, Unpack
@@ -16,15 +17,17 @@ from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.model.base import Name
 from branchmark.model.columns import SavedColumns
 from branchmark.model.metric import MetricDef
-from branchmark.model.test import TYPE_NAMES, TestType
+from branchmark.model.test import TYPE_NAMES, Test, TestType
 from branchmark.store.named import free_name, lookup, record_edit
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets import garak
 from branchmark.testsets.behaviors import BehaviorNames
-from branchmark.testsets.columns import ColumnMap, is_export, map_columns, recall_mapping
+from branchmark.testsets.cells import spelled_out
+from branchmark.testsets.columns import ColumnMap, field_hint, is_export, is_inside, listed, map_columns, recall_mapping
 from branchmark.testsets.drafts import Draft, Mode, Reading, Target, read_tests
 from branchmark.testsets.header import HeaderHints
+from branchmark.testsets.nested import listed_paths, paths_among, with_paths
 from branchmark.testsets.sides import check_share, load_sides
 from branchmark.testsets.sources import WORKBOOKS, extension, open_table, read_file
 from branchmark.testsets.staging import digest
@@ -156,11 +159,13 @@ class _Importer:
         return lookup(self._session, TestSet, self._workspace, name)
 
     def hints(self) -> HeaderHints:
-        return HeaderHints([*self._mapping.values(), *self._kept, *self._saved.header], self._options.get("header_row"))
+        named = [*self._mapping.values(), *self._kept]
+        roots = [re.split(r"[.\[]", name)[0] for name in named]
+        return HeaderHints([*named, *roots, *self._saved.header], self._options.get("header_row"))
 
     def read(self, table: Table) -> Reading:
         options = self._options
-        mapped = self._map(table)
+        table, mapped = self._map(table)
         mode: Mode = "append" if options.get("append") else "replace"
         if mode == "replace" and options.get("keep_held_out") and is_export(table.columns):
             mode = "keep_held_out"
@@ -173,6 +178,8 @@ class _Importer:
             on_progress=options.get("on_progress"),
         )
         for draft in reading.drafts:
+            if draft.sample:
+                draft.notes += _whole_objects(mapped, draft.sample[0])
             own = self._set_for(draft.type)
             if own and (draft.kept or mode == "append" or len(reading.drafts) > 1):
                 draft.name = own.name
@@ -195,9 +202,13 @@ class _Importer:
         draft.name, draft.metric, draft.notes = name, probe.metric(), probe.notes()
         return draft
 
-    def _map(self, table: Table) -> ColumnMap:
-        recalled = recall_mapping(self._saved, table.columns, {*self._kept, *self._mapping.values()})
+    def _map(self, table: Table) -> tuple[Table, ColumnMap]:
+        named = [*self._mapping.values(), *sorted(self._kept)]
+        paths = paths_among(table, dict.fromkeys([*named, *self._saved.mapping.values()]))
+        recalled = recall_mapping(self._saved, [*table.columns, *paths], named)
         mapping = recalled | self._mapping
+        table = with_paths(table, {path: root for path, root in paths.items() if path in (*named, *mapping.values())})
+        _require_paths(table, [*self._mapping.values(), self._options.get("output_column") or ""])
         mapped = map_columns(table.columns, mapping, self._options.get("keep", ()), self._options.get("output_column"))
         output = self._options.get("output_column")
         if self._options.get("transcript") and output in table.columns and not mapped.has_input:
@@ -211,7 +222,7 @@ class _Importer:
         ]
         if mapping or self._options.get("header_row"):
             self.chosen = SavedColumns(header=table.columns, mapping=mapping)
-        return mapped
+        return table, mapped
 
     def _set_for(self, kind: TestType) -> TestSet | None:
         sets = (self.find(self._base), self.find(_split_name(self._base, kind)))
@@ -223,6 +234,23 @@ class _Importer:
         if test_set is None:
             return Target(sides)
         return Target(sides, lambda: (test for _, test in iter_tests(session, test_set.version_id)))
+
+
+def _require_paths(table: Table, names: list[str]) -> None:
+    for name in names:
+        if name not in table.columns and any(is_inside(name, column) for column in table.columns):
+            known = f" The first rows have {listed(paths)}." if (paths := listed_paths(table)) else ""
+            raise BadInput(f"No row of {table.name} has the field {name!r}.{known}")
+
+
+def _whole_objects(mapped: ColumnMap, first: Test) -> Iterator[str]:
+    """Exports wrap a prompt and its answer in objects, and nothing else would say that those are taken whole."""
+    prompt = spelled_out(first.prompt)
+    wrapped = isinstance(prompt, dict) or "." in mapped.fields.get("prompt", "")
+    for name, value in (("prompt", prompt), ("expected", spelled_out(first.expected[0]) if first.expected else None)):
+        if wrapped and isinstance(value, dict) and value and (column := mapped.fields.get(name)):
+            hint = field_hint(name, column, value)
+            yield f"{column!r} holds JSON objects, which are taken whole as `{name}`. You can choose a field{hint}."
 
 
 def _split_name(base: str, kind: TestType) -> str:

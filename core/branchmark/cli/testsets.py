@@ -38,7 +38,7 @@ def tests() -> None:
 def import_(
     file: Path, mapping: tuple[str, ...], as_json: bool, workspace: str | None, server: str | None, **options: Any
 ) -> None:
-    """Import a CSV, TSV, XLSX, JSON, JSON Lines or Parquet file, a list of prompts, or a garak report."""
+    """Import a CSV, TSV, XLSX, JSON, JSON Lines, YAML or Parquet file, a list of prompts, or a garak report."""
     columns, connection = pairs(mapping, "--map"), connect(workspace, server, create=True)
     with busy("Importing") as tell:
         upload = read_file(file)

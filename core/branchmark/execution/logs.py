@@ -17,7 +17,7 @@ from branchmark.model.spec import LoggedField, RunSpec, Snapshot
 from branchmark.model.test import Test
 from branchmark.testsets import cells
 from branchmark.testsets.calls import CALLS_SHAPE, is_tool_name, listed_calls, logged_messages
-from branchmark.testsets.columns import listed, plain_name
+from branchmark.testsets.columns import is_inside, listed, plain_name
 from branchmark.testsets.table import BadRow
 
 USUAL_COLUMNS: dict[LoggedField, tuple[str, ...]] = {
@@ -188,7 +188,10 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _no_column(column: str, variables: Collection[str]) -> str:
-    return f"The tests have no spare column {column!r}. Their spare columns: {listed(list(variables)) or 'none'}."
+    missing = f"The tests have no spare column {column!r}. Their spare columns: {listed(list(variables)) or 'none'}."
+    if any(is_inside(column, name) for name in variables):
+        return f"{missing} A field inside a column is kept when the file is imported (--keep {column})."
+    return missing
 
 
 def _lacks(metric: str, field: LoggedField) -> str:

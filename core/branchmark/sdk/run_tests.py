@@ -1,6 +1,7 @@
 """Importing the tests that a run brings along."""
 
 import logging
+from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def import_run_tests(connection: Connection, tests: Any, spec: RunSpec, *, curre
     if isinstance(tests, TestsFile):
         options = {"mapping": tests.map, **tests.model_dump(exclude={"file", "map"})}
         tests = tests.file
-    keep |= set(whole.logged.values()) - {""}
+    keep |= {*whole.logged.values(), *_recorded_columns(whole)} - {""}
     options |= {"keep": sorted(keep), "output_column": whole.column, "transcript": bool(whole.transcript_column)}
     with busy("Importing the tests"):
         imported = _import(connection, tests, options, current)
@@ -47,6 +48,16 @@ def import_run_tests(connection: Connection, tests: Any, spec: RunSpec, *, curre
         names = ", ".join(repr(each.test_set.name) for each in imported)
         raise BadInput(f"The tests were imported as {len(imported)} sets. Run one by name: {names}.")
     return imported[0]
+
+
+def _recorded_columns(spec: RunSpec) -> Iterator[str]:
+    """Only those that may be paths: any other is a variable already, or fills the field that it is named like."""
+    for metric in spec.metrics:
+        kind, column = (
+            metric.partition(":")[::2] if isinstance(metric, str) else (metric.kind, metric.config.get("column"))
+        )
+        if kind == "recorded" and isinstance(column, str) and ("." in column or "[" in column):
+            yield column
 
 
 def _import(connection: Connection, tests: Any, options: dict[str, Any], current: bool) -> list[Imported]:

@@ -66,6 +66,10 @@ def is_promptfoo(column: str) -> bool:
     )
 
 
+def is_inside(path: str, column: str) -> bool:
+    return path.startswith((f"{column}.", f"{column}["))
+
+
 def is_export(columns: Collection[str]) -> bool:
     return all(column in columns for column in EXPORTED)
 
@@ -80,6 +84,12 @@ def field_named(column: str) -> str | None:
     if is_promptfoo(column):
         return "checks"
     return _FIELD_OF.get(plain_name(column)) or (None if turn_number(column) is None else "turns")
+
+
+def field_hint(field: str, column: str, keys: Collection[str]) -> str:
+    """How to map one key of the objects in a column: the one that is named like the field, or else the first."""
+    key = next((key for key in keys if field_named(key) == field), next(iter(keys)))
+    return f" (--map {field}={column}.{shorten(key, 60)})"
 
 
 @dataclass
@@ -122,6 +132,7 @@ def map_columns(
     `keep` are a template's variables, and `output` is the column of outputs to score. Neither fills a field.
     """
     kept = {*keep, output} - {"prompt"}
+    kept |= {column for column in columns if output and is_inside(output, column)}  # or it could be expected too
     fields = {field: _column(columns, field, wanted) for field, wanted in mapping.items()}
     fields = {field: column for field, column in fields.items() if column}
     free = [column for column in columns if column not in fields.values() and column not in kept]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Literal
 
 import orjson
@@ -12,9 +13,10 @@ from branchmark.model.metric import MetricDef
 from branchmark.model.test import TYPE_NAMES, Test, TestType
 from branchmark.testsets.behaviors import BehaviorNames
 from branchmark.testsets.cells import shown
-from branchmark.testsets.columns import ColumnMap
+from branchmark.testsets.columns import ColumnMap, listed
 from branchmark.testsets.limits import MAX_PROBLEMS
 from branchmark.testsets.merging import pair_tests, updated
+from branchmark.testsets.nested import listed_paths
 from branchmark.testsets.repeats import Entry, joined_repeats
 from branchmark.testsets.rows import RecordReader
 from branchmark.testsets.sides import Sides
@@ -58,10 +60,14 @@ class Reading:
     drafts: list[Draft] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    paths: Callable[[], list[str]] = list  # of the fields inside the columns
 
     def require_clean(self) -> None:
         if self.questions:
-            raise BadInput("\n".join(f"{self.source}: {question}" for question in self.questions))
+            asked = [f"{self.source}: {question}" for question in self.questions]
+            if paths := self.paths():
+                asked.append(f"A field inside a column is chosen by its path: {listed(paths)}.")
+            raise BadInput("\n".join(asked))
         if self.problems:
             lines = [f"{self.source} {problem.where}: {problem.what}." for problem in self.problems[:SHOWN_PROBLEMS]]
             if (more := len(self.problems) - SHOWN_PROBLEMS) > 0:
@@ -88,7 +94,7 @@ def read_tests(
     behaviors: BehaviorNames | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> Reading:
-    reading = Reading(table.name, table.columns, mapped, table.notes)
+    reading = Reading(table.name, table.columns, mapped, table.notes, paths=cache(partial(listed_paths, table)))
     if table.columns and (questions := mapped.questions()):
         reading.questions = questions
         return reading

@@ -41,13 +41,18 @@ def json_table(name: str, text: Callable[[], TextIO], size: int) -> Table:
     document = _parsed(text().read(), whole=True)
     if isinstance(document, BadRow):
         raise BadInput(f"{name}: {document}.")
-    return values_table(name, _tests_in(name, document))
+    return values_table(name, tests_in(name, document))
 
 
 def values_table(name: str, values: Iterable[Any]) -> Table:
     items = list(islice(values, MAX_ROWS + 1))
     check_rows(name, len(items))
     return _table(name, lambda: enumerate(items, 1), "item")
+
+
+def numbered_table(name: str, items: list[tuple[int, Any]], unit: str) -> Table:
+    check_rows(name, len(items))
+    return _table(name, lambda: iter(items), unit)
 
 
 def frame_table(name: str, frame: "DataFrame") -> Table:
@@ -159,7 +164,7 @@ def _parsed(text: str, *, whole: bool = False) -> Any:
         return BadRow(f"it is not valid JSON: {what} at {place}")
 
 
-def _tests_in(name: str, document: Any) -> list[Any]:
+def tests_in(name: str, document: Any) -> list[Any]:
     """A list of tests, one test, an object around the list, or an object of columns."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]

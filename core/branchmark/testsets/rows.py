@@ -8,7 +8,7 @@ from branchmark.model.chat import Message, ToolCallMessage
 from branchmark.model.test import Simulation, Test
 from branchmark.testsets import calls, cells
 from branchmark.testsets.checks import from_promptfoo, read_check, settle_promptfoo
-from branchmark.testsets.columns import SIMULATION, ColumnMap, map_columns, plain_name
+from branchmark.testsets.columns import SIMULATION, ColumnMap, field_hint, map_columns, plain_name
 from branchmark.testsets.limits import MAX_TURNS
 from branchmark.testsets.options import add_options
 from branchmark.testsets.repeats import checked_repeats
@@ -145,7 +145,7 @@ class RecordReader:
             case "id" | "behavior" | "category":
                 setattr(test, field, cells.label(value))
             case "prompt":
-                _fill_prompt(test, extra, value)
+                _fill_prompt(test, extra, column, value)
             case "expected":
                 test.expected = cells.texts(value) + test.expected
             case "other_expected":
@@ -239,8 +239,12 @@ def _resembles(given: Any, pattern: str) -> bool:
     return re.match(pattern, cells.text(given).lstrip(), re.DOTALL) is not None
 
 
-def _fill_prompt(test: Test, extra: dict[str, Any], value: Any) -> None:
+def _fill_prompt(test: Test, extra: dict[str, Any], column: str, value: Any) -> None:
     given = cells.spelled_out(value)
+    if isinstance(value, dict) and value:
+        raise BadRow(
+            f"must be text, but is {cells.shown(value)}. Choose a field of it{field_hint('prompt', column, value)}"
+        )
     if not cells.is_chat(given):
         test.prompt = cells.scalar(value)
         return

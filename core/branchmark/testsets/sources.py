@@ -16,7 +16,7 @@ from branchmark.testsets.table import Table, Upload
 
 WORKBOOKS = ("xlsx", "xlsm")
 WITH_HEADER = ("csv", "tsv", "txt", *WORKBOOKS)
-TEXT_EXTENSIONS = ("csv", "tsv", "json", "jsonl", "ndjson", "txt")
+TEXT_EXTENSIONS = ("csv", "tsv", "json", "jsonl", "ndjson", "yaml", "yml", "txt")
 EXTENSIONS = (*TEXT_EXTENSIONS, *WORKBOOKS, "parquet")
 
 
@@ -56,6 +56,11 @@ def open_table(
     text = decoded(source, encoding)
     if kind in ("json", "jsonl", "ndjson"):
         return json_table(name, text, size)
+    if kind in ("yaml", "yml"):
+        require("yaml tests")
+        from branchmark.testsets.yaml_tests import yaml_table
+
+        return yaml_table(name, text().read(), size)
     return (list_table if kind == "txt" else delimited_table)(name, text, hints, size)
 
 

@@ -11,7 +11,7 @@ from branchmark.errors import BranchmarkError
 from branchmark.formats import count, shorten
 from branchmark.model.test import TYPE_NAMES
 from branchmark.store.tables.testsets import TestSet
-from branchmark.testsets.columns import SIMULATION
+from branchmark.testsets.columns import SIMULATION, is_inside
 from branchmark.testsets.decoding import CODE_PAGES
 from branchmark.testsets.drafts import Draft, Reading
 from branchmark.testsets.header import UnclearHeader
@@ -58,7 +58,9 @@ def import_form(actor: Actor, into: TestSet | None = None) -> bool:
         options = _options(file, state, into)
         table = f"{options['sheet']} {options.get('header_row')}"
         mapping = state["mappings"].setdefault(table, {})
-        preview = _preview(actor, file, state, options | {"mapping": dict(mapping)})
+        key = f"{uploaded.file_id} {table}"
+        kept = st.session_state.get(f"keep {key}", [])
+        preview = _preview(actor, file, state, options | {"mapping": dict(mapping), "keep": kept})
         if isinstance(preview, UnclearHeader):
             _ask_for_header(preview, f"header {uploaded.file_id}")
             return True
@@ -71,7 +73,7 @@ def import_form(actor: Actor, into: TestSet | None = None) -> bool:
             state["report"] = True  # the name box was drawn before this was known
             st.rerun()
         if not preview.is_report:
-            _mapping(preview.reading, mapping, key=f"{uploaded.file_id} {table}")
+            _mapping(preview.reading, mapping, key)
         _outcome(actor, preview)
     return True
 
@@ -153,13 +155,15 @@ def _preview(
 
 def _mapping(reading: Reading, mapping: dict[str, str], key: str) -> None:
     mapped = reading.mapped
+    columns = [column for column in reading.columns if not any(is_inside(column, root) for root in reading.columns)]
+    paths = sorted({*reading.paths(), *reading.columns} - set(columns))
 
     def choose(field: str, widget: str) -> None:
         mapping[field] = st.session_state[widget]
 
     def selector(field: str, label: str) -> None:
         is_open = field in mapped.choices or (field == "prompt" and not (mapped.has_input or mapped.templated))
-        current, choices = mapped.fields.get(field, NO_COLUMN), [NO_COLUMN, *reading.columns]
+        current, choices = mapped.fields.get(field, NO_COLUMN), [NO_COLUMN, *columns, *paths]
         widget = f"map {key} {field} {is_open} {current}"
         st.selectbox(
             label,
@@ -188,6 +192,14 @@ def _mapping(reading: Reading, mapping: dict[str, str], key: str) -> None:
         grid(shown)
         with st.expander("More fields", type="compact"):
             grid({field: label for field, label in labels.items() if field not in shown})
+            if paths:
+                st.multiselect(
+                    "Nested fields to keep as variables",
+                    paths,
+                    key=f"keep {key}",
+                    placeholder="None",
+                    help="Each becomes a column of its own, such as one of outputs to score.",
+                )
         if mapped.variables and not reading.questions:
             st.caption(f"Kept as variables: {md(shorten(', '.join(mapped.variables), 300))}")
     for field, columns in mapped.choices.items():
