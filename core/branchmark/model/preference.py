@@ -15,6 +15,8 @@ MAX_CRITERIA = 10_000
 
 Pick = Literal["A", "B", "tie"]  # of two outputs, in the order in which they were shown
 Outcome = Literal["win", "loss", "tie", "error"]  # of a pair, for the child
+Listing = Literal["wins", "losses", "ties", "errors"]
+Block = tuple[str, str]  # a role, such as `user` or `assistant`, and its text
 PreferenceGate = Literal["better", "no-worse", "not-clearly-worse"]
 
 
@@ -61,6 +63,43 @@ class Votes(Margin):
     """Votes for the output that the judge rejected. In the other disagreements, one of them saw a tie."""
 
 
+class Opinion(Value):
+    """What the judge said in one order."""
+
+    prefers: Literal["parent", "child", "neither"] | None
+    """None where the call failed or was not made."""
+    reason: str
+
+
+class JudgedPair(Value):
+    test_id: str
+    repeat: int
+    input: list[Block]
+    """What the two sides have in common."""
+    parent: list[Block]
+    child: list[Block]
+    outcome: Outcome | None
+    """None where the judge has not been asked."""
+    flipped: bool = False
+    opinions: list[Opinion] = []
+    """With the parent's output first, then with the child's first."""
+    error: str | None = None
+    """Why a result cannot be judged."""
+    votes: dict[str, Outcome] = {}
+
+
+class Ballot(Value):
+    """A pair to vote on. Nothing in it says which run gave which output."""
+
+    pair: str
+    input: list[Block]
+    a: list[Block]
+    b: list[Block]
+    voted: int
+    """The pairs that this voter has voted on, of the `total` whose outputs differ."""
+    total: int
+
+
 class Preference(Margin):
     """What a judge made of two runs. It has a delta only once the judge has been asked about every pair."""
 
@@ -94,3 +133,5 @@ class Preference(Margin):
     passed: bool | None = None
     """Whether it met the gate, where one was given."""
     gate_reason: str | None = None
+    pairs: list[JudgedPair] = []
+    """The wins, losses, ties or errors, where they were asked for."""

@@ -1,0 +1,82 @@
+"""People's blind votes on the pairs that a judge sees. They need no judge, and move no gate."""
+
+from branchmark.access.actor import Actor
+from branchmark.actions.preferences import find_judging, matchup_of
+from branchmark.actions.public import public
+from branchmark.errors import Conflict, Forbidden, NotFound
+from branchmark.lineage.preference import SWAPPED
+from branchmark.model.base import fingerprint
+from branchmark.model.preference import Ballot, JudgedPair, Pick, Votes
+from branchmark.runs.output_pairs import Pair
+from branchmark.runs.preferences import Matchup, described, tally_votes, votes_on
+from branchmark.store.tables.preferences import Vote
+
+
+@public(slow=True)
+def next_ballot(actor: Actor, parent: str | None, child: str) -> Ballot | None:
+    """Each voter gets the pairs in a random order of their own, so any number of votes is a fair sample."""
+    with actor.read() as session:
+        runs = matchup_of(session, actor, parent, child).runs
+        voted = {vote.pair for vote in votes_on(session, runs) if vote.voter == actor.name}
+    pairs = runs.listed().differing
+    if not (left := pairs.keys() - voted):
+        return None
+    key = min(left, key=lambda key: fingerprint("order", actor.name, key))
+    [opened] = runs.opened([pairs[key].place])
+    shared, a, b = opened.sides.swapped if _is_swapped(actor, key) else opened.sides
+    return Ballot(pair=f"{key:x}", input=shared, a=a, b=b, voted=len(pairs) - len(left), total=len(pairs))
+
+
+@public()
+def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick, judging: str | None = None) -> JudgedPair:
+    """`pick` is of the ballot's sides. The answer says which run gave which, and what that `judging` chose."""
+    _require_person(actor)
+    with actor.read() as session:
+        matchup = matchup_of(session, actor, parent, child)
+        if judging:
+            find_judging(session, matchup, judging)
+    key, found = _pair(matchup, pair)
+    runs, pick = matchup.runs, SWAPPED[pick] if _is_swapped(actor, key) else pick
+    with actor.write() as session:
+        if (earlier := session.get(Vote, (runs.a, runs.b, key, actor.name))) is None:
+            session.add(Vote(run_a=runs.a, run_b=runs.b, pair=key, voter=actor.name, pick=pick))
+        elif earlier.pick != pick:
+            raise Conflict("This link has voted on that pair already.")
+    with actor.read() as session:
+        return described(session, matchup, judging, [found])[0]
+
+
+@public()
+def take_back_vote(actor: Actor, parent: str | None, child: str, pair: str) -> None:
+    _require_person(actor)
+    with actor.read() as session:
+        matchup = matchup_of(session, actor, parent, child)
+    key, _ = _pair(matchup, pair)
+    with actor.write() as session:
+        if own := session.get(Vote, (matchup.runs.a, matchup.runs.b, key, actor.name)):
+            session.delete(own)
+
+
+@public(slow=True)
+def get_votes(actor: Actor, parent: str | None, child: str, judging: str | None = None) -> Votes | None:
+    """With their agreement with that `judging`."""
+    with actor.read() as session:
+        matchup = matchup_of(session, actor, parent, child)
+        return tally_votes(session, matchup, judging and find_judging(session, matchup, judging).id)
+
+
+def _require_person(actor: Actor) -> None:
+    actor.require_editor()
+    if actor.agent:
+        raise Forbidden("Only people vote.")
+
+
+def _is_swapped(actor: Actor, key: int) -> bool:
+    return bool(fingerprint("side", actor.name, key) % 2)
+
+
+def _pair(matchup: Matchup, pair: str) -> tuple[int, Pair]:
+    for key, found in matchup.runs.listed().differing.items():
+        if f"{key:x}" == pair:
+            return key, found
+    raise NotFound("These two runs have no such pair. One of them may have been resumed, or its test held out.")

@@ -1,0 +1,70 @@
+"""Having a judge choose between two runs: in this process, or by a team server's worker, which has the judge's key."""
+
+import time
+from collections.abc import Callable
+from typing import Any, get_args
+
+from branchmark.actions import preferences
+from branchmark.actions.rescoring import POLL_SECONDS, QUEUE_SECONDS
+from branchmark.connection import Connection, LocalConnection
+from branchmark.errors import BadInput, validating
+from branchmark.lineage.preference import gate_failure
+from branchmark.model.preference import JudgeSpec, Listing, Preference, PreferenceGate
+from branchmark.model.run import ACTIVE
+from branchmark.sdk.busy import busy
+
+
+def judge_runs(
+    connection: Connection,
+    parent: str | None,
+    child: str,
+    *,
+    gate: PreferenceGate | None = None,
+    dry_run: bool = False,
+    show: Listing | None = None,
+    limit: int = 100,
+    shared_only: bool = False,
+    **fields: Any,
+) -> Preference:
+    """The other keywords are those of `JudgeSpec`."""
+    if gate not in (None, *get_args(PreferenceGate)):
+        raise BadInput(f"gate={gate!r}: choose one of {', '.join(get_args(PreferenceGate))}.")
+    if gate and dry_run:
+        raise BadInput("A dry run asks no judge, so it cannot be gated.")
+    with validating("The judging"):
+        spec = JudgeSpec(**fields)
+    with busy("Judging") as note:
+        if dry_run:
+            return connection.call(preferences.preview_judging, parent, child, spec)
+        found = _judged(connection, parent, child, spec, lambda done, calls: note(f"{done:,} of {calls:,} calls"))
+    changes: dict[str, Any] = {}
+    if show:
+        runs = (found.parent_id, found.child_id)
+        changes["pairs"] = connection.call(preferences.judged_pairs, *runs, found.id, show, limit=limit)[0]
+    if gate:
+        failure = gate_failure(found, gate, allow_dropped=shared_only)
+        changes |= {"passed": failure is None, "gate_reason": failure}
+    return found.model_copy(update=changes)
+
+
+def _judged(
+    connection: Connection, parent: str | None, child: str, spec: JudgeSpec, report: Callable[[int, int], None]
+) -> Preference:
+    if isinstance(connection, LocalConnection):
+        found = preferences.judge_here(connection.actor, parent, child, spec, lambda run: report(run.done, run.planned))
+    else:
+        found = connection.call(preferences.start_judging, parent, child, spec)
+    which, deadline = (found.parent_id, found.child_id, found.id), time.monotonic() + QUEUE_SECONDS
+    try:
+        while found.status in ACTIVE:
+            if found.status == "running":
+                deadline = time.monotonic() + QUEUE_SECONDS
+            elif time.monotonic() > deadline:
+                raise BadInput("No worker has begun the judging. It stays queued: ask again later.")
+            report(found.calls - found.calls_left, found.calls)
+            time.sleep(POLL_SECONDS)
+            found = connection.call(preferences.get_preference, *which)
+    except KeyboardInterrupt:
+        connection.call(preferences.cancel_judging, *which)
+        raise
+    return found
