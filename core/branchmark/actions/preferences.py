@@ -44,6 +44,13 @@ def list_preferences(actor: Actor, parent: str | None, child: str, *, votes: boo
         return [_seen(session, actor, matchup, one, votes=votes) for one in judgings_of(session, before.id, after.id)]
 
 
+@public()
+def run_ids(actor: Actor, parent: str | None, child: str) -> tuple[str, str]:
+    with actor.read() as session:
+        before, after = _runs(session, actor, parent, child)
+    return before.id, after.id
+
+
 @public(slow=True)
 def preview_judging(actor: Actor, parent: str | None, child: str, spec: JudgeSpec) -> Preference:
     """What is stored of this judge's choices, and in `calls_left` what asking it would take. It calls nothing."""
@@ -169,7 +176,7 @@ def _endpoint(session: Session, actor: Actor, matchup: Matchup, spec: JudgeSpec)
     except NotFound as error:
         if helper := session.get_one(Evaluation, matchup.child).snapshot.helpers.get(str(spec.judge)):
             return helper
-        raise NotFound(f"{error} Add the judge's endpoint first (`branchmark endpoints add`).") from None
+        raise NotFound(f"{error} Add the judge's endpoint first (`branchmark endpoints save`).") from None
 
 
 def _queue(actor: Actor, found: Preference, spec: JudgeSpec, *, here: bool) -> None:

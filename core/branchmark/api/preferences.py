@@ -68,7 +68,9 @@ def get_votes(actor: Caller, child: str, parent: Baseline = None, judging: str |
 
 
 @router.post("/votes")
-def vote(actor: Caller, child: str, given: GivenVote, parent: Baseline = None, judging: str | None = None) -> JudgedPair:
+def vote(
+    actor: Caller, child: str, given: GivenVote, parent: Baseline = None, judging: str | None = None
+) -> JudgedPair:
     """The answer says which run gave which output, and what that judging chose."""
     return votes.vote(actor, parent, child, given.pair, given.pick, judging)
 

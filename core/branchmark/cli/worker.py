@@ -10,6 +10,7 @@ from threading import Event, Thread
 import click
 
 from branchmark.cli.options import note_local_data, workspace_option
+from branchmark.execution.judging import serve_judgings
 from branchmark.execution.worker import run_worker
 from branchmark.store.database import open_database
 
@@ -20,7 +21,7 @@ SILENT_WRITE_SECONDS = 15  # a worker's writes are short, and all others wait fo
 @click.option("--until-input-ends", is_flag=True, hidden=True)
 @workspace_option
 def worker(until_input_ends: bool, workspace: str | None) -> None:
-    """Execute the queued runs of every workspace.
+    """Execute the queued runs and judgings of every workspace.
 
     `serve` starts one by itself. On PostgreSQL with the `cluster` extra, start more on other machines: they share
     each run's tests.
@@ -34,12 +35,16 @@ def worker(until_input_ends: bool, workspace: str | None) -> None:
         Thread(target=_stop_at_end, args=(_take_input(), stopping), daemon=True).start()
     else:
         note_local_data()
-    if db.is_sqlite or not find_spec("procrastinate"):
-        run_worker(db, stopping)
-    else:
-        from branchmark.execution.cluster import run_cluster_worker
+    Thread(target=serve_judgings, args=(db, stopping)).start()
+    try:
+        if db.is_sqlite or not find_spec("procrastinate"):
+            run_worker(db, stopping)
+        else:
+            from branchmark.execution.cluster import run_cluster_worker
 
-        run_cluster_worker(db, stopping)
+            run_cluster_worker(db, stopping)
+    finally:
+        stopping.set()
 
 
 def _take_input() -> int:

@@ -1,4 +1,4 @@
-"""Judging two runs with the one executor: each call is a result whose output is there, and whose metric is the judge."""
+"""Judging two runs with the one executor: each call is a result that has its output, and waits for its judge."""
 
 import logging
 from collections.abc import Collection, Iterator, Mapping
@@ -133,7 +133,9 @@ class _JudgingStore:
             self._left = listed.shown - {key for key, pick in picks_of(session, judging.id).items() if pick}
             failed = select(JudgeChoice).where(JudgeChoice.judging_id == judging.id, col(JudgeChoice.pick).is_(None))
             self._spent = {choice.shown: choice.usage for choice in session.exec(failed)}
-        self._places = sorted(pair.place for pair in listed.differing.values() if self._left.intersection(pair.keys or ()))
+        self._places = sorted(
+            pair.place for pair in listed.differing.values() if self._left.intersection(pair.keys or ())
+        )
         self.size, self.allowance = len(self._left), judging.spec.max_cost
         self.limits_db: Database | None = runs.db
         self.patience: float = PATIENCE_SECONDS[runs.db.engine.dialect.name]

@@ -16,12 +16,13 @@ from pydantic import Field
 from branchmark.actions import launch, plans, runs, sessions, tracking
 from branchmark.actions.compare import rescore_outdated_parent
 from branchmark.connection import Connection, LocalConnection
-from branchmark.errors import BadInput, BranchmarkError
+from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.lineage.levers import label_of
-from branchmark.mcp import execute, views
+from branchmark.mcp import execute, preference, views
 from branchmark.mcp.views import View
 from branchmark.model.base import new_id
 from branchmark.model.logged import Logged
+from branchmark.model.preference import JudgeSpec, Listing
 from branchmark.model.run import ACTIVE, RESTARTABLE, Kind
 from branchmark.model.spec import Hypothesis
 
@@ -126,6 +127,26 @@ def create_server(person: Connection, name: str) -> MCPServer[Any]:
         """Record a new model that you trained yourself. Give its `plan` or its `parent`."""
         [receipt] = agent.in_step(step_token).call(tracking.log_experiments, [experiment])
         return views.status(agent, receipt.id)
+
+    @tool
+    def judge_experiments(
+        step_token: StepToken,
+        experiment_id: str,
+        judge: Annotated[str, Field(description="The endpoint that chooses.")],
+        baseline_id: Annotated[str | None, Field(description="By default, the experiment's parent.")] = None,
+        criteria: Annotated[str, Field(description="What makes an answer better.")] = "",
+        judge_model: str | None = None,
+        max_cost: Annotated[float | None, Field(description="A budget in dollars.")] = None,
+        show: Annotated[Listing, Field(description="The pairs to list, with the judge's reasons.")] = "losses",
+        wait_seconds: Annotated[float, Field(ge=0, le=300, description="Wait this long for it to end.")] = 60,
+    ) -> View:
+        """For answers with no right one: a judge chooses between two evaluations' outputs, in both orders.
+
+        It takes two calls for each pair that differs. Ask again for its progress: stored choices cost nothing.
+        """
+        with validating("The judging"):
+            spec = JudgeSpec(judge=judge, judge_model=judge_model, criteria=criteria, max_cost=max_cost)
+        return preference.judge(agent.in_step(step_token), baseline_id, experiment_id, spec, show, wait_seconds)
 
     @reading
     def read_workspace() -> View:

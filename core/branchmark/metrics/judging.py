@@ -141,12 +141,12 @@ def _prompt(case: Case) -> str:
     return compile_prompt(case.context.prompt_template).render({**case.test.vars, "prompt": case.test.prompt})
 
 
-def judge_prompt(rubric: str, blocks: list[Block], wanted: str) -> str:
+def judge_prompt(rubric: str, blocks: list[Block], wanted: str, frame: str = FRAME) -> str:
     """One user message, as not every endpoint takes a system prompt."""
     # The tags hold a hash of what they fence, so no text can hold the tag that would close its own block.
     mark = hashlib.blake2b(ascii(blocks).encode(), digest_size=6).hexdigest()
     fenced = "\n".join(f"<{tag}-{mark}>\n{text}\n</{tag}-{mark}>" for tag, text in blocks)
-    return FRAME.format(rubric=rubric, mark=mark, blocks=fenced, wanted=wanted)
+    return frame.format(rubric=rubric, mark=mark, blocks=fenced, wanted=wanted)
 
 
 async def ask_judge(

@@ -23,6 +23,7 @@ from branchmark.analysis.slices import RunSlices
 from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
+from branchmark.model.preference import JudgeSpec
 from branchmark.sdk.comparing import compare_runs, gate_run
 from branchmark.sdk.files import whole_file, write_reports
 from branchmark.store.tables.reviews import ReviewVerdict
@@ -51,8 +52,18 @@ def compare(
     of the "broken" or the "fixed" ones. `by` slices the comparison by a column of the tests, and `slice` keeps
     `tests` to one of its slices.
 
+    With `judge`, an endpoint, a model chooses between the two runs' outputs, and `preference` holds the result. It
+    takes `judge_model`, `criteria`, `concurrency`, `max_cost`, `dry_run` and `gate`: "better", "no-worse" or
+    "not-clearly-worse". With a gate, the comparison is false if that failed. `show` then also takes "wins", "losses",
+    "ties" or "errors", for `preference.pairs`.
+
     Three to eight runs are each held against the first. `show` then takes "disagree", "errors" or "all".
     """
+    judging = {name: options.pop(name) for name in (*JudgeSpec.model_fields, "gate", "dry_run") if name in options}
+    if judging.get("judge") is None and (given := [name for name, value in judging.items() if value]):
+        raise BadInput(f"`{given[0]}` goes with a judge: name its endpoint (--judge ENDPOINT).")
+    if more and judging.get("judge") is not None:
+        raise BadInput("A judge chooses between two runs.")
     if more and second is not None:
         from branchmark.sdk.side_by_side import compare_many  # it brings NumPy, which two runs may not need
 
@@ -60,6 +71,10 @@ def compare(
         return compare_many(connection, [run_ref(run) for run in (first, second, *more)], **options)
     parent, child = (None, first) if second is None else (run_ref(first), second)
     connection = connection_of(child, **take_where(options))
+    if judging.get("judge") is not None:
+        from branchmark.sdk.preference import compare_judged
+
+        return compare_judged(connection, parent, run_ref(child), judging, options)
     return compare_runs(connection, parent, run_ref(child), **options)
 
 

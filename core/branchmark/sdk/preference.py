@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from branchmark.actions import preferences
+from branchmark.actions.compare import FullComparison
 from branchmark.actions.rescoring import POLL_SECONDS, QUEUE_SECONDS
 from branchmark.connection import Connection, LocalConnection
 from branchmark.errors import BadInput, validating
@@ -12,9 +13,24 @@ from branchmark.lineage.preference import gate_failure
 from branchmark.model.preference import JudgeSpec, Listing, Preference, PreferenceGate
 from branchmark.model.run import ACTIVE
 from branchmark.sdk.busy import busy
+from branchmark.sdk.comparing import compare_runs
 
 
-def judge_runs(
+def compare_judged(
+    connection: Connection, parent: str | None, child: str, judging: dict[str, Any], options: dict[str, Any]
+) -> FullComparison:
+    """The comparison comes first, so that a bad option is refused before any call is paid for."""
+    if options.get("show") in get_args(Listing):
+        judging = judging | {"show": options.pop("show"), "limit": options.get("limit", 100)}
+    if judging.get("dry_run") and options.get("rescore"):
+        raise BadInput("A dry run calls nothing, so it cannot re-score.")
+    before, after = connection.call(preferences.run_ids, parent, child)  # a re-score would become `latest`
+    compared = compare_runs(connection, before, after, **options)
+    found = _judge(connection, before, after, shared_only=bool(options.get("shared_only")), **judging)
+    return compared.model_copy(update={"preference": found})
+
+
+def _judge(
     connection: Connection,
     parent: str | None,
     child: str,
@@ -36,7 +52,7 @@ def judge_runs(
     with busy("Judging") as note:
         if dry_run:
             return connection.call(preferences.preview_judging, parent, child, spec)
-        found = _judged(connection, parent, child, spec, lambda done, calls: note(f"{done:,} of {calls:,} calls"))
+        found = _to_its_end(connection, parent, child, spec, lambda done, calls: note(f"{done:,} of {calls:,} calls"))
     changes: dict[str, Any] = {}
     if show:
         runs = (found.parent_id, found.child_id)
@@ -47,7 +63,7 @@ def judge_runs(
     return found.model_copy(update=changes)
 
 
-def _judged(
+def _to_its_end(
     connection: Connection, parent: str | None, child: str, spec: JudgeSpec, report: Callable[[int, int], None]
 ) -> Preference:
     if isinstance(connection, LocalConnection):

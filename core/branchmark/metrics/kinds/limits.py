@@ -9,6 +9,21 @@ from branchmark.formats import count, duration
 from branchmark.metrics.base import OUTPUT, Case, Metric, MetricError, Need, Score
 
 
+class Answered(Metric):
+    """There is an answer, and it was not cut off.
+
+    It says nothing of quality. Use it for tests with no right answer, and let a judge choose between two runs.
+    """
+
+    kind: ClassVar = "answered"
+    title: ClassVar = "Answered"
+
+    async def score(self, case: Case) -> Score:
+        """An empty answer has failed before any metric sees it."""
+        cut_off = case.reply.cut_off
+        return Score.of(not cut_off, "The answer was cut off." if cut_off else "There is an answer.")
+
+
 class Length(Metric):
     """The output's length is within limits."""
 
