@@ -6,6 +6,7 @@ import streamlit as st
 from branchmark.actions.compare import breakdown_of, changed_settings, compare_runs
 from pages.widgets.compare.compare_details import breakdown_view, changed_view, secondary_metrics
 from pages.widgets.compare.compare_head import choose_runs, headline, insights, rescore_outdated, ways_out
+from pages.widgets.compare.preference_line import WHICH_IS_BETTER, is_open_ended, preference_line, preference_tab
 from pages.widgets.elements.choice import url_tabs
 from pages.widgets.elements.markup import card, show
 from pages.widgets.evidence.folds import pair_folds
@@ -23,7 +24,7 @@ comparison = compare_runs(actor, parent.id, child.id, shared_only=shared_only)
 if comparison.outdated and actor.can_edit:
     rescore_outdated(actor, parent, child)
     comparison = compare_runs(actor, parent.id, child.id, shared_only=shared_only)
-answer = list(headline(comparison, parent, child))
+answer = [*headline(comparison, parent, child), preference_line(actor, parent, child)]
 
 if comparison.comparable and comparison.kind == "evaluation":
     top = st.empty()
@@ -33,14 +34,16 @@ if comparison.comparable and comparison.kind == "evaluation":
         breakdown = breakdown_of(actor, comparison)
     with top:
         show(card(answer, insights(breakdown)))
-    tab, place = url_tabs(
-        *predictions_tab(actor, parent, child), "Breakdown", "Broken tests", "Fixed tests", "Settings"
-    )
+    tabs = [*predictions_tab(actor, parent, child), "Breakdown", "Broken tests", "Fixed tests", "Settings"]
+    tabs.insert(0 if is_open_ended(actor, child) else -1, WHICH_IS_BETTER)
+    tab, place = url_tabs(*tabs)
     with place:
         if tab == "Breakdown":
             breakdown_view(actor, comparison, breakdown)
         elif tab == "Predictions":
             pair_predictions(actor, comparison, parent, child)
+        elif tab == WHICH_IS_BETTER:
+            preference_tab(actor, parent, child)
         elif tab == "Settings":
             show(changes_table(changed_settings(actor, comparison)))
         else:
@@ -51,6 +54,9 @@ else:
     if comparison.comparable:
         pair_predictions(actor, comparison, parent, child)
         pair_folds(actor, comparison)
+    if comparison.way_out and parent.kind == child.kind:  # they share tests, and a judge needs no common metric
+        show(h.h3[WHICH_IS_BETTER])
+        preference_tab(actor, parent, child)
     compared_curves(actor, [comparison.parent, comparison.child])
     secondary_metrics(comparison)
     if parent.kind == child.kind:

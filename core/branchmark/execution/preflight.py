@@ -129,9 +129,12 @@ def require_runnable(prepared: Prepared) -> None:
         examples = "".join(f"\n  {test.test_id} ({shorten(test.text, 50)}): {test.why}" for test in shown)
         more = f"\n  and {selected.unscorable - len(shown):,} more" if selected.unscorable > len(shown) else ""
         way_out = ", or leave these tests out (--skip-unscorable)" if selected.positions else ""
+        open_ended = (
+            " For tests with no right answer, choose `answered` (--metric answered), and compare runs by a judge."
+        )
         raise BadInput(
             f"No metric applies to {count(selected.unscorable, 'test')}:{examples}{more}\n"
-            f"Choose metrics that apply{way_out}."
+            f"Choose metrics that apply{way_out}.{'' if selected.positions else open_ended}"
         )
 
 

@@ -36,7 +36,10 @@ def vote_figures(votes: Votes | None) -> Iterator[Figure]:
     if votes:
         yield margin_figure(f"People ({formats.count(len(votes.voters), 'voter')})", votes)
     if votes and votes.compared:
-        notes = [f"{votes.agreed:,} of {formats.count(votes.compared, 'vote')}", f"{votes.opposed:,} chose the opposite"]
+        notes = [
+            f"{votes.agreed:,} of {formats.count(votes.compared, 'vote')}",
+            f"{votes.opposed:,} chose the opposite",
+        ]
         yield Figure("Agreement with the judge", formats.percent(votes.agreed / votes.compared), notes)
 
 

@@ -81,7 +81,9 @@ def _form(actor: Actor, runs: tuple[str, str], found: Preference | None) -> None
     key = f"judge.{found.id if found else ''}"
     names = {one.name: one.name for one in list_endpoints(actor)}
     if found is None:
-        show(note("A judge chooses between the two outputs of each test, in both orders. A choice that flips is a tie."))
+        show(
+            note("A judge chooses between the two outputs of each test, in both orders. A choice that flips is a tie.")
+        )
     if not actor.can_edit:
         show(note("Nobody has asked a judge yet. That needs an editor link."))
         return
@@ -143,7 +145,9 @@ def _pairs(actor: Actor, found: Preference) -> None:
     sizes: dict[Listing, int] = {"losses": found.losses, "wins": found.wins, "ties": found.ties, "errors": found.errors}
     offered = {name: f"{name.capitalize()} ({size:,})" for name, size in sizes.items() if size}
     with st.container(horizontal=True, vertical_alignment="center"):
-        chosen = url_switch("Pairs", "pairs", {str(name): label for name, label in offered.items()}, next(iter(offered)))
+        chosen = url_switch(
+            "Pairs", "pairs", {str(name): label for name, label in offered.items()}, next(iter(offered))
+        )
         listing = next(name for name in offered if name == chosen)
         offset = pager(sizes[listing], key=f"pairs.{found.id}.{found.child_id}.{listing}", size=PAGE)
     which = (found.parent_id, found.child_id, found.id)

@@ -5,13 +5,14 @@ import htpy as h
 from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions.preferences import list_preferences
+from branchmark.actions.runs import get_run
 from branchmark.model.preference import Preference
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.figures import TONE_COLOURS
 from pages.widgets.elements.markup import icon, tinted
 from pages.widgets.shell.links import anchor
 
-TAB = "Which is better?"
+WHICH_IS_BETTER = "Which is better?"
 
 
 def preference_line(actor: Actor, parent: Run, child: Run) -> h.Node:
@@ -19,7 +20,7 @@ def preference_line(actor: Actor, parent: Run, child: Run) -> h.Node:
     if not (found := list_preferences(actor, parent.id, child.id, votes=False)):
         return None
     latest, others = found[0], len(found) - 1
-    where = {"parent": parent.id, "child": child.id, "tab": TAB, "judging": latest.id}
+    where = {"parent": parent.id, "child": child.id, "tab": WHICH_IS_BETTER, "judging": latest.id}
     return h.p[
         icon("gavel"),
         anchor("compare", f"Judged by {judge_name(latest)}", **where),
@@ -27,6 +28,18 @@ def preference_line(actor: Actor, parent: Run, child: Run) -> h.Node:
         tinted(TONE_COLOURS["neutral" if latest.within_noise else latest.tone], latest.sentence),
         others > 0 and tinted("gray", f" {formats.count(others, 'other judging')}."),
     ]
+
+
+def is_open_ended(actor: Actor, run: Run) -> bool:
+    """Whether its score says only that it answered."""
+    snapshot = get_run(actor, run.id).snapshot
+    return snapshot is not None and {one.kind for one in snapshot.metrics.definitions} == {"answered"}
+
+
+def preference_tab(actor: Actor, parent: Run, child: Run) -> None:
+    from pages.widgets.compare.preference import preference_view  # most visits do not open it
+
+    preference_view(actor, parent, child)
 
 
 def judge_name(found: Preference) -> str:

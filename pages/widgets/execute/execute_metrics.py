@@ -32,7 +32,7 @@ _ABOUT: dict[MetricsSource, str] = {
     "custom": "These replace all others, for this run only. Nothing is saved to the test set.",
 }
 GOAL = "goal_achievement"
-_FOR_AGENTS = ("trajectory", "repeated_calls", "tool_errors")  # these need no stored definition either
+_UNSTORED = ("answered", "trajectory", "repeated_calls", "tool_errors")  # these need no stored definition either
 SEARCH_FROM = 10  # metrics
 
 Given = str | MetricDef
@@ -107,7 +107,7 @@ def _offered(stored: Sequence[StoredMetric], test_type: TestType) -> dict[str, M
     offered = {row.name: row.definition for row in stored}
     if test_type == "single_turn":
         offered.setdefault(LABEL, MetricDef(name=LABEL, kind=LABEL))
-    return offered | {kind: MetricDef(name=kind, kind=kind) for kind in _FOR_AGENTS if kind not in offered}
+    return offered | {kind: MetricDef(name=kind, kind=kind) for kind in _UNSTORED if kind not in offered}
 
 
 def _custom_metrics(

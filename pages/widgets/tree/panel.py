@@ -16,6 +16,7 @@ from branchmark.lineage.outline import Outline
 from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.model.tree import Node
+from pages.widgets.compare.preference_line import preference_line
 from pages.widgets.elements.badges import status_badge
 from pages.widgets.elements.figures import (
     TONE_COLOURS,
@@ -47,7 +48,7 @@ def panel(actor: Actor, forest: Forest, reader: Reader, drawn: Outline) -> None:
         st.rerun()
 
     look = {"style": f"--width:{WIDTH}px", "aria-label": "The selected run"}
-    markup = h.section(".card.panel", look)[_parts(lineage, changes)] if lineage else None
+    markup = h.section(".card.panel", look)[_parts(actor, lineage, changes)] if lineage else None
     with_buttons(markup, key="tree-panel", actions={name: partial(redraw, change) for name, change in changes.items()})
 
 
@@ -89,13 +90,15 @@ def _changes(actor: Actor, forest: Forest, reader: Reader, drawn: Outline, linea
     return changes
 
 
-def _parts(lineage: Lineage, changes: Actions) -> Iterator[h.Node]:
+def _parts(actor: Actor, lineage: Lineage, changes: Actions) -> Iterator[h.Node]:
     node, run = lineage.node, lineage.run
     yield h.header[h.h3[node.name], button("Close", symbol="close", look="quiet", label="", aria_label="Close")]
     yield row(status_badge(node.status), chips(lineage, best="Group best"), node.archived and badge("Archived"))
     yield h.p(".score")[_score(lineage)]
     if lineage.run.edge:
         yield h.div[_delta(node, lineage.run.edge)]
+    if lineage.parent:
+        yield preference_line(actor, lineage.parent, run)
     for caution in _cautions(lineage):
         yield note(tinted("orange", icon("warning")), caution)
     yield row(
