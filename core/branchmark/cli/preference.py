@@ -7,7 +7,7 @@ import click
 
 from branchmark import formats
 from branchmark.cli.options import grouped
-from branchmark.cli.spec_options import text_or_file
+from branchmark.cli.output import complain
 from branchmark.lineage.preference import margin_sentence
 from branchmark.model.preference import JudgeSpec, Preference, PreferenceGate
 
@@ -26,7 +26,19 @@ def given_options(options: dict[str, Any]) -> dict[str, Any]:
     """Without those of a judging that were not given."""
     own = (*JudgeSpec.model_fields, "gate", "dry_run")
     given = {name: value for name, value in options.items() if value is not None or name not in own}
-    return given | ({"criteria": text_or_file(given["criteria"])} if "criteria" in given else {})
+    if "criteria" in given:
+        from branchmark.cli.spec_options import text_or_file
+
+        given["criteria"] = text_or_file(given["criteria"])
+    return given
+
+
+def exit_status(found: Preference) -> int:
+    """It says how a gate went. Without one, a judging must be whole."""
+    if found.passed is None:
+        return int(found.status != "succeeded")
+    complain("The gate passed." if found.passed else f"The gate failed. {found.gate_reason}")
+    return int(not found.passed)
 
 
 def preference_lines(found: Preference) -> Iterator[str]:
