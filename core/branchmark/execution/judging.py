@@ -186,7 +186,7 @@ class _JudgingStore:
         except StorageError:
             return None
         shared = ("status", "stop_requested", "done", "planned")
-        return judging and Run(name=JUDGE, type=JUDGE, **{name: getattr(judging, name) for name in shared})
+        return Run(name=JUDGE, type=JUDGE, **{name: getattr(judging, name) for name in shared}) if judging else None
 
     def any_has(self, field: str) -> bool:
         return False

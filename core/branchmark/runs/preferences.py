@@ -42,8 +42,9 @@ class Matchup(NamedTuple):
 
 
 def picks_of(session: Session, judging_id: str | None) -> dict[int, Pick | None]:
-    query = select(JudgeChoice.shown, JudgeChoice.pick).where(JudgeChoice.judging_id == judging_id)
-    return dict(session.exec(query).all())
+    query = select_columns(col(JudgeChoice.shown), col(JudgeChoice.pick))
+    rows = session.connection().execute(query.where(col(JudgeChoice.judging_id) == judging_id))
+    return {row.shown: row.pick for row in rows}
 
 
 def preference(session: Session, matchup: Matchup, judging: Judging) -> Preference:
