@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from sqlmodel import Session
 
 from branchmark.access.actor import Actor
+from branchmark.actions.preferences import list_preferences
 from branchmark.actions.public import public
 from branchmark.actions.rescoring import Rescore, finished_rescore, start_rescore
 from branchmark.actions.runs import get_run
@@ -19,6 +20,7 @@ from branchmark.analysis.slices import ComparedSlices, compare_slices
 from branchmark.errors import BadInput
 from branchmark.lineage.settings import Change
 from branchmark.metrics.versions import differ_only_by_version
+from branchmark.model.preference import Preference
 from branchmark.model.result import Result
 from branchmark.model.run import SCORED
 from branchmark.runs.edges import baseline_revision, changes_between
@@ -47,6 +49,16 @@ class FullComparison(Comparison, Breakdown):
     """The broken or the fixed tests, where they were asked for."""
     by: ComparedSlices | None = None
     """The delta of each slice of a column, where one was asked for."""
+    preference: Preference | None = None
+    """What a judge made of the two runs' outputs: the one that was asked, or else the latest."""
+
+    def __bool__(self) -> bool:
+        """False where the judge's gate failed, so that `assert branchmark.compare(..., gate="better")` is a test."""
+        return self.preference is None or self.preference.passed is not False
+
+    def __repr__(self) -> str:
+        judged = self.preference and f"Judged: {self.preference.sentence} {self.preference.gate_reason or ''}"
+        return f"{super().__repr__()}\n{judged or ''}".strip()
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,7 @@ def compare_fully(
     if slice is not None and not (show and by):
         raise BadInput("A slice narrows the tests that are shown, so it needs both `by` and `show`.")
     comparison = compare_runs(actor, parent, child, shared_only=shared_only)
+    judged = next(iter(list_preferences(actor, parent, child)), None)
     if needed := _needed_rescore(actor, comparison, rescore):
         again = finished_rescore(actor, needed)
         # An outdated run's re-score is found by itself.
@@ -116,7 +129,9 @@ def compare_fully(
     slices = None if by is None else slices_of(actor, comparison, by)
     changed = changed_tests(actor, comparison, show, by=slice and by, slice=slice, limit=limit)[0] if show else []
     tests = [test.record() for test in changed]
-    return FullComparison(**dict(comparison), **dict(breakdown_of(actor, comparison)), tests=tests, by=slices)
+    return FullComparison(
+        **dict(comparison), **dict(breakdown_of(actor, comparison)), tests=tests, by=slices, preference=judged
+    )
 
 
 @public()

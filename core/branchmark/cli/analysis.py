@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import complain, print_json, print_table, report, say, table
+from branchmark.cli.preference import exit_status, given_options, judge_options, preference_lines
 from branchmark.cli.side_by_side import print_side_by_side
 from branchmark.cli.tools import print_tools
 from branchmark.connection import connect
@@ -52,12 +54,14 @@ def results(run: str, format: ExportFormat | None, output: Path | None, holdout:
 @click.option("--rescore", is_flag=True, help="Where the metrics differ, re-score PARENT's outputs with CHILD's.")
 @click.option(
     "--show",
-    type=click.Choice(["broken", "fixed", "disagree", "errors", "all"]),
-    help="List those tests with their outputs: broken or fixed for two runs, and the rest for more.",
+    type=click.Choice(["broken", "fixed", "disagree", "errors", "all", "wins", "losses", "ties"]),
+    help="List those tests with their outputs. Two runs take broken or fixed, and with --judge also wins, losses, ties "
+    "or errors. More runs take disagree, errors or all.",
 )
 @click.option("--limit", type=click.IntRange(1), default=SHOWN_ROWS, show_default=True, help="Tests to list.")
 @click.option("--by", metavar="COLUMN", help="Give the delta of each slice of this column of the tests.")
 @click.option("--slice", metavar="NAME", help="With --by and --show, list only the tests of this slice.")
+@judge_options
 @json_option
 @where_options
 def compare(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -66,15 +70,22 @@ def compare(runs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     PARENT may be any run. By default it is CHILD's parent, or else the run in production. Three to eight runs are set
     side by side, each against the first.
     """
-    with busy("Comparing"):
-        found = analysis.compare(*runs, **options)
+    with nullcontext() if options["judge"] else busy("Comparing"):  # a judging shows its own progress
+        found = analysis.compare(*runs, **given_options(options))
     if as_json:
         print_json(found)
-        return
-    if isinstance(found, SideBySide):
+    elif isinstance(found, SideBySide):
         print_side_by_side(found)
-        return
-    _print_comparison(found)
+    else:
+        _print_comparison(found)
+        _print_tests(found)
+    if options["judge"] and not options["dry_run"] and isinstance(found, FullComparison) and found.preference:
+        sys.exit(exit_status(found.preference))
+
+
+def _print_tests(found: FullComparison) -> None:
+    if found.preference:
+        say("\n".join(["", *preference_lines(found.preference)]))
     for test in found.tests:
         say(f"\n{formats.shorten(test['test_id'], 40)}: {formats.shorten(test['child']['prompt'], 200)}")
         for sign, side in (("-", "parent"), ("+", "child")):
