@@ -37,6 +37,7 @@ TRIALS = {
         {"steps": '[{"role": "ai", "tool_calls": ["a"]}, {"role": "tool", "content": "Error: no"}]'},
         "Fail",
     ),
+    "weighted": ({"checks": {"json": {"kind": "valid_json", "weight": 2}}}, {"output": "1"}, "Pass"),
     "recorded": ({"column": "reward", "threshold": 0.5}, {}, "Error"),
     "length": ({"at_most": 2, "unit": "words"}, {"output": "a b c"}, "Fail"),
     "latency": ({"max_seconds": 1}, {"latency": 2.0}, "Fail"),
