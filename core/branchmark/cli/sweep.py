@@ -9,7 +9,7 @@ import click
 
 from branchmark import formats
 from branchmark.actions.side_by_side import side_by_side
-from branchmark.actions.sweep import Grid, is_race
+from branchmark.actions.sweep import Grid, is_race, without_settings
 from branchmark.analysis.side_by_side import MAX_RUNS
 from branchmark.cli.ending import describe_ending, executing
 from branchmark.cli.options import json_option, pairs, queue_option, where_options
@@ -64,7 +64,7 @@ def grid_of(given: tuple[str, ...], config: Grid, flags: dict[str, Any]) -> Grid
     fixed |= {f"{group}.{each.partition('=')[0]}" for group in ("params", "settings") for each in flags[group]}
     if both := fixed & grid.keys():
         raise BadInput(f"{min(both)} is given both by --grid and by a flag of its own. Give one of them.")
-    return {setting: values for setting, values in config.items() if setting not in fixed} | grid
+    return without_settings(config, fixed | grid.keys()) | grid
 
 
 def run_grid(

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from branchmark.endpoints.failures import BadRequest
 from branchmark.errors import BadInput
 from branchmark.model.base import nested
+from branchmark.model.chat import Message
+from branchmark.model.chat_template import chat_items, plain_messages
 
 if TYPE_CHECKING:
     from branchmark.endpoints.sandbox import Sandbox
@@ -96,8 +98,41 @@ def _fields(expressions: Iterable[Any]) -> Iterator[tuple[str, str]]:
                 yield name, field
 
 
+class ChatTemplate:
+    """A prompt template of several messages. The last is the user's turn, and the others open the conversation."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self._parts: list[tuple[str | None, PromptTemplate]] = []
+        for number, item in enumerate(items, 1):
+            what = f"Message {number} of the prompt template"
+            match item:
+                case {"messages": str(text), **rest} if not rest:
+                    self._parts.append((None, PromptTemplate(text, what, typed=True)))
+                case {"role": role, "content": str(text)} if plain_messages([item]):
+                    self._parts.append((role, PromptTemplate(text, what)))
+                case _:
+                    raise BadInput(f"{what} needs a `role` (system, user or assistant) and a text as its `content`.")
+        if self._parts[-1][0] not in (None, "user"):
+            raise BadInput("The prompt template must end with a message from the user.")
+        self.variables: set[str] = set().union(*(template.variables for _, template in self._parts))
+
+    def messages(self, values: Values) -> list[Message]:
+        given: list[Any] = []
+        for role, template in self._parts:
+            value = [{"role": role, "content": template.render(values)}] if role else template.value(values)
+            given += value if isinstance(value, list) else [value]
+        if not (messages := plain_messages(given)) or messages[-1].role != "user":
+            raise BadRequest("The prompt template's `messages` must be a list of {role, content}, the user's last.")
+        return messages
+
+    def render(self, values: Values) -> str:
+        return self.messages(values)[-1].content
+
+
 @lru_cache(maxsize=32)
-def compile_prompt(text: str) -> PromptTemplate:
+def compile_prompt(text: str) -> PromptTemplate | ChatTemplate:
+    if len(text) <= MAX_TEMPLATE and (items := chat_items(text)):
+        return ChatTemplate(items)
     return PromptTemplate(text, "The prompt template")
 
 

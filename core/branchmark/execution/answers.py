@@ -7,7 +7,7 @@ from branchmark.endpoints.client import Client
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.secret import Scrubber, Secret
 from branchmark.endpoints.steps import drop_earlier_turns
-from branchmark.endpoints.templates import compile_prompt
+from branchmark.endpoints.templates import ChatTemplate, compile_prompt
 from branchmark.endpoints.trace_ids import new_trace_id
 from branchmark.execution.access import Access
 from branchmark.execution.conversations import converse, scripted_user, simulated_user
@@ -73,6 +73,8 @@ class Answers:
 
             return logged_reply(snapshot, test, result.repeat)
         history, trace_id = history_under(snapshot.system_prompt, test.history), new_trace_id()
+        if isinstance(self._template, ChatTemplate):
+            history = [*self._template.messages({**test.vars, "prompt": test.prompt})[:-1], *history]
         result.fragment = None
         if self._keeps_trace:
             result.trace_id, result.trace_url = trace_id, trace_link(self._trace_url, trace_id)

@@ -63,6 +63,8 @@ def _read_grid(path: Path, given: object) -> dict[str, list[Any]]:
         raise BadInput(f"{path}: grid must give each setting a list, such as `params.temperature: [0, 0.7]`.")
 
     def read(setting: object, value: Any) -> Any:
+        if isinstance(value, dict) and "name" in value:  # a variant
+            return {key: read(key, each) if key in _TEXT_FILES else each for key, each in value.items()}
         in_file = setting in _TEXT_FILES and isinstance(value, dict) and list(value) == ["file"]
         return read_text(_beside(path, value["file"])) if in_file else value
 

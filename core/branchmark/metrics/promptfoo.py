@@ -43,25 +43,31 @@ VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def check_from_assertion(text: str, variables: Variables | None = None) -> MetricDef:
-    """The check for an `__expected` cell. Text that names no assertion must equal the output."""
+    """The check for an `__expected` cell."""
+    entry = entry_from_assertion(text)
+    try:
+        return check_from_entry(entry, variables or {})
+    except BadInput as error:
+        if (text := text.strip()).isalpha():
+            raise BadInput(f"{error} To expect the word itself, write equals:{text}") from None
+        raise
+
+
+def entry_from_assertion(text: str) -> dict[str, Any]:
+    """An `__expected` cell as an entry of `assert`. Text that names no assertion must equal the output."""
     text = text.strip()
     found = _ASSERTION.fullmatch(text)
     negated, name, limit, rest = found.groups("") if found else ("", "", "", "")
     is_known = name in _SUPPORTED or name in _RUN_CODE or name in _SHORT_FORMS or _UNSUPPORTED.fullmatch(name)
     if not is_known or (name in _SHORT_FORMS and ":" not in text):
-        return _check("equals", text, None, variables or {})
+        return {"type": "equals", "value": text}
     value = _items(rest) if name in _LISTS else rest if name.endswith("-json") else rest.strip()
     threshold = float(limit) if limit and name not in _JUDGED else 0 if name == "levenshtein" else None
-    try:
-        return _check(negated + name, value, threshold, variables or {})
-    except BadInput as error:
-        if text.isalpha():
-            raise BadInput(f"{error} To expect the word itself, write equals:{text}") from None
-        raise
+    return {"type": negated + name, "value": value, "threshold": threshold}
 
 
-def check_from_entry(entry: Mapping[str, Any], variables: Variables) -> MetricDef:
-    """The check for an entry of `assert`, whose value may be of any type, and is not trimmed."""
+def check_from_entry(entry: Mapping[str, Any], variables: Variables | None) -> MetricDef:
+    """The check for an entry of `assert`, whose value may be of any type. Without `variables` it is no template."""
     kind, threshold = str(entry["type"]), entry.get("threshold")
     _require_supported(kind.removeprefix("not-"))
     if unread := sorted(entry.keys() - {"type", "value", "metric", "threshold"}):
@@ -70,25 +76,35 @@ def check_from_entry(entry: Mapping[str, Any], variables: Variables) -> MetricDe
         raise BadInput(f"The `threshold` of the assertion `{kind}` must be a number.")
     if "value" not in entry and kind.endswith("equals"):
         raise BadInput(f"The assertion `{kind}` needs a value.")
-    return _check(kind, entry.get("value"), threshold, variables)
+    name, value = kind.removeprefix("not-"), entry.get("value")
+    if variables is not None:
+        value = (
+            [_rendered(each, variables) for each in value] if isinstance(value, list) else _rendered(value, variables)
+        )
+    equivalent, fields = _equivalent(name, value, threshold, negated=name != kind)
+    return define(f"check: {kind}", equivalent, **fields)
+
+
+def is_supported(name: str) -> bool:
+    return name in _SUPPORTED
+
+
+def is_judged(name: str) -> bool:
+    return name in _JUDGED
+
+
+def runs_code(name: str) -> bool:
+    return name in _RUN_CODE or name in ("fn", "eval")
 
 
 def _require_supported(name: str) -> None:
-    if name in _RUN_CODE or name in ("fn", "eval"):
+    if runs_code(name):
         does = "calls a URL" if name == "webhook" else "runs code"
         raise BadInput(f"The assertion `{name}:` {does}, which a test file may not. Use a Python metric in its place.")
     if name not in _SUPPORTED:
         raise BadInput(
             f"The assertion `{shorten(name, 60)}` has no counterpart here. Remove it, and give the test set a metric."
         )
-
-
-def _check(kind: str, value: Any, threshold: float | None, variables: Variables) -> MetricDef:
-    name = kind.removeprefix("not-")
-    _require_supported(name)
-    value = [_rendered(item, variables) for item in value] if isinstance(value, list) else _rendered(value, variables)
-    equivalent, fields = _equivalent(name, value, threshold, negated=name != kind)
-    return define(f"check: {kind}", equivalent, **fields)
 
 
 def _rendered(value: Any, variables: Variables) -> Any:

@@ -3,9 +3,10 @@
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from branchmark.model.base import Name, Value, is_unicode
+from branchmark.model.chat_template import template_text
 from branchmark.model.endpoint import EndpointConfig, EndpointRef, FunctionRef, ModelRef
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
 from branchmark.model.stopping import Stopping
@@ -70,8 +71,8 @@ class RunSpec(Value):
     """Beside such a column: the column of each other thing that was logged, where its name is not the usual one."""
     model: str | None = None
     system_prompt: str | None = None
-    prompt_template: str | None = None
-    """Jinja text over `prompt` and the test's variables."""
+    prompt_template: Annotated[str | None, BeforeValidator(template_text)] = None
+    """Jinja text over `prompt` and the test's variables, or a JSON list of chat messages whose contents are."""
     params: dict[str, JsonValue] = {}
     """Sent with each request. A null removes an inherited one."""
     settings: dict[str, JsonValue] = {}

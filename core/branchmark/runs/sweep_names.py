@@ -1,7 +1,7 @@
 """Names that tell a sweep's runs apart, from each other and from earlier runs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 from typing import Any
@@ -15,10 +15,15 @@ from branchmark.runs.create import free_run_name
 WIDTH, LONGEST = 60, 160  # of a value, and of a whole name before its number
 
 
-def sweep_names(session: Session, workspace: str, base: RunSpec, grid: Mapping[str, Sequence[Any]]) -> list[str]:
-    """One for each combination, in the order of `itertools.product`. `base` is whole."""
+def sweep_names(
+    session: Session, workspace: str, base: RunSpec, grid: Mapping[str, Sequence[Any]], of_variants: Collection[str]
+) -> list[str]:
+    """One for each combination, in the order of `itertools.product`. `base` is whole. A variant has a name."""
     parts = [[base.name]] if base.name else []
-    parts += [_value_names(base, setting, values) for setting, values in grid.items()]
+    for axis, values in grid.items():
+        parts.append(
+            [str(each["name"]) for each in values] if axis in of_variants else _value_names(base, axis, values)
+        )
     stems = [shorten(" · ".join(combination), LONGEST) for combination in product(*parts)]
     times = Counter(stems)
     stems = [f"{stem} (value {number})" if times[stem] > 1 else stem for number, stem in enumerate(stems, 1)]

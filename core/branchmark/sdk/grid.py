@@ -1,20 +1,25 @@
 """Launching the runs of a grid through a connection, and executing them in this process."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from branchmark.actions import launch
-from branchmark.actions.sweep import Grid, distinct_grid, grid_estimate, grid_specs, is_race, launch_sweep
+from branchmark.actions.sweep import Grid, distinct_grid, grid_estimate, grid_specs, is_race, launch_sweep, variant_axes
 from branchmark.connection import Connection, LocalConnection
-from branchmark.execution.access import endpoints_called
+from branchmark.errors import BadInput
+from branchmark.execution.access import endpoints_called, keyless
 from branchmark.execution.functions import NO_CODE, Code
+from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.estimate import Estimate
 from branchmark.model.spec import RunSpec
 from branchmark.runs.ending import Stop
 from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
 from branchmark.sdk.execute import execute_run, keep_code, ready_spec
+from branchmark.sdk.key_variables import KeyVariable
 from branchmark.sdk.race import execute_race
 from branchmark.store.tables.runs import Run, Runner
 
@@ -60,11 +65,25 @@ def ready_grid(
         connection, fields, tests, "clone", code, runner, None, current=current, grid=grid
     )
     del options["source"]
+    if runner == "remote":
+        grid, variables = _without_key_variables(grid, variables)
     specs = connection.call(grid_specs, base, grid)
     remote, race = runner == "remote", is_race(specs)
     with busy("Preparing"):
         previews = [connection.call(launch.preview, spec, remote=remote, in_race=race, **options) for spec in specs]
     return ReadyGrid(connection, runner, specs, previews, options, variables, code)
+
+
+def _without_key_variables(grid: Grid, variables: list[KeyVariable]) -> tuple[Grid, list[KeyVariable]]:
+    """The names of the variables that hold the variants' keys stay on this machine, as a run's own does."""
+    grid, names = deepcopy(grid), {each.destination: each.name for each in variables if each.helper is None}
+    for variant in chain(*variant_axes(grid).values()):
+        if isinstance(config := RunSpec.model_validate(variant).endpoint, EndpointConfig):
+            if names.setdefault(config.destination, config.api_key_env or "") != (config.api_key_env or ""):
+                raise BadInput(f"On a team server, the runs of a grid share one key for {config.host}. Run them apart.")
+            variant["endpoint"] = keyless(config).model_dump(mode="json", exclude_defaults=True)
+    own = [KeyVariable(None, destination, name) for destination, name in names.items() if name]
+    return grid, [each for each in variables if each.helper] + own
 
 
 def execute_grid(

@@ -78,7 +78,7 @@ def settle_promptfoo(record: Record, test: Test) -> None:
                 raise BadRow(f"{shown(name)} reads {shown(item)}, and a test file may read nothing. Put the text there")
     for name in variables if isinstance(variables, dict) else test.vars:
         if isinstance(value := test.vars.get(name), str) and "{{" in value:
-            test.vars[name] = _fill_in_variables(name, value, known)
+            test.vars[name] = fill_in_variables(name, value, known)
 
 
 def _refuse_settings(record: Record) -> None:
@@ -99,7 +99,12 @@ def _refuse_settings(record: Record) -> None:
             )
 
 
-def _fill_in_variables(name: str, text: str, variables: Record) -> str:
+def metadata_list(cell: str) -> list[str]:
+    """A cell under `__metadata:KEY[]`."""
+    return [item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", cell)]
+
+
+def fill_in_variables(name: str, text: str, variables: Record) -> str:
     def filled(found: re.Match[str]) -> str:
         return as_text(variables[found[1]]) if found[1] in variables and found[1] != name else found[0]
 
