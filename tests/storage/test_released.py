@@ -68,6 +68,14 @@ def test_what_scored_a_run_stays_true_and_only_ready_metrics_change(released):
     assert (stored["contains"], stored["mine"]) == ({}, {"whole_words": False})
 
 
+def test_each_workspace_gets_the_new_ready_metric_unless_it_has_its_own(released):
+    other = "INSERT INTO workspace SELECT 'other', created_at FROM workspace WHERE id = 'default';"
+    own = "INSERT INTO metric SELECT 'mine', 'other', 'JSON_fields', '', 0, 'ann', created_at, definition FROM metric"
+    actor = released(f"{other} {own} WHERE name = 'valid_json';")
+    assert {row.name: row.definition.kind for row in list_metrics(actor)}["json_fields"] == "json_fields"
+    assert [row.definition.kind for row in list_metrics(replace(actor, workspace="other"))] == ["valid_json"]
+
+
 def test_a_new_run_compares_with_an_old_one_and_is_gated_by_it(released):
     actor = released(LENIENT)
     same = answering(actor, "10", "2", "4", "6", parent="add", name="same")

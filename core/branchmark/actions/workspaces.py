@@ -20,6 +20,7 @@ READY = (
     "multiple_choice",
     "similarity",
     "valid_json",
+    "json_fields",
     "refusal",
     "no_leaks",
 )

@@ -36,6 +36,10 @@ def describe_ending(connection: Connection, run: Run) -> None:
     summary = connection.call(get_run, run.id).summary
     for line in describe_run(run_record(run), summary.interval if summary else None):
         say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
+    if summary and summary.parts:
+        from branchmark.cli.parts import print_parts
+
+        print_parts(summary)
     if summary and summary.tools:
         print_tools({name: use_texts(use) for name, use in summary.tools.items()})
     if run.status != "succeeded" and (step := connection.call(next_step_for, run)):

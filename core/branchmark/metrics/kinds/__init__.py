@@ -12,7 +12,7 @@ from branchmark.model.metric import MetricDef
 # Imported in turn until the kind turns up, so that a run does not pay for the kinds that it has no use for.
 _MODULES = (
     *("text", "numeric", "choice", "label", "structure", "limits", "safety", "retrieval", "judges", "code"),
-    *("trajectory", "recorded", "weighted"),
+    *("trajectory", "recorded", "weighted", "fields"),
 )
 
 
