@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -96,14 +96,32 @@ def behaviors(as_json: bool, **where: Any) -> None:
 @click.option("--url", metavar="BASE_URL", help="By default, of an OpenAI-compatible API.")
 @click.option("--model", metavar="M", help="Used where a run names none.")
 @click.option("--api-key-env", metavar="VAR", help="The variable that holds the key, which is stored encrypted.")
+@click.option(
+    "--curl",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    metavar="FILE",
+    help="A curl command that calls it, under all else. - is standard input.",
+)
 @click.option("--project", metavar="NAME")
 @_set
 @_file
 @where_options
-def save_endpoint(name: str, fields: tuple[str, ...], file: Path | None, **options: Any) -> None:
+def save_endpoint(name: str, fields: tuple[str, ...], file: Path | None, curl: TextIO | None, **options: Any) -> None:
     """Store an endpoint, in place of any of that name. Without a new key, the stored one stays."""
     flags = {flag: options.pop(flag) for flag in ("url", "model", "api_key_env")}
-    say(f"Saved {definitions.save_endpoint(name, _fields(file, fields, flags), **options).name}.")
+    config = _fields(file, fields, flags)
+    if curl:
+        from branchmark.endpoints.curl.endpoint import from_curl
+
+        pasted = from_curl(curl.read())
+        for note in pasted.notes:
+            say(note)
+        key = None if config.get("api_key_env") else pasted.secret.key or None
+        config, options = (
+            pasted.config | config,
+            options | {"secret": key, "secret_headers": pasted.secret_headers or None},
+        )
+    say(f"Saved {definitions.save_endpoint(name, config, **options).name}.")
 
 
 @metrics.command("save")

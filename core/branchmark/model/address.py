@@ -36,7 +36,7 @@ def checked_url(url: str) -> str:
     if is_link_local(host):
         raise ValueError(LINK_LOCAL)
     for name, _ in parse_qsl(parts.query):
-        if SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name):
+        if is_secret_name(name):
             raise ValueError(_misplaced(f"its parameter {name!r}", "query"))
     if looks_like_key(url):
         raise ValueError(_misplaced("part of it", "query"))
@@ -49,7 +49,7 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
             raise ValueError("a header is a name without spaces, and one line of ASCII text")
         if name.lower() in _OWN_HEADERS:
             raise ValueError(f"{name} is set for each request, and cannot be given")
-        if SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name) or looks_like_key(value):
+        if is_secret_name(name) or looks_like_key(value):
             raise ValueError(_misplaced(name, "header"))
     return headers
 
@@ -67,6 +67,11 @@ def secret_fields(body: Any, within: str = "") -> Iterator[str]:
             yield from secret_fields(value, name)
         elif looks_like_key(value) or (value and "{{" not in value and SECRET_NAME.search(str(name))):
             yield name
+
+
+def is_secret_name(name: str) -> bool:
+    """Of a header or a query's parameter."""
+    return bool(SECRET_NAME.search(name) or _SECRET_OUTSIDE_BODY.search(name))
 
 
 def looks_like_key(text: str) -> bool:

@@ -1,6 +1,6 @@
 """Adding, editing, testing and deleting one endpoint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from branchmark.store.tables.endpoints import Project
 from pages.widgets.elements.name_field import name_field
 from pages.widgets.elements.text import md
 from pages.widgets.endpoints.endpoint_fields import Fields
+from pages.widgets.endpoints.endpoint_paste import Paste, paste_box
 from pages.widgets.endpoints.endpoint_trial import trial_view
 from pages.widgets.shell.dialogs import confirm
 from pages.widgets.shell.links import back, go
@@ -31,6 +32,7 @@ class Draft:
     original: EndpointInfo | None
     trial: Trial | None = None
     tried_with: object = None
+    paste: Paste = field(default_factory=Paste)
 
 
 def endpoint_editor(actor: Actor, endpoint: EndpointInfo | None, projects: list[Project]) -> None:
@@ -44,7 +46,9 @@ def endpoint_editor(actor: Actor, endpoint: EndpointInfo | None, projects: list[
     header(original.name if original else "New endpoint", above=back("endpoints", "All endpoints"))
     left, right = st.columns([6, 5], gap="large")
     with left:
-        fields = Fields(prefix, original, disabled=not actor.can_edit)
+        if not original:
+            paste_box(draft.paste, prefix)
+        fields = Fields(draft.paste.prefix(prefix), original, draft.paste.pasted, disabled=not actor.can_edit)
         name, project = _naming(actor, prefix, original, projects)
         fields.draw()
         if not actor.can_edit:

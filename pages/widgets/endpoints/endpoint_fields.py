@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from branchmark.actions.endpoints import EndpointInfo
+from branchmark.endpoints.curl.endpoint import Pasted
 from branchmark.endpoints.presets import PRESETS
 from branchmark.errors import BadInput
 from branchmark.model.endpoint import EndpointConfig
@@ -43,10 +44,11 @@ KEPT = "Stored. Leave empty to keep it."
 class Fields:
     """`secret` and `secret_headers` are None where the stored ones stay."""
 
-    def __init__(self, prefix: str, original: EndpointInfo | None, *, disabled: bool) -> None:
+    def __init__(self, prefix: str, original: EndpointInfo | None, pasted: Pasted | None, *, disabled: bool) -> None:
         self._prefix, self._disabled = prefix, disabled
-        self._stored: dict[str, Any] = original.config.model_dump() if original else {}
-        self._has_secret = bool(original and original.has_secret)
+        self._pasted = pasted or Pasted({})
+        self._stored: dict[str, Any] = original.config.model_dump() if original else self._pasted.config
+        self._has_secret = bool(original.has_secret if original else self._pasted.secret.text)
         self._given: dict[str, Any] = {}
         self._problems: list[str] = []
         self._headers = self._statuses = ""
@@ -81,7 +83,8 @@ class Fields:
         given["url"] = self._text("URL", "url", placeholder=kind.example_url)
         first, second = st.columns(2)
         with first:
-            placeholder = KEPT if self._has_secret else "If the endpoint needs one"
+            placeholder = KEPT if self._has_secret and not self._pasted.config else "If the endpoint needs one"
+            placeholder = "Taken from the command" if self._pasted.secret.key else placeholder
             self.secret = self._secret("API key", "secret", placeholder, "Stored encrypted, and never shown again.")
         with second:
             given["model"] = self._text("Model", "model", placeholder=kind.model_hint, help="A run can name another.")
@@ -152,6 +155,9 @@ class Fields:
         )
         if self._has_secret and st.checkbox("Remove the stored secrets", **self._as("remove")):
             self.secret, self.secret_headers = self.secret or "", self.secret_headers or ""
+        else:
+            self.secret = self.secret or self._pasted.secret.key or None
+            self.secret_headers = "\n".join(filter(None, (self._pasted.secret_headers, self.secret_headers))) or None
         if variable := self._stored.get("api_key_env"):
             st.text(f"The command line reads the key from {variable}. Saving here ends that.")
 
