@@ -8,7 +8,7 @@ from pages.widgets.compare.compare_details import breakdown_view, changed_view, 
 from pages.widgets.compare.compare_head import choose_runs, headline, insights, rescore_outdated, ways_out
 from pages.widgets.compare.preference_line import WHICH_IS_BETTER, is_open_ended, preference_line, preference_tab
 from pages.widgets.elements.choice import url_tabs
-from pages.widgets.elements.markup import card, show
+from pages.widgets.elements.markup import card, note, show
 from pages.widgets.evidence.folds import pair_folds
 from pages.widgets.evidence.of_pair import pair_predictions
 from pages.widgets.evidence.of_run import predictions_tab
@@ -27,6 +27,8 @@ if comparison.outdated and actor.can_edit:
 answer = [*headline(comparison, parent, child), preference_line(actor, parent, child)]
 
 if comparison.comparable and comparison.kind == "evaluation":
+    if open_ended := is_open_ended(actor, child):
+        answer.insert(2, note("The scores say only that the tests were answered, not how well."))
     top = st.empty()
     with top:
         show(card(answer))  # the sentence does not wait for the results to be read
@@ -35,7 +37,7 @@ if comparison.comparable and comparison.kind == "evaluation":
     with top:
         show(card(answer, insights(breakdown)))
     tabs = [*predictions_tab(actor, parent, child), "Breakdown", "Broken tests", "Fixed tests", "Settings"]
-    tabs.insert(0 if is_open_ended(actor, child) else -1, WHICH_IS_BETTER)
+    tabs.insert(0 if open_ended else -1, WHICH_IS_BETTER)
     tab, place = url_tabs(*tabs)
     with place:
         if tab == "Breakdown":

@@ -18,6 +18,7 @@ from branchmark.actions.launch import execute, resume
 from branchmark.actions.runs import delete_runs
 from branchmark.actions.sessions import as_agent
 from branchmark.actions.testsets import import_tests
+from branchmark.actions.tree import experiment_tree
 from branchmark.api import create_api
 from branchmark.connection import LocalConnection
 from branchmark.errors import BadInput, Conflict, Forbidden
@@ -314,3 +315,12 @@ def test_tests_with_no_right_answer_are_told_how_to_run(actor, critic):
     rows = [{"prompt": "Poem?"}, {"prompt": "Song?"}]
     critic.answer = lambda body: "Roses" * ("Poem" in body["messages"][0]["content"])
     assert evaluate(actor, critic, rows, metrics=["answered"]).score == 0.5
+    for metrics in (["answered"], ["answered", "no_leaks"], ["answered", "no_leaks"]):
+        evaluate(actor, critic, metrics=metrics)
+    assert [node.group_best for node in experiment_tree(actor).nodes] == [False, False, True, False]
+
+
+def test_runs_with_different_metrics_can_be_judged_on_the_page(actor, critic, app):
+    run_outputs(actor, [{"prompt": "Poem?", "output": "plain"}], name="old", metrics=["answered"])
+    run_outputs(actor, [{"prompt": "Poem?", "output": "much longer"}], name="new", parent="old", metrics=["no_leaks"])
+    assert "Judge: 2 calls" in buttons(app("compare"))

@@ -12,6 +12,7 @@ from branchmark.lineage.levers import identity_of
 from branchmark.lineage.paired import ROUNDING
 from branchmark.model.base import fingerprint
 from branchmark.model.experiment import Direction, Experiment
+from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.scores import ANY_VARS
 
 
@@ -42,12 +43,23 @@ def tracked_group(experiment: Experiment) -> int | None:
 
 
 def evaluation_group(side: Side) -> int | None:
-    """Whole scores are ranked, so the selection tests must be identical as well as scored alike."""
+    """Whole scores are ranked, so the selection tests must be identical as well as scored alike.
+
+    The key is negative where the score says nothing of quality. Such runs are ranked nowhere.
+    """
     if side.vector is None:
         return None
     tests = _in_any_order(side.vector.keys, side.vector.scorings)
     graded = side.snapshot.metrics.statistic or side.snapshot.metrics.score_by is not None
-    return fingerprint(side.snapshot.test_set.id, identity_of(side.executed, "split"), graded, tests)
+    key = fingerprint(side.snapshot.test_set.id, identity_of(side.executed, "split"), graded, tests)
+    return ~key if only_answered(side.snapshot.metrics) else key
+
+
+def only_answered(metrics: ResolvedMetrics) -> bool:
+    """Whether nothing but the metric `answered` decides the score. `versions` also has the tests' own checks."""
+    counts = [(one.kind, not one.report_only or one.name == metrics.score_by) for one in metrics.definitions]
+    of_checks = metrics.versions.keys() - dict(counts).keys()
+    return {kind for kind, decides in counts if decides} | of_checks == {"answered"}
 
 
 def sent_variables(side: Side) -> int | None:
@@ -59,7 +71,7 @@ def sent_variables(side: Side) -> int | None:
 
 def groups_of(runs: Sequence[Contender]) -> list[list[Contender]]:
     """Each group keeps the runs' order. A run that sent no variables joins the latest group that it could be in."""
-    ranked = [run for run in runs if run.group_key is not None and run.score is not None]
+    ranked = [run for run in runs if run.group_key is not None and run.group_key >= 0 and run.score is not None]
     latest = {run.group_key: run.vars_key for run in ranked if run.vars_key is not None}
     groups = defaultdict(list)
     for run in ranked:

@@ -19,7 +19,12 @@ _BADGES: dict[Outcome | None, tuple[str, Colour]] = {
     "error": ("Error", "orange"),
     None: ("Not judged", "gray"),
 }
-_PREFERS = {"parent": "the baseline", "child": "this run", "neither": "a tie", None: "no choice"}
+_PREFERS = {
+    "parent": "it chose the baseline",
+    "child": "it chose this run",
+    "neither": "it saw a tie",
+    None: "it failed",
+}
 SHORT = 300
 
 
@@ -64,9 +69,9 @@ def judged_pair(pair: JudgedPair) -> Iterator[h.Node]:
 
 
 def reasons(pair: JudgedPair) -> h.Node:
-    orders = ("Baseline as A", "This run as A")
+    orders = ("With the baseline as A", "With this run as A")
     return [
-        note(h.b[f"{order}, {_PREFERS[opinion.prefers]}: "], formats.shorten(opinion.reason, 2000))
+        note(h.b[f"{order}, {_PREFERS[opinion.prefers]}. "], formats.shorten(opinion.reason, 2000))
         for order, opinion in zip(orders, pair.opinions, strict=False)
     ], pair.error and note(tinted("orange", formats.shorten(pair.error, 2000)))
 
