@@ -30,9 +30,14 @@ def test_a_filtered_tree_and_the_overview_follow_runs_that_arrive(page, dashboar
     log_experiments(actor, [logged("arriving", None, status="running")])
     expect(page.get_by_text("Running now")).to_be_visible()
     settle(page)
-    assert page.evaluate(shown) == zoom  # until the chart itself changes, when Streamlit draws it anew
+    assert page.evaluate(shown) == zoom
     log_experiments(actor, [logged("arriving", 0.77)])
     expect(page.get_by_role("group", name="Latest", exact=True)).to_contain_text("0.770")
+    settle(page)
+    assert page.evaluate("document.querySelector('.js-plotly-plot').data.some(trace => trace.y.includes(0.77))")
+    assert page.evaluate(shown) == zoom
+    page.locator(".nsewdrag").dblclick(position={"x": 5, "y": 5})
+    wait_for(lambda: page.evaluate(shown)[1] > 4, "the whole chart")
 
     runs = page.locator(".st-key-navigation").get_by_role("link", name="Runs")
     with page.context.expect_page() as opened:

@@ -1,15 +1,42 @@
-// Runs on every page: it gives life to the links and copy buttons of our markup. See frame.py.
+// Runs on every page: it gives life to our markup's links and copy buttons, and keeps Back and zooms. See frame.py.
 
 // Streamlit adds a history entry for each change to the address, and st.switch_page makes two: the old page with the
 // new query, and then the new page. So that Back leads to what was on show, one action gets one entry.
-function keepHistory(on) {
+function keepHistory(on, signal) {
   let acted = false
   for (const action of ["click", "keydown", "input", "pointerdown", "branchmark:action"]) on(action, () => (acted = true))
   on("popstate", () => (acted = false))
-  history.pushState = (...entry) => {
-    History.prototype[acted ? "pushState" : "replaceState"].apply(history, entry)
+  const enter = event => {
+    if (event.navigationType !== "push" || !event.destination.sameDocument) return
+    if (!acted) event.preventDefault(), history.replaceState(null, "", event.destination.url)
     acted = false
   }
+  window.navigation?.addEventListener("navigate", enter, { signal })
+}
+
+// Streamlit replaces a chart whose data has changed. The new one gets the old one's zoom, through Plotly's own API, if
+// the address and the layout's `uirevision` are the same.
+function keepZooms(on, signal) {
+  const charts = document.getElementsByClassName("js-plotly-plot"), zooms = new Map(), followed = new WeakSet()
+  const nameOf = chart => `${location.href} ${chart.layout.uirevision}`
+  const note = (chart, changes) => {
+    const axes = Object.entries(changes).filter(([name]) => /^[xy]axis\d*\.(auto)?range/.test(name))
+    const reset = axes.some(([name]) => !name.endsWith("]"))
+    zooms.set(nameOf(chart), reset ? {} : { ...zooms.get(nameOf(chart)), ...Object.fromEntries(axes) })
+  }
+  const follow = () => {
+    for (const chart of charts) {
+      if (!chart.on || followed.has(chart)) continue
+      followed.add(chart)
+      if (zooms.has(nameOf(chart))) window.Plotly?.relayout(chart, { ...zooms.get(nameOf(chart)) })
+      chart.on("plotly_relayout", changes => note(chart, changes))
+    }
+  }
+  const observer = new MutationObserver(follow)
+  on("pointerdown", ({ target }) => {
+    if (target.closest?.(".js-plotly-plot")) follow(), observer.observe(document.body, { childList: true, subtree: true })
+  })
+  signal.addEventListener("abort", () => observer.disconnect())
 }
 
 function openLinks(on, open) {
@@ -77,7 +104,8 @@ export default function ({ parentElement: root, data, setTriggerValue }) {
   if (!root.listening || root.listening.signal.aborted) {
     const { signal } = (root.listening = new AbortController())
     const on = (type, listener) => addEventListener(type, listener, { capture: true, signal })
-    keepHistory(on)
+    keepHistory(on, signal)
+    keepZooms(on, signal)
     openLinks(on, address => root.tell("opened", address))
     copyBlocks(on)
     leaveWhenSignedOut(signal)

@@ -61,8 +61,8 @@ def _plot(chart: Chart) -> None:
         if points and chart.on_click:
             chart.on_click(str(points[0]["customdata"]))
 
-    st.plotly_chart(
-        {"data": list(chart.traces), "layout": _styled(chart.layout)},
+    st.plotly_chart(  # by its `uirevision`, page.js keeps the zoom when the data changes
+        {"data": list(chart.traces), "layout": _styled(chart.layout) | {"uirevision": key}},
         height=chart.height,
         key=key,
         on_select=selected if chart.on_click else "ignore",

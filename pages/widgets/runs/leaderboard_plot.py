@@ -49,8 +49,7 @@ def plot(board: Leaderboard, runs: Sequence[Node], x: Column, y: Column, log: bo
         "mode": "markers",
         "marker": {"size": 10 if few else 6, "color": palette().accent, "opacity": 0.8 if few else 0.5},
     }
-    # With the same `uirevision`, a zoom outlasts the arrival of a run.
-    layout = {"xaxis": x_axis | {"showgrid": True}, "yaxis": y_axis, "uirevision": f"{x.key} {y.key} {log}"}
+    layout = {"xaxis": x_axis | {"showgrid": True}, "yaxis": y_axis}
     hint = _hint(board, runs, points, ranked="score" in (x.role, y.role))
     charts(Chart(title, [trace], layout, 340, hint, on_click=lambda run_id: go("run", run=run_id)))
 

@@ -89,7 +89,6 @@ def _chart(name: str, lines: Sequence[Line], curves: Sequence[Points | None], lo
         "xaxis": {"tickformat": ",~r", "hoverformat": ",d"},
         "yaxis": {"type": "log" if logarithmic else "linear", "hoverformat": ".5~g"},
         "hovermode": "x unified",
-        "uirevision": f"log {logarithmic}",
     }
     if len(lines) == 1:
         last = [tinted("gray", f"{number(drawn[0].values[-1])} at step {drawn[0].steps[-1]:,}")]
