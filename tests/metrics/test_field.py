@@ -79,6 +79,11 @@ def test_what_must_not_be_said_is_looked_for_in_every_turn(earlier, passes):
     assert measure("contains_none", reply, field="$.reply", strings=["secret"]).passed is passes
 
 
+def test_each_of_several_weighted_checks_reads_its_own_field():
+    checks = {name: {"kind": "contains_any", "strings": ["refund"], "field": name} for name in ("intent", "to", "gone")}
+    assert measure("weighted", ANSWER, checks=checks).value == pytest.approx(1 / 3)
+
+
 def test_a_retrieval_metric_reads_the_list_in_the_field():
     test = Test(prompt="q", sources=("b",))
     assert measure("mrr", ANSWER, test=test, field="$.items").value == 0.5

@@ -15,10 +15,10 @@ from branchmark.endpoints.failures import EndpointDown
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.errors import BadInput
 from branchmark.metrics.definitions import check_definition
-from branchmark.metrics.kinds import build
+from branchmark.metrics.kinds import build, with_field
 from branchmark.metrics.resolve import fits, helper_names
 from branchmark.metrics.rubrics import RUBRICS
-from branchmark.metrics.scoring import Scorer, with_field
+from branchmark.metrics.scoring import Scorer
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics, Scope

@@ -38,6 +38,15 @@ def build(definition: MetricDef) -> Metric:
     return _built(definition.name, definition.kind, config)
 
 
+def with_field(metric: Metric) -> Metric:
+    """The metric as it scores: of its `field` alone, where it has one."""
+    if not metric.field:
+        return metric
+    from branchmark.metrics.field import OneField
+
+    return OneField(metric=metric, path=metric.field)
+
+
 @lru_cache(maxsize=1024)
 def _built(name: str, kind: str, config: bytes) -> Metric:
     found = kind_named(kind)

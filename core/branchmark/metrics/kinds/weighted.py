@@ -8,7 +8,7 @@ from pydantic import Field
 
 from branchmark.errors import BadInput, validating
 from branchmark.metrics.base import OUTPUT, Case, Metric, Need, Score, quoted
-from branchmark.metrics.kinds import build
+from branchmark.metrics.kinds import build, with_field
 from branchmark.metrics.kinds.structure import JsonObject
 from branchmark.model.base import Value
 from branchmark.model.metric import MetricDef
@@ -45,7 +45,7 @@ class Weighted(Metric):
 
     @property
     def needs(self) -> Sequence[Need]:
-        return list(dict.fromkeys(need for part in self._parts for need in part.metric.needs)) or [OUTPUT]
+        return list(dict.fromkeys(need for part in self._parts for need in with_field(part.metric).needs)) or [OUTPUT]
 
     def pinned(self) -> Self:
         for part in self._parts:
@@ -53,13 +53,13 @@ class Weighted(Metric):
         return self
 
     def identity(self, helpers: Any) -> object:
-        parts = [(each.kind, each.version, each.identity(helpers), weight) for _, each, weight in self._parts]
+        parts = [(each.kind, each.version, each.whole_identity(helpers), weight) for _, each, weight in self._parts]
         return parts, self.threshold
 
     async def score(self, case: Case) -> Score:
         earned, total, failed = 0.0, 0.0, []
         for name, metric, weight in self._parts:
-            score = await metric.score(case)
+            score = await with_field(metric).score(case)
             earned += weight * (score.value if isinstance(metric, Weighted) else score.passed)
             total += weight
             failed += [] if score.passed else [f"{name}: {score.reason}"]
