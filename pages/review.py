@@ -5,11 +5,13 @@ import re
 import streamlit as st
 
 from branchmark import formats
+from branchmark.actions.audits import audit_queue
 from branchmark.actions.results import get_result
 from branchmark.actions.reviews import Place, Subset, get_review, review_queue, reviewed, undo_review
 from branchmark.actions.runs import get_run
 from branchmark.store.tables.reviews import Review
 from pages.widgets.elements.markup import card, meter, show
+from pages.widgets.runs.audit import AUDIT, audit_offer, audit_outcome, audit_progress
 from pages.widgets.runs.result import result_view
 from pages.widgets.runs.review import attempt, review_controls, review_totals, show_refusal
 from pages.widgets.shell.links import back
@@ -65,7 +67,7 @@ with work:
     bar = st.container(horizontal=True, vertical_alignment="center")
     label = bar.segmented_control(
         "Results",
-        SUBSETS,
+        [*SUBSETS, AUDIT],
         default="Failures",
         required=True,
         key="show",
@@ -78,7 +80,10 @@ with work:
     at = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,9})", st.query_params.get("result", ""))
     after = st.session_state.get("review.after")
     asked = (int(at[1]), int(at[2])) if at and not after else None
-    queue = review_queue(actor, run.id, SUBSETS[label], asked, after=after)
+    if blind := label == AUDIT:
+        queue = audit_queue(actor, run.id, asked, after=after)
+    else:
+        queue = review_queue(actor, run.id, SUBSETS[label], asked, after=after)
     stand(queue.place)
     st.session_state.pop("review.after", None)  # only now, as a second key may cut this drawing short
     with bar:
@@ -91,16 +96,22 @@ with work:
     if queue.place:
         show(meter(queue.reviewed, queue.total, f"{queue.number:,} of {queue.total:,} · {queue.reviewed:,} reviewed"))
         result = get_result(actor, run.id, *queue.place)
-        review_controls(actor, run, result, then=move_on)
+        review_controls(actor, run, result, then=move_on, blind=blind)
         if not actor.can_edit:
             st.caption("This link can only view. Reviewing needs an editor link.")
-        result_view(result, look="card")
+        result_view(result, look="card", blind=blind)
+    elif blind:
+        audit_outcome(actor, run)
     elif queue.total:
-        hint = "Review some passes too: a metric can be too lenient as well as too strict."
+        hint = "Audit the run too: a metric can be too lenient as well as too strict."
         done = f"{formats.count(queue.total, 'result')} reviewed, and none left"
         empty(done, hint if label == "Failures" else "The reviewed score is at the right.")
     else:
         empty("Nothing here", "The run has no such result. Choose another list above.")
 
 with totals:
-    show(card(review_totals(reviewed(actor, run.id))))
+    if blind:  # the totals would tell, after each review, what the machine had said
+        audit_progress(actor, run)
+    else:
+        show(card(review_totals(reviewed(actor, run.id))))
+        audit_offer(run)

@@ -14,6 +14,8 @@ from branchmark.analysis.reviews import Reviewed, current_reviews, review_summar
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound, validating
 from branchmark.model.base import Value
 from branchmark.model.metric import Verdict
+from branchmark.runs.audits import Place as Place
+from branchmark.runs.audits import correct, is_drawn
 from branchmark.runs.find import find_run
 from branchmark.runs.results import with_tests
 from branchmark.store.tables.reviews import Review, ReviewVerdict
@@ -22,7 +24,6 @@ from branchmark.store.tables.testsets import TestRow
 
 MAX_COMMENT = 5000
 
-Place = tuple[int, int]  # a result's position and repeat
 Subset = Literal["failures", "passes", "all", "reviewed"]
 
 
@@ -90,9 +91,12 @@ def review(
             repeat=place[1],
             number=latest.number + 1 if latest else 1,
             created_by=actor.name,
+            sampled=is_drawn(session, run, place),
             **given.model_dump(),
         )
         session.add(added)
+        if added.sampled:
+            correct(session, run)
         return added
 
 
@@ -100,10 +104,13 @@ def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None
     """Takes the latest review back. One that it had replaced counts again."""
     _require_person(actor)
     with actor.write() as session:
-        latest = _latest(session, _evaluation(session, actor, ref), place, seen)
+        run = _evaluation(session, actor, ref)
+        latest = _latest(session, run, place, seen)
         if latest is None:
             raise NotFound("The result has no review to undo.")
         session.delete(latest)
+        if latest.sampled:
+            correct(session, run)
 
 
 @public()

@@ -20,6 +20,7 @@ from branchmark.model.run import ACTIVE, Kind, Summary
 from branchmark.model.spec import MAX_TAGS, RunSpec, Snapshot
 from branchmark.runs import create
 from branchmark.runs.agent_view import AgentView
+from branchmark.runs.ending import refresh_audit
 from branchmark.runs.find import find_run, has_tag
 from branchmark.runs.liveness import reap
 from branchmark.store.columns import adapter
@@ -153,7 +154,9 @@ def health_samples(actor: Actor, ref: str) -> list[HealthSample]:
 def duplicate(actor: Actor, ref: str) -> Run:
     reap(actor.db, actor.workspace)
     with actor.write() as session:
-        return create.add_copy(session, find_run(session, actor.workspace, ref), actor.name)
+        copy = create.add_copy(session, find_run(session, actor.workspace, ref), actor.name)
+        refresh_audit(session, copy)
+        return copy
 
 
 @public()

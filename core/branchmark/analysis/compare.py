@@ -4,6 +4,7 @@ from typing import Literal
 
 from sqlmodel import Session, col, select
 
+from branchmark.analysis.audits import CorrectedDelta, corrected_change
 from branchmark.analysis.sentence import sentence
 from branchmark.errors import BadInput
 from branchmark.lineage.paired import pair
@@ -43,10 +44,13 @@ class Comparison(Edge):
     """The test set, filter or sample differs, or the kind of run, and only the shared tests or rows were compared."""
     way_out: WayOut | None = None
     """What would make the runs comparable."""
+    corrected: CorrectedDelta | None = None
+    """Where people have audited both runs."""
 
     def __repr__(self) -> str:
         """As a notebook shows it."""
-        return f"{self.parent.name} → {self.child.name}: {self.label}\n{self.sentence}"
+        corrected = f"\n{self.corrected.sentence}" if self.corrected else ""
+        return f"{self.parent.name} → {self.child.name}: {self.label}\n{self.sentence}{corrected}"
 
 
 def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, revision: int = 1) -> Comparison:
@@ -78,6 +82,7 @@ def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, rev
         sentence=f"Shared {'rows' if mixed else 'tests'} only: {words}" if narrowed else words,
         shared_only=narrowed,
         way_out=way_out,
+        corrected=corrected_change(session, parent, child, edge),
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlmodel import Session
 
 from branchmark import formats
+from branchmark.analysis.audits import regression_note, score_note
 from branchmark.analysis.compare import scored_alike
 from branchmark.analysis.regression import Regression, regression
 from branchmark.analysis.sentence import sentence
@@ -46,7 +47,7 @@ def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str
     summary = (evaluation and evaluation.summary) or Summary()
     if evaluation and run.status == "stopped":
         return _judge_stopped(session, run, evaluation, rules)
-    checks, about = [finished(run)], {}
+    checks, about, notes = [finished(run)], {}, [score_note(run, rules)]
     if evaluation:
         checks.append(_few_errors(session, run, summary, rules.max_errors))
     if checks[0].passed:
@@ -56,12 +57,16 @@ def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str
         if rules.no_regression and isinstance(baseline, Baseline):
             found = _regression(session, baseline, rules)
             checks.append(_no_regression(run, baseline, found, rules))
+            # Errors, and edited or dropped tests, can fail a gate whatever people say of the shared tests.
+            held = None if found.edited or found.dropped or found.edge.incomplete else checks[-1].passed
+            notes.append(regression_note(session, baseline.before, baseline.after, rules, held=held))
             rescore_id = None if baseline.before.id == baseline.run.id else baseline.before.id
             about = {"baseline_id": baseline.run.id, "rescore_id": rescore_id, "edge": found.edge}
         elif rules.no_regression:
             checks.append(Check(rule="No regression", passed=False, detail="No baseline.", cause=str(baseline)))
     passed = all(check.passed for check in checks)
-    return GateReport.model_validate({"run_id": run.id, "run": run.name, "passed": passed, "checks": checks, **about})
+    outcome = {"passed": passed, "checks": checks, "notes": list(filter(None, notes))}
+    return GateReport.model_validate({"run_id": run.id, "run": run.name, **outcome, **about})
 
 
 def _judge_stopped(session: Session, run: Run, evaluation: Evaluation, rules: GateRules) -> GateReport:

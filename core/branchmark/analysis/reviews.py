@@ -3,12 +3,13 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 from sqlalchemy import Row, and_, select
 from sqlmodel import Session, col
 
+from branchmark import formats
 from branchmark.metrics.resolve import helper_names
 from branchmark.model.base import Value
 from branchmark.runs.results import load_vector
@@ -30,6 +31,31 @@ class Agreement(Value):
     too_lenient: int
     rate: float
     interval: Interval
+
+
+class Rate(Value):
+    wrong: int
+    of: int
+    rate: float | None
+    interval: Interval | None
+
+    @classmethod
+    def of_counts(cls, wrong: int, right: int) -> Self:
+        of = wrong + right
+        return cls(wrong=wrong, of=of, rate=wrong / of if of else None, interval=wilson(wrong / of, of) if of else None)
+
+    def __str__(self) -> str:
+        return f"{self.wrong:,} of {self.of:,}, {formats.percent(self.rate)}" if self.of else formats.NOTHING
+
+
+class Mistakes(Value):
+    """A metric's, in an audit."""
+
+    metric: str
+    false_passes: Rate
+    """Of the results that people failed, those that it passed."""
+    false_failures: Rate
+    """Of those that people passed, those that it failed."""
 
 
 class Reviewed(Value):
@@ -75,6 +101,18 @@ def review_summary(session: Session, run: Run) -> Reviewed:
     )
 
 
+def mistakes(session: Session, run: Run, reviews: Reviews) -> list[Mistakes]:
+    """The rates hold for the run only where the reviews are of a random sample."""
+    return [
+        Mistakes(
+            metric=name,
+            false_passes=Rate.of_counts(counts[True, "fail"], counts[False, "fail"]),
+            false_failures=Rate.of_counts(counts[False, "pass"], counts[True, "pass"]),
+        )
+        for name, counts in sorted(_verdict_pairs(_with_results(session, run, run.id, reviews)).items())
+    ]
+
+
 def _origins(session: Session, run: Run) -> Iterator[str]:
     """The runs whose outputs these are, nearest first."""
     while run.source == "rescore" and run.parent_id:
@@ -106,22 +144,27 @@ def _reviewed_score(session: Session, run: Run, overturned: list[tuple[Review, R
     return math.fsum(means) / len(means)
 
 
-def _agreement(session: Session, run: Run, judged: list[tuple[Review, Row[Any]]]) -> list[Agreement]:
-    """Judges first. A metric that could not be completed neither agrees nor disagrees.
+def _verdict_pairs(judged: Iterable[tuple[Review, Row[Any]]]) -> dict[str, Counter[tuple[bool, str]]]:
+    """By metric, its verdicts beside the reviewers'. A metric that could not be completed has none.
 
-    Nor does one that passed a result which the reviewer failed, where another metric failed it too: the review is of
+    Nor has one that passed a result which the reviewer failed, where another metric failed it too: the review is of
     the whole result, so it may be about that other fault.
     """
-    definitions = session.get_one(Evaluation, run.id).snapshot.metrics.definitions
     seen: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
     for review, row in judged:
         explained = review.verdict == "fail" and row.verdict == "fail"
         for metric in row.metrics:
             if metric.passed is not None and not (metric.passed and explained):
                 seen[metric.name][metric.passed, review.verdict] += 1
+    return seen
+
+
+def _agreement(session: Session, run: Run, judged: list[tuple[Review, Row[Any]]]) -> list[Agreement]:
+    """Judges first."""
+    definitions = session.get_one(Evaluation, run.id).snapshot.metrics.definitions
     judges = {definition.name for definition in definitions if helper_names([definition])}
     rows = []
-    for name, counts in seen.items():
+    for name, counts in _verdict_pairs(judged).items():
         agreed, total = counts[True, "pass"] + counts[False, "fail"], counts.total()
         rows.append(
             Agreement(

@@ -98,6 +98,8 @@ class GateReport(Value):
     """The run that scored the baseline's outputs again, where that was needed."""
     edge: Edge | None = None
     """The change from the baseline, where the gate asked for it."""
+    notes: list[str] = []
+    """What people's audits say. They decide nothing."""
 
     def __bool__(self) -> bool:
         """So that `assert branchmark.gate(...)` cannot pass by accident."""
@@ -109,4 +111,5 @@ class GateReport(Value):
             f"{'ok  ' if check.passed else 'FAIL'}  " + " ".join(f"{check.title}: {check.finding}".split())
             for check in self.checks
         ]
+        lines += [f"note  {note}" for note in self.notes]
         return "\n".join([*lines, "Gate passed." if self.passed else "Gate failed."])

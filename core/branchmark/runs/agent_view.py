@@ -117,6 +117,7 @@ class AgentView:
             "cut_off": 0,
             "reused": 0,
             "repeat_counts": None,
+            "correction": None,
         }
         if verdicts.total() < total and run.status == "stopped":
             judged = load_vector(self._session, run.id)

@@ -13,6 +13,7 @@ from branchmark.runs.edges import refresh_edges
 from branchmark.runs.renew import renew_metrics
 from branchmark.runs.summarize import Outcome, summarize
 from branchmark.store.database import Database
+from branchmark.store.tables.reviews import Audit
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run, Selection
 
 
@@ -72,6 +73,16 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
     _store_scores(session, run, outcome if scored else _judged(session, run))
     session.flush()
     refresh_edges(session, run)
+    refresh_audit(session, run)
+
+
+def refresh_audit(session: Session, run: Run) -> None:
+    """A resumed run's sample takes in its new results, and a copy or a re-score takes over its original's."""
+    run.correction = None
+    if run.status in SCORED and (run.source in ("replicate", "rescore") or session.get(Audit, run.id)):
+        from branchmark.runs.audits import draw
+
+        draw(session, run)
 
 
 def reopen(session: Session, run: Run) -> None:
@@ -83,7 +94,7 @@ def reopen(session: Session, run: Run) -> None:
     run.passed, run.failed, run.errors = (counts.get((False, verdict), 0) for verdict in ("pass", "fail", "error"))
     run.done = sum(counts.values())
     run.status, run.reason, run.stop_cause, run.stop_requested = "queued", None, None, False
-    run.score = run.holdout_score = run.repeat_counts = run.finished_at = None
+    run.score = run.holdout_score = run.repeat_counts = run.correction = run.finished_at = None
     session.get_one(Evaluation, run.id).summary = None
     _store_scores(session, run, None)
     session.flush()

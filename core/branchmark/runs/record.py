@@ -8,6 +8,7 @@ from branchmark.model.base import now
 from branchmark.model.edge import Edge
 from branchmark.model.run import Kind, Source, Split, Status
 from branchmark.model.spec import Hypothesis
+from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
 
 
@@ -53,6 +54,8 @@ class RunRecord:
     split: Split
     score: float | None
     holdout_score: float | None
+    corrected_score: float | None
+    corrected_interval: Interval | None
     pass_at_k: list[float]
     pass_all_k: list[float]
     latency: float | None

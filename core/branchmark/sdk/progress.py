@@ -33,6 +33,9 @@ def describe_run(run: RunRecord, interval: Interval | None) -> list[str]:
     for sign, curve in (("pass^", run.pass_all_k), ("pass@", run.pass_at_k)):
         if shown := [k for k in range(1, len(curve) + 1) if k <= SHOWN_K or k == len(curve)]:
             lines.append(" · ".join(f"{sign}{k} {formats.percent(curve[k - 1])}" for k in shown))
+    if run.corrected_interval:
+        spread = formats.rate_interval(run.corrected_interval)
+        lines.append(f"Corrected by people {formats.percent(run.corrected_score)}, 95% interval {spread}")
     if run.holdout_score is not None:
         lines.append(f"Held out {formats.score(run.holdout_score, run.kind)}")
     if run.reused:

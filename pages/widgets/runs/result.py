@@ -41,10 +41,13 @@ class _Texts:
         return titled(label, self.shown(label, text))
 
 
-def result_view(result: Result, *, look: str = "stack") -> None:
+def result_view(result: Result, *, look: str = "stack", blind: bool = False) -> None:
+    """`blind` shows nothing that scoring added."""
+    if blind:
+        result = Result(result.position, result.repeat, result.test, result.reply)
     key = f"result.{result.position}.{result.repeat}"
     texts = _Texts(whole=st.session_state.get(key, False))
-    parts = list(_parts(result, texts))
+    parts = list(_parts(result, texts, blind))
     if texts.long:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.toggle(f"Show more of its {sum(len(text) for _, text in texts.long):,} characters", key=key)
@@ -56,9 +59,9 @@ def result_view(result: Result, *, look: str = "stack") -> None:
     show(h.div(class_=f"{look} roomy")[parts])
 
 
-def _parts(result: Result, texts: _Texts) -> Iterator[h.Node]:
+def _parts(result: Result, texts: _Texts, blind: bool) -> Iterator[h.Node]:
     test, reply = result.test, result.reply or result.fragment
-    yield _badges(result)
+    yield _badges(result, not blind and verdict_badge(result.verdict))
     if result.error and not any(metric.error for metric in result.metrics):
         yield texts.part("Error", result.error)
     for name in ("goal", "instructions", "restrictions", "scenario") if test.simulation else ():
@@ -84,7 +87,7 @@ def _parts(result: Result, texts: _Texts) -> Iterator[h.Node]:
         yield link[icon("open_in_new"), " Open its trace"]
 
 
-def _badges(result: Result) -> h.Element:
+def _badges(result: Result, verdict: h.Node) -> h.Element:
     test, reply = result.test, result.reply
     marks = {
         "Held out": test.holdout,
@@ -93,7 +96,7 @@ def _badges(result: Result) -> h.Element:
         "Marked as a refusal": reply and reply.refused,
     }
     names = [badge(name) for name in (test.behavior, test.category) if name]
-    return row(verdict_badge(result.verdict), names, [badge(mark, "orange") for mark, shown in marks.items() if shown])
+    return row(verdict, names, [badge(mark, "orange") for mark, shown in marks.items() if shown])
 
 
 def _exchange(test: Test, reply: Reply | None, texts: _Texts) -> Iterator[h.Node]:

@@ -21,6 +21,7 @@ from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.figures import Figure, figure_of
 from pages.widgets.elements.markup import badge, icon, joined, meter, note, show
 from pages.widgets.elements.text import when
+from pages.widgets.shell.links import anchor
 from pages.widgets.shell.shell import page_state, show_error
 
 _REFUSAL, _LAST, _PRESSING = "review.refusal", "review.last", "review.pressing"
@@ -29,7 +30,7 @@ SHOWN_METRICS = 8
 
 
 def reviewed_score(actor: Actor, run: Run) -> h.Node:
-    """One line to stand beside the machine's score, and none without reviews."""
+    """A line or two to stand beside the machine's score, and none without reviews."""
     found = reviews.reviewed(actor, run.id)
     parts: list[h.Node] = []
     if found.reviewed:
@@ -40,17 +41,26 @@ def reviewed_score(actor: Actor, run: Run) -> h.Node:
         for one in found.agreement
         if one.judge
     ]
-    return parts and h.p[icon("rate_review"), joined(parts)]
+    audit = anchor("review", "Audit", run=run.id, show="Audit")
+    corrected = run.correction and h.p[icon("fact_check"), run.correction.sentence(run.metric), " ", audit]
+    return corrected, parts and h.p[icon("rate_review"), joined(parts)]
 
 
-def review_controls(actor: Actor, run: Run, result: Result, *, then: Callable[[Review], None] | None = None) -> None:
-    """The result's review, and the buttons that change it. `then` follows a verdict, and turns the shortcuts on."""
+def review_controls(
+    actor: Actor, run: Run, result: Result, *, then: Callable[[Review], None] | None = None, blind: bool = False
+) -> None:
+    """The result's review, and the buttons that change it. `then` follows a verdict, and turns the shortcuts on.
+
+    `blind` hides a review from before the audit's draw, as mostly failures have one.
+    """
     if result.reply is None or result.verdict is None or result.test.holdout:
         return
     place = (result.position, result.repeat)
     current = reviews.get_review(actor, run.id, place)
     seen = current.number if current else 0
     key = f"review.{run.id}.{result.position}.{result.repeat}.{seen}"
+    if blind and current and not current.sampled:
+        current = None
 
     def give(verdict: ReviewVerdict) -> None:
         given = _give_once(actor, run, place, verdict, st.session_state.get(f"{key}.comment", ""), seen)
