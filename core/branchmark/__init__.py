@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from branchmark.metrics.python import metric
     from branchmark.sdk.analysis import compare, export, follow, gate, helped, review, slices, troubled
     from branchmark.sdk.artifacts import curves, files
+    from branchmark.sdk.audits import audit, unreviewed
     from branchmark.sdk.definitions import save_behavior, save_endpoint, save_metric
     from branchmark.sdk.diagnostics import diagnose
     from branchmark.sdk.evaluate import estimate, evaluate, evaluate_grid, get_run, rescore, resume
@@ -21,6 +22,7 @@ _MODULES = {
     "metric": "metrics.python",
     "track": "sdk.track",
     "log_search": "sdk.searches",
+    **dict.fromkeys(("audit", "unreviewed"), "sdk.audits"),
     **dict.fromkeys(("curves", "files"), "sdk.artifacts"),
     **dict.fromkeys(("estimate", "evaluate", "evaluate_grid", "get_run", "rescore", "resume"), "sdk.evaluate"),
     **dict.fromkeys(("save_behavior", "save_endpoint", "save_metric"), "sdk.definitions"),

@@ -6,7 +6,7 @@ from io import BytesIO
 from sqlmodel import SQLModel, select
 
 from branchmark.access.actor import Actor
-from branchmark.actions import attachments, links, plans, registry, reviews, sessions
+from branchmark.actions import attachments, audits, links, plans, registry, reviews, sessions
 from branchmark.actions.results import get_result
 from branchmark.actions.runs import get_run
 from branchmark.actions.tracking import log_experiments
@@ -25,6 +25,8 @@ def fill(actor):
     run_outputs(actor, [row | {"output": "0 ✓ 'a'\n\t\\N"} for row in rows], name="guess")
     run_outputs(actor, [row | {"output": row["expected"]} for row in rows], name="add", parent="guess")
     reviews.review(actor, "guess", (1, 0), "pass", "Close enough.")
+    for drawn in audits.draw_sample(actor, "add", 2).sample:
+        reviews.change_review(actor, "add", reviews.ReviewChange(test_id=drawn.test_id, verdict="fail"))
 
     tracked = {"type": "supervised", "metric": "roc_auc", "status": "succeeded"}
     shallow = tracked | {"key": "shallow", "score": 0.8, "settings": {"parameters": {"depth": 2}}}

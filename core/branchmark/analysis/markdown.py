@@ -28,6 +28,7 @@ def markdown_summary(session: Session, run: Run, report: GateReport) -> str:
     """The checks; then what moved since the baseline or the parent or, without one, what failed."""
     lines = [f"### {_mark(report.passed)} Gate {'passed' if report.passed else 'failed'}: {code(run.name)}", ""]
     lines += map(_check_line, report.checks)
+    lines += (f"- 👥 **Audit**: {note}" for note in report.notes)
     if run.kind == "evaluation" and run.status in SCORED:
         baseline_id = report.rescore_id or report.baseline_id or run.parent_id
         changes = list(_changes(session, session.get_one(Run, baseline_id), run, report)) if baseline_id else []

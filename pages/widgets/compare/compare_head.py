@@ -17,6 +17,7 @@ from branchmark.analysis.follow import SAME_OUTPUTS
 from branchmark.analysis.sentence import reading
 from branchmark.model.run import ACTIVE
 from branchmark.store.tables.runs import Run
+from pages.widgets.compare.corrected import corrected_line
 from pages.widgets.elements.badges import hypothesis_line
 from pages.widgets.elements.choice import run_label, url_select
 from pages.widgets.elements.figures import TONE_COLOURS, cut_off_note
@@ -101,6 +102,7 @@ def headline(comparison: Comparison, parent: Run, child: Run) -> Iterator[h.Node
         anchor("runs", "Tree", symbol="account_tree", look="quiet", view="tree", node=child.id),
     )
     yield h.h3[comparison.sentence if comparison.comparable else comparison.reason]
+    yield corrected_line(comparison.corrected)
     sides = {" in the baseline": parent, " in this run": child}
     if cut_off := [(cut_off_note(run), where) for where, run in sides.items() if run.cut_off]:
         yield h.p[tinted("gray", "Answers: "), joined(cut_off, ", ")]

@@ -73,8 +73,12 @@ def _figures(found: AuditReport, run: Run) -> Iterator[h.Node]:
         ]
         corrected = Figure(f"Corrected {'pass rate' if run.metric else 'score'}", formats.percent(own.rate), notes)
         yield figure_cards([corrected, Figure("The machine's score", formats.percent(run.score), [run.metric])])
-    rows = [(one.metric, _rate(one.false_passes), _rate(one.false_failures)) for one in found.metrics]
-    yield table(("Metric", "False passes, of those that people failed", "False failures, of those they passed"), rows)
+    rows = [
+        {"Metric": one.metric, "False passes": _rate(one.false_passes), "False failures": _rate(one.false_failures)}
+        for one in found.metrics
+    ]
+    yield table(rows, "Each metric's mistakes", wide=["Metric"])
+    yield note("False passes are among the results that people failed, and false failures among those they passed.")
 
 
 def _rate(rate: Rate) -> h.Node:
