@@ -101,6 +101,8 @@ def _print_comparison(found: FullComparison) -> None:
     )
     say(f"{' → '.join(sides)}: {found.label}")
     say(found.sentence)
+    if found.corrected:
+        say(found.corrected.sentence)
     if found.kind == "tracked" and found.evidence == "rows":
         say(f"To see where: branchmark diagnose {found.parent.id} {found.child.id}")
     if found.tests_to_settle:

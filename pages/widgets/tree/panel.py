@@ -17,6 +17,7 @@ from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.model.tree import Node
 from pages.widgets.compare.preference_line import preference_line
+from pages.widgets.compare.corrected import audit_lines
 from pages.widgets.elements.badges import status_badge
 from pages.widgets.elements.figures import (
     TONE_COLOURS,
@@ -99,6 +100,7 @@ def _parts(actor: Actor, lineage: Lineage, changes: Actions) -> Iterator[h.Node]
         yield h.div[_delta(node, lineage.run.edge)]
     if lineage.parent:
         yield preference_line(actor, lineage.parent, run)
+    yield audit_lines(actor, run, lineage.parent)
     for caution in _cautions(lineage):
         yield note(tinted("orange", icon("warning")), caution)
     yield row(
