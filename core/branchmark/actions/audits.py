@@ -120,7 +120,9 @@ def audit_queue(actor: Actor, ref: str, at: Place | None = None, *, after: Place
 def _order_for(actor: Actor, sample: Sample) -> list[Place]:
     """Within a batch each reviewer has an order of their own, so that two who work at once seldom meet."""
     ends = sample.batch_ends
-    keys = {one.place: (bisect_right(ends, at), fingerprint(actor.name, *one.place)) for at, one in enumerate(sample.drawn)}
+    keys = {
+        one.place: (bisect_right(ends, at), fingerprint(actor.name, *one.place)) for at, one in enumerate(sample.drawn)
+    }
     return sorted(keys, key=keys.__getitem__)
 
 

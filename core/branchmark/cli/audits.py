@@ -81,7 +81,10 @@ def _described(result: Unreviewed) -> str:
 def _print_report(found: AuditReport) -> None:
     say(repr(found))
     if found.correction:
-        say(f"The machine's score is {formats.percent(found.score)}" + (f", by {found.metric}." if found.metric else "."))
+        say(
+            f"The machine's score is {formats.percent(found.score)}"
+            + (f", by {found.metric}." if found.metric else ".")
+        )
         rows = [(one.metric, *_cells(one.false_passes), *_cells(one.false_failures)) for one in found.metrics]
         print_table(("metric", "false passes", "95% interval", "false failures", "95% interval"), rows)
     if found.waiting or not found.sample:

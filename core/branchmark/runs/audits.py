@@ -164,6 +164,6 @@ def _take_reviews(session: Session, run: Run, original_id: str) -> bool:
     lacking = {at: reviews for at, reviews in _sampled_reviews(session, original_id).items() if at not in own}
     for at, reviews in lacking.items():
         for number, review in enumerate(reviews, numbers.get(at, 0) + 1):
-            session.add(Review(**review.model_dump() | {"run_id": run.id, "number": number}))
+            session.add(Review(**review.model_dump(exclude={"run_id", "number"}), run_id=run.id, number=number))
     session.flush()
     return bool(lacking)

@@ -79,7 +79,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
 def refresh_audit(session: Session, run: Run) -> None:
     """A resumed run's sample takes in its new results, and a copy or a re-score takes over its original's."""
     run.correction = None
-    if run.status in SCORED and (run.source in ("replicate", "rescore") or session.get(Audit, run.id)):
+    if run.status in SCORED and (run.source in ("replicate", "rescore") or session.get(Audit, run.id) is not None):
         from branchmark.runs.audits import draw
 
         draw(session, run)

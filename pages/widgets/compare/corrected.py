@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import htpy as h
 
 from branchmark.access.actor import Actor
-
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.markup import icon, note, tinted
 

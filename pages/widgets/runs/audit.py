@@ -18,14 +18,21 @@ from pages.widgets.runs.review import attempt
 from pages.widgets.shell.links import anchor
 
 AUDIT = "Audit"
-WHY = "Review a random sample of passes and failures, without the machine's verdicts, and the run gets a corrected score."
+WHY = (
+    "Review a random sample of passes and failures, without the machine's verdicts, and the run gets a corrected score."
+)
 
 
 def audit_offer(run: Run) -> None:
     """Beside the other lists of Review."""
     if run.score is not None:
         words = run.correction.sentence(run.metric) if run.correction else WHY
-        show(card(note(words), anchor("review", "Audit this run", symbol="fact_check", look="button", run=run.id, show=AUDIT)))
+        show(
+            card(
+                note(words),
+                anchor("review", "Audit this run", symbol="fact_check", look="button", run=run.id, show=AUDIT),
+            )
+        )
 
 
 def audit_progress(actor: Actor, run: Run) -> None:

@@ -16,8 +16,8 @@ from branchmark.lineage.outline import Outline
 from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.model.tree import Node
-from pages.widgets.compare.preference_line import preference_line
 from pages.widgets.compare.corrected import audit_lines
+from pages.widgets.compare.preference_line import preference_line
 from pages.widgets.elements.badges import status_badge
 from pages.widgets.elements.figures import (
     TONE_COLOURS,
