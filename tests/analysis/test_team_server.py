@@ -54,5 +54,15 @@ def test_the_server_answers_as_the_local_data_does(actor, dashboard, cli, tmp_pa
         branchmark.compare("other", rescore=True, server=viewer)
     assert branchmark.compare("latest", rescore=True).delta == pytest.approx(1 / 3)
 
+    route = f"{dashboard.url}/api/workspaces/default/runs/child"
+    drawn = httpx.post(f"{route}/audit", json={"size": 2}, headers=dashboard.headers).json()["sample"]
+    assert json.loads(cli("audit", "child", "--size", 3, "--json").stdout)[:2] == drawn
+    for one in httpx.get(f"{route}/audit/unreviewed", headers=dashboard.headers).json()["items"]:
+        review = {"test_id": one["test_id"], "repeat": one["repeat"], "verdict": "pass"}
+        httpx.post(f"{route}/reviews", json=review, headers=dashboard.headers).raise_for_status()
+    assert branchmark.audit("child", server=viewer).corrected_score == 1 == branchmark.get_run("child").corrected_score
+    with pytest.raises(Forbidden):
+        branchmark.audit("child", 3, server=viewer)
+
     mistyped = f"{dashboard.url}/api/workspaces/default/runs/child/gate?min-score=1"
     assert httpx.get(mistyped, headers=dashboard.headers).is_client_error
