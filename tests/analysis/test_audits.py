@@ -12,7 +12,7 @@ from branchmark.cli import main
 from branchmark.errors import BadInput, Forbidden
 from branchmark.stats import bonett_price, wilson
 from tests.analysis.runs import marked
-from tests.support.reading import press, words
+from tests.support.reading import figures, press, words
 from tests.support.runs import echo_tests, evaluate
 
 
@@ -119,14 +119,14 @@ def test_a_copy_or_a_rescore_is_no_way_to_draw_again(actor):
     rescored = branchmark.audit(again)
     passes = sum(int(one.test_id[1:]) % 2 == 0 for one in found.sample)
     assert (rescored.sample, rescored.corrected_score) == (found.sample, pytest.approx(passes / 20))
-    assert [(one.metric, one.false_passes.wrong) for one in rescored.metrics] == [("regex", 0)]
+    assert [(one.metric, one.false_passes.wrong) for one in rescored.metrics] == [("regex:yes", 0)]
 
 
 def test_a_graded_score_gets_a_corrected_pass_rate_beside_it(actor):
-    run = marked(actor, "++--", score_by="contains")
+    run = marked(actor, "++--", metrics=["similarity"], score_by="similarity")
     found = audited(actor, run, lambda n: n == 0)
     assert (found.corrected_score, found.correction.rate) == (None, 0.25)
-    assert branchmark.gate(run, min_score=0.5).notes == [found.correction.sentence("contains")]
+    assert branchmark.gate(run, min_score=0.26).notes == [found.correction.sentence("similarity")]
     assert "corrected pass rate is 25.0%" in repr(found)
 
 
@@ -189,4 +189,4 @@ def test_the_page_shows_nothing_that_depends_on_the_machines_verdict(actor, app)
         at = press(app("review", run=run.id, show="Audit"), "Draw a sample")
         seen.append((words(at), [button.label for button in at.button]))
     assert seen[0] == seen[1] and "the answer is yes" in seen[0][0]
-    assert "Corrected score 100.0%" in words(press(at, "Pass"))
+    assert figures(press(at, "Pass"))["Corrected score"].startswith("100.0%")

@@ -18,7 +18,7 @@ def test_the_interval_covers(metric, size):
 
 def test_it_is_narrower_than_the_reviews_alone_and_covers_where_the_normal_interval_fails():
     assert (good := rate_trials(0.7, "good", 50, 100)).width < 0.75 * good.alone
-    assert (rare := rate_trials(0.98, "lenient", 50, 200)).normal < 0.85 and rare.covered >= 0.92
+    assert (rare := rate_trials(0.995, "lenient", 50, 200)).normal < 0.8 and rare.covered >= 0.92
 
 
 @pytest.mark.parametrize("metric", METRICS)
