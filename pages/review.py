@@ -34,6 +34,11 @@ def stand(place: Place | None) -> None:
         st.query_params.pop("result", None)
 
 
+def open_audit() -> None:
+    st.session_state["show"] = AUDIT
+    stand(None)
+
+
 def move_on(review: Review) -> None:
     if review not in given:
         given.append(review)
@@ -114,4 +119,4 @@ with totals:
         audit_progress(actor, run)
     else:
         show(card(review_totals(reviewed(actor, run.id))))
-        audit_offer(run)
+        audit_offer(run, open_audit)

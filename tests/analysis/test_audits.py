@@ -186,7 +186,7 @@ def test_the_page_shows_nothing_that_depends_on_the_machines_verdict(actor, app)
         run = marked(actor, "+", metrics=[f"regex:{pattern}$"], name="run")
         if run.failed:
             branchmark.review(run, "t0", "fail", comment="Seen among the failures")
-        at = press(app("review", run=run.id, show="Audit"), "Draw a sample")
+        at = press(press(app("review", run=run.id), "Audit this run"), "Draw a sample")
         seen.append((words(at), [button.label for button in at.button]))
     assert seen[0] == seen[1] and "the answer is yes" in seen[0][0]
-    assert figures(press(at, "Pass"))["Corrected score"].startswith("100.0%")
+    assert figures(press(at, "Pass"))["Corrected score"] == "100.0%"

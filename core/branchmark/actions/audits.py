@@ -133,7 +133,7 @@ def _report(session: Session, run: Run) -> AuditReport:
     if sample := load_sample(session, run):
         tests = select(col(TestRow.position), col(TestRow.test_id)).where(col(TestRow.version_id) == run.version_id)
         tests = tests.where(col(TestRow.position).in_({one.place[0] for one in sample.drawn}))
-        ids = {position: test_id for position, test_id in session.connection().execute(tests)}
+        ids = {row.position: row.test_id for row in session.connection().execute(tests)}
         drawn = {one.place: Sampled(test_id=ids[one.place[0]], repeat=one.place[1]) for one in sample.drawn}
         reviewed, counted = sample.reviews, sample.counted
         next_end = next((end for end in sample.batch_ends if end > len(counted)), 0)

@@ -12,6 +12,7 @@ from branchmark.model.base import is_unicode
 COMMANDS = {
     "adopt": "tracking:adopt",
     "archive": "runs:archive",
+    "audit": "audits:audit",
     "backup": "storage:backup",
     "behaviors": "definitions:behaviors",
     "cancel": "runs:cancel",

@@ -1,6 +1,6 @@
 """Drawing an audit's sample, and what its reviews come to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import htpy as h
 import streamlit as st
@@ -15,7 +15,6 @@ from pages.widgets.elements.figures import Figure, figure_cards
 from pages.widgets.elements.markup import card, note, show
 from pages.widgets.elements.table import table
 from pages.widgets.runs.review import attempt
-from pages.widgets.shell.links import anchor
 
 AUDIT = "Audit"
 WHY = (
@@ -23,16 +22,11 @@ WHY = (
 )
 
 
-def audit_offer(run: Run) -> None:
+def audit_offer(run: Run, open_audit: Callable[[], None]) -> None:
     """Beside the other lists of Review."""
     if run.score is not None:
-        words = run.correction.sentence(run.metric) if run.correction else WHY
-        show(
-            card(
-                note(words),
-                anchor("review", "Audit this run", symbol="fact_check", look="button", run=run.id, show=AUDIT),
-            )
-        )
+        st.button("Audit this run", icon=":material/fact_check:", on_click=open_audit)
+        show(note(run.correction.sentence(run.metric) if run.correction else WHY))
 
 
 def audit_progress(actor: Actor, run: Run) -> None:
