@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from branchmark.sdk.definitions import save_behavior, save_endpoint, save_metric
     from branchmark.sdk.diagnostics import diagnose
     from branchmark.sdk.evaluate import estimate, evaluate, evaluate_grid, get_run, rescore, resume
+    from branchmark.sdk.inspect_logs import import_inspect
     from branchmark.sdk.searches import log_search
     from branchmark.sdk.track import track
 
 _MODULES = {
     "BranchmarkError": "errors",
     "diagnose": "sdk.diagnostics",
+    "import_inspect": "sdk.inspect_logs",
     "metric": "metrics.python",
     "track": "sdk.track",
     "log_search": "sdk.searches",

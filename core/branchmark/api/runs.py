@@ -5,9 +5,9 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from pydantic import Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
-from branchmark.actions import launch, results, runs, sweep, transfer
+from branchmark.actions import inspect_logs, launch, results, runs, sweep, transfer
 from branchmark.analysis.exports import result_record
 from branchmark.api.common import FILE_BODY, MAX_PAGE, Caller, FileBody, Limit, Offset, Page, Ref, file_response
 from branchmark.model.base import Name, Value
@@ -161,6 +161,32 @@ def download_config(actor: Caller, run: Ref) -> Response:
 def download_run(actor: Caller, run: Ref) -> Response:
     """The run with its tests and all its results, as `uploads` takes it."""
     return file_response(partial(transfer.pack_run, actor, run))
+
+
+class LogQuery(BaseModel):
+    filename: Annotated[Name, Field(description="It ends in .eval or .json.")]
+    name: Name | None = None
+    test_set: Name | None = None
+    scorer: Annotated[str | None, Field(description="SCORER, SCORER.KEY or SCORER/REDUCER")] = None
+    low: Annotated[float, Field(description="The lowest score of its scale.")] = 0
+    high: Annotated[float, Field(description="The highest.")] = 1
+    parent: Name | None = None
+    tags: list[Name] = []
+
+
+@dataclass(frozen=True)
+class LogRecord(RunRecord):
+    is_new: bool
+    notes: list[str]
+
+
+@router.post("/inspect-logs", openapi_extra=FILE_BODY)
+def import_inspect_log(actor: Caller, file: FileBody, asked: Annotated[LogQuery, Query()]) -> LogRecord:
+    """The body is one of Inspect's logs. Its run is queued, unless it has one already."""
+    options = asked.model_dump(exclude={"filename", "low", "high"})
+    scale = None if (asked.low, asked.high) == (0, 1) else (asked.low, asked.high)
+    made = inspect_logs.import_log(actor, file, asked.filename, scale=scale, **options)
+    return LogRecord(**vars(run_record(made.run)), is_new=made.is_new, notes=made.notes)
 
 
 @router.get("/uploads", status_code=204)

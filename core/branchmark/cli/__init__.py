@@ -29,6 +29,7 @@ COMMANDS = {
     "follow": "analysis:follow",
     "gate": "analysis:gate",
     "helped": "analysis:helped",
+    "import-inspect": "inspect_logs:import_inspect",
     "link": "serve:link",
     "log": "tracking:log",
     "mcp": "agents:mcp",

@@ -85,7 +85,17 @@ def is_file(path: Path) -> bool:
 
 
 def looks_like_file(text: str) -> bool:
-    return Path(text).suffix.lower() in {".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl", ".parquet"}
+    return Path(text).suffix.lower() in {
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".xlsx",
+        ".json",
+        ".jsonl",
+        ".parquet",
+        ".yaml",
+        ".yml",
+    }
 
 
 def read_text(path: Path) -> str:

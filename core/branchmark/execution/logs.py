@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from branchmark.endpoints.failures import CallError
-from branchmark.endpoints.replies import as_tool_call
+from branchmark.endpoints.replies import as_text, as_tool_call
 from branchmark.errors import BadInput
 from branchmark.metrics.base import CONTEXT, SOURCES, Metric, MetricError
 from branchmark.metrics.kinds.recorded import Recorded
@@ -69,8 +69,11 @@ def logged_reply(snapshot: Snapshot, test: Test, repeat: int) -> Reply:
         raise CallError(f"The file has only {logged} of this test's {snapshot.repeats} repeats.")
     values = test.in_repeat(repeat).vars
     cell = values.get(column)
+    told: dict[str, Any] = {}
     if snapshot.transcript and not _is_blank(cell):
-        reply = _from_transcript(cell, test)
+        cell = cells.spelled_out(cell)
+        told = cell["reply"] if isinstance(cell, dict) and isinstance(cell.get("reply"), dict) else {}
+        reply = _from_transcript(cell, test, told)
     else:
         reply = Reply("" if _is_blank(cell) else cells.text(cell))
     for field, name in snapshot.logged.items():
@@ -80,23 +83,46 @@ def logged_reply(snapshot: Snapshot, test: Test, repeat: int) -> Reply:
                 setattr(reply, field, _read(field, name, value))
     if _is_blank(cell) and not reply.tool_calls:
         raise CallError(f"This test has no value in the column {column!r}.")
+    if told.get("error"):
+        failure = CallError(cells.text(told["error"]))
+        failure.partial = reply if reply.recorded_steps else None
+        raise failure
     return reply
 
 
-def _from_transcript(cell: Any, test: Test) -> Reply:
+def _from_transcript(cell: Any, test: Test, told: dict[str, Any]) -> Reply:
+    """`told` is what the cell says beside its messages, and overrules them."""
     from branchmark.endpoints.transcripts import reply_of
 
     try:
         messages = logged_messages(cell)
     except BadRow as problem:
         raise CallError(f"The transcript {problem}.") from None
-    if not any(message.role == "assistant" for message in messages):
+    if not (told.get("error") or "output" in told or any(message.role == "assistant" for message in messages)):
         raise CallError("The transcript has no message from the assistant.")
     reply = reply_of(messages)
     if not any(message.role == "user" for message in messages):  # only the agent's own part was logged
         messages = [*test.history, *([Message("user", test.prompt)] if test.prompt else []), *messages]
     reply.transcript = messages
+    if told:
+        _overrule(reply, told)
     return reply
+
+
+def _overrule(reply: Reply, told: dict[str, Any]) -> None:
+    from branchmark.endpoints.steps import read_steps
+    from branchmark.endpoints.transcripts import with_steps
+
+    if "output" in told and (output := as_text(told["output"])) != reply.output:
+        reply.output = output
+        if output:
+            reply.received = [*reply.said, output] if any(reply.said) else []
+            reply.transcript.append(Message("assistant", output))
+    if isinstance(told.get("steps"), list):
+        reply.tool_calls = []
+        with_steps(reply, read_steps(told["steps"]))
+    reply.reasoning, reply.model = as_text(told.get("reasoning")), as_text(told.get("model")) or None
+    reply.cut_off = told.get("cut_off") is True
 
 
 def log_check(

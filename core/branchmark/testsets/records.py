@@ -164,10 +164,16 @@ def _parsed(text: str, *, whole: bool = False) -> Any:
         return BadRow(f"it is not valid JSON: {what} at {place}")
 
 
+def inspect_log(name: str) -> BadInput:
+    return BadInput(f"{name} is a log of Inspect's. `branchmark import-inspect` makes a run of it, with its tests.")
+
+
 def tests_in(name: str, document: Any) -> list[Any]:
     """A list of tests, one test, an object around the list, or an object of columns."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
+    if "status" in document and isinstance(document.get("eval"), dict):
+        raise inspect_log(name)
     if "tests" in document and (shared := [key for key in ("defaultTest", "scenarios") if document.get(key)]):
         raise BadInput(
             f"{name} has promptfoo's `{shared[0]}`, which is not read. "

@@ -11,7 +11,7 @@ from branchmark.testsets.decoding import decoded
 from branchmark.testsets.delimited import delimited_table, list_table
 from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.limits import MAX_FILE_BYTES, megabytes
-from branchmark.testsets.records import frame_table, json_table, parquet_table, values_table
+from branchmark.testsets.records import frame_table, inspect_log, json_table, parquet_table, values_table
 from branchmark.testsets.table import Table, Upload
 
 WORKBOOKS = ("xlsx", "xlsm")
@@ -22,7 +22,7 @@ EXTENSIONS = (*TEXT_EXTENSIONS, *WORKBOOKS, "parquet")
 
 def read_file(path: Path) -> Upload:
     with file_errors(f"Cannot read {path}", BadInput):
-        _check_size(path.name, path.stat().st_size)
+        check_size(path.name, path.stat().st_size)
         return Upload(path.name, path.read_bytes())
 
 
@@ -39,7 +39,9 @@ def open_table(
             return frame_table("DataFrame", source)
         return values_table("Input", source)
     name, size, kind = source.name, len(source.data), extension(source)
-    _check_size(name, size)
+    check_size(name, size)
+    if kind == "eval":
+        raise inspect_log(name)
     if kind not in EXTENSIONS:
         raise BadInput(f"{name} is of no format that Branchmark reads. Save it as .{', .'.join(EXTENSIONS)}.")
     if hints.row and kind not in WITH_HEADER:
@@ -64,6 +66,6 @@ def open_table(
     return (list_table if kind == "txt" else delimited_table)(name, text, hints, size)
 
 
-def _check_size(name: str, size: int) -> None:
+def check_size(name: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise BadInput(f"{name} is larger than {megabytes(MAX_FILE_BYTES)}, which is the limit. Split it.")

@@ -8,6 +8,7 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions.imports import ImportPreview, confirm_import, list_sheets, preview_import
 from branchmark.errors import BranchmarkError
+from branchmark.execution.inspect.log import is_log
 from branchmark.formats import count, shorten
 from branchmark.model.test import TYPE_NAMES
 from branchmark.store.tables.testsets import TestSet
@@ -22,6 +23,7 @@ from pages.widgets.elements.markup import show
 from pages.widgets.elements.text import md, message
 from pages.widgets.shell.links import go
 from pages.widgets.shell.shell import explained, notify, show_error
+from pages.widgets.test_sets.import_log import log_form
 from pages.widgets.test_sets.test_table import test_table
 
 MAIN_FIELDS = {"prompt": "Prompt", "expected": "Expected answer", "behavior": "Behavior", "id": "Id"}
@@ -43,11 +45,15 @@ _STATE, _ROUND = "import", "import round"
 
 def import_form(actor: Actor, into: TestSet | None = None) -> bool:
     """Whether a file is being previewed."""
-    uploaded = st.file_uploader("Upload tests", list(EXTENSIONS), key=f"upload {st.session_state.get(_ROUND, 0)}")
+    kinds = [*EXTENSIONS, "eval"]
+    uploaded = st.file_uploader("Upload tests", kinds, key=f"upload {st.session_state.get(_ROUND, 0)}")
     if uploaded is None:
         st.session_state.pop(_STATE, None)
         return False
     file = Upload(uploaded.name, uploaded.getvalue())
+    if is_log(file.name, file.data):
+        log_form(actor, file, uploaded.file_id, into.name if into else None)
+        return True
     if st.session_state.get(_STATE, {}).get("file") != uploaded.file_id:
         st.session_state[_STATE] = {"file": uploaded.file_id, "mappings": {}}
     state: dict[str, Any] = st.session_state[_STATE]

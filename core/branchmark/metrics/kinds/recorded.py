@@ -10,6 +10,7 @@ from branchmark.formats import shorten
 from branchmark.metrics.base import Case, Metric, MetricError, Need, Score
 from branchmark.model.base import Name
 
+_LONGEST_REASON = 10_000
 _VERDICTS = {
     **dict.fromkeys(("true", "yes", "y", "pass", "passed", "correct", "c", "success", "wahr", "vrai"), True),
     **dict.fromkeys(("false", "no", "n", "fail", "failed", "incorrect", "i", "failure", "falsch", "faux"), False),
@@ -34,6 +35,10 @@ class Recorded(Metric):
     """The top of the scale, which is best."""
     threshold: float | None = None
     """The lowest number that passes. By default only the highest score does."""
+    reason_column: Name | None = None
+    """The column that says why, if there is one."""
+    scored_with: str = ""
+    """What made the scores, such as a judge's model. Two runs are scored alike only where it is the same."""
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
@@ -51,11 +56,13 @@ class Recorded(Metric):
 
     @property
     def variables(self) -> set[str]:
-        return {self.column}
+        return {self.column, self.reason_column or self.column}
 
     async def score(self, case: Case) -> Score:
         if (score := self.read(case.test.vars.get(self.column))) is None:
             raise MetricError(f"This test has no value in the column {self.column!r}.")
+        if why := case.test.vars.get(self.reason_column or ""):
+            score.reason = f"{score.reason} {str(why)[:_LONGEST_REASON]}"
         return score
 
     def read(self, cell: Any) -> Score | None:

@@ -1,0 +1,1 @@
+"""Inspect's logs, as tests whose transcripts and recorded scores the executor then scores."""
