@@ -81,7 +81,7 @@ def test_an_assertion_gives_promptfoos_verdicts(assertion, passing, failing):
         (entry("contains-any", ["a", ""]), "an empty item"),
         (entry("contains-any", ["file://words.txt"]), "reads a file"),
         (entry("contains", {"a": 1}), "must be text"),
-        (entry("llm-rubric", "Is polite", threshold=0.8), "`threshold` of the assertion `llm-rubric`"),
+        (entry("not-llm-rubric", "Is polite", threshold=0.8), "`threshold` of the assertion `llm-rubric`"),
         (entry("contains", "a", transform="output.trim()"), "`transform` has no counterpart"),
         (formatted("int32"), "format `int32`"),
         (entry("is-json", {"type": "string", "nullable": True}), "`nullable`"),

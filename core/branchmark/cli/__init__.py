@@ -18,6 +18,7 @@ COMMANDS = {
     "cancel": "runs:cancel",
     "compare": "analysis:compare",
     "config": "runs:config",
+    "convert": "convert:convert",
     "curves": "artifacts:curves",
     "db": "storage:db",
     "delete": "runs:delete",

@@ -26,6 +26,8 @@ _JUDGED = {
     "factuality": "Is the output free of any disagreement with this reference? It may say more, or less.",
     "model-graded-factuality": "Is the output free of any disagreement with this reference? It may say more, or less.",
 }
+# With a threshold, promptfoo's grader must both pass the output and score it high enough.
+_SCORED = "Give 0 if the output does not meet this requirement. Otherwise say how well it does, up to 1."
 _LISTS = {"contains-any", "icontains-any", "contains-all", "icontains-all"}
 _SUPPORTED = {
     *("equals", "contains", "icontains", "starts-with", "regex", "is-json", "contains-json", "levenshtein"),
@@ -156,8 +158,11 @@ def _equivalent(name: str, value: Any, threshold: float | None, negated: bool) -
         raise BadInput(f"The value of the assertion `{name}` must be text.")
     text = as_text(value)
     if name in _JUDGED:
-        if threshold is not None:
-            raise BadInput(f"The `threshold` of the assertion `{name}` has no counterpart: its judge says yes or no.")
+        if threshold and name == "llm-rubric" and not negated and 0 < threshold <= 1:
+            scale = {"min_score": 0, "max_score": 1, "threshold": threshold}
+            return "numeric_judge", {"rubric": as_plain_rubric(f"{_SCORED}\n\n{text}"), **scale}
+        if threshold:
+            raise BadInput(f"This `threshold` of the assertion `{name}` has no counterpart: its judge says yes or no.")
         rubric, passing = as_plain_rubric(f"{_JUDGED[name]}\n\n{text}"), "no" if negated else "yes"
         return "categorical_judge", {"rubric": rubric, "categories": ["yes", "no"], "passing": [passing]}
     if name == "regex":

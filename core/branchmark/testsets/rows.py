@@ -7,7 +7,7 @@ from branchmark.errors import BadInput
 from branchmark.model.chat import Message, ToolCallMessage
 from branchmark.model.test import Simulation, Test
 from branchmark.testsets import calls, cells
-from branchmark.testsets.checks import from_promptfoo, read_check, settle_promptfoo
+from branchmark.testsets.checks import from_promptfoo, metadata_list, read_check, settle_promptfoo
 from branchmark.testsets.columns import SIMULATION, ColumnMap, field_hint, map_columns, plain_name
 from branchmark.testsets.limits import MAX_TURNS
 from branchmark.testsets.options import add_options
@@ -297,8 +297,7 @@ def _fill_promptfoo(test: Test, extra: dict[str, Any], column: str, value: Any) 
     if name.startswith("__expected"):
         extra.setdefault("checks", []).append((column, cells.text(value)))
     elif name == "__metadata" and key.endswith("[]"):
-        items = re.split(r"(?<!\\),", cells.text(value))
-        test.metadata[key[:-2]] = [item.strip().replace("\\,", ",") for item in items]
+        test.metadata[key[:-2]] = metadata_list(cells.text(value))
     elif name in ("__metadata", "__description", "__metric"):
         test.metadata[key or name[2:]] = value
     elif name == "__provideroutput":

@@ -1,0 +1,67 @@
+"""promptfoo's HTTP provider as our `http` preset."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from branchmark.metrics.promptfoo import VARIABLE
+from branchmark.model.endpoint import REQUEST_NAMES
+from branchmark.promptfoo.losses import Lost, require_known
+from branchmark.promptfoo.nunjucks import as_jinja
+from branchmark.promptfoo.source import Source
+
+_PATH = re.compile(r"""json((?:\??\.[A-Za-z_]\w*|\[\d+\]|\[["'][\w -]+["']\])*);?""")
+
+
+def http_endpoint(source: Source, config: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The endpoint's fields, and the body as promptfoo has it. `config` has neither the address nor the headers."""
+    method = str(config.pop("method", "GET")).upper()
+    parser = str(config.pop("transformResponse", None) or config.pop("responseParser", "json")).strip()
+    body = config.pop("queryParams" if method == "GET" else "body", None)
+    require_known(config, ("maxRetries",), "config.")
+    if not (path := _PATH.fullmatch(parser)):
+        raise Lost("Its `transformResponse` is code, and only a path such as json.answer is carried over")
+    with suppress(ValueError, TypeError, RecursionError):
+        body = json.loads(body)
+    if not isinstance(body, dict | list):
+        raise Lost("Its `body` is not JSON" if body else f"It has no `{'queryParams' if method == 'GET' else 'body'}`")
+    endpoint = {"preset": "http", **({} if method == "POST" else {"method": method}), "body": _ours(source, body)}
+    return endpoint | ({"response": {"output": "$" + path[1].replace("?.", ".")}} if path[1] else {}), body
+
+
+def _ours(source: Source, body: Any) -> Any:
+    if isinstance(body, dict):
+        return {key: _ours(source, value) for key, value in body.items()}
+    if isinstance(body, list):
+        return [_ours(source, value) for value in body]
+    if not isinstance(body, str):
+        return body
+    if not source.nunjucks.names(body):
+        return source.fixed(body)
+
+    def placeholder(found: re.Match[str]) -> str:
+        name = f"vars.{found[1]}" if found[1] in REQUEST_NAMES - {"prompt"} else found[1]
+        is_alone = found[0] == body and name != "prompt"  # it would keep its type, and promptfoo sends text
+        return f"{{{{ {name}{' | string' * is_alone} }}}}"
+
+    return VARIABLE.sub(placeholder, as_jinja(body))
+
+
+def with_messages(body: Any) -> Any:
+    """Where the prompt is a chat, promptfoo sends its messages in place of a lone placeholder."""
+    if isinstance(body, dict):
+        return {key: with_messages(value) for key, value in body.items()}
+    return "{{ messages }}" if body == "{{ prompt }}" else body
+
+
+def sent_body(source: Source, body: Any, values: dict[str, Any]) -> Any:
+    """What promptfoo sends: a text that comes to be a JSON object or list is parsed."""
+    if isinstance(body, dict):
+        return {key: sent_body(source, value, values) for key, value in body.items()}
+    if isinstance(body, list):
+        return [sent_body(source, value, values) for value in body]
+    if isinstance(body, str) and (body := source.nunjucks.render(body, values)).lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(body)
+    return body

@@ -1,0 +1,86 @@
+"""The parameters that promptfoo sends for a provider's `config`, its own defaults included."""
+
+import re
+from typing import Any
+
+from branchmark.promptfoo.losses import Lost, as_mapping, require_known
+
+DEFAULTS = {"temperature": 0, "max_tokens": 1024}
+
+_NO_DEFAULT = {"deepseek": "max_tokens", "mistral": "temperature"}
+_REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[56])")
+_NO_SAMPLING = re.compile(r"claude-(opus-4-[7-9]|([a-z]+-)?[5-9]\b)")
+_SHARED = ("temperature", "top_p", "user", "metadata", "store", "service_tier", "prompt_cache_key")
+_CHAT = (
+    *(*_SHARED, "seed", "stop", "presence_penalty", "frequency_penalty", "response_format"),
+    *("max_tokens", "max_completion_tokens", "reasoning_effort", "verbosity"),
+)
+_RESPONSES = (*_SHARED, "max_output_tokens", "reasoning", "truncation")
+_ANTHROPIC = ("temperature", "top_p", "top_k", "max_tokens", "stop_sequences", "metadata", "service_tier", "thinking")
+_RENAMED = {
+    "google": {"temperature": "temperature", "topP": "top_p", "maxOutputTokens": "max_tokens", "stopSequences": "stop"},
+    "ollama": {name: name for name in ("temperature", "top_p", "seed", "stop")} | {"num_predict": "max_tokens"},
+}
+
+
+def parameters(vendor: str, preset: str, model: str, config: dict[str, Any]) -> dict[str, Any]:
+    if "tools" in config or "functions" in config:
+        raise Lost("It has tools, whose calls promptfoo's assertions read as the output's text. Use `expected_calls`")
+    config.pop("maxRetries", None)
+    thinks = as_mapping(config.get("thinking"), "`thinking`").get("type") not in (None, "disabled")
+    if config.pop("showThinking", thinks):
+        raise Lost("Its assertions read the model's thinking too, and here only the answer. Set `showThinking: false`")
+    extra = as_mapping(config.pop("extra_body" if preset == "anthropic" else "passthrough", None), "`passthrough`")
+    require_known(extra, extra.keys() - {"tools", "functions"}, "passthrough.")
+    defaults = {} if config.pop("omitDefaults", False) else _without(DEFAULTS, _NO_DEFAULT.get(vendor, ""))
+    if renamed := _RENAMED.get(vendor):
+        require_known(config | extra, renamed, "config.")
+        return {renamed[key]: value for key, value in config.items()}
+    if preset == "anthropic":
+        return _anthropic(model, config, thinks) | extra
+    return (_responses if preset == "responses" else _chat)(model, config, defaults) | extra
+
+
+def _chat(model: str, config: dict[str, Any], defaults: dict[str, int]) -> dict[str, Any]:
+    require_known(config, _CHAT, "config.")
+    if _REASONS.search(model):
+        return _without(config, "max_tokens", *_unsent_sampling(model, config.get("reasoning_effort")))
+    unsent = ["max_completion_tokens", "verbosity"] + ["reasoning_effort"] * ("gpt-oss" not in model)
+    return _without(defaults | config, *unsent)
+
+
+def _responses(model: str, config: dict[str, Any], defaults: dict[str, int]) -> dict[str, Any]:
+    shape = as_mapping(config.pop("response_format", None), "`response_format`")
+    effort, verbosity = config.pop("reasoning_effort", None), config.pop("verbosity", None)
+    require_known(config, _RESPONSES, "config.")
+    text: dict[str, Any] = {"verbosity": verbosity} if verbosity else {}
+    if shape.get("type") == "json_schema":
+        named = shape | as_mapping(shape.get("json_schema"), "`json_schema`")
+        schema = {"name": named.get("name", "response_schema"), "schema": named.get("schema"), "strict": True}
+        text["format"] = {"type": "json_schema", **schema}
+    elif shape:
+        text["format"] = {"type": shape.get("type")}
+    config |= {"text": text} if text else {}
+    if not _REASONS.search(model):
+        return {key.replace("max_", "max_output_"): value for key, value in defaults.items()} | config
+    reasoning = ({"effort": effort} if effort else {}) | as_mapping(config.get("reasoning"), "`reasoning`")
+    effort = reasoning.get("effort")
+    unsent = [*_unsent_sampling(model, effort), *(["top_p"] if effort not in (None, "none") else [])]
+    return _without(config | ({"reasoning": reasoning} if reasoning else {}), *unsent)
+
+
+def _unsent_sampling(model: str, effort: object) -> list[str]:
+    if "gpt-6" in model:
+        return [] if effort == "none" else ["temperature", "top_p"]
+    return ["temperature"]
+
+
+def _anthropic(model: str, config: dict[str, Any], thinks: bool) -> dict[str, Any]:
+    require_known(config, _ANTHROPIC, "config.")
+    if _NO_SAMPLING.search(model) or thinks:  # our own `max_tokens` leaves them room to think
+        return _without(config, "temperature", "top_k", "top_p")
+    return _without(DEFAULTS | config, *(["temperature"] if "top_p" in config else []))
+
+
+def _without(params: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if name not in names}
