@@ -148,6 +148,11 @@ SOURCES = config(
     "words/data.yaml": "n: [1.0, 2]",
     "words/vars.yaml": {"say": "filed"},
     "more/a.yaml": [{"description": "from the config's folder: pass", "vars": {"say": "file://words/2.txt"}}],
+    "more/c.yaml": [
+        {"description": "untrimmed value: fail", "vars": {"say": "two."}, "assert": [has("file://words/1.txt")]},
+        {"description": "value in a set: pass", "vars": {"say": "x"}, "assert": [group(has("file://own.txt"))]},
+    ],
+    "own.txt": "{{ say }}",
     "more/b.json": [{"description": "json: fail", "vars": {"say": 1.5}, "assert": [has("1.50")]}],
     "more/lines.jsonl": json.dumps({"description": "jsonl: pass", "vars": {"say": True}, "assert": [has("true")]}),
     "more/rows.csv": (
@@ -214,6 +219,14 @@ PROVIDERS = config(
         *(
             model(f"{name}:{name}-model")
             for name in ("openrouter", "groq", "togetherai", "deepseek", "xai", "cerebras")
+        ),
+        *(
+            model(f"anthropic:claude-{name}", apiBaseUrl="{{ env.MOCK_ROOT }}", showThinking=False, **settings)
+            for name, settings in {
+                "sonnet-5": {"temperature": 0.5},
+                "opus-4-7": {},
+                "opus-4-5": {"thinking": {"type": "enabled", "budget_tokens": 3000}, "top_p": 0.5},
+            }.items()
         ),
         model("mistral:mistral-small-latest"),
         {

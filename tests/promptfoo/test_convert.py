@@ -45,7 +45,7 @@ def http(**settings):
     return {"id": "http", "config": body | settings}
 
 
-@pytest.mark.parametrize(("suite", "results"), [("assertions", 78), ("sources", 28)])
+@pytest.mark.parametrize(("suite", "results"), [("assertions", 78), ("sources", 30)])
 def test_a_converted_config_runs_to_promptfoos_verdicts(suite, results, cli):
     write(SUITES[suite])
     verdicts = our_verdicts(cli)

@@ -110,6 +110,7 @@ class Assertions:
         if why := _OTHER_VERDICT.get(entry["type"]):
             raise Lost(f"`{entry['type']}` {why}")
         require_known(entry, _KEYS)
+        judge = self._judged(case, entry, place) if is_judged(kind) else {}
         given = {key: entry[key] for key in ("type", "value", "threshold") if key in entry}
         if "value" in given:
             given["value"] = self._value(given["value"], case)
@@ -120,8 +121,7 @@ class Assertions:
             check = _defined(orjson.dumps(given))
         except BadInput as error:
             raise Lost(error) from None
-        config = check.config | (self._judged(case, entry, place) if is_judged(kind) else {})
-        return check.model_copy(update={"name": self._name(case, entry), "config": config})
+        return check.model_copy(update={"name": self._name(case, entry), "config": check.config | judge})
 
     def _name(self, case: Case, entry: dict[str, Any]) -> str:
         name = self._source.nunjucks.render(as_text(entry.get("metric")), case.vars)

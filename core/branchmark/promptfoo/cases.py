@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -74,7 +75,7 @@ def _default(source: Source) -> Case:
     given = source.config.get("defaultTest")
     try:
         if isinstance(given, str):
-            given = source.folder.config(source.find(given)[0])
+            given = _with_values(source, source.folder.config(source.find(given)[0]))
         return _case(source, given, "defaultTest", None)
     except Lost as reason:
         raise BadInput(f"defaultTest: {reason}.") from None
@@ -89,11 +90,11 @@ def _cases(source: Source, given: Any, place: str) -> list[Case]:
                 require_plain_file(entry["path"])
                 require_known(entry, ("path",))
                 entry = entry["path"]
-            cases += _in_files(source, entry) if isinstance(entry, str) else [_case(source, entry, where, None)]
+            cases += _in_files(source, entry, given) if isinstance(entry, str) else [_case(source, entry, where, None)]
     return cases
 
 
-def _in_files(source: Source, pattern: str) -> list[Case]:
+def _in_files(source: Source, pattern: str, among: Any) -> list[Case]:
     name, _, sheet = pattern.rpartition("#") if ".xlsx#" in pattern else (pattern, "", "")
     cases: list[Case] = []
     for path in source.find(name):
@@ -102,12 +103,24 @@ def _in_files(source: Source, pattern: str) -> list[Case]:
                 with source.losses.of("test", place):
                     cases.append(_row(row, place))
         elif path.suffix in (*DATA, ".jsonl"):
+            is_lone_json = path.suffix.startswith(".json") and not isinstance(among, list) and "*" not in name
             for index, entry in enumerate(as_list(source.folder.config(path))):
                 with source.losses.of("test", place := f"{source.folder.name(path)}[{index}]"):
-                    cases.append(_case(source, entry, place, path.parent))
+                    cases.append(_case(source, entry if is_lone_json else _with_values(source, entry), place, path.parent))
         else:
             raise BadInput(f"{path} is no file of tests. Those are YAML, JSON, JSONL, CSV or XLSX.")
     return cases
+
+
+def _with_values(source: Source, entry: Any) -> Any:
+    """In a file of tests, promptfoo reads an assertion's file with the test. Its text is then not trimmed."""
+    if not isinstance(entry, dict):
+        return entry
+    if isinstance(value := entry.get("value"), str | list):
+        with suppress(Lost):  # it is listed with its assertion
+            entry = entry | {"value": source.folder.loaded(value)}
+    inner = [_with_values(source, each) for each in as_list(entry.get("assert"))]
+    return entry | {"assert": inner} if inner else entry
 
 
 def _case(source: Source, entry: Any, place: str, base: Path | None) -> Case:
@@ -123,7 +136,8 @@ def _case(source: Source, entry: Any, place: str, base: Path | None) -> Case:
     if "threshold" in given:
         as_number(given["threshold"], f"{place}.threshold")
     asserts = placed_assertions(source, given.pop("assert", []), place)
-    options = as_mapping(given.pop("options", {}), f"{place}.options")
+    written = as_mapping(given.pop("options", {}), f"{place}.options")
+    options = {key: value for key, value in written.items() if value != ""}  # the default's then holds
     return Case(place, as_mapping(variables, f"{place}.vars"), asserts, options, metadata, given)
 
 

@@ -72,8 +72,9 @@ class Folder:
     def rows(self, path: Path, sheet: str | None = None) -> list[tuple[str, dict[str, Any]]]:
         """Of a CSV file or a workbook, each with its place."""
         self.read.add(path.resolve())
-        hints = HeaderHints(["__expected", "__expected1", "__description", "label"])
-        table, rows = open_table(read_file(path), hints, sheet), []
+        if path.suffix == ".csv":
+            self.text(path)  # for its message on a code page
+        table, rows = open_table(read_file(path), HeaderHints(row=1), sheet), []
         for number, row in table.rows():
             place = f"{self.name(path)} {table.unit} {number}"
             if isinstance(row, BadRow):

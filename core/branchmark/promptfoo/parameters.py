@@ -3,13 +3,14 @@
 import re
 from typing import Any
 
-from branchmark.promptfoo.losses import Lost, as_mapping, require_known
+from branchmark.promptfoo.losses import Lost, as_mapping, as_number, require_known
 
 DEFAULTS = {"temperature": 0, "max_tokens": 1024}
 
 _NO_DEFAULT = {"deepseek": "max_tokens", "mistral": "temperature"}
 _REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[56])")
 _NO_SAMPLING = re.compile(r"claude-(opus-4-[7-9]|([a-z]+-)?[5-9]\b)")
+_THINKS_UNASKED = re.compile(r"claude-([a-z]+-)?[5-9]\b")
 _SHARED = ("temperature", "top_p", "user", "metadata", "store", "service_tier", "prompt_cache_key")
 _CHAT = (
     *(*_SHARED, "seed", "stop", "presence_penalty", "frequency_penalty", "response_format"),
@@ -77,9 +78,17 @@ def _unsent_sampling(model: str, effort: object) -> list[str]:
 
 def _anthropic(model: str, config: dict[str, Any], thinks: bool) -> dict[str, Any]:
     require_known(config, _ANTHROPIC, "config.")
-    if _NO_SAMPLING.search(model) or thinks:  # our own `max_tokens` leaves them room to think
-        return _without(config, "temperature", "top_k", "top_p")
-    return _without(DEFAULTS | config, *(["temperature"] if "top_p" in config else []))
+    params = DEFAULTS | ({"max_tokens": 2048} if thinks or _THINKS_UNASKED.search(model) else {}) | config
+    if _NO_SAMPLING.search(model):
+        return _without(params, "temperature", "top_k", "top_p")
+    if not thinks:
+        return _without(params, *(["temperature"] if "top_p" in config else []))
+    budget = int(as_number(config["thinking"].get("budget_tokens", 0), "`budget_tokens`"))
+    if as_number(params["max_tokens"], "`max_tokens`") <= budget:
+        params["max_tokens"] = budget + 1024
+    if "top_p" in params:
+        params["top_p"] = max(as_number(params["top_p"], "`top_p`"), 0.95)
+    return _without(params, "temperature", "top_k")
 
 
 def _without(params: dict[str, Any], *names: str) -> dict[str, Any]:
