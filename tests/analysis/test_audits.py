@@ -107,9 +107,13 @@ def test_repeats_are_drawn_test_by_test_and_a_resume_joins_the_sample(actor, end
 
 def test_a_copy_or_a_rescore_is_no_way_to_draw_again(actor):
     run = marked(actor, "+-" * 30)
-    early = duplicate(actor, run.id)
+    early = branchmark.rescore(duplicate(actor, run.id).id, metrics=["regex:yes$"])
     found = audited(actor, run, lambda n: n % 2 == 0, size=20)
     assert branchmark.audit(early, 20).correction == found.correction
+    branchmark.review(run, found.sample[0].test_id, undo=True)
+    assert branchmark.audit(early).waiting == found.sample[:1]
+    give(actor, run, found.sample[:1], lambda n: n % 2 == 0)
+    assert branchmark.get_run(early.id).corrected_score == found.corrected_score
     again, copy = branchmark.rescore(run, metrics=["regex:yes"]), duplicate(actor, run.id)
     assert branchmark.compare(run, copy).corrected is None
     delete_runs(actor, [run.id])

@@ -61,6 +61,8 @@ class AuditReport(Value):
             lines[0] += f" The next batch counts once it is whole, and lacks {self.needed:,}."
         return "\n".join([*lines, self.correction.sentence(self.metric)] if self.correction else lines)
 
+    __str__ = __repr__
+
 
 class Unreviewed(Sampled):
     """What a reviewer needs, and nothing that a metric said."""

@@ -15,7 +15,7 @@ from branchmark.errors import BadInput, Conflict, Forbidden, NotFound, validatin
 from branchmark.model.base import Value
 from branchmark.model.metric import Verdict
 from branchmark.runs.audits import Place as Place
-from branchmark.runs.audits import correct, is_drawn
+from branchmark.runs.audits import correct, is_drawn, withdraw
 from branchmark.runs.find import find_run
 from branchmark.runs.results import with_tests
 from branchmark.store.tables.reviews import Review, ReviewVerdict
@@ -108,9 +108,10 @@ def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None
         latest = _latest(session, run, place, seen)
         if latest is None:
             raise NotFound("The result has no review to undo.")
-        session.delete(latest)
         if latest.sampled:
-            correct(session, run)
+            withdraw(session, run, latest)
+        else:
+            session.delete(latest)
 
 
 @public()

@@ -7,12 +7,12 @@ reviewer's choice, such as the easy results or the failures, and no longer a ran
 import heapq
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlmodel import Session, col
 
 from branchmark.lineage.corrected import Audited, Checked, corrected_rate
@@ -23,6 +23,7 @@ from branchmark.store.tables.reviews import Audit, Correction, Review
 from branchmark.store.tables.runs import ResultRow, Run
 
 BATCH = 50  # a size that was asked for ends a batch too
+SAME_OUTPUTS = ("replicate", "rescore")
 VERSION = 1  # of the stored arrays
 
 Place = tuple[int, int]  # a result's position and repeat
@@ -76,10 +77,8 @@ def load_sample(session: Session, run: Run) -> Sample | None:
 
 
 def is_drawn(session: Session, run: Run, place: Place) -> bool:
-    if (audit := session.get(Audit, run.id)) is None:
-        return False
-    arrays = unpack(audit.arrays, version=VERSION)
-    return place in zip(arrays["positions"], arrays["repeats"], strict=True)
+    audit = session.get(Audit, run.id)
+    return audit is not None and place in _places(audit)
 
 
 def draw(session: Session, run: Run, size: int | None = None) -> None:
@@ -94,18 +93,20 @@ def draw(session: Session, run: Run, size: int | None = None) -> None:
     own = own or Audit(run_id=run.id, seed=inherited[0].seed if inherited else [run, *originals][-1].id, sizes=[])
     own.sizes = sorted(sizes)
     own.arrays = _packed_sample(session, run, own.seed, max(sizes))
-    line = [run, *originals]
+    line, places = [run, *originals], set(_places(own))
     for audit in inherited:
         since = line[: [each.id for each in line].index(audit.run_id)]
-        if _take_reviews(session, run, audit.run_id):
-            own.reviews_alone |= audit.reviews_alone or any(each.source == "rescore" for each in since)
+        taken = _take_reviews(session, run, audit.run_id, places)
+        scored_at = [each.created_at for each in since if each.source == "rescore"]
+        own.reviews_alone |= audit.reviews_alone or any(one.created_at < at for one in taken for at in scored_at)
     session.add(own)
     correct(session, run)
 
 
 def correct(session: Session, run: Run) -> None:
-    """Call after any change of a sampled review."""
+    """Call after any change of a sampled review. The run's copies and re-scores follow it."""
     session.flush()
+    before = run.correction
     sample = load_sample(session, run) if run.status in SCORED else None
     if sample and (audited := sample.audited()).checked:
         rate, interval = corrected_rate(audited)
@@ -113,11 +114,34 @@ def correct(session: Session, run: Run) -> None:
         run.correction = Correction(rate=rate, interval=interval, reviews=len(audited.checked), disputed=disputed)
     else:
         run.correction = None
+    for copy in _copies(session, run) if run.correction != before else ():
+        if copy.status in SCORED:
+            draw(session, copy)
+
+
+def withdraw(session: Session, run: Run, review: Review) -> None:
+    """Deletes a sampled review, also where a copy or a re-score has taken it over."""
+    same = ("position", "repeat", "created_by", "created_at")
+    where = (getattr(Review, name) == getattr(review, name) for name in same)
+    for stored in session.scalars(select(Review).where(col(Review.run_id) == run.id, *where)).all():
+        session.delete(stored)
+    for copy in _copies(session, run):
+        withdraw(session, copy, review)
+    correct(session, run)
+
+
+def _places(audit: Audit) -> Iterator[Place]:
+    arrays = unpack(audit.arrays, version=VERSION)
+    return zip(arrays["positions"], arrays["repeats"], strict=True)
+
+
+def _copies(session: Session, run: Run) -> Sequence[Run]:
+    return session.scalars(select(Run).where(col(Run.parent_id) == run.id, col(Run.source).in_(SAME_OUTPUTS))).all()
 
 
 def _originals(session: Session, run: Run) -> Iterator[Run]:
     """The runs whose outputs these are, nearest first."""
-    while run.source in ("replicate", "rescore") and run.parent_id:
+    while run.source in SAME_OUTPUTS and run.parent_id:
         run = session.get_one(Run, run.parent_id)
         yield run
 
@@ -155,15 +179,16 @@ def _sampled_reviews(session: Session, run_id: str) -> dict[Place, list[Review]]
     return dict(found)
 
 
-def _take_reviews(session: Session, run: Run, original_id: str) -> bool:
-    """Copies those that the run lacks, so that they outlive the original. Returns whether there were any."""
-    own = _sampled_reviews(session, run.id)
-    place = (col(Review.position), col(Review.repeat))
-    latest = select(*place, func.max(Review.number)).where(col(Review.run_id) == run.id).group_by(*place)
-    numbers = {(position, repeat): number for position, repeat, number in session.connection().execute(latest)}
-    lacking = {at: reviews for at, reviews in _sampled_reviews(session, original_id).items() if at not in own}
-    for at, reviews in lacking.items():
-        for number, review in enumerate(reviews, numbers.get(at, 0) + 1):
-            session.add(Review(**review.model_dump(exclude={"run_id", "number"}), run_id=run.id, number=number))
+def _take_reviews(session: Session, run: Run, original_id: str, places: set[Place]) -> list[Review]:
+    """Copies those that the run's sample lacks, so that they outlive the original."""
+    own = session.scalars(select(Review).where(col(Review.run_id) == run.id).order_by(col(Review.number))).all()
+    numbers = {(one.position, one.repeat): one.number for one in own}
+    held = {(one.position, one.repeat, one.created_at) for one in own}
+    taken = []
+    for place, reviews in _sampled_reviews(session, original_id).items():
+        lacking = [review for review in reviews if place in places and (*place, review.created_at) not in held]
+        for number, review in enumerate(lacking, numbers.get(place, 0) + 1):
+            taken.append(Review(**review.model_dump(exclude={"run_id", "number"}), run_id=run.id, number=number))
+    session.add_all(taken)
     session.flush()
-    return bool(lacking)
+    return taken
