@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from sqlmodel import Session
 
-from branchmark.analysis.parts import NumberShift, number_shift, part_scores, shared_parts
+from branchmark.analysis.parts import NumberShift, number_shift, part_scores, shared_numbers, shared_parts
 from branchmark.analysis.tool_use import ToolShift, shared_use, tool_shifts
 from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.paired import ROUNDING, Outcome, Outcomes, gains_of, pair, paired_delta, picked
@@ -129,8 +129,8 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
         applied = {outcome: tests for outcome, tests in outcomes.items() if outcome[0] or outcome[3]}
         (parts[name] if section == "parts" else shifts[section]).append(shift_of(part or name, applied))
     numbers: dict[str, list[NumberShift]] = defaultdict(list)
-    for name, part, olds, news in shared_parts(_parent_names(alike), was.numbers, now.numbers):
-        if shift := number_shift(part, pairs, olds.by_test(len(before)), news.by_test(len(after))):
+    for name, part, old, new in shared_numbers(_parent_names(alike), was, now):
+        if shift := number_shift(part, pairs, old, new):
             numbers[name].append(shift)
     old_measures, new_measures = _measures(was, pairs.old), _measures(now, pairs.new)
     measures = {name: Measure(before=old, after=new_measures[name]) for name, old in old_measures.items()}

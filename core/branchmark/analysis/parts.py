@@ -7,7 +7,7 @@ from operator import add, sub
 
 from branchmark.lineage.paired import Pairs
 from branchmark.model.base import Value
-from branchmark.model.scores import Readings, Scores, part_key, split_part_key
+from branchmark.model.scores import OWN_NUMBER, BreakdownScores, Readings, Scores, part_key, split_part_key
 from branchmark.stats import Interval
 
 
@@ -31,6 +31,23 @@ def shared_parts(
         metric, part = split_part_key(key)
         if metric in names and (before := parent.get(part_key(names[metric], part))):
             yield metric, part, before, after
+
+
+def shared_numbers(
+    names: Mapping[str, str], parent: BreakdownScores, child: BreakdownScores
+) -> Iterator[tuple[str, str, Scores, Scores]]:
+    """As `shared_parts`. A count that is 0 or 1 in every test of one run is among that run's shares."""
+    for metric, part, olds, news in shared_parts(names, parent.numbers, child.numbers):
+        yield metric, part, olds.by_test(len(parent.label_of)), news.by_test(len(child.label_of))
+    for metric, former in names.items():
+        sides = ((parent, former), (child, metric))
+        plain = [run.numbers.get(part_key(name, OWN_NUMBER)) for run, name in sides]
+        before, after = (
+            own.by_test(len(run.label_of)) if own else run.values.get(name) or run.rates.get(name)
+            for own, (run, name) in zip(plain, sides, strict=True)
+        )
+        if plain.count(None) == 1 and before and after:
+            yield metric, OWN_NUMBER, before, after
 
 
 def part_scores(readings: Readings, run: Scores) -> Scores:

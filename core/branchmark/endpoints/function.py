@@ -158,14 +158,17 @@ def describe_function(fn: Callable[..., Any]) -> FunctionRef:
         bound.append(to_jsonable_python([fn.args, fn.keywords], fallback=lambda value: type(value).__name__))
         fn = fn.func
     subject: Any = inspect.unwrap(fn) if inspect.isroutine(fn) or inspect.isclass(fn) else type(fn)
+    digest = hashlib.sha256(f"{source_of(subject)}{bound or ''}".encode(errors="replace")).hexdigest()
+    return FunctionRef(name=subject.__name__, source_hash=digest[:12], values_hash=values_hash(given, subject))
+
+
+def source_of(subject: Any) -> str:
     try:
-        source = inspect.getsource(subject)
+        return inspect.getsource(subject)
     except (OSError, TypeError):  # typed at a prompt, or built in
         code = getattr(subject, "__code__", None)
         constants = [each for each in code.co_consts if isinstance(each, str | int | float)] if code else []
-        source = repr((code.co_code, code.co_names, constants)) if code else subject.__qualname__
-    digest = hashlib.sha256(f"{source}{bound or ''}".encode(errors="replace")).hexdigest()
-    return FunctionRef(name=subject.__name__, source_hash=digest[:12], values_hash=values_hash(given, subject))
+        return repr((code.co_code, code.co_names, constants)) if code else str(subject.__qualname__)
 
 
 def _run(bound: Callable[[], Any]) -> tuple[Any, float]:

@@ -42,6 +42,8 @@ def price_list(snapshot: Snapshot, endpoints: Mapping[str | None, EndpointRef]) 
 def require_prices(snapshot: Snapshot, endpoints: Mapping[str | None, EndpointRef]) -> None:
     if snapshot.function and not snapshot.rescored:
         raise BadInput(f"A budget cannot be kept, as the cost of {snapshot.answered_by} is not known.")
+    if own := [metric.name for metric in snapshot.metrics.definitions if metric.config.get("calls_model")]:
+        raise BadInput(f"A budget cannot be kept, as the metric {own[0]!r} calls a model of its own.")
     for ref, model in models_called(snapshot, endpoints):
         if not prices_for(ref.config, model, snapshot.params if ref is endpoints.get(None) else {}):
             which = f"{name!r} on " if (name := model or ref.config.model) else ""

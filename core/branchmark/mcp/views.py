@@ -86,7 +86,7 @@ def _failure(result: Result, parted: partings.Parted | None) -> View:
         "reused": True if reply and reply.reused_from else None,
         "verdict": result.verdict,
         "error": _cut(result.error or "") or None,
-        "failed_metrics": {one.name: _cut(one.error or one.reason) for one in result.metrics if not one.passed},
+        "failed_metrics": {one.name: _cut(one.error or one.reason) for one in result.metrics if one.fell_short},
         "steps": _steps(reply or result.fragment),
         "against_parent": parted and parted.model_dump(),
     }

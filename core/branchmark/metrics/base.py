@@ -39,8 +39,8 @@ class MetricError(Exception):
 
 @dataclass(slots=True)
 class Score:
-    passed: bool
-    value: float  # 0..1, and 1 is best
+    passed: bool | None  # None for a report-only metric's plain numbers
+    value: float | None  # 0..1, and 1 is best; or such a number
     reason: str = ""
     label: str | None = None  # the class that the answer names
     parts: Parts | None = None
@@ -60,6 +60,7 @@ class ScoringContext:
     judges: dict[int, "JudgeModel"]  # those asked so far, shared by all metrics of the run
     function: Callable[..., Any] | None  # the one that the program passed for this metric
     classes: tuple[str, ...] = ()  # that the run's tests expect
+    decides: bool = True  # whether this metric is part of a verdict or of the score
 
 
 @dataclass(slots=True)

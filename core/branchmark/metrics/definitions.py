@@ -2,7 +2,7 @@
 
 from branchmark.errors import BadInput, validating
 from branchmark.formats import shorten
-from branchmark.metrics.installed import OPTIONS, installed_metrics, load_installed
+from branchmark.metrics.installed import installed_metrics, load_installed, options_of
 from branchmark.metrics.kinds import build, kind_named
 from branchmark.metrics.rubrics import RUBRICS
 from branchmark.model.base import MAX_NAME
@@ -48,5 +48,5 @@ def from_shorthand(text: str) -> MetricDef | None:
 
 def installed_function(name: str) -> MetricDef:
     """The definition of an entry point, with the options that its function gives."""
-    options = {key: value for key, value in getattr(load_installed(name), OPTIONS, {}).items() if key != "name"}
+    options = {key: value for key, value in options_of(load_installed(name)).items() if key != "name"}
     return define(name, "python", entry_point=name, **options)

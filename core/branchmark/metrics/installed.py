@@ -20,6 +20,13 @@ def installed_metrics() -> dict[str, "EntryPoint"]:
     return {point.name: point for point in entry_points(group=GROUP)}
 
 
+def options_of(fn: object) -> dict[str, Any]:
+    """Those that `@branchmark.metric` gave it, over those that a library's metric has by itself."""
+    from branchmark.metrics.libraries import adapter_for
+
+    return (adapter.options() if (adapter := adapter_for(fn)) else {}) | dict(getattr(fn, OPTIONS, {}))
+
+
 def load_installed(name: str) -> Callable[..., Any]:
     """Only what someone installed on this machine can be named, so a name from a browser runs no code of its own."""
     point = installed_metrics().get(name)
@@ -29,6 +36,8 @@ def load_installed(name: str) -> Callable[..., Any]:
         loaded: Callable[..., Any] = point.load()
     except Exception as error:
         raise BadInput(f"The installed metric {name!r} cannot be loaded: {type(error).__name__}: {error}") from None
-    if not callable(loaded):
+    from branchmark.metrics.libraries import is_metric
+
+    if not is_metric(loaded):
         raise BadInput(f"The installed metric {name!r} is not a function.")
     return loaded

@@ -4,7 +4,11 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
+
+from branchmark.metrics.base import MetricError
+from branchmark.model.spec import MAX_CONCURRENCY
 
 QUICK_SECONDS = 0.005  # for which a metric may hold up the event loop
 
@@ -19,6 +23,23 @@ async def in_thread(work: Callable[[], T]) -> T:
     if hasattr(_local, "in_pool"):  # waiting for itself would never end
         return work()
     return await asyncio.get_running_loop().run_in_executor(_pool, work)
+
+
+async def in_own_thread(work: Callable[[], T]) -> T:
+    """For the user's code, which may wait for a model. asyncio's own few threads would then set the run's pace."""
+
+    def guarded() -> T:
+        try:
+            return work()
+        except (StopIteration, SystemExit) as error:  # a future cannot carry one, and the other would end the run
+            raise MetricError(f"It raised {error!r}.") from None
+
+    return await asyncio.get_running_loop().run_in_executor(_own_threads(), guarded)
+
+
+@cache
+def _own_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MAX_CONCURRENCY, "metric")
 
 
 async def time_limited(work: Callable[[str, float], T], text: str, seconds: float) -> T:

@@ -15,6 +15,7 @@ Verdict = Literal["pass", "fail", "error"]
 # A score's named values, such as whether each field matched. A report-only metric's floats are plain numbers, of any
 # size and with no direction. All others are shares: 0..1, and 1 is best.
 Parts = dict[str, bool | float]
+MAX_NUMBER = 1e100  # of a plain number, so that sums of its squares stay finite
 LABEL = "label"  # the kind of metric that reads a class
 
 
@@ -95,7 +96,7 @@ class ResolvedMetrics(Value):
 
 @dataclass(slots=True)
 class MetricResult:
-    """Either `passed` and `value`, or `error`."""
+    """Either `passed` and `value`, or `error`. A report-only metric's plain number, or its parts, have no `passed`."""
 
     name: str
     passed: bool | None = None
@@ -105,6 +106,11 @@ class MetricResult:
     report_only: bool = False
     label: str | None = None  # the class that the answer names, for a `label` metric
     parts: Parts | None = None
+
+    @property
+    def fell_short(self) -> bool:
+        """It failed, or could not be computed."""
+        return self.passed is False or self.error is not None
 
 
 def verdict_of(metrics: Iterable[MetricResult]) -> Verdict:

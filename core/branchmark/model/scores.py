@@ -115,6 +115,9 @@ _GROUPS: dict[str, Any] = {"rates": Scores, "values": Scores, "measures": Readin
 _GROUPS |= {"parts": Readings, "numbers": Readings}
 
 
+OWN_NUMBER = "value"  # the part as which a report-only metric's one plain number is kept
+
+
 def part_key(metric: str, part: str) -> str:
     return f"{metric}\n{part}"  # a metric's name holds no line break
 

@@ -2,13 +2,23 @@
 
 import math
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from branchmark.model.metric import Parts
 from branchmark.model.run import PartTally
-from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Label, Readings, Scores, part_key, split_part_key
+from branchmark.model.scores import (
+    OWN_CHECKS,
+    OWN_NUMBER,
+    BreakdownScores,
+    Label,
+    Readings,
+    Scores,
+    part_key,
+    split_part_key,
+)
 from branchmark.stats import wilson
 
 MAX_PARTS = 100  # of one metric. Where an object's keys are data, every test brings new ones.
@@ -23,11 +33,14 @@ class BreakdownBuilder:
         self._failed_calls: list[int] = []
         self._parts: dict[str, dict[str, Readings]] = defaultdict(lambda: defaultdict(Readings))
         self._numbers: set[tuple[str, str]] = set()
+        self.unjudged: Counter[str] = Counter()  # by metric: its results that are plain numbers, and have no verdict
 
     def add_result(self, index: int, metrics: list[dict[str, Any]], measures: Sequence[float | None]) -> None:
         for metric in metrics:
             rates, values = self._scores[metric["name"] if metric["name"] in self._metrics else OWN_CHECKS]
-            rates.count(index, metric.get("passed"))
+            rates.count(index, passed := metric.get("passed"))
+            if passed is None and metric.get("error") is None:
+                self.unjudged[metric["name"]] += 1
             values.count(index, metric.get("value"))
             if "parts" in metric and metric["name"] in self._metrics:
                 self._add_parts(index, metric["name"], metric["parts"], metric.get("report_only", False))
@@ -52,6 +65,10 @@ class BreakdownBuilder:
     def build(self) -> BreakdownScores:
         breakdown, timed = self._breakdown, self._breakdown.measures["latency"]
         for name, (rates, values) in self._scores.items():
+            if name in self.unjudged:  # so its values from 0 to 1 are plain numbers too
+                for index in compress(range(len(values)), values.scored):
+                    self._add_parts(index, name, {OWN_NUMBER: values.sums[index] / values.scored[index]}, True)
+                continue
             for index in self._failed_calls:
                 rates.count(index, None)
                 values.count(index, None)

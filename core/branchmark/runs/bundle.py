@@ -14,6 +14,7 @@ from sqlmodel import Session
 from branchmark.errors import BadInput, validating
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.chat import MAX_AMOUNT
+from branchmark.model.metric import MAX_NUMBER, MetricResult
 from branchmark.model.result import Result
 from branchmark.model.run import StopCause
 from branchmark.model.spec import MAX_CONCURRENCY, MAX_REPEATS, RunSpec, Snapshot
@@ -143,9 +144,13 @@ def _line(shape: Hashable, value: Any) -> bytes:
     return adapter(shape).dump_json(value, exclude_defaults=True) + b"\n"
 
 
+def _is_plain_number(metric: MetricResult) -> bool:
+    return metric.report_only and metric.passed is None and abs(metric.value or 0) < MAX_NUMBER
+
+
 def _is_sound(result: Result) -> bool:
     reply = result.reply or result.fragment
-    shares = [result.score, *(metric.value for metric in result.metrics)]
+    shares = [result.score, *(metric.value for metric in result.metrics if not _is_plain_number(metric))]
     amounts = [result.judge_cost, *((reply.latency, reply.first_token, reply.cost) if reply else ())]
     counts = [result.judge_input_tokens, result.judge_output_tokens]
     counts += (reply.input_tokens or 0, reply.output_tokens or 0) if reply else ()

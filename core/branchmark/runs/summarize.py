@@ -135,6 +135,10 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         vector.sums.append(math.fsum(scores))
     whole, breakdown = selection.tally(), builder.build()
     breakdown.tools = count_tools(session, run.id, vector, *where)
+    tallies = {kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()}
+    for name, numbers in builder.unjudged.items():
+        tally = tallies["metrics"][name]
+        tallies["metrics"][name] = Tally(tests=tally.tests, errors=tally.errors - numbers)
     summary = Summary(
         interval=None if whole.mean is None else wilson(whole.mean, len(selection.means)),
         tools=tool_totals(breakdown.tools, vector),
@@ -142,7 +146,7 @@ def summarize(session: Session, run: Run, *where: ColumnElement[bool]) -> Outcom
         flaky=selection.flaky,
         holdout_tests=held_out.tests,
         holdout_errors=held_out.errors,
-        **{kind: {name: count.tally() for name, count in counts.items()} for kind, counts in groups.items()},
+        **tallies,
         **_measures(session, run, where, breakdown.measures["latency"].values),
     ).model_copy(update=reuse_counts(session, run, snapshot, where))
     counted = sorted((*counts, tests) for counts, tests in repeat_counts.items()) or None

@@ -23,6 +23,7 @@ from branchmark.errors import BadInput, file_errors
 from branchmark.execution.code_files import Use, project_root
 from branchmark.execution.config import is_file
 from branchmark.formats import shorten
+from branchmark.metrics.libraries import is_metric
 from branchmark.model.captured.members import file_of, is_own
 from branchmark.store.database import home_folder
 
@@ -168,7 +169,7 @@ def _member(module: ModuleType, file: Path, name: str, use: Use) -> Any:
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
         has = f"It defines: {shorten(', '.join(own), 300)}." if own else "It defines no function."
         raise BadInput(f"{os.path.relpath(file)} has no {name}. {has}") from None
-    if isinstance(found, type) or not callable(found):
+    if isinstance(found, type) or not (is_metric if use[0] == "metric" else callable)(found):
         what = "a class" if isinstance(found, type) else f"of the type {type(found).__name__}"
         raise BadInput(f"{use[1]} is {what}, and the {use[0]} must be a function.")
     return found

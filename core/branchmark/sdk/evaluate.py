@@ -1,8 +1,9 @@
 """Evaluating from Python: a function, a stored endpoint or a column of outputs, against a file or a DataFrame."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Unpack
@@ -20,6 +21,7 @@ from branchmark.execution.config import TestsFile, is_file, looks_like_file
 from branchmark.execution.functions import Code
 from branchmark.formats import printable
 from branchmark.installs import require
+from branchmark.metrics.libraries import is_metric
 from branchmark.metrics.python import function_metric
 from branchmark.model.estimate import Estimate
 from branchmark.model.result import Result
@@ -53,7 +55,10 @@ class Evaluated(RunRecord):
         return self.summary.interval if self.summary else None
 
     def results(self, *, holdout: bool = False) -> "pd.DataFrame":
-        """A row for each test and repeat, with a column `metric:NAME` for each metric's value."""
+        """A row for each test and repeat, with a column `metric:NAME` for each metric's value.
+
+        Each of a metric's named parts has a column `metric:NAME:PART`.
+        """
         require("dataframes")
         import pandas as pd
 
@@ -61,11 +66,16 @@ class Evaluated(RunRecord):
             self._connection.call(export_results, self.id, "jsonl", file, holdout=holdout)
             file.seek(0)
             records = list(map(orjson.loads, file))
-        rows = [row | {f"metric:{metric['name']}": metric["value"] for metric in row["metrics"]} for row in records]
+        rows = [row | dict(chain.from_iterable(map(_columns_of, row["metrics"]))) for row in records]
         return pd.DataFrame(rows, columns=None if rows else list(result_record(Result(0, 0, Test()))))
 
     def __repr__(self) -> str:
         return printable("\n".join(describe_run(self, self.interval)))
+
+
+def _columns_of(metric: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    yield f"metric:{metric['name']}", metric["value"]
+    yield from ((f"metric:{metric['name']}:{part}", value) for part, value in (metric.get("parts") or {}).items())
 
 
 def evaluate(
@@ -84,8 +94,9 @@ def evaluate(
 
     `endpoint` is a plain or async function, a stored endpoint's name, an OpenAI-compatible URL or a configuration.
     `tests` is a file, a DataFrame, a list of rows or a test set's name; `test_set` names the set that it is stored as.
-    `metrics` takes names, definitions and functions. `tools` and `tool_results` take functions too, which run when
-    the model calls them. The other keywords are those of `eval.yaml`.
+    `metrics` takes names, definitions, functions, and DeepEval or Ragas metrics. `tools` and `tool_results` take
+    functions too, which run when the model calls them.
+    The other keywords are those of `eval.yaml`.
     With a `parent`, whatever is not given is inherited.
     """
     if "grid" in spec:
@@ -206,10 +217,10 @@ def _with_metrics(spec: dict[str, Any], metrics: GivenMetrics | None) -> tuple[d
     if metrics is None:
         return spec, {}
     listed: Sequence[Any] = list(metrics) if isinstance(metrics, list | tuple | set) else [metrics]
-    defined = [function_metric(metric) if callable(metric) else metric for metric in listed]
+    defined = [function_metric(metric) if is_metric(metric) else metric for metric in listed]
     functions: dict[str, Function] = {}
     for definition, given in zip(defined, listed, strict=True):
-        if callable(given) and functions.setdefault(definition.name, given) != given:
+        if is_metric(given) and functions.setdefault(definition.name, given) != given:
             raise BadInput(f"Two metrics are called {definition.name!r}. Name them with @branchmark.metric(name=...).")
     return spec | {"metrics": defined}, functions
 

@@ -225,5 +225,5 @@ def _reasons(parent: Result, child: Result) -> list[h.Element]:
     return [
         note(h.b[metric.name], f" {where}: {formats.shorten(metric.error or metric.reason or 'failed', SHORT)}")
         for metric in worse.metrics
-        if unmoved.get(metric.name, (True, 1, None)) != state(metric)
+        if unmoved.get(metric.name, (True, 1, None)) != state(metric) and (metric.passed or metric.fell_short)
     ]

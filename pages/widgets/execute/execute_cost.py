@@ -81,7 +81,7 @@ def _tried(tried: Tried) -> Iterator[h.Node]:
 
 
 def _result(result: Result) -> h.Node:
-    reply, wrong = result.reply, [metric for metric in result.metrics if not metric.passed]
+    reply, wrong = result.reply, [metric for metric in result.metrics if metric.fell_short]
     timed = f" · {duration(reply.latency)}" if reply and reply.latency is not None else ""
     reasons = [f"{metric.name}: {metric.error or metric.reason}" for metric in wrong or result.metrics]
     calls = ", ".join(f"{call.name}()" for call in reply.tool_calls) if reply else ""

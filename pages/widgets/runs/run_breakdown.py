@@ -56,7 +56,8 @@ def breakdown(detail: RunDetail) -> None:
         charts(_slices(found, metric, holdout=holdout))
     else:
         report_only = {metric.name for metric in snapshot.metrics.definitions if metric.report_only}
-        groups = {"behavior": summary.behaviors, "metric": summary.metrics, "category": summary.categories}
+        rated = {name: own for name, own in summary.metrics.items() if own.rate is not None or own.errors}
+        groups = {"behavior": summary.behaviors, "metric": rated, "category": summary.categories}
         charts(*(_tallies(name, tallies, report_only) for name, tallies in groups.items() if tallies))
         kinds = {metric.name: metric.kind for metric in snapshot.metrics.definitions}
         for metric, parts in summary.parts.items():

@@ -1,17 +1,13 @@
 """The metric kind that calls a team's own function."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache, partial
-from numbers import Real
-from typing import Any, ClassVar, Self
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from branchmark.formats import shorten
 from branchmark.metrics.base import (
     CONTEXT,
     EXPECTED,
@@ -28,11 +24,16 @@ from branchmark.metrics.base import (
 )
 from branchmark.metrics.call_matching import TOOL_CALLS
 from branchmark.metrics.installed import installed_metrics, load_installed
+from branchmark.metrics.libraries import adapter_for
+from branchmark.metrics.returned import read_returned
+from branchmark.metrics.threads import in_own_thread
 from branchmark.model.base import Name
 from branchmark.model.captured.effects import effects_of
 from branchmark.model.endpoint import EndpointRef
-from branchmark.model.spec import MAX_CONCURRENCY
 from branchmark.model.test import Test
+
+if TYPE_CHECKING:
+    from branchmark.metrics.libraries.adapter import Adapter
 
 ARGUMENTS: dict[str, Callable[[Case], object]] = {
     "output": lambda case: case.reply.output,
@@ -51,15 +52,17 @@ UNLESS_VARIABLE: dict[str, Callable[[Case], object]] = {
     "expected_calls": lambda case: _expected_calls(case.test),
 }
 # The fields that come from the function, where the others are the user's choice.
-FACTS = frozenset({"source_hash", "values_hash", "needs_expected", "needs_calls", "reads_reply"})
+FACTS = frozenset(
+    {"source_hash", "values_hash", "needs_expected", "needs_calls", "reads_reply", "needs_of_test", "calls_model"}
+)
 
 
 class Python(Metric):
     """Your own function decides.
 
     Name it as `FILE.py:FUNCTION` on the command line or in `eval.yaml`, hand it to the Python API, or install it under
-    the entry point group `branchmark.metrics`. It returns True or False, or a value from 0 to 1, alone or with a
-    reason.
+    the entry point group `branchmark.metrics`. It returns True or False, a value from 0 to 1, or several by name,
+    alone or with a reason. A DeepEval or Ragas metric object can stand in its place.
     """
 
     kind: ClassVar = "python"
@@ -71,12 +74,16 @@ class Python(Metric):
     """Its name in the entry point group."""
     threshold: Share = 0.5
     """The lowest value that passes, where it returns a number."""
+    lower_is_better: bool = False
+    """It returns 0 or False for the best answer, and the threshold is the highest value that passes."""
     function: SkipJsonSchema[str | None] = None  # FILE.py:FUNCTION, which no form offers and nothing here loads
     source_hash: SkipJsonSchema[str | None] = None
     values_hash: SkipJsonSchema[str | None] = None
     needs_expected: SkipJsonSchema[bool] = False
     needs_calls: SkipJsonSchema[bool] = False
     reads_reply: SkipJsonSchema[bool] = False  # or its steps, which hold times, tokens and costs
+    needs_of_test: SkipJsonSchema[list[str]] = []  # `context`, `expected_calls`, or the names of variables
+    calls_model: SkipJsonSchema[bool] = False  # a library's metric, with a model of its own
 
     @model_validator(mode="after")
     def _has_function(self) -> Self:
@@ -89,9 +96,8 @@ class Python(Metric):
     @property
     def needs(self) -> Sequence[Need]:
         expected = EXPECTED if self.needs_expected else Need("expected")
-        return (
-            [OUTPUT, PROMPT, CONTEXT, expected] + [TOOL_CALLS] * self.needs_calls + [Need("reply")] * self.reads_reply
-        )
+        of_reply = [TOOL_CALLS] * self.needs_calls + [Need("reply")] * self.reads_reply
+        return [OUTPUT, PROMPT, CONTEXT, expected, *of_reply, *map(_need_of_test, self.needs_of_test)]
 
     def pinned(self) -> Self:
         if self.source_hash and self.entry_point not in installed_metrics():  # only the caller's machine may have it
@@ -99,7 +105,8 @@ class Python(Metric):
         return self.model_copy(update=_installed(self.entry_point)[1]) if self.entry_point else self
 
     def identity(self, helpers: Mapping[str, EndpointRef]) -> object:
-        return self.source_hash or self.entry_point, self.values_hash, self.threshold
+        direction = ["lower is better"] * self.lower_is_better
+        return self.source_hash or self.entry_point, self.values_hash, self.threshold, *direction
 
     def summary(self) -> str:
         if self.entry_point:
@@ -112,41 +119,56 @@ class Python(Metric):
     def identity_for(self, test: Test, context: ScoringContext) -> object:
         if not test.vars or (fn := self._function(context)) is None:
             return None
-        return {key: test.vars[key] for key in _variables_of(fn) & test.vars.keys()}
+        read = set(adapter.variables()) if (adapter := adapter_for(fn)) else _variables_of(fn)
+        return {key: test.vars[key] for key in read & test.vars.keys()}
 
     async def score(self, case: Case) -> Score:
         if (fn := self._function(case.context)) is None:
             raise MetricError("It is a function in a Python program. Run this from that program.")
+        if adapter := adapter_for(fn):
+            return await self._score_with(adapter, case)
         leading, named = _arguments(fn, case)
-        if inspect.iscoroutinefunction(fn):
-            returned = fn(*leading, **named)
-        else:
-            returned = await asyncio.get_running_loop().run_in_executor(_threads(), _call, fn, leading, named)
-        return self._read(await returned if inspect.isawaitable(returned) else returned)
+        call = partial(fn, *leading, **named)
+        returned = call() if inspect.iscoroutinefunction(fn) else await in_own_thread(call)
+        returned = await returned if inspect.isawaitable(returned) else returned
+        return read_returned(returned, self._grade, bounded=case.context.decides or self.lower_is_better)
 
-    def _read(self, returned: Any) -> Score:
-        value, reason = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, "")
-        if getattr(value, "shape", None) == ():  # a NumPy or PyTorch scalar
-            value = value.item()
+    async def _score_with(self, adapter: "Adapter", case: Case) -> Score:
+        """The library's own verdict stands, unless the user gave another threshold or direction."""
+        reading, own = await adapter.scored(case), adapter.options()
+        score = self._grade(reading.value)
+        score.reason = reading.reason
+        if reading.passed is not None and all(getattr(self, name, value) == value for name, value in own.items()):
+            score.passed = reading.passed
+        return score
+
+    def _grade(self, value: bool | float) -> Score:
         if isinstance(value, bool):
-            return Score.of(value, str(reason))
-        if isinstance(value, Real) and 0 <= float(value) <= 1:
-            return Score(float(value) >= self.threshold, float(value), str(reason))
-        raise MetricError(
-            f"It returned {shorten(repr(returned), 80)}. Return True, False or a number from 0 to 1, "
-            "alone or as (value, reason)."
-        )
+            return Score.of(value != self.lower_is_better, "")
+        if self.lower_is_better:
+            return Score(value <= self.threshold, 1 - value)
+        return Score(value >= self.threshold, value)
 
 
 def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
     """What a definition records of its function."""
     from branchmark.endpoints.function import describe_function
 
+    if adapter := adapter_for(fn):
+        return adapter.facts()
     required = {given.name for given in _parameters(fn) if given.default is given.empty}
     needs = {"needs_expected": "expected" in required, "needs_calls": "tool_calls" in required}
     if any(given.name in ("reply", "steps") for given in _parameters(fn)):
         needs["reads_reply"] = True
     return describe_function(fn).model_dump(exclude={"name", "file"}) | needs
+
+
+def _need_of_test(name: str) -> Need:
+    if name == "context":
+        return Need("reference context", lambda test: None if test.context else "a context")
+    if name == "expected_calls":
+        return Need(name, lambda test: "expected calls" if test.expected_calls is None else None)
+    return Need("vars", lambda test: None if name in test.vars else f"the variable {name!r}")
 
 
 def _expected_calls(test: Test) -> list[dict[str, Any]] | None:
@@ -168,12 +190,6 @@ def _variables_of(fn: Callable[..., Any]) -> set[str]:
 def _installed(entry_point: str) -> tuple[Callable[..., Any], dict[str, Any]]:
     fn = load_installed(entry_point)
     return fn, facts_of(fn)
-
-
-@cache
-def _threads() -> ThreadPoolExecutor:
-    """A function may wait for a model, and asyncio's own few threads would then set the run's pace."""
-    return ThreadPoolExecutor(MAX_CONCURRENCY, "metric")
 
 
 def _parameters(fn: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -206,10 +222,3 @@ def _arguments(fn: Callable[..., Any], case: Case) -> tuple[list[object], dict[s
         else:
             named[given.name] = value
     return leading, named
-
-
-def _call(fn: Callable[..., Any], leading: list[object], named: dict[str, object]) -> Any:
-    try:
-        return fn(*leading, **named)
-    except (StopIteration, SystemExit) as error:  # a future cannot carry the first, and the second would end the run
-        raise MetricError(f"It raised {error!r}.") from None
