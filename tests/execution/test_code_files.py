@@ -240,6 +240,10 @@ def test_a_teammates_run_loads_only_what_this_user_has_named(dashboard, cli, run
     assert run("rerun", first, "--no-regression")["passed"] == 2
     assert "branchmark trust evals/app.py:silent" in cli("rerun", other, status=2).stderr
 
+    write("steps.py", "import branchmark\nsteps = branchmark.metric(lambda output: 7, report_only=True)")
+    counted = run(*RUN, "--metric", "contains", "--metric", "steps.py:steps")["id"]
+    assert list(branchmark.get_run(counted).results()["metric:steps"]) == [7, 7]
+
     become("ci")
     edit("evals/checks.py", "0.4", "0.3")
     assert run(*RUN, "--parent", first, "--no-regression", "--rescore")["passed"] == 2

@@ -9,7 +9,7 @@ from aiohttp import web
 from deepeval import metrics
 from deepeval.metrics.dag import BinaryJudgementNode, DeepAcyclicGraph, VerdictNode
 from deepeval.models import OpenAIModel
-from deepeval.test_case import LLMTestCase, SingleTurnParams
+from deepeval.test_case import LLMTestCase, MultiTurnParams, SingleTurnParams
 
 import branchmark
 from branchmark.errors import BadInput
@@ -62,8 +62,8 @@ def test_a_toxic_answer_fails_and_has_the_lowest_value(judge):
 
 
 def test_the_objects_threshold_decides_unless_another_is_given(judge):
-    def run(threshold, **options):
-        metric = metrics.GEval("kind", ANSWER, "Is it kind?", model=model(judge), threshold=threshold)
+    def run(own, **options):
+        metric = metrics.GEval("kind", ANSWER, "Is it kind?", model=model(judge), threshold=own)
         return branchmark.evaluate(app, TESTS[:2], metrics=[branchmark.metric(metric, **options)])
 
     assert values(run(0.5)) == [0.5, 0.1]
@@ -96,8 +96,18 @@ class Wordy(metrics.BaseMetric):
         return self.score <= self.threshold
 
 
-def test_a_custom_metric_keeps_its_direction_and_nan_is_an_error():
-    run = branchmark.evaluate(app, TESTS[:3], metrics=[Wordy()])
+class Concluded(Wordy):
+    def measure(self, test_case):
+        super().measure(test_case)
+        self.success = self.score <= self.threshold
+
+    def is_successful(self):
+        return self.success
+
+
+@pytest.mark.parametrize("kind", [Wordy, Concluded])
+def test_a_custom_metric_keeps_its_direction_and_nan_is_an_error(kind):
+    run = branchmark.evaluate(app, TESTS[:3], metrics=[kind()])
     assert list(run.results()["verdict"]) == ["pass", "fail", "error"]
     assert values(run)[:2] == pytest.approx([0.8, 0.1])
 
@@ -130,7 +140,7 @@ def test_tool_calls_and_conversations_arrive(judge):
 
     tests = [{"prompt": name, "expected_calls": [{"name": "refund"}]} for name in ("refund", "cancel")]
     assert values(branchmark.evaluate(agent, tests, metrics=[metrics.ToolCorrectnessMetric(model=model(judge))])) == [1, 0]
-    polite = metrics.ConversationalGEval("polite", criteria="Is it polite?", model=model(judge))
+    polite = metrics.ConversationalGEval("polite", [MultiTurnParams.CONTENT], criteria="Is it polite?", model=model(judge))
     talks = [{"turns": ["Question 0", "Question 2"]}, {"turns": ["Question 1", "Question 2"]}]
     assert values(branchmark.evaluate(app, talks, metrics=[polite], test_set="talks")) == [0.5, 0.1]
 

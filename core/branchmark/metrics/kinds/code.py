@@ -139,6 +139,8 @@ class Python(Metric):
         score = self._grade(reading.value)
         score.reason = reading.reason
         if reading.passed is not None and all(getattr(self, name, value) == value for name, value in own.items()):
+            if reading.passed != score.passed:  # a custom metric may show its direction only by its verdicts
+                score.value = 1 - (score.value or 0)
             score.passed = reading.passed
         return score
 

@@ -60,7 +60,7 @@ class Weighted(Metric):
         earned, total, failed = 0.0, 0.0, []
         for name, metric, weight in self._parts:
             score = await with_field(metric).score(case)
-            earned += weight * (score.value if isinstance(metric, Weighted) else score.passed)
+            earned += weight * ((score.value if isinstance(metric, Weighted) else score.passed) or 0)
             total += weight
             failed += [] if score.passed else [f"{name}: {score.reason}"]
         share = earned / total
