@@ -38,6 +38,9 @@ test-integration: $(INTEGRATIONS:%=test-integration-%)  ## Run the slow tests ag
 test-integration-%: $(VENV)/integration/%/.ready
 	$(VENV)/integration/$*/bin/pytest tests/integration/$* $(ARGS)
 
+# DeepEval's plugin would start its telemetry before the tests can turn that off.
+test-integration-libraries: export PYTEST_ADDOPTS = -p no:deepeval
+
 lint: $(VENV)/.dev  ## Check style, types and the import layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-# In time, as pyproject.toml keeps pytest from loading DeepEval's plugin first.
+# In time, as the Makefile keeps pytest from loading DeepEval's plugin first.
 os.environ |= {"DEEPEVAL_TELEMETRY_OPT_OUT": "1", "DEEPEVAL_DISABLE_DOTENV": "1", "RAGAS_DO_NOT_TRACK": "true"}
 
 
