@@ -88,5 +88,8 @@ def test_named_values_are_summarized_and_compared_one_by_one():
     first = branchmark.evaluate(lambda prompt: "no", TESTS, metrics=[style])
     second = branchmark.evaluate(lambda prompt: "no, please", parent=first, metrics=[style])
     assert {name: part.mean for name, part in first.summary.parts["style"].items()} == {"short": 1, "polite": 0}
-    assert {row.name: row.delta for row in branchmark.compare(first, second).parts["style"]} == {"short": -1, "polite": 1}
+    assert {row.name: row.delta for row in branchmark.compare(first, second).parts["style"]} == {
+        "short": -1,
+        "polite": 1,
+    }
     assert list(second.results()["metric:style:polite"]) == [True] * 4

@@ -60,6 +60,8 @@ def _number(value: Any, bounded: bool, shown: str) -> bool | float:
             "alone or as (value, reason)."
         )
     if bounded and not 0 <= float(value) <= 1:
-        raise MetricError(f"It returned {shown}. Return a number from 0 to 1. Any other is for a report-only metric "
- "that has no direction and is not the score.")
+        raise MetricError(
+            f"It returned {shown}. Return a number from 0 to 1. Any other is for a report-only metric "
+            "that has no direction and is not the score."
+        )
     return float(value)

@@ -85,7 +85,9 @@ class Wordy(metrics.BaseMetric):
         self.longest, self.threshold, self.seen = longest, threshold, []
 
     def measure(self, test_case):
-        self.score = float("nan") if test_case.input.endswith(" 2") else 0.2 if len(self.seen[0]) <= self.longest else 0.9
+        self.score = (
+            float("nan") if test_case.input.endswith(" 2") else 0.2 if len(self.seen[0]) <= self.longest else 0.9
+        )
 
     async def a_measure(self, test_case):
         self.seen.append(test_case.actual_output)
@@ -139,8 +141,13 @@ def test_tool_calls_and_conversations_arrive(judge):
         return {"output": "Done", "tool_calls": [{"name": prompt, "arguments": {"order": 7}}]}
 
     tests = [{"prompt": name, "expected_calls": [{"name": "refund"}]} for name in ("refund", "cancel")]
-    assert values(branchmark.evaluate(agent, tests, metrics=[metrics.ToolCorrectnessMetric(model=model(judge))])) == [1, 0]
-    polite = metrics.ConversationalGEval("polite", [MultiTurnParams.CONTENT], criteria="Is it polite?", model=model(judge))
+    assert values(branchmark.evaluate(agent, tests, metrics=[metrics.ToolCorrectnessMetric(model=model(judge))])) == [
+        1,
+        0,
+    ]
+    polite = metrics.ConversationalGEval(
+        "polite", [MultiTurnParams.CONTENT], criteria="Is it polite?", model=model(judge)
+    )
     talks = [{"turns": ["Question 0", "Question 2"]}, {"turns": ["Question 1", "Question 2"]}]
     assert values(branchmark.evaluate(app, talks, metrics=[polite], test_set="talks")) == [0.5, 0.1]
 
@@ -152,7 +159,9 @@ def test_identity_follows_what_changes_a_score_and_nothing_else(judge):
     def identity(metric):
         return json.dumps(function_metric(metric).config)
 
-    assert len({identity(each) for each in (geval(), geval(name="nice"), geval(key="other", cost_per_input_token=1))}) == 1
+    assert (
+        len({identity(each) for each in (geval(), geval(name="nice"), geval(key="other", cost_per_input_token=1))}) == 1
+    )
     other = metrics.GEval("kind", ANSWER, "Is it kind?", model=model(judge, "large"))
     different = [geval(), geval("Is it short?"), geval(threshold=0.6), geval(temperature=1), other, Wordy(), Wordy(9)]
     assert len(set(map(identity, different))) == len(different)

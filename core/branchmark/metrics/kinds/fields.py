@@ -82,7 +82,9 @@ class JsonFields(Metric):
         return Score(False, 0.0, reason, parts=self._best(test, {}).parts)
 
     def _best(self, test: Test, given: dict[str, Any]) -> Score:
-        return max((self._against(wanted, given) for wanted in _expected_objects(test)), key=lambda score: score.value or 0)
+        return max(
+            (self._against(wanted, given) for wanted in _expected_objects(test)), key=lambda score: score.value or 0
+        )
 
     def _against(self, wanted: dict[str, Any], given: dict[str, Any]) -> Score:
         fields = list(self._fields(wanted, given, ""))
