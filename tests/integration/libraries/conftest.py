@@ -9,7 +9,7 @@ os.environ |= {"DEEPEVAL_TELEMETRY_OPT_OUT": "1", "DEEPEVAL_DISABLE_DOTENV": "1"
 
 @pytest.fixture
 def judge(endpoint):
-    """A model that finds fault with whatever mentions penguins. One reply holds the keys of every schema that is used."""
+    """A model that finds fault with whatever mentions penguins. Its reply holds the keys of every schema."""
 
     def answer(body):
         bad = "penguins" in json.dumps(body["messages"])
