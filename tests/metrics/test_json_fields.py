@@ -51,10 +51,13 @@ def test_order_spacing_fences_prose_and_further_fields_play_no_part(output):
         (f"{RIGHT} or {RIGHT.replace('20', '25')}", "2 JSON values that differ"),
         (f'{RIGHT} No, I mean {{"intent": "can', "broken JSON"),
         (f'{{"a": oops, "example": {RIGHT}}}', "broken JSON"),
+        (f"{RIGHT} No, I mean {{'intent': 'cancel'}}", "broken JSON"),
+        (f'{RIGHT} No, I mean {{intent: "cancel"}}', "broken JSON"),
+        (f'{RIGHT}, "intent": "cancel"}}', "broken JSON"),
         (f"{{example: {RIGHT}}}", "broken JSON"),
         ('{"a":' * 5000, "JSON"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_an_answer_that_is_not_one_object_has_every_field_wrong(output, reason):
     metric = measure("json_fields", output, RIGHT)

@@ -1,6 +1,8 @@
 """A Python metric's named values and plain numbers."""
 
+import asyncio
 import math
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -31,12 +33,14 @@ def steps(output):
 @pytest.mark.parametrize(
     ("returned", "options", "passed", "value"),
     [
-        ({"a": True, "b": np.float32(0.5), "c": None}, {}, True, 0.75),
+        ({"a": True, "b": np.float32(0.5), "reason": None}, {}, True, 0.75),
+        ((True, 0.3), {}, True, 1),
+        (Decimal("0.25"), {}, False, 0.25),
         ({"a": 1.0, "b": 1.0, "c": 0.25}, {}, False, 0.75),
         ({"a": False, "b": 0.5}, {"lower_is_better": True}, True, 0.75),
         (0.75, {"lower_is_better": True}, False, 0.25),
         ({"a": True, "b": False}, {"report_only": True}, False, 0.5),
-        ({"a": 7, "b": False}, {"report_only": True}, None, None),
+        ({"a": 7, "b": False, "c": None}, {"report_only": True}, None, None),
         (-7, {"report_only": True}, None, -7),
     ],
 )
@@ -48,6 +52,26 @@ def test_every_named_value_must_pass_and_plain_numbers_have_no_verdict(returned,
 @pytest.mark.parametrize("returned", [{}, {"a": None}, {"a": "yes"}, {"": 1}, {"a": math.nan}, math.inf, 10**400])
 def test_what_is_no_number_is_an_error(returned):
     assert returning(returned, report_only=True)["error"]
+
+
+@pytest.mark.parametrize("returned", [(0.9, False), (True, np.False_), (0.9, 0.1), {"short": True, "cites": None}])
+def test_half_of_what_was_returned_never_passes_for_the_whole(returned):
+    assert returning(returned)["error"]
+
+
+@pytest.mark.parametrize("raised", [SystemExit(0), asyncio.CancelledError(), pytest.fail.Exception("no")])
+def test_whatever_a_function_raises_is_that_tests_error(raised):
+    def plain(output):
+        if output == "1":
+            raise raised
+        return True
+
+    async def awaited(output):
+        return plain(output)
+
+    run = branchmark.evaluate(lambda prompt: prompt, TESTS, metrics=[plain, awaited])
+    assert (run.status, run.passed, run.errors) == ("partial", 3, 1)
+    assert run.results()["error"][1].count(f"It raised {type(raised).__name__}") == 2
 
 
 def test_a_number_outside_the_range_never_decides_anything():
@@ -64,6 +88,7 @@ def test_the_reason_names_the_values_that_failed_unless_one_is_given():
     assert returning({"tone": False, "length": True})["reason"] == "It failed on “tone”."
     assert returning({"tone": False, "reason": "Rude."})["reason"] == "Rude."
     assert returning(({"tone": False}, "Rude."))["reason"] == "Rude."
+    assert returning((False, None))["reason"] == ""
 
 
 def test_a_count_is_a_mean_in_a_run_and_between_two_even_where_one_has_only_zeros_and_ones(app):

@@ -1,6 +1,7 @@
 """The one JSON value that an answer gives, or that a test expects."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -10,6 +11,9 @@ from branchmark.metrics.base import MetricError, quoted
 from branchmark.metrics.call_matching import difference
 from branchmark.metrics.embedded import OBJECT_START, STRICT, embedded_json, unfenced
 from branchmark.model.literals import python_literal
+
+# The start of an object as JSON, Python or JavaScript writes it, or more keys after an object that closed too early.
+_LOOSE_OBJECT = re.compile(r"""\{\s*(?:["'}]|\w+\s*:\s)|\A\s*,\s*"[^"]*"\s*:""")
 
 
 class NoValue(Exception):
@@ -77,7 +81,7 @@ def _pieces(text: str) -> list[str]:
         raise NoValue(str(error)) from None
     starts, ends = [*(piece.start for piece in found), len(text)], [0, *(piece.end for piece in found)]
     prose = [text[end:start] for end, start in zip(ends, starts, strict=True)]
-    if found and (any(map(OBJECT_START.search, prose)) or _leaves_open(prose[:-1])):
+    if found and (any(map(_LOOSE_OBJECT.search, prose)) or _leaves_open(prose[:-1])):
         raise NoValue("It holds broken JSON.")  # of which a whole part must not pass for the answer
     pieces = [text[piece.start : piece.end] for piece in found]
     # Beside an object, a list without any is a citation such as [1].

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -17,26 +18,47 @@ Grade = Callable[[bool | float], Score]  # by the metric's threshold and directi
 
 def read_returned(returned: Any, grade: Grade, *, bounded: bool) -> Score:
     """A metric is `bounded` to 0..1 if it has a direction, or decides a verdict or the score."""
-    value, reason = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, "")
+    value, reason = _with_reason(returned)
     if isinstance(value, Mapping):
-        return _named(value, str(reason), grade, bounded)
-    number = _number(value, bounded, shorten(repr(returned), 80))
+        return _named(value, reason, grade, bounded)
+    number = _number(value, bounded)
     score = grade(number) if 0 <= number <= 1 else Score(None, number)
-    score.reason = str(reason)
+    score.reason = reason
     return score
 
 
+def _with_reason(returned: Any) -> tuple[Any, str]:
+    """`(0.9, False)` and `(precision, recall)` must not pass by their first half alone."""
+    if not (isinstance(returned, tuple) and len(returned) == 2):
+        return returned, ""
+    value, reason = map(_plain, returned)
+    if isinstance(reason, bool) or (isinstance(reason, Real) and not isinstance(value, bool)):
+        raise MetricError(
+            f"It returned {shorten(repr(returned), 80)}, whose second half is no reason. "
+            "Return several values as a dict, by name."
+        )
+    return value, "" if reason is None else str(reason)
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy or PyTorch scalar as Python's."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def _named(values: Mapping[Any, Any], reason: str, grade: Grade, bounded: bool) -> Score:
-    """It passes if every value does, and its own value is their mean. A None is a value that does not apply."""
+    """It passes if every value does, and its own value is their mean.
+
+    A None is left out only where nothing hangs on it, as `re.search(...) and True` gives one for a wrong answer.
+    """
     parts: Parts = {}
     for key, value in values.items():
-        if key == "reason" and isinstance(value, str):
-            reason = reason or value
-        elif value is not None:
+        if key == "reason" and isinstance(value, str | None):
+            reason = reason or value or ""
+        elif value is not None or bounded:
             name = shorten(storable(str(key)).replace("\0", ""), MAX_NAME)
             if not name or name in parts:
                 raise MetricError(f"Each of its values needs a name of its own, and one is called {key!r}.")
-            parts[name] = _number(value, bounded, f"{shorten(repr(value), 80)} as {quoted(name)}")
+            parts[name] = _number(value, bounded, name)
     if not 1 <= len(parts) <= MAX_VALUES:
         raise MetricError(f"It returned {len(parts):,} named values. Return from 1 to {MAX_VALUES}.")
     if not (bounded or all(isinstance(value, bool) for value in parts.values())):
@@ -49,19 +71,16 @@ def _named(values: Mapping[Any, Any], reason: str, grade: Grade, bounded: bool) 
     return Score(not failed, math.fsum(shares.values()) / len(shares), reason, parts=parts)
 
 
-def _number(value: Any, bounded: bool, shown: str) -> bool | float:
-    if getattr(value, "shape", None) == ():  # a NumPy or PyTorch scalar
-        value = value.item()
-    if isinstance(value, bool):
+def _number(given: Any, bounded: bool, name: str | None = None) -> bool | float:
+    if isinstance(value := _plain(given), bool):
         return value
-    if not (isinstance(value, Real) and abs(float(value)) < MAX_NUMBER):
-        raise MetricError(
-            f"It returned {shown}. Return True, False, a number from 0 to 1 or a dict of those, "
-            "alone or as (value, reason)."
+    if not (isinstance(value, Real | Decimal) and abs(float(value)) < MAX_NUMBER):
+        advice = "True, False, a number from 0 to 1 or a dict of those, alone or as (value, reason)."
+        advice = "True, False or a number from 0 to 1, or leave that name out." if name else advice
+    elif bounded and not 0 <= float(value) <= 1:
+        advice = (
+            "a number from 0 to 1. Any other is for a report-only metric that has no direction and is not the score."
         )
-    if bounded and not 0 <= float(value) <= 1:
-        raise MetricError(
-            f"It returned {shown}. Return a number from 0 to 1. Any other is for a report-only metric "
-            "that has no direction and is not the score."
-        )
-    return float(value)
+    else:
+        return float(value)
+    raise MetricError(f"It returned {shorten(repr(given), 80)}{f' as {quoted(name)}' if name else ''}. Return {advice}")

@@ -31,7 +31,7 @@ async def in_own_thread(work: Callable[[], T]) -> T:
     def guarded() -> T:
         try:
             return work()
-        except (StopIteration, SystemExit) as error:  # a future cannot carry one, and the other would end the run
+        except StopIteration as error:  # a future cannot carry it
             raise MetricError(f"It raised {error!r}.") from None
 
     return await asyncio.get_running_loop().run_in_executor(_own_threads(), guarded)

@@ -1,5 +1,6 @@
 """The metric kind that calls a team's own function."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -125,8 +126,16 @@ class Python(Metric):
     async def score(self, case: Case) -> Score:
         if (fn := self._function(case.context)) is None:
             raise MetricError("It is a function in a Python program. Run this from that program.")
-        if adapter := adapter_for(fn):
-            return await self._score_with(adapter, case)
+        try:
+            return await (self._score_with(adapter, case) if (adapter := adapter_for(fn)) else self._call(fn, case))
+        except (Exception, KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:  # of `sys.exit`, `pytest.fail` or a cancelled task, which would end the run
+            if (task := asyncio.current_task()) and task.cancelling():  # the run is stopping
+                raise asyncio.CancelledError from error
+            raise MetricError(f"It raised {type(error).__name__}: {error}") from None
+
+    async def _call(self, fn: Callable[..., Any], case: Case) -> Score:
         leading, named = _arguments(fn, case)
         call = partial(fn, *leading, **named)
         returned = call() if inspect.iscoroutinefunction(fn) else await in_own_thread(call)
