@@ -50,7 +50,7 @@ def undoable(label: str) -> list[Review]:
     """The reviews given in this list since the page was opened, without any that the user has since changed."""
     found: list[Review] = page_state().setdefault(f"review.given.{run.id}.{label}", [])
     while found:
-        now = get_review(actor, run.id, (found[-1].position, found[-1].repeat))
+        now = get_review(actor, run.id, (found[-1].position, found[-1].repeat), blind=label == AUDIT)
         if now and (now.number == found[-1].number or now.created_by != actor.name):
             break
         found.pop()
@@ -62,7 +62,7 @@ def undo() -> None:
         return
     last = given.pop()
     stand((last.position, last.repeat))
-    undo_review(actor, run.id, (last.position, last.repeat), seen=last.number)
+    undo_review(actor, run.id, (last.position, last.repeat), seen=last.number, blind=last.sampled)
 
 
 header("Review", run.name, above=back("run", "Back to the run", run=run.id))

@@ -176,8 +176,8 @@ def test_gates_and_edges_keep_the_machines_verdicts_and_say_what_people_found(ac
 
 def test_a_terminal_asks_for_each_verdict(actor):
     run = marked(actor, "+-+")
-    asked = CliRunner().invoke(main, ["audit", run.id, "--size", "3", "--review"], input="p\ns\nx\nF\n")
-    assert asked.stdout.count("Output:\n  the answer is") == 3 and "2 of the 3 drawn" in asked.stdout
+    asked = CliRunner().invoke(main, ["audit", run.id, "--size", "3", "--review"], input="f\nu\np\ns\nx\nF\n")
+    assert asked.stdout.count("Output:\n  the answer is") == 5 and "2 of the 3 drawn" in asked.stdout
     assert sorted(one.verdict for one in branchmark.review(run).reviews) == ["fail", "pass"]
     (left,) = branchmark.unreviewed(run)
     assert (left.prompt, left.expected) == (f"Question {left.test_id[1:]}?", ["yes"])
@@ -194,3 +194,49 @@ def test_the_page_shows_nothing_that_depends_on_the_machines_verdict(actor, app)
         seen.append((words(at), [button.label for button in at.button]))
     assert seen[0] == seen[1] and "the answer is yes" in seen[0][0]
     assert figures(press(at, "Pass"))["Corrected score"] == "100.0%"
+
+
+def test_a_review_given_beside_the_machines_verdict_is_no_part_of_the_audit(actor, app):
+    run = marked(actor, "-")
+    branchmark.audit(run, 1)
+    press(app("review", run=run.id), "Fail")
+    assert len(branchmark.audit(run).waiting) == 1
+    blind = app("review", run=run.id, show="Audit")
+    reviews.review(replace(actor, name="Bea"), run.id, (0, 0), "fail")
+    assert figures(press(blind, "Pass"))["Corrected score"] == "100.0%"
+    reviews.review(actor, run.id, (0, 0), "fail")
+    assert branchmark.audit(run).corrected_score == 1
+    press(blind, "Undo")
+    assert branchmark.audit(run).corrected_score is None and branchmark.review(run).reviewed == 1
+
+
+def test_a_copy_keeps_its_own_review_when_the_originals_is_undone(actor):
+    audited(actor, run := marked(actor, "+"))
+    branchmark.review(copy := duplicate(actor, run.id), "t0", "fail")
+    branchmark.review(run, "t0", undo=True)
+    assert [one.false_passes.wrong for one in branchmark.audit(copy).metrics] == [1]
+
+
+def test_reviews_come_back_in_a_file_whole_or_not_at_all(actor, cli, tmp_path):
+    run, file = marked(actor, "++--!"), tmp_path / "labels.csv"
+    branchmark.audit(run, 4)
+    for text, why in (
+        ("test_id,verdict\nt0,pass", "one `review`"),
+        ("test_id,review\nt0,pass\nt1,maybe", "line 3"),
+        ("test_id,review\nt0,pass\nt4,pass", "'t4' is not in the sample"),
+        ("test_id,review\nt0,pass\nt0,fail", "as a pass and as a fail"),
+    ):
+        file.write_text(text)
+        assert why in cli("audit", run.id, "--reviews", file, status=2).stderr
+    assert branchmark.review(run).reviewed == 0
+    file.write_text("\ufeffTest ID;Repeat;Output;Review;Comment\r\nt0;0;a;PASS;\r\nt1;0;b; Fail ;Rude\r\nt2;0;c;;\r\n")
+    for _ in range(2):
+        assert "2 of the 4 drawn" in cli("audit", run.id, "--reviews", file).stdout
+    assert [reviews.get_review(actor, run.id, (1, 0)).model_dump()[name] for name in ("number", "comment")] == [
+        1,
+        "Rude",
+    ]
+    rest = [{"test_id": one.test_id, "review": "fail"} for one in branchmark.unreviewed(run)]
+    assert branchmark.audit(run, reviews=rest).corrected_score == 0.25
+    with pytest.raises(Forbidden):
+        audits.review_sample(replace(actor, role="viewer"), run.id, [])

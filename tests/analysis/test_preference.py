@@ -214,6 +214,18 @@ def test_held_out_tests_stay_apart_even_if_held_out_later(actor, critic):
         assert [seen[name] for name in ("wins", "losses", "calls", "dropped", "some_losses")] == [2, 0, 4, 0, []]
 
 
+def test_holding_out_the_tests_that_it_loses_passes_no_gate(actor, critic):
+    two_runs(actor, "+--")
+    assert not judged(gate="no-worse").passed
+    rows = [{"id": f"t{n}", "prompt": f"Poem {n}?", "output": "much longer", "holdout": n > 0} for n in range(3)]
+    run_outputs(actor, rows, name="held", parent="old")
+    assert "holds out 2 tests" in judged("held", gate="no-worse").gate_reason
+    assert judged("held", gate="no-worse", shared_only=True).passed
+    assert preferences.list_preferences(as_agent(actor, "Agent"), None, "held")[0].held_out == 0
+    import_tests(actor, [{"id": "t0", "prompt": "Poem 0?", "holdout": True}, {"prompt": "Song?"}], name="other")
+    assert branchmark.compare("new").preference is None
+
+
 @given(st.lists(st.sampled_from(["win", "loss", "tie", "error"]), min_size=1, max_size=30), st.integers(2, 5))
 def test_repeating_each_outcome_changes_no_interval_and_errors_never_help(outcomes, times):
     once, often = margin(enumerate(outcomes)), margin([*enumerate(outcomes)] * times)
@@ -233,12 +245,12 @@ def test_the_interval_covers_the_true_delta_where_repeats_go_together():
 
 def test_votes_are_blind_and_have_their_own_tally(actor, critic):
     two_runs(actor, "+" * 22 + "--=")
-    judging, places = judged().id, set()
+    judged()
+    places = set()
     while ballot := votes.next_ballot(actor, "old", "new"):
         assert not re.search("old|new|I pick", ballot.model_dump_json())
         places.add(pick := "B" if ballot.a == [("assistant", "plain")] else "A")  # always the child's
-        revealed = votes.vote(actor, "old", "new", ballot.pair, pick, judging)
-        assert list(revealed.votes.values()) == ["win"] and revealed.opinions
+        votes.vote(actor, "old", "new", ballot.pair, pick)
         last = ballot.pair
     found = judged().votes
     assert (places, tally(found), found.agreed, found.opposed, found.compared) == ({*"AB"}, (24, 0, 0, 0), 22, 2, 24)
@@ -301,12 +313,20 @@ def test_the_page_counts_the_calls_then_shows_the_pairs_and_takes_votes(actor, c
     monkeypatch.setattr(voting, "DOUBLE_PRESS", voting.DOUBLE_PRESS * 1000)
     at.query_params["who"] = "people"
     assert "I pick" not in words(at.run())
-    assert "Your last vote: a tie" in words(press(at, "Tie"))
+    assert "I pick" not in words(press(at, "A is better")) and not figures(at)
     assert "voted on 1 of 3" in words(press(at, "Tie"))
-    assert "voted on 0 of 3" in words(press(at, "Take back"))
+    assert "People (1 voter)" in figures(at.toggle[0].set_value(True).run())
+    assert "voted on 0 of 3" in words(press(at, "Undo")) and not figures(at)
     assert not [label for label in buttons(app("compare", role="viewer")) if label.startswith("Judge")]
     child = preferences.run_ids(actor, None, "new")[1]
     assert "2 wins, 1 loss, 1 tie" in words(app("runs", view="tree", node=child))
+
+
+def test_a_colleagues_judging_does_not_replace_a_half_filled_form(actor, critic, app):
+    two_runs(actor, "+-")
+    at = fill(app("compare"), {"Criteria": "Mine"})
+    judged(criteria="Theirs")
+    assert at.run().text_area[0].value == "Mine" and "Judge: 4 calls" in buttons(at)
 
 
 def test_tests_with_no_right_answer_are_told_how_to_run(actor, critic):

@@ -3,23 +3,25 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
+from pydantic import Field
 from sqlalchemy import select
 from sqlmodel import Session, col
 
+from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.actions.reviews import Place, Queue
-from branchmark.analysis.reviews import Mistakes, mistakes
+from branchmark.actions.reviews import MAX_COMMENT, Place, Queue
+from branchmark.analysis.reviews import Mistakes, current_reviews, mistakes
 from branchmark.errors import BadInput, Forbidden, NotFound
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.chat import Reply
 from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE, SCORED
-from branchmark.runs.audits import Sample, draw, load_sample
+from branchmark.runs.audits import Sample, correct, draw, load_sample
 from branchmark.runs.find import find_evaluation
 from branchmark.runs.results import results_of
 from branchmark.stats import Interval
-from branchmark.store.tables.reviews import Correction, Review
+from branchmark.store.tables.reviews import Correction, Review, ReviewVerdict
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow
 from branchmark.testsets.calls import calls_text, message_text
@@ -30,6 +32,12 @@ MAX_SIZE = 5000
 class Sampled(Value):
     test_id: str
     repeat: int
+
+
+class SampleReview(Sampled):
+    repeat: int = 0
+    review: ReviewVerdict  # not `verdict`, which in an export is the machine's
+    comment: str = Field("", max_length=MAX_COMMENT)
 
 
 class AuditReport(Value):
@@ -90,6 +98,32 @@ def draw_sample(actor: Actor, ref: str, size: int) -> AuditReport:
 
 
 @public()
+def review_sample(actor: Actor, ref: str, reviews: list[SampleReview]) -> AuditReport:
+    """Stores all of them or none. One that only repeats the actor's last on that result is left out."""
+    with actor.write() as session:
+        run = _audited(session, actor, ref)
+        sample = _require_sample(session, run)
+        places = {(one.test_id, one.repeat): place for place, one in _named(session, run, sample).items()}
+        given: dict[Place, SampleReview] = {}
+        for one in reviews:
+            which = f"The test {formats.shorten(one.test_id, 80)!r}" + f", repeat {one.repeat}," * bool(one.repeat)
+            if (place := places.get((one.test_id, one.repeat))) is None:
+                raise BadInput(f"{which} is not in the sample of {run.name!r}. No review was stored.")
+            if given.setdefault(place, one).review != one.review:
+                raise BadInput(f"{which} is given as a pass and as a fail. No review was stored.")
+        latest = current_reviews(session, run.id)
+        for place, one in given.items():
+            said = {"verdict": one.review, "comment": one.comment.strip(), "created_by": actor.name}
+            own = [review for review in sample.reviews.get(place, ()) if review.created_by == actor.name]
+            if not own or own[-1].model_dump(include=set(said)) != said:
+                number = latest[place].number + 1 if place in latest else 1
+                at = {"run_id": run.id, "position": place[0], "repeat": place[1], "number": number}
+                session.add(Review(**at, **said, sampled=True))
+        correct(session, run)
+        return _report(session, run)
+
+
+@public()
 def get_audit(actor: Actor, ref: str) -> AuditReport:
     with actor.read() as session:
         return _report(session, _audited(session, actor, ref))
@@ -133,11 +167,7 @@ def _report(session: Session, run: Run) -> AuditReport:
     reviewed: dict[Place, list[Review]] = {}
     needed, metrics = 0, []
     if sample := load_sample(session, run):
-        tests = select(col(TestRow.position), col(TestRow.test_id)).where(col(TestRow.version_id) == run.version_id)
-        tests = tests.where(col(TestRow.position).in_({one.place[0] for one in sample.drawn}))
-        ids = {row.position: row.test_id for row in session.connection().execute(tests)}
-        drawn = {one.place: Sampled(test_id=ids[one.place[0]], repeat=one.place[1]) for one in sample.drawn}
-        reviewed, counted = sample.reviews, sample.counted
+        drawn, reviewed, counted = _named(session, run, sample), sample.reviews, sample.counted
         next_end = next((end for end in sample.batch_ends if end > len(counted)), 0)
         needed = sum(one.place not in reviewed for one in sample.drawn[:next_end])
         metrics = mistakes(session, run, {one.place: reviewed[one.place][-1] for one in counted})
@@ -150,6 +180,13 @@ def _report(session: Session, run: Run) -> AuditReport:
         needed=needed,
         metrics=metrics,
     )
+
+
+def _named(session: Session, run: Run, sample: Sample) -> dict[Place, Sampled]:
+    tests = select(col(TestRow.position), col(TestRow.test_id)).where(col(TestRow.version_id) == run.version_id)
+    tests = tests.where(col(TestRow.position).in_({one.place[0] for one in sample.drawn}))
+    ids = {row.position: row.test_id for row in session.connection().execute(tests)}
+    return {one.place: Sampled(test_id=ids[one.place[0]], repeat=one.place[1]) for one in sample.drawn}
 
 
 def _results(session: Session, run: Run, places: Sequence[Place]) -> list[Result]:

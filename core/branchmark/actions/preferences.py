@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import get_args
 
 from sqlmodel import Session
@@ -39,9 +40,10 @@ def list_preferences(actor: Actor, parent: str | None, child: str, *, votes: boo
         if why_not_paired(before, after) or not judgings_of(session, before.id, after.id):
             return []
     reap_judgings(actor.db)
-    with actor.read() as session:
+    with actor.read() as session, suppress(BadInput):  # all the tests that they shared may be held out by now
         matchup = matchup_of(session, actor, before.id, after.id)
         return [_seen(session, actor, matchup, one, votes=votes) for one in judgings_of(session, before.id, after.id)]
+    return []
 
 
 @public()
@@ -141,6 +143,8 @@ def _runs(session: Session, actor: Actor, parent: str | None, child: str) -> tup
 
 def _seen(session: Session, actor: Actor, matchup: Matchup, judging: Judging, *, votes: bool = True) -> Preference:
     found = preference(session, matchup, judging)
+    if actor.agent:
+        found = found.model_copy(update={"held_out": 0})
     if actor.agent and found.reason and found.reason == judging.reason:
         version = session.get_one(Run, matchup.child).version_id or ""
         if hidden_tests(session, actor.workspace).positions(session, version):

@@ -75,23 +75,35 @@ class Queue:
 
 
 def review(
-    actor: Actor, ref: str, place: Place, verdict: ReviewVerdict, comment: str = "", *, seen: int | None = None
+    actor: Actor,
+    ref: str,
+    place: Place,
+    verdict: ReviewVerdict,
+    comment: str = "",
+    *,
+    seen: int | None = None,
+    blind: bool = False,
 ) -> Review:
-    """`seen` is the `number` of the review that the user had before them, or 0 for none."""
+    """`seen` is the `number` of the review that the user had before them, or 0 for none.
+
+    A `blind` user is shown neither the machine's verdict nor a review that was given beside it. Only such a user's
+    review counts in an audit: the others lean towards the machine.
+    """
     _require_person(actor)
     with validating("The review"):
         given = ReviewInput(verdict=verdict, comment=comment.strip())
     with actor.write() as session:
         run = _evaluation(session, actor, ref)
         _require_reviewable(session, run, place)
-        latest = _latest(session, run, place, seen)
+        _require_seen(_latest(session, run, place, blind=blind), seen)
+        latest = _latest(session, run, place)
         added = Review(
             run_id=run.id,
             position=place[0],
             repeat=place[1],
             number=latest.number + 1 if latest else 1,
             created_by=actor.name,
-            sampled=is_drawn(session, run, place),
+            sampled=blind and is_drawn(session, run, place),
             **given.model_dump(),
         )
         session.add(added)
@@ -100,12 +112,12 @@ def review(
         return added
 
 
-def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None) -> None:
+def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None, blind: bool = False) -> None:
     """Takes the latest review back. One that it had replaced counts again."""
     _require_person(actor)
     with actor.write() as session:
         run = _evaluation(session, actor, ref)
-        latest = _latest(session, run, place, seen)
+        _require_seen(latest := _latest(session, run, place, blind=blind), seen)
         if latest is None:
             raise NotFound("The result has no review to undo.")
         if latest.sampled:
@@ -118,14 +130,14 @@ def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None
 def change_review(actor: Actor, ref: str, change: ReviewChange) -> None:
     place = _place_of(actor, ref, change.test_id, change.repeat)
     if change.verdict:
-        review(actor, ref, place, change.verdict, change.comment)
+        review(actor, ref, place, change.verdict, change.comment, blind=True)
     else:
         undo_review(actor, ref, place)
 
 
-def get_review(actor: Actor, ref: str, place: Place) -> Review | None:
+def get_review(actor: Actor, ref: str, place: Place, *, blind: bool = False) -> Review | None:
     with actor.read() as session:
-        return _latest(session, _evaluation(session, actor, ref), place, None)
+        return _latest(session, _evaluation(session, actor, ref), place, blind=blind)
 
 
 def reviewed(actor: Actor, ref: str) -> Reviewed:
@@ -237,10 +249,13 @@ def _require_reviewable(session: Session, run: Run, place: Place) -> None:
         raise BadInput("The call failed, so there is no output to review. Retry the run's errors first.")
 
 
-def _latest(session: Session, run: Run, place: Place, seen: int | None) -> Review | None:
+def _latest(session: Session, run: Run, place: Place, *, blind: bool = False) -> Review | None:
     its = (col(Review.run_id) == run.id, col(Review.position) == place[0], col(Review.repeat) == place[1])
-    latest = session.scalar(select(Review).where(*its).order_by(col(Review.number).desc()).limit(1))
+    query = select(Review).where(*its).order_by(col(Review.number).desc()).limit(1)
+    return session.scalar(query.where(col(Review.sampled)) if blind else query)
+
+
+def _require_seen(latest: Review | None, seen: int | None) -> None:
     if seen is not None and seen != (latest.number if latest else 0):
         now = f"{latest.created_by} has it as a {latest.verdict}" if latest else "it has none now"
         raise Conflict(f"The result's review changed meanwhile: {now}. Look at it again.")
-    return latest

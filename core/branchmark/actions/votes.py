@@ -1,14 +1,15 @@
 """People's blind votes on the pairs that a judge sees. They need no judge, and move no gate."""
 
+from contextlib import suppress
+
 from branchmark.access.actor import Actor
 from branchmark.actions.preferences import find_judging, matchup_of
 from branchmark.actions.public import public
 from branchmark.errors import Conflict, Forbidden, NotFound
 from branchmark.lineage.preference import SWAPPED
 from branchmark.model.base import fingerprint
-from branchmark.model.preference import Ballot, JudgedPair, Pick, Votes
-from branchmark.runs.output_pairs import Pair
-from branchmark.runs.preferences import Matchup, described, tally_votes, votes_on
+from branchmark.model.preference import Ballot, Pick, Votes
+from branchmark.runs.preferences import Matchup, tally_votes, votes_on
 from branchmark.store.tables.preferences import Vote
 
 
@@ -28,22 +29,18 @@ def next_ballot(actor: Actor, parent: str | None, child: str) -> Ballot | None:
 
 
 @public()
-def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick, judging: str | None = None) -> JudgedPair:
-    """`pick` is of the ballot's sides. The answer says which run gave which, and what that `judging` chose."""
+def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick) -> None:
+    """`pick` is of the ballot's sides. Whose they were stays untold, or a voter would soon know each run's style."""
     _require_person(actor)
     with actor.read() as session:
         matchup = matchup_of(session, actor, parent, child)
-        if judging:
-            find_judging(session, matchup, judging)
-    key, found = _pair(matchup, pair)
+    key = _key(matchup, pair)
     runs, pick = matchup.runs, SWAPPED[pick] if _is_swapped(actor, key) else pick
     with actor.write() as session:
         if (earlier := session.get(Vote, (runs.a, runs.b, key, actor.name))) is None:
             session.add(Vote(run_a=runs.a, run_b=runs.b, pair=key, voter=actor.name, pick=pick))
         elif earlier.pick != pick:
             raise Conflict("This link has voted on that pair already.")
-    with actor.read() as session:
-        return described(session, matchup, judging, [found])[0]
 
 
 @public()
@@ -51,7 +48,7 @@ def take_back_vote(actor: Actor, parent: str | None, child: str, pair: str) -> N
     _require_person(actor)
     with actor.read() as session:
         matchup = matchup_of(session, actor, parent, child)
-    key, _ = _pair(matchup, pair)
+    key = _key(matchup, pair)
     with actor.write() as session:
         if own := session.get(Vote, (matchup.runs.a, matchup.runs.b, key, actor.name)):
             session.delete(own)
@@ -75,8 +72,8 @@ def _is_swapped(actor: Actor, key: int) -> bool:
     return bool(fingerprint("side", actor.name, key) % 2)
 
 
-def _pair(matchup: Matchup, pair: str) -> tuple[int, Pair]:
-    for key, found in matchup.runs.listed().differing.items():
-        if f"{key:x}" == pair:
-            return key, found
+def _key(matchup: Matchup, pair: str) -> int:
+    with suppress(ValueError):
+        if (key := int(pair, 16)) in matchup.runs.listed().differing:
+            return key
     raise NotFound("These two runs have no such pair. One of them may have been resumed, or its test held out.")

@@ -124,9 +124,9 @@ def _with_results(session: Session, run: Run, reviewed_in: str, reviews: Reviews
     if not reviews:
         return
     places = select(col(Review.position), col(Review.repeat)).where(col(Review.run_id) == reviewed_in)
-    first = places.where(col(Review.number) == 1).subquery()
-    same = and_(col(ResultRow.position) == first.c.position, col(ResultRow.repeat) == first.c.repeat)
-    query = select(first, col(ResultRow.verdict), col(ResultRow.score), col(ResultRow.metrics)).join(ResultRow, same)
+    seen = places.distinct().subquery()
+    same = and_(col(ResultRow.position) == seen.c.position, col(ResultRow.repeat) == seen.c.repeat)
+    query = select(seen, col(ResultRow.verdict), col(ResultRow.score), col(ResultRow.metrics)).join(ResultRow, same)
     for row in session.connection().execute(query.where(col(ResultRow.run_id) == run.id)):
         if review := reviews.get((row.position, row.repeat)):
             yield review, row

@@ -1,4 +1,4 @@
-"""A run's audit. Its reviews go to the route for reviews."""
+"""A run's audit."""
 
 from fastapi import APIRouter
 
@@ -23,6 +23,12 @@ def draw_sample(actor: Caller, run: Ref, asked: Draw) -> audits.AuditReport:
 def get_audit(actor: Caller, run: Ref) -> audits.AuditReport:
     """The sample, the corrected score, and each metric's false passes and false failures."""
     return audits.get_audit(actor, run)
+
+
+@router.post("/runs/{run}/audit/reviews")
+def review_sample(actor: Caller, run: Ref, reviews: list[audits.SampleReview]) -> audits.AuditReport:
+    """Many reviews at once: all are stored, or none."""
+    return audits.review_sample(actor, run, reviews)
 
 
 @router.get("/runs/{run}/audit/unreviewed")

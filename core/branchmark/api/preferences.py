@@ -67,12 +67,9 @@ def get_votes(actor: Caller, child: str, parent: Baseline = None, judging: str |
     return votes.get_votes(actor, parent, child, judging)
 
 
-@router.post("/votes")
-def vote(
-    actor: Caller, child: str, given: GivenVote, parent: Baseline = None, judging: str | None = None
-) -> JudgedPair:
-    """The answer says which run gave which output, and what that judging chose."""
-    return votes.vote(actor, parent, child, given.pair, given.pick, judging)
+@router.post("/votes", status_code=204)
+def vote(actor: Caller, child: str, given: GivenVote, parent: Baseline = None) -> None:
+    votes.vote(actor, parent, child, given.pair, given.pick)
 
 
 @router.delete("/votes/{pair}", status_code=204)

@@ -5,13 +5,14 @@ from typing import Any
 import click
 
 from branchmark import formats
-from branchmark.actions.audits import AuditReport, Unreviewed, draw_sample, get_audit, unreviewed
+from branchmark.actions.audits import AuditReport, Unreviewed, get_audit, unreviewed
 from branchmark.actions.reviews import ReviewChange, change_review
 from branchmark.analysis.reviews import Rate
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import complain, print_json, print_table, say
 from branchmark.connection import Connection, connect
 from branchmark.errors import BadInput
+from branchmark.sdk import audits
 from branchmark.store.tables.reviews import ReviewVerdict
 
 _VERDICTS: dict[str, ReviewVerdict] = {"p": "pass", "f": "fail"}
@@ -22,9 +23,12 @@ _VERDICTS: dict[str, ReviewVerdict] = {"p": "pass", "f": "fail"}
 @click.option("--size", type=int, metavar="N", help="Draw a sample of N results, or extend it to N.")
 @click.option("--review", "ask", is_flag=True, help="Show each result that waits, and ask for your verdict.")
 @click.option("--unreviewed", "listed", is_flag=True, help="List the results that wait, with their outputs.")
+@click.option("--reviews", metavar="FILE", help="Store its reviews. It has the columns test_id, repeat and review.")
 @json_option
 @where_options
-def audit(run: str, size: int | None, ask: bool, listed: bool, as_json: bool, **where: Any) -> None:
+def audit(
+    run: str, size: int | None, ask: bool, listed: bool, reviews: str | None, as_json: bool, **where: Any
+) -> None:
     """Correct a run's score by people's reviews of a random sample.
 
     With RUN alone, show the corrected score and each metric's false passes and false failures. With --size and
@@ -33,7 +37,7 @@ def audit(run: str, size: int | None, ask: bool, listed: bool, as_json: bool, **
     if ask and (listed or as_json):
         raise BadInput("--review asks a person, so it goes with neither --unreviewed nor --json.")
     connection = connect(**where)
-    found = connection.call(get_audit, run) if size is None else connection.call(draw_sample, run, size)
+    found = audits.audit(run, size, reviews=reviews, **where)
     if listed:
         waiting = connection.call(unreviewed, found.run_id)
         print_json(waiting) if as_json else say("\n".join(map(_described, waiting)))
@@ -48,18 +52,23 @@ def audit(run: str, size: int | None, ask: bool, listed: bool, as_json: bool, **
 
 def _ask(connection: Connection, run_id: str) -> None:
     """Each result is fetched when its turn comes, as a colleague may have reviewed it meanwhile."""
-    skipped = 0
-    for_now = click.Choice(["p", "f", "s", "q"], case_sensitive=False)
+    skipped, given = 0, list[Unreviewed]()
     while waiting := connection.call(unreviewed, run_id, skipped, 1):
         say(_described(result := waiting[0]))
-        answer = click.prompt("[p]ass, [f]ail, [s]kip for now or [q]uit", type=for_now, show_choices=False)
+        keys = click.Choice(list("pfsuq" if given else "pfsq"), case_sensitive=False)
+        asked = f"[p]ass, [f]ail, [s]kip for now{', [u]ndo' * bool(given)} or [q]uit"
+        answer = click.prompt(f"\n{len(given):,} given. {asked}", type=keys, show_choices=False)
         if answer == "q":
             return
         if answer == "s":
             skipped += 1
+        elif answer == "u":
+            last = given.pop()
+            connection.call(change_review, run_id, ReviewChange(test_id=last.test_id, repeat=last.repeat, undo=True))
         else:
             change = ReviewChange(test_id=result.test_id, repeat=result.repeat, verdict=_VERDICTS[answer])
             connection.call(change_review, run_id, change)
+            given.append(result)
 
 
 def _described(result: Unreviewed) -> str:

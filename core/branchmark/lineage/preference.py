@@ -53,8 +53,9 @@ def gate_failure(found: Preference, gate: PreferenceGate, *, allow_dropped: bool
         return "The judge has not decided the pairs."
     if found.incomplete:
         return f"{formats.count(found.errors, 'error')} could turn the sign."
-    if found.dropped and not allow_dropped:
-        return f"The run lacks {formats.count(found.dropped, 'test')} of the baseline (--shared leaves them out)."
+    if (lacking := found.dropped + found.held_out) and not allow_dropped:
+        verb = "lacks or holds out" if found.held_out else "lacks"
+        return f"The run {verb} {formats.count(lacking, 'test')} of the baseline (--shared leaves them out)."
     if _by_place(found):
         return "Most of the judge's choices flipped with the order, so its ties are no evidence."
     (low, high), with_errors = found.worst_interval, " with errors counted as losses" * bool(found.errors)

@@ -35,7 +35,7 @@ def judge(
         | {side: _text(getattr(pair, side)) for side in ("input", "parent", "child")}
         for pair in pairs
     ]
-    unsaid = {"id", "pairs", "worst_delta", "worst_interval"}
+    unsaid = {"id", "held_out", "pairs", "worst_delta", "worst_interval"}
     return found.model_dump(mode="json", exclude=unsaid, exclude_none=True) | {f"some_{show}": listed}
 
 

@@ -124,6 +124,8 @@ class Preference(Margin):
     new: int = 0
     dropped: int = 0
     """Tests of the parent that the child lacks."""
+    held_out: int = 0
+    """Further tests of the parent that the child lacks, as they have been held out since."""
     worst_delta: float | None = None
     """With every error counted as a loss."""
     worst_interval: Interval | None = None

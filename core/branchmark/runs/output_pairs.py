@@ -44,11 +44,18 @@ class Opened(NamedTuple):
     error: str | None
 
 
+class Unshared(NamedTuple):
+    """The tests of one run that the other lacks."""
+
+    visible: int
+    held_out: int
+
+
 @dataclass(frozen=True)
 class Listed:
     pairs: list[Pair]
-    only_a: int  # tests that the other run lacks
-    only_b: int
+    only_a: Unshared
+    only_b: Unshared
 
     @cached_property
     def differing(self) -> dict[int, Pair]:
@@ -126,10 +133,11 @@ def _listed(runs: TwoRuns) -> Listed:
     if not places:
         raise BadInput(f"{a.name!r} and {b.name!r} share no test, so there are no outputs to choose between.")
     opened = zip(places, runs.opened(places), strict=True)
+    only_a, only_b = set(first.positions) - {x for x, _ in shared}, set(second.positions) - {y for _, y in shared}
     return Listed(
         [Pair(place, None if error else (sides.key, sides.swapped.key)) for place, (_, sides, error) in opened],
-        len(set(first.positions) - held_a - {x for x, _ in shared}),
-        len(set(second.positions) - held_b - {y for _, y in shared}),
+        Unshared(len(only_a - held_a), len(only_a & held_a)),
+        Unshared(len(only_b - held_b), len(only_b & held_b)),
     )
 
 

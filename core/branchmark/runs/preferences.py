@@ -132,12 +132,14 @@ def _counted(session: Session, matchup: Matchup, judging: Judging) -> Preference
     rows = [row for row in stored if row.shown in listed.shown]
     picks: Picks = {row.shown: row.pick for row in rows}
     failed = [key for key, pick in picks.items() if pick is None]
-    unshared = (listed.only_a, listed.only_b) if matchup.child_is_a else (listed.only_b, listed.only_a)
+    new, dropped = (listed.only_a, listed.only_b) if matchup.child_is_a else (listed.only_b, listed.only_a)
     fields: dict[str, Any] = {
         "calls": len(listed.shown),
         "calls_left": len(listed.shown) - len(picks) + len(failed),
         "usage": _total([row.usage for row in rows]),
-        **dict(zip(("new", "dropped"), unshared, strict=True)),
+        "new": new.visible,
+        "dropped": dropped.visible,
+        "held_out": dropped.held_out,
     }
     if len(picks) < len(listed.shown):  # the pairs that happen to be done are no sample of them all
         stopped = judging.status in ("cancelled", "interrupted")

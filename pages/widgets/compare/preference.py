@@ -23,7 +23,7 @@ from pages.widgets.elements.paging import pager
 from pages.widgets.elements.select import select
 from pages.widgets.elements.text import message
 from pages.widgets.shell.links import set_query
-from pages.widgets.shell.shell import empty, explained
+from pages.widgets.shell.shell import empty, explained, page_state
 
 PAGE = 10
 
@@ -33,12 +33,15 @@ def preference_view(actor: Actor, parent: Run, child: Run) -> None:
     with explained():
         with st.spinner("Reading the outputs…"):
             stored = {found.id: found for found in preferences.list_preferences(actor, *runs)}
-        found = stored.get(asked("judging", stored) or next(iter(stored), ""))
+        # It stays with the one that it first showed, or a colleague's new judging would replace a half-filled form.
+        first = page_state().setdefault(f"judging.{'.'.join(runs)}", next(iter(stored), ""))
+        found = stored.get(asked("judging", stored) or first)
         with st.container(horizontal=True, vertical_alignment="center"):
             who = url_switch("Who chooses", "who", {"judge": "A judge", "people": "People"}, "judge")
-            if found and len(stored) > 1:
+            if len(stored) > bool(found):
                 labels = {one.id: _label(one) for one in stored.values()}
-                url_select("Judging", "judging", labels, found.id, width=420)
+                none = "" if found else "A colleague has judged meanwhile"
+                url_select("Judging", "judging", labels, found.id if found else None, none=none, width=420)
         if who == "people":
             voting_view(actor, runs, found)
         elif found and found.status in ACTIVE:
@@ -100,6 +103,7 @@ def _form(actor: Actor, runs: tuple[str, str], found: Preference | None) -> None
         max_chars=MAX_NAME,
         placeholder="The endpoint's own",
         key=f"{key}.model.{judge}",
+        persist_state="page",
     )
     criteria = st.text_area(
         "Criteria",
@@ -107,6 +111,7 @@ def _form(actor: Actor, runs: tuple[str, str], found: Preference | None) -> None
         max_chars=MAX_CRITERIA,
         placeholder=DEFAULT_CRITERIA,
         key=f"{key}.criteria",
+        persist_state="page",
     )
     if judge is None:
         return

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from threading import Lock
 
 import htpy as h
@@ -10,7 +11,6 @@ import streamlit as st
 from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions import reviews
-from branchmark.actions.reviews import Place
 from branchmark.analysis.reviews import Reviewed
 from branchmark.errors import BranchmarkError
 from branchmark.model.base import now
@@ -51,19 +51,20 @@ def review_controls(
 ) -> None:
     """The result's review, and the buttons that change it. `then` follows a verdict, and turns the shortcuts on.
 
-    `blind` hides a review from before the audit's draw, as mostly failures have one.
+    `blind` is for an audit. It hides the reviews from the other lists, as mostly failures have one.
     """
     if result.reply is None or result.verdict is None or result.test.holdout:
         return
     place = (result.position, result.repeat)
-    current = reviews.get_review(actor, run.id, place)
+    current = reviews.get_review(actor, run.id, place, blind=blind)
     seen = current.number if current else 0
     key = f"review.{run.id}.{result.position}.{result.repeat}.{seen}"
-    if blind and current and not current.sampled:
-        current = None
 
     def give(verdict: ReviewVerdict) -> None:
-        given = _give_once(actor, run, place, verdict, st.session_state.get(f"{key}.comment", ""), seen)
+        comment = st.session_state.get(f"{key}.comment", "")
+        given = _give_once(
+            verdict, partial(reviews.review, actor, run.id, place, verdict, comment, seen=seen, blind=blind)
+        )
         if then:
             then(given)
 
@@ -92,18 +93,18 @@ def review_controls(
                 args=(lambda verdict=verdict: give(verdict),),
             )
         if current:
-            undo = (lambda: reviews.undo_review(actor, run.id, place, seen=seen),)
+            undo = (lambda: reviews.undo_review(actor, run.id, place, seen=seen, blind=blind),)
             st.button("Take back", key=f"{key}.undo", icon=":material/undo:", on_click=attempt, args=undo)
 
 
-def _give_once(actor: Actor, run: Run, place: Place, verdict: ReviewVerdict, comment: str, seen: int) -> Review:
+def _give_once(verdict: ReviewVerdict, give: Callable[[], Review]) -> Review:
     """A key that is pressed twice in haste gives one review: no conflict, and none of a result that nobody has read."""
     state = page_state()
     with state.setdefault(_PRESSING, Lock()):  # Streamlit may handle the two presses in two threads at once
         last: Review | None = state.get(_LAST)
         if last and last.verdict == verdict and now() - last.created_at < DOUBLE_PRESS:
             return last
-        given = state[_LAST] = reviews.review(actor, run.id, place, verdict, comment, seen=seen)
+        given = state[_LAST] = give()
         return given
 
 
