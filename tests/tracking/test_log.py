@@ -3,7 +3,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from branchmark.actions.runs import delete_runs, edit_run, get_run, list_runs
@@ -44,6 +44,25 @@ def test_any_log_changes_nothing_the_second_time(actor, steps):
     before = [each.model_dump(exclude={"alive_until", "stamp"}) for each in list_runs(actor)[0]]
     assert set(log(actor, *lines)) <= {"unchanged"}
     assert [each.model_dump(exclude={"alive_until", "stamp"}) for each in list_runs(actor)[0]] == before
+
+
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["running", "succeeded"]), *[st.integers(1, 2)] * 2)))
+def test_a_log_stores_the_same_as_its_lines_one_at_a_time(actor, steps):
+    lines = [line("root")] + [
+        line(key, score / 4, status=status, parent="root", metrics={"seconds": seconds}, tags=[f"took {seconds}"])
+        for key, status, score, seconds in steps
+    ]
+    together, apart = (create_workspace(actor, new_id()) for _ in range(2))
+    assert log(together, *lines) == [log(apart, one)[0] for one in lines]
+
+    def stored(actor, key):
+        found = run(actor, key)
+        history = [revision.experiment for revision in list_revisions(actor, key)]
+        return found.status, found.score, found.tags, found.edge, found.settings_key, found.group_key, history
+
+    for key in {one["key"] for one in lines}:
+        assert stored(together, key) == stored(apart, key)
 
 
 def test_what_only_stands_beside_a_run_makes_no_revision_and_is_not_erased(actor):

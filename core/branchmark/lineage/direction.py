@@ -1,6 +1,7 @@
 """Which way a tracked metric is better, and which split its score is from."""
 
 import re
+from functools import lru_cache
 
 from branchmark.evidence.names import plain_name
 from branchmark.model.experiment import Direction, Experiment
@@ -32,6 +33,7 @@ _KNOWN.update((name, "lower") for name in _LOWER.split())
 _HOW = re.compile(r"^(macro|micro|weighted)_|(_(score|macro|micro|weighted|samples|ovr|ovo)|(@|_at_)(\d+|k))+$")
 
 
+@lru_cache(maxsize=256)
 def usual_direction(metric: str) -> Direction | None:
     """From the table of usual names; never a guess."""
     if ":" in metric:  # a statistic of one class

@@ -173,7 +173,8 @@ def _request_settings(run: Executed) -> list[Setting]:
 
 def _commit_last(values: Mapping[str, Any]) -> list[Setting]:
     """The commit goes last: it changes with almost every run, so it is the least informative change."""
-    return sorted(each(values), key=lambda setting: setting.name == GIT_COMMIT)
+    settings = each(values)
+    return sorted(settings, key=lambda setting: setting.name == GIT_COMMIT) if GIT_COMMIT in values else settings
 
 
 LEVERS: dict[Lever, LeverRule] = {  # biggest change first

@@ -1,7 +1,7 @@
 """A run's settings as named values, and the differences between two runs' settings."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,11 @@ from branchmark.formats import shorten
 from branchmark.model.spec import Lever
 
 _encode = json.JSONEncoder(sort_keys=True, default=to_jsonable_python).encode
+_NESTED = (dict, type(None))
+_SIMPLE = {str, int, float}  # not bool, as Python holds true equal to 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Change:
     """One setting that differs. None stands for a setting that a run does not have."""
 
@@ -32,7 +34,7 @@ class Change:
         return sorted(set(self.before or ()) - set(self.after or ()))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would double the time to make one
 class Setting:
     name: str
     value: Any
@@ -52,8 +54,9 @@ def each(values: Mapping[str, Any], prefix: str = "") -> list[Setting]:
 
 def canonical(value: Any) -> str:
     """Equal for equal settings: 1 is 1.0 but not true, and the order of keys does not count."""
-    plain = _plain(value)
-    return repr(plain) if type(plain) in (int, float) else _encode(plain)
+    if type(value) is int or type(value) is float:
+        return repr(int(value) if value % 1 == 0 else value)
+    return _encode(_plain(value))
 
 
 def differences(lever: Lever, parent: list[Setting], child: list[Setting]) -> list[Change]:
@@ -62,12 +65,15 @@ def differences(lever: Lever, parent: list[Setting], child: list[Setting]) -> li
     same_name: list[Change] = []
     for name, either in (before | after).items():
         old, new = before.get(name), after.get(name)
-        if old and new and old.compared != new.compared:
-            if canonical(old.value) == canonical(new.value):
+        if not (old and new):
+            if not either.only_if_both:
+                changes += _leaf_changes(lever, name, old and old.value, new and new.value)
+        elif old.identity is None and new.identity is None:
+            changes += _leaf_changes(lever, name, old.value, new.value)
+        elif old.compared != new.compared:
+            if _same(old.value, new.value):
                 same_name.append(Change(lever, name, old.value, f"another {value_text(new.value)}"))
             changes += _leaf_changes(lever, name, old.value, new.value)
-        elif not (old and new) and not either.only_if_both:
-            changes += _leaf_changes(lever, name, old and old.value, new and new.value)
     return changes or same_name
 
 
@@ -87,14 +93,18 @@ def _by_name(settings: list[Setting]) -> dict[str, Setting]:
     return {setting.name: setting for setting in settings if setting.value is not None}
 
 
-def _leaf_changes(lever: Lever, name: str, before: Any, after: Any) -> Iterator[Change]:
+def _leaf_changes(lever: Lever, name: str, before: Any, after: Any) -> list[Change]:
     """Nested settings are compared key by key."""
-    if all(side is None or isinstance(side, dict) for side in (before, after)):
-        before, after = before or {}, after or {}
-        for key in before | after:
-            yield from _leaf_changes(lever, f"{name}.{key}", before.get(key), after.get(key))
-    elif canonical(before) != canonical(after):
-        yield Change(lever, name, before, after)
+    if not (isinstance(before, _NESTED) and isinstance(after, _NESTED)):
+        return [] if _same(before, after) else [Change(lever, name, before, after)]
+    old, new = before or {}, after or {}
+    return [change for key in old | new for change in _leaf_changes(lever, f"{name}.{key}", old.get(key), new.get(key))]
+
+
+def _same(one: Any, other: Any) -> bool:
+    if type(one) in _SIMPLE and type(other) in _SIMPLE:
+        return bool(one == other)
+    return canonical(one) == canonical(other)
 
 
 def _plain(value: Any) -> Any:

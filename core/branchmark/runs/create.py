@@ -26,18 +26,20 @@ _NOT_COPIED = {
 }
 
 
-def add_run(
-    session: Session, run: Run, parent: Run | None = None, source: Source | None = None, *, flush: bool = True
-) -> Run:
+def add_run(session: Session, run: Run, parent: Run | None = None, source: Source | None = None) -> Run:
     """The caller then adds the run's `Evaluation` or `Revision`, and refreshes its edges."""
+    set_origin(run, parent, source)
+    session.add(run)
+    session.flush()
+    return run
+
+
+def set_origin(run: Run, parent: Run | None, source: Source | None) -> None:
+    """Of a new run."""
     if parent:
         _set_parent(run, parent, source)
     elif source in ("plan", "replicate"):  # a plan may make a root, and a copy may be uploaded without its original
         run.source = source
-    session.add(run)
-    if flush:
-        session.flush()
-    return run
 
 
 def attach(session: Session, run: Run, parent: Run, source: Source) -> None:

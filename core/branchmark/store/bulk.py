@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from operator import attrgetter
+from types import SimpleNamespace
+from typing import Any, Generic, TypeVar, cast
 
 import orjson
 from sqlalchemy import Table, inspect
@@ -10,6 +12,8 @@ from sqlmodel import Session, SQLModel
 
 ROWS_A_STATEMENT = 200
 TEXT_A_STATEMENT = 2 * 2**20  # characters; a statement is copied several times on its way
+
+Row = TypeVar("Row", bound=SQLModel)
 
 
 def table_of(model: type[SQLModel]) -> Table:
@@ -47,6 +51,30 @@ def insert_rows(
         source, values = (_as_values if dialect.name == "sqlite" else _as_json)(table, list(stored))
         written += connection.exec_driver_sql(f"INSERT INTO {quote(table.name)} {source}{ending}", values).rowcount
     return written
+
+
+class NewRows(Generic[Row]):
+    """Rows that wait to be inserted together. They are plain objects, as making a model's takes 20 times as long.
+
+    The session does not know them, so a change after `insert` is not stored.
+    """
+
+    def __init__(self, model: type[Row]) -> None:
+        self._model = model
+        self._waiting: list[Row] = []
+        fields = model.model_fields.items()
+        self._defaults = {name: field.default for name, field in fields if not field.is_required()}
+        self._factories: dict[str, Any] = {name: make for name, field in fields if (make := field.default_factory)}
+
+    def add(self, **values: Any) -> Row:
+        made = {name: make() for name, make in self._factories.items() if name not in values}
+        self._waiting.append(row := cast(Row, SimpleNamespace(**self._defaults | made | values)))
+        return row
+
+    def insert(self, session: Session) -> None:
+        if self._waiting:
+            insert_rows(session, self._model, map(attrgetter(*table_of(self._model).columns.keys()), self._waiting))
+            self._waiting.clear()
 
 
 def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:

@@ -16,11 +16,12 @@ from branchmark.model.base import new_id, now
 from branchmark.model.experiment import Experiment
 from branchmark.model.logged import Logged
 from branchmark.model.run import Source
-from branchmark.runs.create import add_run, attach
+from branchmark.runs.create import attach, set_origin
 from branchmark.runs.curves import store_curves
 from branchmark.runs.edges import baseline_revision, refresh_edges, start_edges
 from branchmark.runs.find import find_run
 from branchmark.runs.predictions import store_predictions
+from branchmark.store.bulk import NewRows
 from branchmark.store.tables.runs import Revision, Run
 from branchmark.tracking.plan_files import PlanFiles
 from branchmark.tracking.plans import parent_of, refuse_foreign
@@ -65,7 +66,8 @@ class ExperimentWriter:
         self.ids: dict[str, str] = {}  # by key, of new runs that have an id on another machine
         self._runs: dict[str, Run] = {}
         self._revisions: dict[str, list[Revision]] = defaultdict(list)
-        self._unsaved: list[Revision] = []
+        self._new_runs, self._new_revisions = NewRows(Run), NewRows(Revision)
+        self._in_session: set[str] = set()  # the keys whose rows the session knows, and so can change
 
     def log(self, entries: Mapping[str, Logged], on_progress: Callable[[int], object]) -> list[Receipt]:
         """`entries` are keyed by their place, such as a file's line, for errors. The receipts are in the same order."""
@@ -85,12 +87,14 @@ class ExperimentWriter:
         return [receipts[place] for place in entries]
 
     def _load(self, keys: list[str]) -> None:
-        self._revisions.clear()
+        for key in keys:
+            self._revisions.pop(key, None)
         query = select(Run, Revision).join(Revision).where(Run.workspace_id == self._workspace)
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             some = query.where(col(Run.key).in_(keys[start : start + _KEYS_PER_QUERY])).order_by(col(Revision.number))
             for run, revision in self._session.exec(some):
                 self._runs[str(run.key)] = run
+                self._in_session.add(str(run.key))
                 self._revisions[str(run.key)].append(revision)
 
     def _replayed(self, entries: Mapping[str, Logged]) -> set[str]:
@@ -135,17 +139,23 @@ class ExperimentWriter:
             raise BadInput(f"{place}: the parents of {entry.key!r} form a cycle.")
 
     def _store(self, entry: Logged) -> Outcome:
-        run = self._runs.get(entry.key)
-        if run is None:
+        if entry.key not in self._runs:
             self._create(entry)
             self._keep_curves(self._runs[entry.key], entry)
             return "created"
+        run = self._changeable(entry.key)
         if self._agent and run.step_id != self._step_id:
             raise BadInput(f"The key {entry.key!r} is taken by a run from outside this step. Choose another.")
         adopted = self._complete_lineage(run, entry)
         outcome = self._update(run, entry)
         extended = self._keep_curves(run, entry)
         return "updated" if (adopted or extended) and outcome == "unchanged" else outcome
+
+    def _changeable(self, key: str) -> Run:
+        if key not in self._in_session:
+            self._save()
+            self._load([key])
+        return self._runs[key]
 
     def _keep_curves(self, run: Run, entry: Logged) -> bool:
         """Not where the run kept an earlier result, which they do not belong to."""
@@ -155,9 +165,8 @@ class ExperimentWriter:
         return store_curves(self._session, run.id, run.revision, entry.curves)
 
     def _create(self, entry: Logged) -> None:
-        run = Run(
-            id=self.ids.get(entry.key) or new_id(),  # pydantic would inspect each default's factory again
-            tags=[],
+        run = self._new_runs.add(
+            id=self.ids.get(entry.key) or new_id(),
             workspace_id=self._workspace,
             kind="tracked",
             type=entry.type,
@@ -172,15 +181,17 @@ class ExperimentWriter:
         parent, source = self._lineage(run, entry)
         experiment = entry.experiment
         self._copy_to_run(run, entry, experiment)
-        add_run(self._session, run, parent, source, flush=False)
+        set_origin(run, parent, source)
         if parent and not entry.plan and (entry.parent or "").startswith("production"):
             run.parent_revision = baseline_revision(self._session, parent, run, entry.parent)
         known = self._revisions.get(parent.key, ()) if parent and parent.key else ()
         origin = next((one.experiment for one in reversed(known) if one.number == run.parent_revision), None)
-        self._keep_predictions(run, entry)
-        start_edges(self._session, run, experiment, parent, origin)
         self._runs[entry.key] = run
         self._add_revision(run, experiment)
+        if entry.predicted:  # its edge needs them stored, and they need the run
+            run = self._changeable(entry.key)
+            self._keep_predictions(run, entry)
+        start_edges(self._session, run, experiment, parent, origin)
 
     def _update(self, run: Run, entry: Logged) -> Outcome:
         # A finished run keeps its result while its script runs again: the new result may well be the same.
@@ -193,6 +204,7 @@ class ExperimentWriter:
             outcome: Outcome = "revised"
             run.revision, run.started_at, run.finished_at = run.revision + 1, None, None
             self._add_revision(run, experiment)
+            self._in_session.remove(entry.key)
         else:
             # Secondary and held-out scores make no new revision, and leaving one out does not erase it.
             kept: dict[str, object] = {"metrics": stored.metrics | experiment.metrics}
@@ -218,16 +230,14 @@ class ExperimentWriter:
             store_predictions(self._session, run, b64decode(entry.packed_predictions))
 
     def _add_revision(self, run: Run, experiment: Experiment) -> None:
-        revision = Revision(run_id=run.id, number=run.revision, experiment=experiment, created_at=now())
+        revision = self._new_revisions.add(run_id=run.id, number=run.revision, experiment=experiment)
         self._revisions[str(run.key)].append(revision)
-        self._unsaved.append(revision)
 
     def _save(self) -> None:
         """New rows are written in batches, and before anything that reads them. Runs precede their revisions."""
         self._session.flush()
-        self._session.add_all(self._unsaved)
-        self._session.flush()
-        self._unsaved.clear()
+        self._new_runs.insert(self._session)
+        self._new_revisions.insert(self._session)
 
     def _copy_to_run(self, run: Run, entry: Logged, experiment: Experiment) -> None:
         running = entry.status == "running"
