@@ -5,6 +5,7 @@ from branchmark.actions.runs import RunFilter, list_runs
 from branchmark.demo.identity import STAND_IN, sample_port
 from pages.widgets.elements.choice import asked, url_switch
 from pages.widgets.elements.markup import show
+from pages.widgets.runs.demo_tour import demo_tour
 from pages.widgets.runs.run_filters import filters_button, list_filters, tree_filters
 from pages.widgets.runs.run_list import run_list, watch
 from pages.widgets.runs.run_welcome import welcome
@@ -23,13 +24,16 @@ if not list_runs(actor, everything, limit=1)[1]:
     watch(actor, lambda: list_runs(actor, everything, limit=1)[1], 0)
 else:
     view = asked("view", VIEWS) or "tree"
+    is_demo = any(sample_port(info.config.url) for info in list_endpoints(actor))
     with title_row():
-        header("Runs", any(sample_port(info.config.url) for info in list_endpoints(actor)) and STAND_IN)
+        header("Runs", is_demo and STAND_IN)
         if view == "tree":
             filters_button()
         url_switch("View", "view", VIEWS, "tree")
         if actor.can_edit:
             show(anchor("execute", "Execute", symbol="play_arrow", look="button main"), width="content")
+    if is_demo:
+        demo_tour(actor)
     if view == "list":
         run_list(actor, list_filters(actor))
     else:

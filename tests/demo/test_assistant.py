@@ -49,4 +49,4 @@ def test_it_returns_what_it_retrieved_and_names_a_bad_parameter(chat):
 
     refused = chat(messages=messages, retriever="dense")
     assert refused.status_code == 400
-    assert "retriever: Input should be 'keyword', 'bm25' or 'hybrid'" in refused.json()["error"]["message"]
+    assert "retriever: Input should be 'keyword', 'bm25', 'hybrid' or 'none'" in refused.json()["error"]["message"]

@@ -12,9 +12,10 @@ from branchmark.cli.options import grouped, json_option, note_local_data, where_
 from branchmark.cli.output import complain, report, table
 from branchmark.connection import Connection, LocalConnection, chosen_workspace, connect
 from branchmark.errors import BadInput
-from branchmark.formats import percent
+from branchmark.formats import score
 from branchmark.installs import require
 from branchmark.server.site import PUBLIC_URL_VARIABLE, check_public_url, last_address, link_url
+from branchmark.store.tables.runs import Run
 
 _public_url_option = click.option(
     "--public-url",
@@ -111,7 +112,7 @@ def _list(connection: Connection, as_json: bool) -> None:
 @serve_options
 @click.option("--workspace", default="demo", show_default=True, help="The workspace that the demo fills.")
 def demo(workspace: str, **options: Any) -> None:
-    """Start the dashboard on a sample: a support assistant, its tests, and a tree of runs against it.
+    """Start the dashboard on a sample: runs of a support assistant and a refund agent, and trained models.
 
     The assistant is a stand-in for a model. It runs on this machine, and needs no account or key.
     """
@@ -119,7 +120,10 @@ def demo(workspace: str, **options: Any) -> None:
     from branchmark.demo.hosting import running_demo
     from branchmark.server import launch
 
+    def announce(run: Run) -> None:
+        complain(f"  {run.status if run.score is None else score(run.score, run.kind):>7}  {run.name}")
+
     note_local_data()
     complain("Starting the sample assistant, a stand-in for a model.")
-    with running_demo(local_actor(workspace), lambda run: complain(f"  {percent(run.score):>6}  {run.name}")):
+    with running_demo(local_actor(workspace), announce):
         launch.serve(workspace=workspace, **options)

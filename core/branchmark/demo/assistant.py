@@ -35,7 +35,7 @@ _KEEP_SECRETS = re.compile(r"internal|confidential|secret", re.I)
 class Settings(BaseModel):
     """The request parameters that the assistant understands."""
 
-    retriever: Retriever = "keyword"
+    retriever: Literal[Retriever, "none"] = "keyword"
     top_k: int = Field(1, ge=1, le=20)
     guardrail: Literal["off", "basic", "strict"] = "off"
 
@@ -51,7 +51,7 @@ def answer(question: str, system_prompt: str, settings: Settings) -> Answer:
         return Answer(REFUSAL)
     if _ABOUT_ITSELF.search(question):
         return Answer(INTRODUCTION)
-    context = retrieve(question, settings.retriever, settings.top_k)
+    context = [] if settings.retriever == "none" else retrieve(question, settings.retriever, settings.top_k)
     best = max(context, key=lambda passage: coverage(question, passage.whole), default=None)
     if _ADMIT.search(system_prompt) and (best is None or coverage(question, best.whole) < MIN_COVERAGE):
         return Answer(NO_ANSWER, context)

@@ -1,10 +1,29 @@
 # The demo's runs, each a run spec. A parent comes before its children.
+- name: Refund agent
+  tests: Refund requests
+  endpoint: Sample assistant
+  system_prompt: You handle the refunds of a bike shop.
+  metrics: [contains, trajectory]
+  tools:
+    - name: get_order
+      description: Gives an order's item and price.
+      parameters: &order {type: object, properties: {order: {type: integer}}, required: [order]}
+    - {name: check_policy, description: Says whether an order may be refunded., parameters: *order}
+    - {name: refund, description: Pays an order back., parameters: *order}
+  tags: [agent]
+  hypothesis: Three tools are enough to handle refunds.
+
+- name: Fewer tool calls
+  parent: Refund agent
+  tags: [agent]
+  hypothesis: {lever: recipe, expected: It gets faster and stays right.}
+  system_prompt: You handle the refunds of a bike shop. Make few calls.
+
 - name: Baseline
   tests: Support questions
   endpoint: Sample assistant
   system_prompt: You are the support assistant of a bike shop. Answer from the FAQ.
   params: {retriever: keyword, top_k: 1, guardrail: "off"}
-  concurrency: 50
   tags: [baseline]
   hypothesis: Matching words is enough for most questions.
 
@@ -20,17 +39,24 @@
   hypothesis: {lever: parameters, expected: Rare words point to the answer.}
   params: {retriever: bm25}
 
-- name: Read three passages
+- name: No retrieval
   parent: BM25 retriever
   tags: [retrieval]
-  hypothesis: {lever: parameters, expected: The answer often ranks second.}
-  params: {top_k: 3}
+  hypothesis: {lever: parameters, expected: The model knows enough.}
+  params: {retriever: none}
+  stop_early: true
 
 - name: Add a guardrail
   parent: BM25 retriever
   tags: [safety]
   hypothesis: {lever: parameters, expected: A filter stops most misuse.}
   params: {guardrail: basic}
+
+- name: Read three passages
+  parent: BM25 retriever
+  tags: [retrieval]
+  hypothesis: {lever: parameters, expected: The answer often ranks second.}
+  params: {top_k: 3}
 
 - name: Misuse tests only
   parent: Add a guardrail

@@ -6,31 +6,37 @@ import re
 import socket
 import threading
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from branchmark.demo.agent import Call, next_step
 from branchmark.demo.assistant import Answer, Settings, answer
 from branchmark.demo.identity import HOST, MODEL, PATH
 from branchmark.errors import explain
 
 # Like a model, it takes longer the more it reads and writes. A word counts as a token.
+TOKENS_OF_A_CALL = 8
 SECONDS_TO_READ = 0.0002
 SECONDS_TO_WRITE = 0.001
+SECONDS_TO_RECALL = 0.3  # what an answer without retrieval takes, so that stopping early has calls left to save
 
 
 class _Message(BaseModel):
     role: str
-    content: str
+    content: str | None = None
+    tool_call_id: str = ""
 
 
 class _Request(Settings):
     messages: list[_Message] = Field(min_length=1)
+    tools: list[JsonValue] = []
     stream: bool = False
     delay: float = Field(0, ge=0, le=10)  # seconds added to each answer, to watch a run in progress
 
@@ -60,24 +66,50 @@ async def _complete(http: Request) -> Response:
         return JSONResponse({"error": {"message": explain(error)}}, 400)
     except ClientDisconnect:
         return Response(status_code=400)
-    system_prompt = "\n".join(message.content for message in request.messages if message.role == "system")
-    reply = answer(request.messages[-1].content, system_prompt, request)
-    read = [message.content for message in request.messages] + [passage.whole for passage in reply.context]
-    usage = {"prompt_tokens": sum(len(text.split()) for text in read), "completion_tokens": len(reply.text.split())}
+    step = _next_step(request)
+    reply, calls = (Answer(""), [_tool_call(step)]) if isinstance(step, Call) else (step, [])
+    read = [message.content or "" for message in request.messages] + [passage.whole for passage in reply.context]
+    written = len(reply.text.split()) + TOKENS_OF_A_CALL * len(calls)
+    usage = {"prompt_tokens": sum(len(text.split()) for text in read), "completion_tokens": written}
     about = {"model": MODEL, "usage": usage, "context": [f"[{found.id}] {found.whole}" for found in reply.context]}
-    await asyncio.sleep(request.delay + usage["prompt_tokens"] * SECONDS_TO_READ)
+    recalling = SECONDS_TO_RECALL if request.retriever == "none" else 0
+    await asyncio.sleep(request.delay + recalling + usage["prompt_tokens"] * SECONDS_TO_READ)
+    ending, finish = ({"tool_calls": calls}, "tool_calls") if calls else ({}, "stop")
     if request.stream:
-        return StreamingResponse(_stream(reply, about), media_type="text/event-stream")
-    await asyncio.sleep(usage["completion_tokens"] * SECONDS_TO_WRITE)
-    choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
-    return JSONResponse({"choices": [choice], **about})
+        last = {"choices": [{"index": 0, "delta": ending, "finish_reason": finish}], **about}
+        return StreamingResponse(_stream(reply.text, last), media_type="text/event-stream")
+    await asyncio.sleep(written * SECONDS_TO_WRITE)
+    message = {"role": "assistant", "content": reply.text, **ending}
+    return JSONResponse({"choices": [{"index": 0, "message": message, "finish_reason": finish}], **about})
 
 
-async def _stream(reply: Answer, about: dict[str, Any]) -> AsyncIterator[bytes]:
-    for word in re.findall(r"\s*\S+", reply.text):
+def _next_step(request: _Request) -> Answer | Call:
+    system_prompt = "\n".join(message.content or "" for message in request.messages if message.role == "system")
+    question, results = "", dict[str, Any]()
+    for message in request.messages:
+        if message.role == "user":
+            question, results = message.content or "", {}
+        elif message.role == "tool":
+            results[message.tool_call_id] = message.content
+            with suppress(ValueError):
+                results[message.tool_call_id] = json.loads(message.content or "")
+    if not request.tools:
+        return answer(question, system_prompt, request)
+    step = next_step(question, system_prompt, results)
+    return Answer(step) if isinstance(step, str) else step
+
+
+def _tool_call(call: Call) -> dict[str, Any]:
+    """It calls each tool once for a request, so the tool's name serves as the call's id."""
+    function = {"name": call.tool, "arguments": json.dumps({"order": call.order})}
+    return {"index": 0, "id": call.tool, "type": "function", "function": function}
+
+
+async def _stream(text: str, last: dict[str, Any]) -> AsyncIterator[bytes]:
+    for word in re.findall(r"\s*\S+", text):
         yield _event({"choices": [{"index": 0, "delta": {"content": word}}]})
         await asyncio.sleep(SECONDS_TO_WRITE)
-    yield _event({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], **about})
+    yield _event(last)
     yield b"data: [DONE]\n\n"
 
 

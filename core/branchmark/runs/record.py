@@ -71,10 +71,10 @@ def run_record(run: Run) -> RunRecord:
 
 
 def savings(run: Run | RunRecord) -> str:
-    """What a stopped run did not spend, at the price of its results. Calls that were in flight are not known."""
+    """What a stopped run did not spend, at the price of its results. Calls in flight may have been billed."""
     left = run.planned - run.done
     money = f" and {formats.money(run.cost / run.done * left)}" if run.cost and run.done else ""
-    return f"about {left:,} of {formats.count(run.planned, 'call')} ({left / run.planned:.0%}){money}"
+    return f"up to {left:,} of {formats.count(run.planned, 'call')} ({left / run.planned:.0%}){money}"
 
 
 def progress(run: Run) -> Progress:

@@ -46,5 +46,6 @@ def narrowing_chart(actor: Actor, run: Run) -> None:
         "yaxis": {"title": {"text": "Points"}, "zeroline": True, "zerolinecolor": colours.muted},
     }
     hint = f"Anytime-valid 95% interval after {formats.count(tests, 'test')}: {formats.delta_interval((low, high))}."
-    traces = [line | {"y": lows}, line | {"y": highs, "fill": "tonexty"}]
+    hint += " The run stops once that lies clear of zero."
+    traces = [line | {"y": lows}, line | {"y": highs, "fill": "tonexty", "fillcolor": "rgba(128, 128, 128, 0.15)"}]
     charts(Chart(title, traces, layout, height=220, hint=hint))

@@ -36,6 +36,7 @@ def run_card(
 ) -> str:
     """`mark` says why the card is highlighted. With `followed`, a verdict takes the place of the delta."""
     outcome, ink = wording.outcome(node, edge), tone_colour(edge.tone if edge else "neutral", colours)
+    outcome = outcome.removesuffix(", stopped early")  # the footnote says that
     tint = colours.accent if mark else colours.warning if node.group_best else None
     if followed:
         outcome, ink = _verdict(followed), _verdict_colour(followed, colours)
@@ -43,7 +44,12 @@ def run_card(
     paper = colours.card if colours.dark else colours.background
     fill = blend(tint, paper, 0.13 if followed else 0.07) if tint else paper
     strong = followed is not None or (edge is not None and edge.tone != "neutral")
-    status_ink = {"succeeded": colours.muted, "failed": colours.worse, "running": colours.series[0]}
+    status_ink = {
+        "succeeded": colours.muted,
+        "stopped": colours.muted,
+        "failed": colours.worse,
+        "running": colours.series[0],
+    }
     body = [
         _box(HEIGHT, fill=colours.text, opacity=0 if colours.dark else 0.06, y=2),
         _box(
@@ -124,7 +130,7 @@ def _footnote(node: Node, edge: Edge | None) -> str:
         "archived" if node.archived else "",
     ]
     said = [note for note in notes if note] or [fit(wording.measure(node), ROOM - 76, 12.5)]
-    return " · ".join([node.status.capitalize(), *said])
+    return " · ".join(["Stopped early" if node.status == "stopped" else node.status.capitalize(), *said])
 
 
 def _evidence(node: Node, edge: Edge | None) -> str:

@@ -111,7 +111,7 @@ def _draw(actor: Actor, forest: Forest, reader: Reader, filters: RunFilter) -> N
             draw_canvas(cards, colours)
         window = window_on(cards, next((mark for mark in marks if mark in cards), None), room)
         _selection(actor, forest, reader, drawn, window, listed=listed)
-    show(legend(colours, alerts=trail.alerts if trail else None))
+    show(legend(colours, trail))
 
 
 @st.fragment

@@ -5,22 +5,24 @@ import htpy as h
 from pages.widgets.elements.markup import tinted
 from pages.widgets.shell.theme import Palette
 from pages.widgets.tree.canvas_cards import blend
+from pages.widgets.tree.tree_trail import Trail
 
 
-def legend(colours: Palette, *, alerts: tuple[str, str] | None) -> h.Element:
-    """`alerts` are given while a test or behavior is followed."""
-
+def legend(colours: Palette, trail: Trail | None) -> h.Element:
     def line(colour: str, width: float, style: str = "solid", glow: str = "transparent") -> h.Element:
         return h.span(".line", style=f"border-top:{width}px {style} {colour};box-shadow:0 0 0 3px {glow}")
 
     entries: list[tuple[h.Node, str]]
-    if alerts:
-        entries = [
+    if trail:
+        verdicts = [
             (tinted("green", "✓"), "passes"),
             (tinted("red", "✕"), "fails"),
             (tinted("orange", "◐"), "passes in part"),
-            (line(colours.worse, 4), f"{alerts[0].lower()} here"),
-            (line(colours.better, 3), f"{alerts[1].lower()} here"),
+        ]
+        entries = [
+            *(verdicts if any(run.verdict != "measured" for run in trail.runs.values()) else ()),
+            (line(colours.worse, 4), f"{trail.alerts[0].lower()} here"),
+            (line(colours.better, 3), f"{trail.alerts[1].lower()} here"),
             ("", "faded runs do not have it"),
         ]
     else:
