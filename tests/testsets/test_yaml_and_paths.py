@@ -152,3 +152,46 @@ def test_an_output_is_never_its_own_expected_answer(read):
     assert (test.prompt, test.expected, test.vars["messages[-1].content"]) == ("Hi", (), "Wrong")
     [test] = read([{"prompt": "Hi", "answer": {"text": "Wrong"}}], output_column="answer.text")
     assert test.expected == ()
+
+
+@pytest.mark.parametrize("kind", ["", "csv"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        lambda kind, text: {"type": kind, "data": {"content": text, "additional_kwargs": {}}},
+        lambda kind, text: {"type": kind, "content": text, "tool_calls": []},
+        lambda kind, text: {"role": {"human": "user", "ai": "assistant"}.get(kind, kind), "content": text},
+    ],
+)
+def test_the_messages_of_a_chat_dataset_give_the_prompt_and_the_answer(read, message, kind):
+    asked = [message("system", "Be brief."), message("human", "Peru?")]
+    rows = [{"inputs": {"input": asked}, "outputs": {"output": message("ai", "Lima")}}]
+    [test] = read(
+        as_csv(rows) if kind else rows, kind, mapping={"prompt": "inputs.input", "expected": "outputs.output"}
+    )
+    assert ([each.content for each in test.history], test.prompt, test.expected) == (["Be brief."], "Peru?", ("Lima",))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "look", "arguments": '{"a": 1}'}}]},
+        {
+            "type": "ai",
+            "content": "",
+            "tool_calls": [{"name": "look", "args": {"a": 1}, "id": "c", "type": "tool_call"}],
+        },
+    ],
+)
+def test_an_expected_message_gives_its_calls_and_another_object_stays_whole(read, answer):
+    calling, other = read([{"input": "Peru?", "expectedOutput": each} for each in (answer, {"role": "assistant"})])
+    assert [(call.name, call.arguments) for call in calling.expected_calls] == [("look", {"a": 1})]
+    assert (calling.expected, other.expected) == ((), ('{"role":"assistant"}',))
+
+
+def test_items_that_langfuse_archived_are_left_out_and_counted(cli, tmp_path):
+    about = {"datasetId": "d", "sourceTraceId": None}
+    items = [{"input": status, "status": status, **about} for status in ("ACTIVE", "ARCHIVED")]
+    (tmp_path / "items.json").write_text(json.dumps({"data": items, "meta": {"page": 1}}))
+    done = cli("tests", "import", "items.json")
+    assert "1 Single-Turn test" in done.stdout and "1 item archived in Langfuse" in done.stderr

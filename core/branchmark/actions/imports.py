@@ -32,6 +32,7 @@ from branchmark.testsets.sides import check_share, load_sides
 from branchmark.testsets.sources import WORKBOOKS, extension, open_table, read_file
 from branchmark.testsets.staging import digest
 from branchmark.testsets.table import Table, Upload
+from branchmark.testsets.traced import without_archived
 from branchmark.testsets.versions import iter_tests, next_number, store_version, stored_already
 
 Source = Path | Upload | Iterable[Any]  # a DataFrame, or dictionaries, texts or tests
@@ -165,7 +166,7 @@ class _Importer:
 
     def read(self, table: Table) -> Reading:
         options = self._options
-        table, mapped = self._map(table)
+        table, mapped = self._map(without_archived(table))
         mode: Mode = "append" if options.get("append") else "replace"
         if mode == "replace" and options.get("keep_held_out") and is_export(table.columns):
             mode = "keep_held_out"

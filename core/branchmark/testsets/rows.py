@@ -13,6 +13,7 @@ from branchmark.testsets.limits import MAX_TURNS
 from branchmark.testsets.options import add_options
 from branchmark.testsets.repeats import checked_repeats
 from branchmark.testsets.table import BadRow, Record
+from branchmark.testsets.traced import assistants_message, with_roles
 
 TEMPLATED = "variables"  # the `test_type` of a test that has variables in place of a prompt
 _TYPES = ("singleturn", "multiturn", TEMPLATED)
@@ -146,6 +147,8 @@ class RecordReader:
                 setattr(test, field, cells.label(value))
             case "prompt":
                 _fill_prompt(test, extra, column, value)
+            case "expected" if message := assistants_message(value):
+                _expect_message(test, calls.chat_messages([message])[0])
             case "expected":
                 test.expected = cells.texts(value) + test.expected
             case "other_expected":
@@ -240,7 +243,7 @@ def _resembles(given: Any, pattern: str) -> bool:
 
 
 def _fill_prompt(test: Test, extra: dict[str, Any], column: str, value: Any) -> None:
-    given = cells.spelled_out(value)
+    given = with_roles(cells.spelled_out(value))
     if isinstance(value, dict) and value:
         raise BadRow(
             f"must be text, but is {cells.shown(value)}. Choose a field of it{field_hint('prompt', column, value)}"
@@ -267,6 +270,13 @@ def _expect(test: Test, last: Message) -> None:
         raise BadRow("the messages end with the assistant's, and there is an expected answer too")
     else:
         test.expected = cells.texts(last.content)
+
+
+def _expect_message(test: Test, message: Message) -> None:
+    if isinstance(message, ToolCallMessage):
+        _expect(test, message)
+    else:
+        test.expected = cells.texts(message.content) + test.expected
 
 
 def _turns(given: Any) -> tuple[str, ...]:
