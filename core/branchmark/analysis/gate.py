@@ -21,6 +21,8 @@ from branchmark.runs.results import load_vector
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 
 SHOWN_BEHAVIORS = 10
+GIVE_ONE = "Give it one with --parent, or name a baseline with --against."
+NO_PARENT = f"The run has no parent. {GIVE_ONE}"
 
 
 @dataclass(frozen=True)
@@ -140,8 +142,7 @@ def find_baseline(session: Session, run: Run, against: str | None) -> Baseline:
     if against is not None:
         baseline = find_run(session, run.workspace_id, against, tests=run.test_set_id, gated=True)
     elif run.parent_id is None:
-        lack = "The run's parent was deleted." if run.parent_deleted else "The run has no parent."
-        raise BadInput(f"{lack} Give it one with --parent, or name a baseline with --against.")
+        raise BadInput(f"The run's parent was deleted. {GIVE_ONE}" if run.parent_deleted else NO_PARENT)
     else:
         attempt, baseline = run, session.get_one(Run, run.parent_id)
         # Another try at a run that failed its gate is held against that run's baseline, or it would pass by retrying.

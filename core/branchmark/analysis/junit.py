@@ -14,6 +14,7 @@ from sqlalchemy import func, select
 from sqlmodel import Session, col
 
 from branchmark import formats
+from branchmark.analysis.failures import causes
 from branchmark.formats import shorten
 from branchmark.model.gate import Check
 from branchmark.model.result import Result
@@ -83,19 +84,14 @@ def _result_case(suite: str, result: Result) -> str:
     seconds = (reply and reply.latency) or 0
     if result.verdict == "pass":
         return _case(group, name, seconds, "")
-    causes = [
-        f"{metric.name}: {metric.error or metric.reason or 'failed'}"
-        for metric in result.metrics
-        if not metric.passed and not metric.report_only
-    ] or [result.error or "failed"]
     texts = [
-        *causes,
+        *causes(result),
         f"Prompt: {test.text}",
         *(f"Expected: {answer}" for answer in test.expected),
         *([f"Output{' (cut off)' if reply.cut_off else ''}: {reply.output}"] if reply else []),
     ]
     body = "\n\n".join(text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "…" for text in texts)
-    return _case(group, name, seconds, _problem("failure" if result.verdict == "fail" else "error", causes[0], body))
+    return _case(group, name, seconds, _problem("failure" if result.verdict == "fail" else "error", texts[0], body))
 
 
 def _case(group: str, name: str, seconds: float, problem: str) -> str:

@@ -43,6 +43,9 @@ class GateRules(Value):
         given = (name for name in names if getattr(self, name) != GateRules.model_fields[name].default)
         return next((name.replace("_", "-") for name in given), None)
 
+    def without_baseline(self) -> "GateRules":
+        return GateRules(min_score=self.min_score, must_pass=self.must_pass, max_errors=self.max_errors)
+
     @property
     def asks_only_for_no_regression(self) -> bool:
         return self.no_regression and not self._given("min_score", "must_pass")
@@ -106,6 +109,9 @@ class GateReport(Value):
         return self.passed
 
     def __repr__(self) -> str:
+        return self.in_full()
+
+    def in_full(self) -> str:
         """For a terminal or a notebook. Each check has one line: a CI runner obeys one that starts with "::"."""
         lines = [
             f"{'ok  ' if check.passed else 'FAIL'}  " + " ".join(f"{check.title}: {check.finding}".split())
@@ -113,3 +119,11 @@ class GateReport(Value):
         ]
         lines += [f"note  {note}" for note in self.notes]
         return "\n".join([*lines, "Gate passed." if self.passed else "Gate failed."])
+
+
+class BriefReport(GateReport):
+    """For pytest, which shows an asserted value on one short line."""
+
+    def __repr__(self) -> str:
+        failed = (f"{check.rule.removesuffix(' against')}: {check.detail}" for check in self.checks if not check.passed)
+        return "<Gate passed>" if self.passed else f"<Gate failed. {next(failed)}>"

@@ -28,7 +28,7 @@ def find_run(session: Session, workspace: str, ref: str, *, tests: str | None = 
         return run
     word, _, detail = ref.partition(":")
     if word == "latest":
-        return _latest(session, workspace, detail, tests, gated)
+        return latest_run(session, workspace, detail, tests, gated=gated)
     if word == "production":
         return _production(session, workspace, detail)
     newest_first = select(Run).where(Run.workspace_id == workspace).order_by(col(Run.created_at).desc())
@@ -61,8 +61,11 @@ def tags_still_held(session: Session, run: Run) -> list[str]:
     return [tag for tag in run.tags if not session.exec(later.where(has_tag(tag))).first()]
 
 
-def _latest(session: Session, workspace: str, tag: str, tests: str | None, gated: bool) -> Run:
+def latest_run(
+    session: Session, workspace: str, tag: str, tests: str | None, *, gated: bool = False, name: str | None = None
+) -> Run:
     query = select(Run).where(Run.workspace_id == workspace, ~col(Run.archived))
+    query = query.where(Run.name == name) if name else query
     query = query.where(Run.status != "stopped") if tag or gated else query
     query, wanted = query.order_by(col(Run.created_at).desc()).limit(1), "no run"
     if tag:

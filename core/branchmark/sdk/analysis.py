@@ -26,6 +26,7 @@ from branchmark.model.gate import GateReport, GateRules
 from branchmark.model.preference import JudgeSpec
 from branchmark.sdk.comparing import compare_runs, gate_run
 from branchmark.sdk.files import whole_file, write_reports
+from branchmark.sdk.suite import current_suite
 from branchmark.store.tables.reviews import ReviewVerdict
 
 
@@ -101,9 +102,10 @@ def gate(
     with validating("The gate"):
         behaviors = [must_pass] if isinstance(must_pass, str) else list(must_pass)
         rules = GateRules(against=None if against is None else run_ref(against), must_pass=behaviors, **options)
-    report = gate_run(connection, run_ref(run), rules)
+    suite = current_suite()
+    report = gate_run(connection, run_ref(run), rules.without_baseline() if suite and suite.accepting else rules)
     write_reports(connection, report, *(Path(file) if file else None for file in (junit, markdown)))
-    return report
+    return suite.add_gate(connection, report) if suite else report
 
 
 def export(

@@ -29,9 +29,10 @@ from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.runs.record import RunRecord, run_record
 from branchmark.sdk.analysis import run_ref
-from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, runner_for
+from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, runner_for, set_name
 from branchmark.sdk.grid import execute_grid, ready_grid
 from branchmark.sdk.progress import describe_run
+from branchmark.sdk.suite import current_suite
 from branchmark.sdk.tools import with_tools
 from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
@@ -103,7 +104,12 @@ def evaluate(
         raise BadInput("A grid makes several runs. Give it to branchmark.evaluate_grid, which returns them all.")
     connection = connect(workspace, server, key, create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
-    return _executed(connection, launch_run(connection, fields, tests, code=code))
+    if suite := current_suite():
+        fields = suite.with_baseline(connection, fields, set_name(fields, tests))
+    run = _executed(connection, launch_run(connection, fields, tests, code=code))
+    if suite:
+        suite.add_run(connection, run, workspace=workspace, server=server, key=key)
+    return run
 
 
 def evaluate_grid(
@@ -170,6 +176,8 @@ def _as_launch(
         tests = TestsFile(file=Path(tests), name=test_set)
     elif isinstance(tests, str):
         test_set, tests = tests, None
+    elif tests is not None and test_set is None and (suite := current_suite()):
+        test_set = suite.set_for_rows(parent and run_ref(parent))
     given = {"endpoint": None if code.endpoint else endpoint, "parent": parent and run_ref(parent), "tests": test_set}
     fields |= {name: value for name, value in given.items() if value is not None}
     _refuse_references(fields)
