@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from branchmark.actions import launch, runs
 from branchmark.actions.endpoints import save_endpoint, save_project
+from branchmark.actions.rescoring import Rescore, start_rescore
 from branchmark.actions.results import ResultFilter, get_result, list_results
 from branchmark.actions.sweep import grid_specs, launch_sweep
 from branchmark.actions.testsets import delete_test_set, import_tests
@@ -181,7 +182,7 @@ def test_a_rescore_calls_nothing_and_can_take_another_runs_metrics(actor, endpoi
     strict = launch.execute(actor, launch.rescore(actor, first.id, RunSpec(metrics=["exact_match"]), runner="local"))
     assert (*counts(strict), strict.source, strict.tags) == ("partial", 0, 3, 1, "rescore", [])
     assert (strict.edge.levers, strict.edge.comparable) == (["metric"], False)
-    again = launch.execute(actor, launch.rescore(actor, strict.id, like=first.id, runner="local"))
+    again = launch.execute(actor, start_rescore(actor, Rescore(strict.id, first.id, archived=False), "local")[0])
     assert counts(launch.execute(actor, launch.resume(actor, again.id, runner="local"))) == counts(first)
     assert endpoint.bodies == []
     with pytest.raises(BadInput, match="cannot change model"):

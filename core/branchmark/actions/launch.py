@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 from sqlmodel import Session
 
@@ -14,7 +14,6 @@ from branchmark.execution import executor
 from branchmark.execution.access import access_to, keyless_spec, remote_endpoints
 from branchmark.execution.budget import renew_budget
 from branchmark.execution.functions import NO_CODE, NO_FUNCTIONS, Code, Functions
-from branchmark.execution.inherit import whole_metrics
 from branchmark.execution.next_step import require_worth_resuming
 from branchmark.execution.preflight import Prepared, require_runnable
 from branchmark.execution.queueing import add_queued, prepare_child, with_parent
@@ -34,6 +33,16 @@ from branchmark.store.tables.runs import Evaluation, Run, Runner
 
 NO_CHANGES = RunSpec.model_construct()
 Origin = Literal["clone", "rerun", "rescore"]  # the sources that a caller may choose
+WithParent = tuple[Prepared, Run | None]
+
+
+class Options(TypedDict, total=False):
+    """What a launch takes beside its spec. Previews and estimates take the same."""
+
+    runner: Runner  # with "local", this process must then `execute` the run or release its claim
+    source: Origin
+    functions: Functions
+    version_id: str | None  # keeps the run to the tests that the caller has just imported
 
 
 @dataclass(frozen=True)
@@ -51,22 +60,12 @@ class Preview:
 
 
 @public()
-def preview(
-    actor: Actor,
-    spec: RunSpec,
-    *,
-    source: Origin = "clone",
-    functions: Functions = NO_FUNCTIONS,
-    version_id: str | None = None,
-    remote: bool = False,
-    in_race: bool = False,
-) -> Preview:
+def preview(actor: Actor, spec: RunSpec, *, in_race: bool = False, **options: Unpack[Options]) -> Preview:
     """What a launch would do. It raises what a launch would, but reports unscorable tests instead of refusing them."""
     with actor.read() as session:
-        prepared, parent = _prepare(
-            session, actor, spec, source, functions, "remote" if remote else "local", version_id
-        )
-        _with_stopping(session, actor, [] if in_race else [(prepared, parent)], source)
+        prepared, parent = prepare_launch(session, actor, spec, **options)
+        if not in_race:
+            with_stopping(session, actor, [(prepared, parent)])
         snapshot, selected = prepared.snapshot, prepared.selected
         changes = evaluation_changes(session.get_one(Evaluation, parent.id).snapshot, snapshot) if parent else []
     return Preview(
@@ -98,29 +97,16 @@ def whole_spec(actor: Actor, spec: RunSpec) -> RunSpec:
 
 
 @public()
-def launch(
-    actor: Actor,
-    spec: RunSpec,
-    *,
-    runner: Runner = "server",
-    source: Origin = "clone",
-    functions: Functions = NO_FUNCTIONS,
-    version_id: str | None = None,
-    gate: GateRules | None = None,
-) -> Run:
-    """Queues a run. With `runner="local"` this process must then `execute` or `abandon` it.
-
-    `version_id` keeps it to the tests that the caller has just imported.
-    """
-    return launch_all(actor, [spec], runner, source, functions=functions, version_id=version_id, gate=gate)[0]
+def launch(actor: Actor, spec: RunSpec, *, gate: GateRules | None = None, **options: Unpack[Options]) -> Run:
+    """Queues a run, by default for the server's worker."""
+    return launch_all(actor, [spec], gate=gate, **options)[0]
 
 
 def launch_all(
     actor: Actor,
     specs: list[RunSpec],
-    runner: Runner,
-    source: Source,
-    *,
+    runner: Runner = "server",
+    source: Source = "clone",
     functions: Functions = NO_FUNCTIONS,
     version_id: str | None = None,
     gate: GateRules | None = None,
@@ -129,8 +115,8 @@ def launch_all(
     """All of them, or none. A run with a `gate` counts as having failed it until it passes."""
     _require_runner(actor, runner, functions)
     with actor.read() as session:
-        ready = [_prepare(session, actor, spec, source, functions, runner, version_id) for spec in specs]
-        ready = _with_stopping(session, actor, ready, source, gate)
+        ready = [prepare_launch(session, actor, spec, runner, source, functions, version_id) for spec in specs]
+        ready = with_stopping(session, actor, ready, source, gate)
     for prepared, _ in ready:
         require_runnable(prepared)
         if gate:
@@ -151,24 +137,9 @@ def rerun(actor: Actor, ref: str, changes: RunSpec = NO_CHANGES, *, runner: Runn
     return launch(actor, changes.model_copy(update={"parent": ref}), runner=runner, source="rerun")
 
 
-def rescore(
-    actor: Actor,
-    ref: str,
-    changes: RunSpec = NO_CHANGES,
-    *,
-    runner: Runner = "server",
-    functions: Functions = NO_FUNCTIONS,
-    like: str | None = None,
-    archived: bool = False,
-) -> Run:
-    """A child that scores the original's stored outputs. `like` names a run whose metrics it takes, as they were."""
-    fields: dict[str, Any] = {"parent": ref}
-    if like:
-        with actor.read() as session:
-            other = session.get_one(Evaluation, find_evaluation(session, actor.workspace, like).id)
-        fields |= whole_metrics(other.snapshot.metrics) | {"helpers": other.spec.helpers}
-    spec = changes.model_copy(update=fields)
-    return launch_all(actor, [spec], runner, "rescore", functions=functions, archived=archived)[0]
+def rescore(actor: Actor, ref: str, changes: RunSpec = NO_CHANGES, *, runner: Runner = "server") -> Run:
+    """A child that scores the original's stored outputs."""
+    return launch(actor, changes.model_copy(update={"parent": ref}), runner=runner, source="rescore")
 
 
 @public()
@@ -215,11 +186,6 @@ def execute(actor: Actor, run: Run, on_progress: executor.Watch | None = None, *
     return executor.execute(actor.db, run.id, local=actor.local, code=code, watch=on_progress)
 
 
-def abandon(actor: Actor, run: Run) -> None:
-    """A run that this process queued for itself and has not executed then counts as interrupted."""
-    liveness.release(actor.db, run.id)
-
-
 @public()
 def cancel(actor: Actor, ref: str) -> Run:
     """A queued run is cancelled at once. A running one stops within a moment, and keeps its results."""
@@ -233,7 +199,7 @@ def cancel(actor: Actor, ref: str) -> Run:
             finish(session, run, summarize(session, run), Stop("cancelled"))
         else:
             raise BadInput(f"{run.name!r} has ended already ({run.status}), so there is nothing to cancel.")
-    abandon(actor, run)
+    liveness.release(actor.db, run.id)
     return run
 
 
@@ -245,23 +211,19 @@ def _require_runner(actor: Actor, runner: Runner, functions: Functions) -> None:
         raise BadInput("Only the program that has a Python function can execute its run.")
 
 
-def _with_stopping(
-    session: Session,
-    actor: Actor,
-    ready: list[tuple[Prepared, Run | None]],
-    source: Source,
-    gate: GateRules | None = None,
-) -> list[tuple[Prepared, Run | None]]:
+def with_stopping(
+    session: Session, actor: Actor, ready: list[WithParent], source: Source = "clone", gate: GateRules | None = None
+) -> list[WithParent]:
     """Several runs that stop early race each other, in one order of the tests."""
     if not any(prepared.spec.stop_early for prepared, _ in ready):
         return ready
-    from branchmark.execution.stop_early import require_same_tests, under_gate, with_stopping
+    from branchmark.execution import stop_early
 
-    require_same_tests([prepared for prepared, _ in ready])
+    stop_early.require_same_tests([prepared for prepared, _ in ready])
     seed, race, stopping = secrets.randbits(52), len(ready) > 1, []
     for prepared, parent in ready:
-        own = with_stopping(session, prepared, parent, seed=seed, race=race, agent=actor.agent)
-        stopping.append((under_gate(own, parent, source, gate) if gate else own, parent))
+        own = stop_early.with_stopping(session, prepared, parent, seed=seed, race=race, agent=actor.agent)
+        stopping.append((stop_early.under_gate(own, parent, source, gate) if gate else own, parent))
     return stopping
 
 
@@ -285,17 +247,20 @@ def _resumable(session: Session, actor: Actor, ref: str) -> Run:
     return run
 
 
-def _prepare(
+def prepare_launch(
     session: Session,
     actor: Actor,
     given: RunSpec,
-    source: Source,
-    functions: Functions,
-    runner: Runner,
+    runner: Runner = "local",
+    source: Source = "clone",
+    functions: Functions = NO_FUNCTIONS,
     version_id: str | None = None,
-) -> tuple[Prepared, Run | None]:
+    with_hidden: bool = True,
+) -> WithParent:
     given = keyless_spec(given) if runner == "remote" else given
-    prepared, parent = prepare_child(session, actor.workspace, given, source, functions, version_id, agent=actor.agent)
+    prepared, parent = prepare_child(
+        session, actor.workspace, given, source, functions, version_id, agent=actor.agent, with_hidden=with_hidden
+    )
     inherited = session.get_one(Evaluation, parent.id).spec.helpers if parent else {}
     for name, helper in given.helpers.items():  # even one that this run does not call, as a child would inherit it
         if helper.api_key_env and not actor.local and inherited.get(name) != helper:

@@ -8,11 +8,12 @@ from branchmark.actions.public import public
 from branchmark.analysis.compare import existing_rescore
 from branchmark.errors import BadInput
 from branchmark.execution.functions import NO_FUNCTIONS, Functions
+from branchmark.execution.inherit import whole_metrics
 from branchmark.model.run import ACTIVE, SCORED
 from branchmark.model.spec import RunSpec
 from branchmark.runs.find import find_evaluation, find_run
 from branchmark.runs.liveness import reap
-from branchmark.store.tables.runs import Run, Runner
+from branchmark.store.tables.runs import Evaluation, Run, Runner
 
 POLL_SECONDS = 0.1
 QUEUE_SECONDS = 120
@@ -36,14 +37,13 @@ def start_rescore(
         original, like = (find_evaluation(session, actor.workspace, ref) for ref in (wanted.original, wanted.like))
         if found := existing_rescore(session, original, like):
             return found, False
-    from branchmark.actions import launch  # it brings the HTTP client, which reading a run does not need
+        other = session.get_one(Evaluation, like.id)
+    from branchmark.actions.launch import launch_all  # it brings the HTTP client, which reading a run does not need
 
     # The original may hold tests that the other run lacks, and that its metrics cannot score.
-    changes = RunSpec(skip_unscorable=True)
-    run = launch.rescore(
-        actor, original.id, changes, runner=runner, functions=functions, like=like.id, archived=wanted.archived
-    )
-    return run, True
+    fields = whole_metrics(other.snapshot.metrics) | {"helpers": other.spec.helpers, "parent": original.id}
+    spec = RunSpec(skip_unscorable=True).model_copy(update=fields)
+    return launch_all(actor, [spec], runner, "rescore", functions, archived=wanted.archived)[0], True
 
 
 def earlier_rescore(actor: Actor, original: str, like: str) -> Run | None:

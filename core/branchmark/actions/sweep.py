@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from itertools import chain, product
-from typing import Any
+from typing import Any, Unpack
 
 from branchmark.access.actor import Actor
-from branchmark.actions.launch import launch_all
+from branchmark.actions.launch import Options, launch_all
 from branchmark.actions.public import public
 from branchmark.errors import BadInput, validating
-from branchmark.execution.functions import NO_FUNCTIONS, Functions
 from branchmark.execution.inherit import MERGED
 from branchmark.execution.queueing import with_parent
 from branchmark.lineage.settings import canonical
@@ -17,7 +16,7 @@ from branchmark.model.base import new_id
 from branchmark.model.estimate import Bill, Estimate
 from branchmark.model.spec import RunSpec
 from branchmark.runs.sweep_names import sweep_names
-from branchmark.store.tables.runs import Run, Runner
+from branchmark.store.tables.runs import Run
 
 MAX_VALUES = 50
 SWEPT_FIELDS = ("model", "system_prompt", "prompt_template", "endpoint")
@@ -117,25 +116,14 @@ def is_race(specs: Sequence[RunSpec]) -> bool:
 
 
 @public()
-def grid_estimate(
-    actor: Actor,
-    specs: list[RunSpec],
-    *,
-    functions: Functions = NO_FUNCTIONS,
-    version_id: str | None = None,
-    remote: bool = False,
-    runnable: bool = True,
-) -> Estimate:
+def grid_estimate(actor: Actor, specs: list[RunSpec], *, runnable: bool = True, **options: Unpack[Options]) -> Estimate:
     """Of every test of every variant, which is the most that a race takes."""
     from branchmark.actions.costs import estimate
 
     _require_size(len(specs))
     race = is_race(specs)
     whole = [spec.model_copy(update={"stop_early": False}) for spec in specs] if race else specs
-    each = [
-        estimate(actor, spec, functions=functions, version_id=version_id, remote=remote, runnable=runnable)
-        for spec in whole
-    ]
+    each = [estimate(actor, spec, runnable=runnable, **options) for spec in whole]
     no_reuse = next((one.no_reuse for one in each if one.no_reuse), None)
     reusing = [one.with_reuse for one in each if one.with_reuse]
     return Estimate(
@@ -160,17 +148,10 @@ def _total(bills: Sequence[Bill], *, together: bool) -> Bill:
 
 
 @public()
-def launch_sweep(
-    actor: Actor,
-    specs: list[RunSpec],
-    *,
-    runner: Runner = "server",
-    functions: Functions = NO_FUNCTIONS,
-    version_id: str | None = None,
-) -> list[Run]:
+def launch_sweep(actor: Actor, specs: list[RunSpec], **options: Unpack[Options]) -> list[Run]:
     """All of them, or none. If they stop early, they race."""
     _require_size(len(specs))
-    return launch_all(actor, specs, runner, "clone", functions=functions, version_id=version_id, sweep_id=new_id())
+    return launch_all(actor, specs, sweep_id=new_id(), **options)
 
 
 def _require_size(values: int) -> None:

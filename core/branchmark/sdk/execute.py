@@ -23,6 +23,7 @@ from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateRules
 from branchmark.model.metric import MetricDef
 from branchmark.model.spec import GIT_COMMIT, RunSpec
+from branchmark.runs import liveness
 from branchmark.runs.ending import Stop
 from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
@@ -85,9 +86,9 @@ def launch_run(
     spec, options, variables, code = ready_spec(connection, fields, tests, source, code, runner, gate)
     with busy("Preparing"):
         if variables:  # one that is not set is refused before the run exists
-            snapshot = connection.call(launch.preview, spec, remote=True, **options).snapshot
+            snapshot = connection.call(launch.preview, spec, **options).snapshot
             key_variables.with_keys(endpoints_called(snapshot), variables)
-        run = connection.call(launch.launch, spec, runner=runner, gate=gate, **options)
+        run = connection.call(launch.launch, spec, gate=gate, **options)
     key_variables.remember(run.id, variables)
     return keep_code(run, code)
 
@@ -103,12 +104,12 @@ def estimate_run(
     gate: GateRules | None = None,
 ) -> Estimate:
     """What `launch_run` would take. The tests become a version of their set, whose current one stays."""
-    from branchmark.actions.costs import estimate
+    from branchmark.actions.sweep import grid_estimate
 
     runner = runner_for(connection, queue=queue)
     spec, options, *_ = ready_spec(connection, fields, tests, source, code, runner, gate, current=False)
     with busy("Estimating"):
-        return connection.call(estimate, spec, remote=runner == "remote", **options)
+        return connection.call(grid_estimate, [spec], **options)
 
 
 def ready_spec(
@@ -122,7 +123,7 @@ def ready_spec(
     *,
     current: bool = True,
     grid: dict[str, list[Any]] | None = None,
-) -> tuple[RunSpec, dict[str, Any], list[Any], Code]:
+) -> tuple[RunSpec, launch.Options, list[Any], Code]:
     """The spec, the other arguments of its launch, the variables that hold its keys, and all its functions."""
     with validating("The run"):
         spec = RunSpec.model_validate(fields)
@@ -139,7 +140,7 @@ def ready_spec(
         imported = import_run_tests(connection, tests, spec, current=current)
         spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
     spec = spec if source == "rescore" else with_commit(spec)
-    options: dict[str, Any] = {"source": source, "functions": describe(code, runner), "version_id": version_id}
+    options = launch.Options(runner=runner, source=source, functions=describe(code, runner), version_id=version_id)
     return spec, options, variables, code
 
 
@@ -188,7 +189,7 @@ def resume_run(
 
 def execute_run(connection: Connection, run: Run, stop: Callable[[], Stop | None] = lambda: None) -> Run:
     """Executes a run that was queued for this process, and returns it when it has ended."""
-    with _abandoning(connection, run), showing_progress() as report:
+    with abandoning(connection, [run]), showing_progress() as report:
 
         def watch(now: Run) -> Stop | None:
             report(now)
@@ -200,21 +201,22 @@ def execute_run(connection: Connection, run: Run, stop: Callable[[], Stop | None
 def execute_watched(connection: Connection, run: Run, watch: Watch) -> Run:
     code = RUN_CODE.pop(run.id, NO_CODE)
     keep_code(run, code.scoring())  # a gate may score its baseline with them
-    with _abandoning(connection, run):
-        if isinstance(connection, LocalConnection):
-            return launch.execute(connection.actor, run, watch, code=code)
-        from branchmark.sdk.remote_run import execute_remote  # local work does not wait for httpx
+    if isinstance(connection, LocalConnection):
+        return launch.execute(connection.actor, run, watch, code=code)
+    from branchmark.sdk.remote_run import execute_remote  # local work does not wait for httpx
 
-        return execute_remote(connection, run.id, code, watch)
+    return execute_remote(connection, run.id, code, watch)
 
 
 @contextmanager
-def _abandoning(connection: Connection, run: Run) -> Iterator[None]:
+def abandoning(connection: Connection, runs: list[Run]) -> Iterator[None]:
+    """Those that the block has not executed count as interrupted, or they would stay queued while a notebook lives."""
     try:
         yield
     finally:
         if isinstance(connection, LocalConnection):
-            launch.abandon(connection.actor, run)  # or it would stay queued for as long as a notebook lives
+            for run in runs:
+                liveness.release(connection.actor.db, run.id)
 
 
 def _with_installed_metrics(connection: Connection, spec: RunSpec) -> RunSpec:

@@ -1,6 +1,8 @@
 """Launching the runs of a grid through a connection, and executing them in this process."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain
@@ -8,20 +10,24 @@ from typing import Any
 
 from branchmark.actions import launch
 from branchmark.actions.sweep import Grid, distinct_grid, grid_estimate, grid_specs, is_race, launch_sweep, variant_axes
-from branchmark.connection import Connection, LocalConnection
+from branchmark.connection import Connection
 from branchmark.errors import BadInput
 from branchmark.execution.access import endpoints_called, keyless
 from branchmark.execution.functions import NO_CODE, Code
+from branchmark.model.base import now
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.estimate import Estimate
 from branchmark.model.spec import RunSpec
-from branchmark.runs.ending import Stop
+from branchmark.runs.ending import CTRL_C, Stop
 from branchmark.sdk import key_variables
 from branchmark.sdk.busy import busy
-from branchmark.sdk.execute import execute_run, keep_code, ready_spec
+from branchmark.sdk.execute import abandoning, execute_run, execute_watched, keep_code, ready_spec
 from branchmark.sdk.key_variables import KeyVariable
-from branchmark.sdk.race import execute_race
+from branchmark.sdk.progress import showing_progress
 from branchmark.store.tables.runs import Run, Runner
+
+REPORT_SECONDS = 0.2
+_COUNTS = ("done", "passed", "failed", "errors")
 
 
 @dataclass(frozen=True)
@@ -29,21 +35,20 @@ class ReadyGrid:
     """A grid whose tests are imported, and each of whose runs has been previewed."""
 
     connection: Connection
-    runner: Runner
     specs: list[RunSpec]
     previews: list[launch.Preview]
-    options: dict[str, Any]  # the other arguments of its launch
+    options: launch.Options
     variables: list[Any]  # that hold its keys
     code: Code
 
     def estimate(self) -> Estimate:
         with busy("Estimating"):
-            return self.connection.call(grid_estimate, self.specs, remote=self.runner == "remote", **self.options)
+            return self.connection.call(grid_estimate, self.specs, **self.options)
 
     def launch(self) -> list[Run]:
         for preview in self.previews if self.variables else ():  # one that is not set is refused before the runs exist
             key_variables.with_keys(endpoints_called(preview.snapshot), self.variables)
-        runs = self.connection.call(launch_sweep, self.specs, runner=self.runner, **self.options)
+        runs = self.connection.call(launch_sweep, self.specs, **self.options)
         for run in runs:
             key_variables.remember(run.id, self.variables)
             keep_code(run, self.code)
@@ -64,14 +69,12 @@ def ready_grid(
     base, options, variables, code = ready_spec(
         connection, fields, tests, "clone", code, runner, None, current=current, grid=grid
     )
-    del options["source"]
     if runner == "remote":
         grid, variables = _without_key_variables(grid, variables)
     specs = connection.call(grid_specs, base, grid)
-    remote, race = runner == "remote", is_race(specs)
     with busy("Preparing"):
-        previews = [connection.call(launch.preview, spec, remote=remote, in_race=race, **options) for spec in specs]
-    return ReadyGrid(connection, runner, specs, previews, options, variables, code)
+        previews = [connection.call(launch.preview, spec, in_race=is_race(specs), **options) for spec in specs]
+    return ReadyGrid(connection, specs, previews, options, variables, code)
 
 
 def _without_key_variables(grid: Grid, variables: list[KeyVariable]) -> tuple[Grid, list[KeyVariable]]:
@@ -87,24 +90,43 @@ def _without_key_variables(grid: Grid, variables: list[KeyVariable]) -> tuple[Gr
 
 
 def execute_grid(
-    connection: Connection,
-    runs: list[Run],
-    stop: Callable[[], Stop | None] = lambda: None,
-    *,
-    race: bool,
+    connection: Connection, runs: list[Run], stop: Callable[[], Stop | None] = lambda: None, *, race: bool
 ) -> list[Run]:
     """Returns them when all have ended. Those of a race execute together, and others one by one."""
-    if race:
-        return execute_race(connection, runs, stop)
-    ended: list[Run] = []
-    try:
+    with abandoning(connection, runs):
+        if race:
+            return _execute_race(connection, runs, stop)
+        ended: list[Run] = []
         for run in runs:
             if stop() or any(earlier.stop_cause == "ctrl_c" for earlier in ended):
                 ended.append(connection.call(launch.cancel, run.id))
             else:
                 ended.append(execute_run(connection, run, stop))
-    finally:
-        if isinstance(connection, LocalConnection):
-            for run in runs[len(ended) :]:  # or they would stay queued for as long as a notebook lives
-                launch.abandon(connection.actor, run)
-    return ended
+        return ended
+
+
+def _execute_race(connection: Connection, variants: list[Run], stop: Callable[[], Stop | None]) -> list[Run]:
+    """Returns them when all have ended. Ctrl-C cancels all."""
+    latest, started_at, interrupted = {run.id: run for run in variants}, now(), False
+
+    def watch(run: Run) -> Stop | None:
+        latest[run.id] = run
+        return CTRL_C if interrupted else stop()
+
+    def execute(run: Run) -> Run:
+        latest[run.id] = execute_watched(connection, run, watch)
+        return latest[run.id]
+
+    def together() -> Run:
+        runs = list(latest.values())
+        counts: dict[str, Any] = {name: sum(getattr(run, name) for run in runs) for name in _COUNTS}
+        planned = sum(run.done if run.status == "stopped" else run.planned for run in runs)
+        return Run(status="running", started_at=started_at, planned=planned, **counts)
+
+    with ThreadPoolExecutor(len(variants)) as pool, showing_progress() as report:
+        futures = [pool.submit(execute, run) for run in variants]
+        with suppress(KeyboardInterrupt):
+            while wait(futures, REPORT_SECONDS).not_done:
+                report(together())
+        interrupted = True
+    return [future.result() for future in futures]
