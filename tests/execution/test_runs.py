@@ -282,8 +282,8 @@ def test_a_parent_is_never_replaced_and_never_makes_a_cycle(actor):
     child = run_outputs(actor, rows, parent=root.id)
     for run, parent, problem in ((child, other, "never replaced"), (root, child, "cycle"), (root, root, "cycle")):
         with pytest.raises(BadInput, match=problem):
-            runs.set_parent(actor, run.id, parent.id)
-    attached = runs.set_parent(actor, other.id, child.id)
+            runs.edit_run(actor, run.id, parent=parent.id)
+    attached = runs.edit_run(actor, other.id, parent=child.id)
     assert (attached.source, attached.edge.delta) == ("manual", 0)
 
 

@@ -13,7 +13,7 @@ from pytest import approx
 from branchmark.actions.helped import list_tasks
 from branchmark.actions.overview import overview
 from branchmark.actions.registry import register
-from branchmark.actions.runs import archive_runs, delete_runs, duplicate, edit_run, set_parent
+from branchmark.actions.runs import archive_runs, delete_runs, duplicate, edit_run
 from branchmark.actions.tracking import log_experiments
 from branchmark.actions.tree import experiment_forest, experiment_tree, lineage_of
 from branchmark.actions.workspaces import create_workspace
@@ -91,7 +91,7 @@ def test_a_partial_run_is_compared_but_not_ranked_and_a_grown_set_starts_a_group
 def test_runs_of_two_kinds_are_not_comparable(actor):
     run_outputs(actor, answers("yes"), name="a")
     log_experiments(actor, [logged("b")])
-    set_parent(actor, "b", "a")
+    edit_run(actor, "b", parent="a")
     assert wording.outcome(*by_name(actor)["b"]) == "Not comparable with its parent"
     assert lineage_of(actor, "b").changes == []
 
@@ -180,7 +180,7 @@ def test_random_forests_keep_the_rules(actor, runs, data):
         log_experiments(here, [logged(f"r{n}", **run | instead) for n, run in enumerate(runs)])
         for child, parent in links:
             with suppress(BadInput):
-                set_parent(here, child, parent)
+                edit_run(here, child, parent=parent)
         return experiment_forest(here)
 
     def outcomes(forest):

@@ -30,6 +30,10 @@ class Actor:
         if not self.can_edit:
             raise Forbidden("This link can only view. Ask a colleague for an editor link.")
 
+    def refuse_agent(self, why: str) -> None:
+        if self.agent:
+            raise Forbidden(why)
+
     def read(self) -> AbstractContextManager[Session]:
         return self.db.read()
 

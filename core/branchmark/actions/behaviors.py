@@ -6,9 +6,8 @@ from dataclasses import replace
 from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
-from branchmark.actions.metrics import checked_description
 from branchmark.actions.public import public
-from branchmark.store.named import all_named, find, folded, row_to_save
+from branchmark.store.named import all_named, checked_description, find, folded, row_to_save
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 from branchmark.testsets.versions import add_version, iter_tests

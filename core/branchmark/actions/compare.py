@@ -14,7 +14,14 @@ from branchmark.actions.rescoring import Rescore, finished_rescore, start_rescor
 from branchmark.actions.runs import get_run
 from branchmark.actions.slices import get_slicing, tests_in
 from branchmark.analysis.breakdown import Breakdown, MetricRow, Moved, break_down, moved_tests
-from branchmark.analysis.compare import Comparison, baselines, compare, default_baseline, outdated_run, scored_alike
+from branchmark.analysis.compare import (
+    Comparison,
+    baselines,
+    compare,
+    find_compared,
+    outdated_run,
+    scored_alike,
+)
 from branchmark.analysis.exports import result_record
 from branchmark.analysis.slices import ComparedSlices, compare_slices
 from branchmark.errors import BadInput
@@ -32,14 +39,17 @@ from branchmark.store.tables.runs import Run
 Movement = Literal["fixed", "broken"]
 
 
-class _Pair(NamedTuple):
-    """All that an answer depends on."""
+class RunPair(NamedTuple):
+    """All that an answer about two runs depends on, and so the key that it is cached by."""
 
     db: Database
     parent: str
     child: str
     revision: int  # of the parent
     stamps: tuple[int, int]
+
+    def runs(self, session: Session) -> tuple[Run, Run]:
+        return session.get_one(Run, self.parent), session.get_one(Run, self.child)
 
 
 class FullComparison(Comparison, Breakdown):
@@ -83,7 +93,7 @@ class ChangedTest:
 
 def compare_runs(actor: Actor, parent: str | None, child: str, *, shared_only: bool = False) -> Comparison:
     """`shared_only` compares the shared tests of runs whose test set, filter or sample differs."""
-    return _compared(_pair(actor, parent, child), shared_only)
+    return _compared(run_pair(actor, parent, child), shared_only)
 
 
 def breakdown_of(actor: Actor, comparison: Comparison) -> Breakdown:
@@ -184,7 +194,7 @@ def rescore_to_compare(actor: Actor, parent: str | None, child: str) -> Run:
     runs again then uses the re-score.
     """
     with actor.read() as session:
-        before, after, _ = _runs(session, actor.workspace, parent, child)
+        before, after = find_compared(session, actor.workspace, parent, child)
         outdated = outdated_run(session, before, after)
         if not outdated and compare(session, before, after, shared_only=False).way_out != "rescore":
             raise BadInput("Re-scoring would not help: the runs do not share tests that they score differently.")
@@ -223,56 +233,46 @@ def _needed_rescore(actor: Actor, comparison: Comparison, asked: bool) -> Rescor
     return Rescore(original.id, like.id, archived=bool(outdated)) if asked or (outdated and actor.can_edit) else None
 
 
-def _runs(session: Session, workspace: str, parent: str | None, child: str) -> tuple[Run, Run, int]:
-    """With the parent's revision."""
-    after = find_run(session, workspace, child)
-    before = default_baseline(session, after) if parent is None else find_run(session, workspace, parent)
-    revision = baseline_revision(session, before, after, parent)
-    if (before.id, revision) == (after.id, after.revision):
-        raise BadInput(f"Both are {after.name!r}. Choose two different runs.")
-    return before, after, revision
-
-
 def _runs_of(session: Session, actor: Actor, found: Comparison) -> tuple[Run, Run]:
     return find_run(session, actor.workspace, found.parent.id), find_run(session, actor.workspace, found.child.id)
 
 
-def _pair(actor: Actor, parent: str | None, child: str) -> _Pair:
+def run_pair(actor: Actor, parent: str | None, child: str) -> RunPair:
     with actor.read() as session:
-        before, after, revision = _runs(session, actor.workspace, parent, child)
+        before, after = find_compared(session, actor.workspace, parent, child)
+        revision = baseline_revision(session, before, after, parent)
         before, after = scored_alike(session, before, after)
-        return _Pair(actor.db, before.id, after.id, revision, (before.stamp, after.stamp))
+        return RunPair(actor.db, before.id, after.id, revision, (before.stamp, after.stamp))
 
 
-def _paired_tests(actor: Actor, comparison: Comparison) -> _Pair | None:
+def _paired_tests(actor: Actor, comparison: Comparison) -> RunPair | None:
     has_tests = comparison.comparable and comparison.kind == "evaluation"
-    return _pair(actor, comparison.parent.id, comparison.child.id) if has_tests else None
+    return run_pair(actor, comparison.parent.id, comparison.child.id) if has_tests else None
 
 
 @lru_cache(maxsize=64)
-def _compared(pair: _Pair, shared_only: bool) -> Comparison:
+def _compared(pair: RunPair, shared_only: bool) -> Comparison:
     with pair.db.read() as session:
-        parent, child = session.get_one(Run, pair.parent), session.get_one(Run, pair.child)
-        return compare(session, parent, child, shared_only=shared_only, revision=pair.revision)
+        return compare(session, *pair.runs(session), shared_only=shared_only, revision=pair.revision)
 
 
 @lru_cache(maxsize=8)
-def _broken_down(pair: _Pair) -> Breakdown:
+def _broken_down(pair: RunPair) -> Breakdown:
     with pair.db.read() as session:
-        return break_down(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child))
+        return break_down(session, *pair.runs(session))
 
 
 @lru_cache(maxsize=8)
-def _moved(pair: _Pair, metric: MetricRow | None) -> list[Moved]:
+def _moved(pair: RunPair, metric: MetricRow | None) -> list[Moved]:
     with pair.db.read() as session:
-        return moved_tests(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child), metric)
+        return moved_tests(session, *pair.runs(session), metric)
 
 
 @lru_cache(maxsize=64)
-def _sliced(actor: Actor, pair: _Pair, by: str) -> ComparedSlices:
+def _sliced(actor: Actor, pair: RunPair, by: str) -> ComparedSlices:
     slicing = get_slicing(actor, pair.child, by)
     with pair.db.read() as session:
-        return compare_slices(session, session.get_one(Run, pair.parent), session.get_one(Run, pair.child), slicing)
+        return compare_slices(session, *pair.runs(session), slicing)
 
 
 def _extremes(

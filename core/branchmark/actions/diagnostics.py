@@ -5,35 +5,23 @@ It imports NumPy, so import it only where it is needed.
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 from sqlmodel import col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.compare import RunPair, run_pair
 from branchmark.actions.public import public
-from branchmark.analysis.compare import default_baseline, scored_alike
+from branchmark.actions.runs import read_run
 from branchmark.analysis.diagnostics import Diagnostics, PairDiagnostics, diagnose, diagnose_pair
 from branchmark.analysis.listed_rows import ListedRow, Listing, Movement, Where, list_moved, list_wrong
 from branchmark.analysis.sliced_rows import with_test_columns
-from branchmark.errors import Forbidden
-from branchmark.runs.edges import baseline_revision
-from branchmark.runs.find import find_run
 from branchmark.runs.rows import Rows, SharedRows, rows_of, shared_rows
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow
 
 MAX_PAGE = 1000  # rows
-
-
-class _Pair(NamedTuple):
-    """All that an answer depends on."""
-
-    db: Database
-    parent: str
-    child: str
-    revision: int  # of the parent
-    stamps: tuple[int, int]
+_NOT_FOR_AGENTS = "Diagnostics may show held-out rows, which an agent never sees."
 
 
 @public()
@@ -41,9 +29,8 @@ def run_diagnostics(
     actor: Actor, ref: str, *, positive: str | None = None, holdout: bool = False
 ) -> Diagnostics | None:
     """None where the run has no predictions. `positive` is the curves' class; `holdout` takes the held-out rows."""
-    _refuse_agents(actor)
-    with actor.read() as session:
-        run = find_run(session, actor.workspace, ref)
+    actor.refuse_agent(_NOT_FOR_AGENTS)
+    run = read_run(actor, ref)
     return _diagnosed(actor.db, run.id, run.stamp, positive, holdout)
 
 
@@ -52,7 +39,8 @@ def pair_diagnostics(
     actor: Actor, parent: str | None, child: str, *, positive: str | None = None
 ) -> PairDiagnostics | None:
     """None where either has no predictions, and BadInput where their rows do not pair. Their kinds may differ."""
-    return _pair_diagnosed(_pair(actor, parent, child), positive)
+    actor.refuse_agent(_NOT_FOR_AGENTS)
+    return _pair_diagnosed(run_pair(actor, parent, child), positive)
 
 
 @public()
@@ -67,7 +55,8 @@ def moved_rows(
     where: Where | None = None,
 ) -> tuple[list[ListedRow], int]:
     """A page of them, the largest change first, and how many there are in all."""
-    pair = _pair(actor, parent, child)
+    actor.refuse_agent(_NOT_FOR_AGENTS)
+    pair = run_pair(actor, parent, child)
     return _page(actor, _moved(pair, where or Where(), movement), offset, limit, pair.child, pair.parent)
 
 
@@ -83,9 +72,8 @@ def wrong_rows(
     holdout: bool = False,
 ) -> tuple[list[ListedRow], int]:
     """A page of them, the worst first, and how many there are in all."""
-    _refuse_agents(actor)
-    with actor.read() as session:
-        run = find_run(session, actor.workspace, ref)
+    actor.refuse_agent(_NOT_FOR_AGENTS)
+    run = read_run(actor, ref)
     return _page(
         actor, _wrong(actor.db, run.id, run.stamp, holdout, where or Where(), right_too), offset, limit, run.id
     )
@@ -105,21 +93,6 @@ def _page(actor: Actor, listing: Listing | None, offset: int, limit: int, *runs:
     return rows, len(listing)
 
 
-def _refuse_agents(actor: Actor) -> None:
-    if actor.agent:
-        raise Forbidden("Diagnostics may show held-out rows, which an agent never sees.")
-
-
-def _pair(actor: Actor, parent: str | None, child: str) -> _Pair:
-    _refuse_agents(actor)
-    with actor.read() as session:
-        after = find_run(session, actor.workspace, child)
-        before = default_baseline(session, after) if parent is None else find_run(session, actor.workspace, parent)
-        revision = baseline_revision(session, before, after, parent)
-        before, after = scored_alike(session, before, after)
-        return _Pair(actor.db, before.id, after.id, revision, (before.stamp, after.stamp))
-
-
 @lru_cache(maxsize=16)
 def _diagnosed(db: Database, run_id: str, stamp: int, positive: str | None, holdout: bool) -> Diagnostics | None:
     rows = _rows(db, run_id, stamp, holdout)
@@ -134,9 +107,9 @@ def _rows(db: Database, run_id: str, stamp: int, holdout: bool) -> Rows | None:
 
 
 @lru_cache(maxsize=1)  # a million rows take some 100 MB
-def _shared(pair: _Pair) -> SharedRows | None:
+def _shared(pair: RunPair) -> SharedRows | None:
     with pair.db.read() as session:
-        parent, child = session.get_one(Run, pair.parent), session.get_one(Run, pair.child)
+        parent, child = pair.runs(session)
         rows = shared_rows(session, parent, child, pair.revision)
     if rows is None:
         return None
@@ -145,13 +118,13 @@ def _shared(pair: _Pair) -> SharedRows | None:
 
 
 @lru_cache(maxsize=16)
-def _pair_diagnosed(pair: _Pair, positive: str | None) -> PairDiagnostics | None:
+def _pair_diagnosed(pair: RunPair, positive: str | None) -> PairDiagnostics | None:
     rows = _shared(pair)
     return diagnose_pair(rows, positive) if rows else None
 
 
 @lru_cache(maxsize=1)
-def _moved(pair: _Pair, where: Where, movement: Movement) -> Listing | None:
+def _moved(pair: RunPair, where: Where, movement: Movement) -> Listing | None:
     rows = _shared(pair)
     return list_moved(rows.statistic, rows.paired, where, movement) if rows else None
 

@@ -18,10 +18,9 @@ from branchmark.errors import BadInput, validating
 from branchmark.formats import count
 from branchmark.metrics.resolve import follow_endpoint_rename
 from branchmark.model.endpoint import REQUEST_NAMES, EndpointConfig, EndpointRef
-from branchmark.store.named import all_named, find, free_name, lookup, row_to_save
+from branchmark.store.named import all_named, checked_description, find, free_name, lookup, row_to_save
 from branchmark.store.tables.endpoints import Endpoint, Project
 
-MAX_DESCRIPTION = 2000
 TRIAL_PROMPT = "Say hello in one short sentence."
 
 GivenConfig = EndpointConfig | Mapping[str, Any]
@@ -47,14 +46,12 @@ def save_project(
     actor: Actor, name: str, *, description: str | None = None, ref: str | None = None, seen: int | None = None
 ) -> Project:
     """Makes a project or, with `ref`, edits that one."""
-    if len(description or "") > MAX_DESCRIPTION:
-        raise BadInput(f"A project's description holds at most {MAX_DESCRIPTION:,} characters.")
     with actor.write() as session:
         project, name = row_to_save(session, Project, actor.workspace, name, ref=ref, seen=seen, by=actor.name)
         project.name = name
         session.add(project)
         if description is not None:
-            project.description = description.strip()
+            project.description = checked_description(description)
     return project
 
 

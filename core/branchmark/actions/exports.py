@@ -8,7 +8,7 @@ from branchmark.actions.public import public
 from branchmark.analysis.exports import within_excel_limits, write_results
 from branchmark.analysis.gate import finished
 from branchmark.analysis.junit import write_junit
-from branchmark.errors import BadInput, Forbidden
+from branchmark.errors import BadInput
 from branchmark.runs.find import find_run
 
 ExportFormat = Literal["jsonl", "csv", "xlsx", "junit"]
@@ -33,8 +33,8 @@ def export_results(actor: Actor, ref: str, format: ExportFormat, out: BinaryIO, 
     """In file order. `holdout` adds the held-out results. Nothing is written before the request is known to be good."""
     if format not in FILE_TYPES:
         raise BadInput(f"Results cannot be exported as {format!r}. Choose from {', '.join(get_args(ExportFormat))}.")
-    if holdout and actor.agent:
-        raise Forbidden("Held-out results are never shown to an agent.")
+    if holdout:
+        actor.refuse_agent("Held-out results are never shown to an agent.")
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
         if run.kind != "evaluation":

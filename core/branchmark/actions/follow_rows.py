@@ -6,7 +6,7 @@ from sqlmodel import col
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.analysis.follow import Followed
-from branchmark.errors import BadInput, Forbidden, NotFound
+from branchmark.errors import BadInput, NotFound
 from branchmark.model.run import SCORED
 from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import PredictionTable, Run
@@ -19,8 +19,7 @@ def follow_predicted(
     """One row, or one slice of the column `by`, through the tracked runs of this run's tree that predicted it."""
     from branchmark.analysis.follow_rows import follow_row, follow_slice  # NumPy
 
-    if actor.agent:
-        raise Forbidden("An agent cannot follow predictions, as a row may be held out in another run.")
+    actor.refuse_agent("An agent cannot follow predictions, as a row may be held out in another run.")
     if (row is None) == (by is None) or (by is None) != (slice is None):
         raise BadInput("Follow either one row, or one slice with the column that it is of.")
     with actor.read() as session:

@@ -12,7 +12,7 @@ from sqlmodel import Session, col
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.endpoints.prices import Price
-from branchmark.errors import BadInput, Conflict, Forbidden
+from branchmark.errors import BadInput, Conflict
 from branchmark.execution.access import remote_endpoints
 from branchmark.execution.budget import allowance, price_list
 from branchmark.execution.executor import mark_started
@@ -134,8 +134,7 @@ def end_run(actor: Actor, lease: Lease, stop: Stop) -> Run:
 
 def _find(session: Session, actor: Actor, run_id: str) -> Run:
     actor.require_editor()
-    if actor.agent:  # it would see the held-out tests
-        raise Forbidden("An agent cannot execute a run on its own machine.")
+    actor.refuse_agent("An agent cannot execute a run on its own machine.")  # it would see the held-out tests
     return find_evaluation(session, actor.workspace, run_id)
 
 

@@ -24,12 +24,11 @@ from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics, Scope
 from branchmark.model.result import Result
 from branchmark.model.test import Test, TestType
-from branchmark.store.named import all_named, find, record_edit, row_to_save
+from branchmark.store.named import all_named, checked_description, find, record_edit, row_to_save
 from branchmark.store.tables.metrics import Behavior, StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version
 
 TRY_SECONDS = 120
-MAX_DESCRIPTION = 2000
 
 
 @dataclass
@@ -141,12 +140,6 @@ def try_metric(actor: Actor, definition: MetricDef, reply: Reply | str, test: Te
     except TimeoutError:
         return MetricResult(definition.name, error=f"It gave no answer within {TRY_SECONDS} s.")
     return result.metrics[0]
-
-
-def checked_description(text: str) -> str:
-    if len(text) > MAX_DESCRIPTION:
-        raise BadInput(f"A description holds at most {MAX_DESCRIPTION:,} characters.")
-    return text.strip()
 
 
 def _judges(actor: Actor, names: Iterable[str]) -> dict[str, tuple[EndpointRef, str | None]]:

@@ -6,10 +6,10 @@ from sqlmodel import col
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.actions.results import ResultFilter, page_results, visible
+from branchmark.actions.runs import read_run
 from branchmark.analysis.parting import compare_steps
 from branchmark.model.base import Value
 from branchmark.model.result import Result
-from branchmark.runs.find import find_run
 from branchmark.runs.results import iter_results, with_tests
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -25,8 +25,7 @@ def page_with_partings(
     actor: Actor, ref: str, filter: ResultFilter, offset: int, limit: int
 ) -> tuple[list[tuple[Result, Parted | None]], int]:
     """As `page_results`. A result has a parting if the parent passed its test, and either of the two took steps."""
-    with actor.read() as session:
-        run = find_run(session, actor.workspace, ref)
+    run = read_run(actor, ref)
     results, total = page_results(actor, run.id, filter, offset, limit)
     passed = _passed_in_parent(actor, run, results)
     return [(result, _parted(passed.get(result.position), result)) for result in results], total

@@ -184,10 +184,9 @@ def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again:
     plan = _files(actor).read(plan_id)
     if plan.kind == "tracked":
         raise BadInput(f"Branchmark trains nothing. Run your training script with BRANCHMARK_PLAN={plan_id}.")
-    lock = Lock(actor.db, f"plan {actor.workspace} {plan_id}")
-    if not lock.acquire(LAUNCH_WAIT_SECONDS):
-        raise Conflict("Someone else is launching this plan.")
-    try:
+    with Lock(actor.db, f"plan {actor.workspace} {plan_id}").held(LAUNCH_WAIT_SECONDS) as is_mine:
+        if not is_mine:
+            raise Conflict("Someone else is launching this plan.")
         with actor.read() as session:
             refuse_foreign(session, actor.workspace, plan.parent)
             parent, earlier = parent_of(session, actor.workspace, plan), _runs(session, actor, plan_id)
@@ -196,8 +195,6 @@ def launch_plan(actor: Actor, plan_id: str, *, runner: Runner = "server", again:
         lineage: dict[str, Any] = {"plan_id": plan_id, "parent_deleted": bool(plan.parent and not parent)}
         lineage["sweep_id"] = new_id() if plan.grid else None
         return launch_all(actor, _run_specs(actor, plan, parent), runner, plan.source, **lineage)
-    finally:
-        lock.release()
 
 
 @public()

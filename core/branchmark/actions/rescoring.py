@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
+from branchmark.actions.runs import read_run
 from branchmark.analysis.compare import existing_rescore
 from branchmark.errors import BadInput
 from branchmark.execution.functions import NO_FUNCTIONS, Functions
@@ -65,8 +66,7 @@ def finished_rescore(actor: Actor, wanted: Rescore) -> Run:
             raise BadInput(f"No worker has begun to score the outputs for {run.name!r}. Try later.")
         time.sleep(POLL_SECONDS)
         reap(actor.db, actor.workspace)
-        with actor.read() as session:
-            run = find_run(session, actor.workspace, run.id)
+        run = read_run(actor, run.id)
     return run
 
 

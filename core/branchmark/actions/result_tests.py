@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
-from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
+from branchmark.errors import BadInput, Conflict, NotFound
 from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.model.test import TYPE_NAMES, Test
 from branchmark.runs.find import find_evaluation
@@ -115,8 +115,7 @@ def copy_test(actor: Actor, ref: str, position: int, into: str, *, new: bool = F
 
 
 def _since(session: Session, actor: Actor, ref: str, position: int) -> TestSince:
-    if actor.agent:
-        raise Forbidden("An agent cannot change tests.")
+    actor.refuse_agent("An agent cannot change tests.")
     run = find_evaluation(session, actor.workspace, ref)
     version = session.get_one(Version, run.version_id)
     if not 0 <= position < version.tests:

@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, Connection, Select, case, false, func, nul
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
+from branchmark.actions.runs import read_run
 from branchmark.actions.slices import tests_in
-from branchmark.errors import Forbidden, NotFound
+from branchmark.errors import NotFound
 from branchmark.model.base import is_storable
 from branchmark.model.metric import Verdict
 from branchmark.model.result import Result
@@ -71,8 +72,7 @@ def list_results(
 ) -> tuple[list[ResultLine], int]:
     """A page, and how many there are in all. Unless sorted, failures come first, then errors, each in file order."""
     position, repeat, verdict = col(ResultRow.position), col(ResultRow.repeat), col(ResultRow.verdict)
-    with actor.read() as session:
-        run = find_run(session, actor.workspace, ref)
+    run = read_run(actor, ref)
     arranged = (filter.sort, filter.by, filter.slice) != (None, None, None)
     page, total = (_sorted_page if arranged else _page)(actor, run, filter, offset, limit)
     with actor.read() as session:
@@ -181,8 +181,8 @@ def _failures_first(
 
 
 def _conditions(actor: Actor, run: Run, only: ResultFilter) -> list[ColumnElement[bool]]:
-    if only.holdout and actor.agent:
-        raise Forbidden("Held-out results are never shown to an agent.")
+    if only.holdout:
+        actor.refuse_agent("Held-out results are never shown to an agent.")
     where = [col(ResultRow.holdout) == only.holdout]
     if only.verdicts:
         where.append(col(ResultRow.verdict).in_(only.verdicts))

@@ -102,9 +102,14 @@ def run_choices(actor: Actor, limit: int, filter: RunFilter = ANY_RUN, *, scored
         return [Choice(*row) for row in session.connection().execute(query)]
 
 
-def run_choice(actor: Actor, ref: str) -> Choice:
+def read_run(actor: Actor, ref: str) -> Run:
+    """As it is stored, so not for an agent's eyes."""
     with actor.read() as session:
-        run = find_run(session, actor.workspace, ref)
+        return find_run(session, actor.workspace, ref)
+
+
+def run_choice(actor: Actor, ref: str) -> Choice:
+    run = read_run(actor, ref)
     return Choice(run.id, run.name, run.kind, run.score, run.parent_id is not None)
 
 
@@ -208,11 +213,6 @@ def edit_run(
         if parent is not None:
             create.attach(session, run, find_run(session, actor.workspace, parent), "manual")
         return run
-
-
-@public()
-def set_parent(actor: Actor, ref: str, parent_ref: str) -> Run:
-    return edit_run(actor, ref, parent=parent_ref)
 
 
 @public()

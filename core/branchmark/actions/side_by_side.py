@@ -15,7 +15,7 @@ from branchmark.analysis import matrix
 from branchmark.analysis.exports import result_record
 from branchmark.analysis.matrix import ABSENT, Matrix, RunTests, Which
 from branchmark.analysis.side_by_side import MAX_RUNS, SideBySide, compared_run, setting_rows
-from branchmark.errors import BadInput, Forbidden
+from branchmark.errors import BadInput
 from branchmark.model.result import Result
 from branchmark.model.test import Test
 from branchmark.runs.find import find_run
@@ -91,8 +91,7 @@ def records_across(actor: Actor, refs: Sequence[str], which: Which, limit: int) 
 
 
 def _runs(session: Session, actor: Actor, refs: Sequence[str], baseline: str | None) -> list[Run]:
-    if actor.agent:
-        raise Forbidden("An agent cannot set runs side by side: an earlier run may hold a test that is held out now.")
+    actor.refuse_agent("An agent cannot set runs side by side: an earlier run may hold a test that is held out now.")
     found = [find_run(session, actor.workspace, ref) for ref in refs[: MAX_RUNS + 1]]
     runs = {run.id: run for run in found}
     if baseline and (first := find_run(session, actor.workspace, baseline)).id not in runs:

@@ -7,13 +7,12 @@ from branchmark.actions.public import public
 from branchmark.analysis.columns import columns_of, slicing_of
 from branchmark.analysis.slices import RunSlices, score_slices
 from branchmark.analysis.slicing import Slicing
-from branchmark.errors import BadInput, Forbidden
+from branchmark.errors import BadInput
 from branchmark.runs.find import find_evaluation
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Run
 
 
-@public()
 def list_columns(actor: Actor, ref: str) -> list[str]:
     """What the run can be sliced by."""
     return columns_of(actor.db, _run(actor, ref))
@@ -41,8 +40,7 @@ def tests_in(actor: Actor, ref: str, by: str | None, slice: str | None, *, holdo
 
 
 def _run(actor: Actor, ref: str) -> Run:
-    if actor.agent:
-        raise Forbidden("An agent cannot slice a run, as the slices may count tests that are held out now.")
+    actor.refuse_agent("An agent cannot slice a run, as the slices may count tests that are held out now.")
     with actor.read() as session:
         return find_evaluation(session, actor.workspace, ref)
 

@@ -1,7 +1,6 @@
 """Following a run that may stop early."""
 
 from branchmark.access.actor import Actor
-from branchmark.errors import Forbidden
 from branchmark.runs.find import find_evaluation
 from branchmark.runs.referee import Narrowing, narrowing
 from branchmark.store.tables.runs import Evaluation
@@ -9,8 +8,7 @@ from branchmark.store.tables.runs import Evaluation
 
 def narrowing_of(actor: Actor, ref: str) -> Narrowing | None:
     """None for a run that goes to the end whatever its results."""
-    if actor.agent:
-        raise Forbidden("An agent cannot follow a run's interval, which may rest on held-out tests.")
+    actor.refuse_agent("An agent cannot follow a run's interval, which may rest on held-out tests.")
     with actor.read() as session:
         run = find_evaluation(session, actor.workspace, ref)
         stopping = session.get_one(Evaluation, run.id).snapshot.stop_early

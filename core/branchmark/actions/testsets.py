@@ -331,5 +331,5 @@ def _checked(session: Session, test_set: TestSet, test: Test) -> Test:
 
 
 def _check_holdout(actor: Actor, holdout: bool) -> None:
-    if holdout and actor.agent:
-        raise Forbidden("Held-out tests are never shown to an agent.")
+    if holdout:
+        actor.refuse_agent("Held-out tests are never shown to an agent.")

@@ -11,7 +11,7 @@ from sqlmodel import col, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.errors import Forbidden, validating
+from branchmark.errors import validating
 from branchmark.formats import count
 from branchmark.model.base import Name
 from branchmark.model.logged import MAX_LOGGED, Logged
@@ -73,8 +73,7 @@ def holding(actor: Actor, run_id: str) -> Iterator[None]:
 
 def list_revisions(actor: Actor, ref: str) -> list[Revision]:
     """The newest first."""
-    if actor.agent:
-        raise Forbidden("Revisions hold held-out scores, which an agent never sees.")
+    actor.refuse_agent("Revisions hold held-out scores, which an agent never sees.")
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
         return list(

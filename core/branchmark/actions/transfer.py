@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.errors import BadInput, Conflict, Forbidden
+from branchmark.errors import BadInput, Conflict
 from branchmark.execution.access import keyless
 from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.metrics.versions import older_kinds
@@ -46,8 +46,7 @@ Owned = TypeVar("Owned", Run, TestSet, Endpoint, StoredMetric)
 
 def pack_run(actor: Actor, ref: str, out: BinaryIO) -> None:
     """With its held-out results, so it is not for an agent."""
-    if actor.agent:
-        raise Forbidden("An agent cannot download a run.")
+    actor.refuse_agent("An agent cannot download a run.")
     reap(actor.db, actor.workspace)
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
@@ -93,8 +92,7 @@ def receive_run(actor: Actor, file: BinaryIO) -> Run:
 
 
 def _receive_tracked(actor: Actor, bundle: TrackedBundle) -> Run:
-    if actor.agent:
-        raise Forbidden("An agent cannot upload a tracked run. Log it from its script.")
+    actor.refuse_agent("An agent cannot upload a tracked run. Log it from its script.")
     entries = entries_of(bundle)
     reap(actor.db, actor.workspace)
     with actor.write() as session:

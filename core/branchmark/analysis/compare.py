@@ -13,6 +13,7 @@ from branchmark.model.base import Value
 from branchmark.model.edge import Edge
 from branchmark.model.run import ACTIVE, SCORED, Kind, Status
 from branchmark.runs.edges import edge_between
+from branchmark.runs.find import find_run
 from branchmark.runs.results import load_vector
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 from branchmark.store.tables.tracking import Registration
@@ -55,6 +56,8 @@ class Comparison(Edge):
 
 def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, revision: int = 1) -> Comparison:
     """`revision` is a tracked parent's."""
+    if (parent.id, revision) == (child.id, child.revision):
+        raise BadInput(f"Both are {child.name!r}. Choose two different runs.")
     edge = edge_between(session, parent, child, revision=revision)
     way_out: WayOut | None = None
     narrowed = False
@@ -102,6 +105,11 @@ def default_baseline(session: Session, run: Run) -> Run:
     for _, baseline in baselines(session, run):
         return baseline
     raise BadInput(f"{run.name!r} has no parent, and nothing like it is in production. Name a run to compare it with.")
+
+
+def find_compared(session: Session, workspace: str, parent: str | None, child: str) -> tuple[Run, Run]:
+    after = find_run(session, workspace, child)
+    return default_baseline(session, after) if parent is None else find_run(session, workspace, parent), after
 
 
 def existing_rescore(session: Session, original: Run, like: Run) -> Run | None:

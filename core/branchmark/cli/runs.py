@@ -77,7 +77,7 @@ def duplicate(ref: str, as_json: bool, **where: Any) -> None:
 @json_option
 def set_parent(ref: str, parent: str, as_json: bool, **where: Any) -> None:
     """Make a root RUN the child of PARENT."""
-    run = connect(**where).call(actions.set_parent, ref, parent)
+    run = connect(**where).call(actions.edit_run, ref, parent=parent)
     report(as_json, run_record(run), f"{run.name} has its parent. Changed: {run.edge and run.edge.label}")
 
 

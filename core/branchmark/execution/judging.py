@@ -1,28 +1,27 @@
 """Judging two runs with the one executor: each call is a result that has its output, and waits for its judge."""
 
-import logging
 from collections.abc import Collection, Iterator, Mapping
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 
 from sqlalchemy import update
 from sqlmodel import Session, col, select
 
 from branchmark.endpoints.lookup import check_request
-from branchmark.errors import BadInput, BranchmarkError, StorageError
+from branchmark.errors import BadInput, StorageError
 from branchmark.execution.access import Access, access_to
 from branchmark.execution.budget import require_prices
 from branchmark.execution.executor import Watch, work
 from branchmark.execution.functions import NO_CODE
 from branchmark.execution.store import PATIENCE_SECONDS, Entry
-from branchmark.execution.worker import MAX_RUNS
+from branchmark.execution.worker import MAX_RUNS, serve_queue
 from branchmark.metrics.pairwise import JUDGE, Pairwise, Question
 from branchmark.model.chat import Reply
 from branchmark.model.metric import MetricDef, ResolvedMetrics
 from branchmark.model.result import Result
 from branchmark.model.run import RESTARTABLE, Health, Usage
 from branchmark.model.spec import Snapshot
-from branchmark.runs.ending import SHUT_DOWN, Stop
+from branchmark.runs.ending import Stop
 from branchmark.runs.judgings import lock_of, reap_judgings
 from branchmark.runs.output_pairs import TwoRuns, two_runs
 from branchmark.runs.preferences import picks_of, summaries
@@ -33,8 +32,6 @@ from branchmark.store.tables.preferences import JudgeChoice, Judging
 from branchmark.store.tables.runs import Evaluation, Run
 
 POLL_SECONDS = 0.25
-
-log = logging.getLogger(__name__)
 
 
 def checked_access(
@@ -94,32 +91,20 @@ def conclude_judging(runs: TwoRuns, judging_id: str, stop: Stop | None) -> None:
 
 def serve_judgings(db: Database, stopping: Event) -> None:
     """The worker's part, until `stopping` is set. Several workers may share the queue."""
-    threads: dict[str, Thread] = {}
     queued = select(Judging.id).where(Judging.status == "queued", Judging.runner == "server")
-    while not stopping.wait(POLL_SECONDS):
-        threads = {judging_id: thread for judging_id, thread in threads.items() if thread.is_alive()}
-        try:
-            reap_judgings(db)
-            with db.read() as session:
-                waiting = [one for one in session.exec(queued.order_by(col(Judging.started_at))) if one not in threads]
-        except BranchmarkError:  # the loop over runs reports it
-            continue
-        for judging_id in waiting[: MAX_RUNS - len(threads)]:
-            threads[judging_id] = Thread(target=_execute_queued, args=(db, judging_id, stopping))
-            threads[judging_id].start()
-    for thread in threads.values():
-        thread.join()
 
+    def due(begun: Collection[str]) -> list[str]:
+        reap_judgings(db)
+        with db.read() as session:
+            waiting = [one for one in session.exec(queued.order_by(col(Judging.started_at))) if one not in begun]
+        return waiting[: MAX_RUNS - len(begun)]
 
-def _execute_queued(db: Database, judging_id: str, stopping: Event) -> None:
-    lock = lock_of(db, judging_id)
-    try:
-        if lock.acquire():
-            execute_judging(db, judging_id, lock, local=False, watch=lambda _: SHUT_DOWN if stopping.is_set() else None)
-    except BranchmarkError as error:
-        log.warning("Judging %s: %s", judging_id, error)
-    finally:
-        lock.release()
+    def execute(judging_id: str, watch: Watch) -> None:
+        with (lock := lock_of(db, judging_id)).held() as is_mine:
+            if is_mine:
+                execute_judging(db, judging_id, lock, local=False, watch=watch)
+
+    serve_queue("Judging", due, execute, stopping, POLL_SECONDS)
 
 
 class _JudgingStore:

@@ -1,12 +1,13 @@
 """The worker: it executes the runs that the server queued, and resumes those whose process died."""
 
 import logging
+from collections.abc import Callable, Collection
 from threading import Event, Thread
 
 from sqlmodel import and_, col, or_, select
 
 from branchmark.errors import BranchmarkError
-from branchmark.execution.executor import execute
+from branchmark.execution.executor import Watch, execute
 from branchmark.runs.ending import SHUT_DOWN, reopen
 from branchmark.runs.liveness import reap
 from branchmark.store.database import Database
@@ -20,20 +21,39 @@ log = logging.getLogger(__name__)
 
 
 def run_worker(db: Database, stopping: Event) -> None:
-    """Until `stopping` is set. Runs in progress then store what they have."""
-    threads: dict[str, Thread] = {}
-    while not stopping.wait(POLL_SECONDS):
-        threads = {run_id: thread for run_id, thread in threads.items() if thread.is_alive()}
+    def due(begun: Collection[str]) -> list[str]:
+        waiting = [run_id for run_id in queued_runs(db) if run_id not in begun]
+        return _with_rivals(db, waiting[: max(0, MAX_RUNS - len(begun))], waiting)
+
+    serve_queue("Run", due, lambda run_id, watch: execute(db, run_id, local=False, watch=watch), stopping, POLL_SECONDS)
+
+
+def serve_queue(
+    noun: str,
+    due: Callable[[Collection[str]], list[str]],
+    work_on: Callable[[str, Watch], object],
+    stopping: Event,
+    poll_seconds: float,
+) -> None:
+    """Gives a thread to each id that is `due` beside those begun. Once `stopping` is set, each stores what it has."""
+
+    def work(id: str) -> None:
         try:
-            waiting = [run_id for run_id in queued_runs(db) if run_id not in threads]
-            starting = _with_rivals(db, waiting[: max(0, MAX_RUNS - len(threads))], waiting)
+            work_on(id, lambda _: SHUT_DOWN if stopping.is_set() else None)
+        except BranchmarkError as error:
+            log.warning("%s %s: %s", noun, id, error)
+            stopping.wait(1)
+
+    threads: dict[str, Thread] = {}
+    while not stopping.wait(poll_seconds):
+        threads = {id: thread for id, thread in threads.items() if thread.is_alive()}
+        try:
+            for id in due(threads):
+                threads[id] = Thread(target=work, args=(id,))
+                threads[id].start()
         except BranchmarkError as error:
             log.warning("%s", error)
             stopping.wait(1)
-            continue
-        for run_id in starting:
-            threads[run_id] = Thread(target=_execute, args=(db, run_id, stopping))
-            threads[run_id].start()
     for thread in threads.values():
         thread.join()
 
@@ -64,11 +84,3 @@ def _with_rivals(db: Database, starting: list[str], waiting: list[str]) -> list[
         races = [run.sweep_id for run, evaluation in session.exec(sweeps) if evaluation.snapshot.stop_early]
         rivals = set(session.exec(select(Run.id).where(col(Run.sweep_id).in_(races))))
     return [run_id for run_id in waiting if run_id in starting or run_id in rivals]
-
-
-def _execute(db: Database, run_id: str, stopping: Event) -> None:
-    try:
-        execute(db, run_id, local=False, watch=lambda _: SHUT_DOWN if stopping.is_set() else None)
-    except BranchmarkError as error:
-        log.warning("Run %s: %s", run_id, error)
-        stopping.wait(1)

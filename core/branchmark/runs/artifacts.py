@@ -15,8 +15,7 @@ _TABLES = (table_of(CurvePart), table_of(Attachment))
 
 def to_read(session: Session, actor: Actor, ref: str, revision: int | None) -> tuple[str, int]:
     """The run's id, and the revision: by default, its present one."""
-    if actor.agent:
-        raise Forbidden("Curves and files may hold held-out results, which an agent never sees.")
+    actor.refuse_agent("Curves and files may hold held-out results, which an agent never sees.")
     run = find_run(session, actor.workspace, ref)
     if revision is not None and revision > run.revision:
         raise NotFound(f"{run.name!r} has no revision {revision}.")

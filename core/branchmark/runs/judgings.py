@@ -31,15 +31,11 @@ def reap_judgings(db: Database) -> None:
     with db.read() as session:
         suspects = session.exec(select(Judging.id).where(executing)).all()
     for judging_id in suspects:
-        lock = lock_of(db, judging_id)
-        with suppress(StorageError):
-            if lock.acquire():
-                try:
-                    with db.write() as session:
-                        if dead := session.exec(select(Judging).where(Judging.id == judging_id, executing)).first():
-                            _after_death(dead)
-                finally:
-                    lock.release()
+        with suppress(StorageError), lock_of(db, judging_id).held() as was_free:
+            if was_free:
+                with db.write() as session:
+                    if dead := session.exec(select(Judging).where(Judging.id == judging_id, executing)).first():
+                        _after_death(dead)
 
 
 def _after_death(judging: Judging) -> None:

@@ -62,13 +62,9 @@ def reap(db: Database, workspace: str | None = None) -> None:
     with db.read() as session:
         suspects = session.exec(query.where(Run.workspace_id == workspace) if workspace else query).all()
     for run_id in suspects:
-        lock = _lock_of(db, run_id)
-        with suppress(StorageError):
-            if lock.acquire():
-                try:
-                    _mark_interrupted(db, run_id)
-                finally:
-                    lock.release()
+        with suppress(StorageError), _lock_of(db, run_id).held() as was_free:
+            if was_free:
+                _mark_interrupted(db, run_id)
 
 
 def _lock_of(db: Database, run_id: str) -> Lock:

@@ -1,7 +1,8 @@
 """Locks that end with the process that holds them: files, or advisory locks on PostgreSQL."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, func, select
@@ -36,6 +37,14 @@ class Lock:
                 return False
             time.sleep(POLL_SECONDS)
         return True
+
+    @contextmanager
+    def held(self, wait: float = 0) -> Iterator[bool]:
+        """Tries to hold it for the block, and says whether it does."""
+        try:
+            yield self.acquire(wait)
+        finally:
+            self.release()
 
     def release(self) -> None:
         if self._file:

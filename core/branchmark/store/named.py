@@ -6,11 +6,12 @@ from typing import TypeVar
 
 from sqlmodel import Session, col, or_, select
 
-from branchmark.errors import Conflict, NotFound, validating
+from branchmark.errors import BadInput, Conflict, NotFound, validating
 from branchmark.model.base import Name, is_storable
 from branchmark.store.columns import adapter
 from branchmark.store.tables.workspace import Named
 
+MAX_DESCRIPTION = 2000
 N = TypeVar("N", bound=Named)
 
 
@@ -22,6 +23,12 @@ def folded(name: str) -> str:
 def checked_name(name: str, what: str) -> str:
     with validating(what):
         return str(adapter(Name).validate_python(name))
+
+
+def checked_description(text: str) -> str:
+    if len(text) > MAX_DESCRIPTION:
+        raise BadInput(f"A description holds at most {MAX_DESCRIPTION:,} characters.")
+    return text.strip()
 
 
 def all_named(session: Session, table: type[N], workspace: str) -> list[N]:

@@ -42,7 +42,7 @@ def parent_dialog(actor: Actor, run: Run) -> None:
         labels.pop(run.id, None)
         parent = select("Parent", labels, None, key=f"parent of {run.id}")
         if st.button("Set parent", type="primary", disabled=parent is None) and parent:
-            runs.set_parent(actor, run.id, parent)
+            runs.edit_run(actor, run.id, parent=parent)
             st.rerun()
 
     show_dialog("Set parent", body)
