@@ -16,7 +16,7 @@ def test_projects_hold_endpoints(actor):
     actions.save_project(actor, "Find", ref="Search", description="The search box")
     listed = [(each.project, each.name) for each in actions.list_endpoints(actor)]
     assert listed == [("Find", "moved"), ("Support", "staging")]
-    assert [each.name for each in actions.list_endpoints(actor, "Support")] == ["staging"]
+    assert [each.name for each in actions.list_endpoints(actor) if each.project == "Support"] == ["staging"]
 
     with pytest.raises(BadInput, match="still has 1 endpoint"):
         actions.delete_project(actor, "Find")

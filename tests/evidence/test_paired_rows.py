@@ -11,10 +11,10 @@ from branchmark.evidence.delta import paired_delta, slice_deltas
 from branchmark.evidence.intervals import fold_interval, run_interval, t_quantile
 from branchmark.evidence.kinds import find_statistic
 from branchmark.evidence.pairing import pair
-from branchmark.evidence.reading import read_answers, read_predictions
+from branchmark.evidence.reading import read_predictions
 from branchmark.evidence.statistic import Undefined
 from branchmark.stats import bonett_price, wilson
-from tests.support.predictions import moved_rows
+from tests.support.predictions import moved_rows, read_answers
 
 ACCURACY, F1, AUC, RMSE = map(find_statistic, ("accuracy", "macro_f1", "roc_auc", "rmse"))
 

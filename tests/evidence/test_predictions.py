@@ -12,8 +12,9 @@ from branchmark.errors import BadInput
 from branchmark.evidence import charts
 from branchmark.evidence.columns import MAX_ROWS
 from branchmark.evidence.kinds import find_statistic
-from branchmark.evidence.reading import read_answers, read_predictions
+from branchmark.evidence.reading import read_predictions
 from branchmark.evidence.storing import from_bytes, to_bytes
+from tests.support.predictions import read_answers
 
 FRAME = pd.DataFrame(
     {"truth": [1, 0, 1], "prediction": [0.9, 0.2, 0.4], "holdout": [False, False, True], "city": ["a", None, "b"]},

@@ -7,9 +7,9 @@ from branchmark.evidence.delta import paired_delta, slice_deltas
 from branchmark.evidence.intervals import run_interval
 from branchmark.evidence.kinds import find_statistic
 from branchmark.evidence.pairing import pair
-from branchmark.evidence.reading import read_answers, read_predictions
+from branchmark.evidence.reading import read_predictions
 from branchmark.evidence.storing import from_bytes, to_bytes
-from tests.support.predictions import moved_rows
+from tests.support.predictions import moved_rows, read_answers
 
 NAMES = (
     "acc f1 recall_micro precision_weighted macro_f1 auc auc_ovo_weighted auprc neg_log_loss r2 rmse mape ndcg@2 mrr"

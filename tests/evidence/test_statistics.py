@@ -6,9 +6,10 @@ from sklearn import metrics as sk
 
 from branchmark.errors import BadInput
 from branchmark.evidence.kinds import find_statistic
-from branchmark.evidence.reading import read_answers, read_predictions
+from branchmark.evidence.reading import read_predictions
 from branchmark.evidence.statistic import KINDS, Undefined
 from branchmark.lineage.direction import usual_direction
+from tests.support.predictions import read_answers
 
 SEEDS = range(8)
 AVERAGES = ("macro", "micro", "weighted")

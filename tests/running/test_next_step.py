@@ -7,8 +7,8 @@ from aiohttp import web
 
 from branchmark.actions import launch
 from branchmark.actions.endpoints import delete_endpoint, save_endpoint
+from branchmark.actions.launch import next_step_for
 from branchmark.actions.metrics import save_metric
-from branchmark.actions.next_step import next_step_for
 from branchmark.errors import BadInput
 from branchmark.model.metric import MetricDef
 from pages.widgets.elements.text import md, message

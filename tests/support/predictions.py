@@ -6,6 +6,9 @@ import pandas as pd
 from branchmark import track
 from branchmark.actions.runs import get_run
 from branchmark.analysis.listed_rows import Where, list_moved
+from branchmark.evidence import reading
+from branchmark.evidence.columns import MISSING
+from branchmark.evidence.table import ERROR, Predictions, in_order
 from tests.support.runs import run_outputs
 
 
@@ -37,3 +40,14 @@ def moved_rows(statistic, paired, limit=1000):
     """The ids of the fixed rows, and those of the broken ones."""
     listings = (list_moved(statistic, paired, Where(), movement) for movement in ("fixed", "broken"))
     return tuple([row.id for row in listing.page(0, limit)] for listing in listings)
+
+
+def read_answers(data):
+    """Of an LLM classifier. A prediction of None names no class, and a true `error` marks a failed call."""
+    ids, columns = reading._sorted_columns(data)
+    errors = reading._flags(ids, columns.pop("error"), "error") if "error" in columns else np.zeros(len(ids), bool)
+    truth = reading._truths(ids, columns["truth"])
+    answers = reading._labels(columns["prediction"], truth.names)
+    classes = in_order({*truth.names, *answers.names} - {MISSING})
+    predicted = np.where(errors, np.int32(ERROR), reading._codes(answers, classes))
+    return reading._with_optional_columns(Predictions(ids, reading._codes(truth, classes), predicted, classes), columns)

@@ -20,9 +20,8 @@ from branchmark.model.logged import Logged
 from branchmark.store.tables.runs import Run
 from branchmark.tracking import adopted_versions, adoption
 from branchmark.tracking.adopted_versions import ProductionConflict
-from branchmark.tracking.adoption import Adoption
+from branchmark.tracking.adoption import Adoption, new_curves
 from branchmark.tracking.mlflow import Mlflow, MlflowError, MlflowRun, RegisteredModel, Version
-from branchmark.tracking.mlflow_curves import new_curves
 from branchmark.tracking.mlflow_scores import LoggedModels, Scored
 
 CURVE_READERS = 4  # requests at once

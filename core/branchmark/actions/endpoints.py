@@ -65,12 +65,10 @@ def delete_project(actor: Actor, ref: str, *, with_endpoints: bool = False) -> N
 
 
 @public()
-def list_endpoints(actor: Actor, project: str | None = None) -> list[EndpointInfo]:
+def list_endpoints(actor: Actor) -> list[EndpointInfo]:
     with actor.read() as session:
-        only = find(session, Project, actor.workspace, project).id if project else None
         projects = {row.id: row for row in all_named(session, Project, actor.workspace)}
-        rows = all_named(session, Endpoint, actor.workspace)
-    return [_info(row, projects[row.project_id]) for row in rows if only in (None, row.project_id)]
+        return [_info(row, projects[row.project_id]) for row in all_named(session, Endpoint, actor.workspace)]
 
 
 @public()

@@ -12,8 +12,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.analysis.follow import Followed as Followed
 from branchmark.analysis.follow import follow_behavior, follow_test, scored_runs
-from branchmark.analysis.scorings import scorings
-from branchmark.analysis.sets import RunSet, find_set, run_sets
+from branchmark.analysis.sets import RunSet, find_set, run_sets, scorings
 from branchmark.errors import BadInput, NotFound
 from branchmark.store.database import Database
 from branchmark.store.search import holds

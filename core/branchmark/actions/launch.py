@@ -14,7 +14,7 @@ from branchmark.execution import executor
 from branchmark.execution.access import access_to, keyless_spec, remote_endpoints
 from branchmark.execution.budget import renew_budget
 from branchmark.execution.functions import NO_CODE, NO_FUNCTIONS, Code, Functions
-from branchmark.execution.next_step import require_worth_resuming
+from branchmark.execution.next_step import NextStep, next_step, require_worth_resuming
 from branchmark.execution.preflight import Prepared, require_runnable
 from branchmark.execution.queueing import add_queued, prepare_child, with_parent
 from branchmark.execution.selection import ScoredBy, Unscorable
@@ -178,6 +178,16 @@ def resume(
         run.gate_failed = run.gate_failed or gate is not None
         reopen(session, run)
         return run
+
+
+@public()
+def next_step_for(actor: Actor, run: Run) -> NextStep | None:
+    """None for an agent, as the advice counts held-out results too."""
+    with actor.read() as session:
+        found = session.get(Run, run.id)
+        return (
+            next_step(session, found) if found and found.workspace_id == actor.workspace and not actor.agent else None
+        )
 
 
 def execute(actor: Actor, run: Run, on_progress: executor.Watch | None = None, *, code: Code = NO_CODE) -> Run:

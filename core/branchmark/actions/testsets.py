@@ -112,12 +112,12 @@ def list_tests(
         return [tests[position] for position in positions], total
 
 
-def get_test(actor: Actor, ref: str, test_id: str, *, holdout: bool = False, version: int | None = None) -> Test:
+def get_test(actor: Actor, ref: str, test_id: str, *, holdout: bool = False) -> Test:
     """A held-out test is given only with `holdout`."""
     _check_holdout(actor, holdout)
     with actor.read() as session:
         test_set = find(session, TestSet, actor.workspace, ref)
-        own = TestRow.version_id == _version(session, test_set, version).id
+        own = TestRow.version_id == test_set.version_id
         test = session.exec(select(col(TestRow.test)).where(own, TestRow.test_id == test_id)).first()
     if test is None:
         raise NotFound(f"{test_set.name!r} has no test {test_id!r}. Someone may have deleted it.")

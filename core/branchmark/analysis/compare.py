@@ -155,14 +155,5 @@ def _compared(session: Session, run: Run, revision: int) -> Compared:
     stored = session.get(Revision, (run.id, revision)) if run.kind == "tracked" else None
     then = stored.experiment if stored and revision != run.revision else run
     metrics = stored.experiment.metrics if stored else {}
-    return Compared(
-        id=run.id,
-        name=run.name,
-        revision=revision,
-        status=run.status,
-        score=then.score,
-        cut_off=run.cut_off,
-        test_set_id=run.test_set_id,
-        metric=then.metric,
-        metrics=metrics,
-    )
+    own = {"revision": revision, "score": then.score, "metric": then.metric, "metrics": metrics}
+    return Compared.model_validate(run, from_attributes=True).model_copy(update=own)

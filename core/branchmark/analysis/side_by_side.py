@@ -10,12 +10,13 @@ from branchmark.analysis.compare import Comparison
 from branchmark.analysis.sentence import reading
 from branchmark.lineage import wording
 from branchmark.lineage.flat import flat_settings
-from branchmark.lineage.levers import LEVERS, Executed
+from branchmark.lineage.levers import LEVERS
 from branchmark.lineage.settings import canonical
 from branchmark.model.base import Value
-from branchmark.model.experiment import Direction, Experiment
+from branchmark.model.experiment import Direction
 from branchmark.model.run import ACTIVE, SCORED, Kind, Status
 from branchmark.model.spec import Lever
+from branchmark.runs.edges import settings_of
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 
 MAX_RUNS = 8
@@ -111,16 +112,9 @@ def compared_run(session: Session, run: Run, comparison: Comparison | None) -> C
 
 def setting_rows(session: Session, runs: Sequence[Run]) -> list[SettingRow]:
     """The biggest lever first."""
-    each = [flat_settings(_settings(session, run)) for run in runs]
+    each = [flat_settings(settings_of(session, run)) for run in runs]
     rows = []
     for name, lever in {name: setting.lever for own in each for name, setting in own.items()}.items():
         values = [own[name].value if name in own else None for own in each]
         rows.append(SettingRow(name=name, lever=lever, values=values, differs=len(set(map(canonical, values))) > 1))
     return sorted(rows, key=lambda row: list(LEVERS).index(row.lever))
-
-
-def _settings(session: Session, run: Run) -> Experiment | Executed:
-    if run.kind == "tracked":
-        return session.get_one(Revision, (run.id, run.revision)).experiment
-    stored = session.get_one(Evaluation, run.id)
-    return Executed(stored.snapshot, stored.summary.models if stored.summary else ())

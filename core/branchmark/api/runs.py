@@ -80,12 +80,9 @@ def launch_grid(actor: Caller, body: GridSpec) -> list[RunRecord]:
 
 
 @router.get("/runs/{run}")
-def get_run(actor: Caller, run: Ref, tests: Name | None = None, gated: bool = False) -> WholeRun:
-    """`run` may also be `latest`, `latest:TAG` or `production`.
-
-    With `tests`, `latest:TAG` is a run of that set. With `gated`, `latest` is one that can be a gate's baseline.
-    """
-    found = runs.get_run(actor, launch.baseline_id(actor, run, tests, gated=gated))
+def get_run(actor: Caller, run: Ref) -> WholeRun:
+    """`run` may also be `latest`, `latest:TAG` or `production`."""
+    found = runs.get_run(actor, run)
     parts = {name: getattr(found, name) for name in ("spec", "snapshot", "summary", "experiment")}
     return WholeRun(**vars(run_record(found.run)), **parts)
 

@@ -17,10 +17,9 @@ from branchmark.analysis.tool_use import shift_texts
 from branchmark.cli.files import deliver
 from branchmark.cli.gate import GateOptions, gate_options
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import complain, print_json, print_table, report, say, table
+from branchmark.cli.output import complain, print_json, print_table, print_tools, report, say, table
 from branchmark.cli.preference import exit_status, given_options, judge_options, preference_lines
 from branchmark.cli.side_by_side import print_side_by_side
-from branchmark.cli.tools import print_tools
 from branchmark.connection import connect
 from branchmark.model.gate import GateRules
 from branchmark.sdk import analysis

@@ -5,16 +5,19 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from branchmark.actions.next_step import next_step_for
+from branchmark import formats
+from branchmark.actions.launch import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.analysis.tool_use import use_texts
-from branchmark.cli.output import say
-from branchmark.cli.tools import print_tools
+from branchmark.cli.output import print_tools, say, table
 from branchmark.connection import Connection, LocalConnection
+from branchmark.model.run import Summary
 from branchmark.runs.ending import TERMINATED, Stop
 from branchmark.runs.record import run_record
 from branchmark.sdk.progress import describe_run
 from branchmark.store.tables.runs import Run
+
+SHOWN_PARTS = 20  # of each metric
 
 
 @contextmanager
@@ -37,9 +40,7 @@ def describe_ending(connection: Connection, run: Run) -> None:
     for line in describe_run(run_record(run), summary.interval if summary else None):
         say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
     if summary and summary.parts:
-        from branchmark.cli.parts import print_parts
-
-        print_parts(summary)
+        _print_parts(summary)
     if summary and summary.tools:
         print_tools({name: use_texts(use) for name, use in summary.tools.items()})
     if run.status != "succeeded" and (step := connection.call(next_step_for, run)):
@@ -49,3 +50,20 @@ def describe_ending(connection: Connection, run: Run) -> None:
             say(" ".join(line.split()))
     if not isinstance(connection, LocalConnection):
         say(connection.run_url(run.id))
+
+
+def _print_parts(summary: Summary) -> None:
+    for metric, parts in summary.parts.items():
+        lowest_first = sorted(parts.items(), key=lambda item: item[1].mean if item[1].interval else 2)
+        rows = [
+            (
+                f"part {formats.shorten(name, 50)}",  # a CI runner obeys some lines of a log, so a name starts none
+                f"{part.tests:,}",
+                formats.percent(part.mean) if part.interval else formats.number(part.mean),
+                formats.rate_interval(part.interval) if part.interval else "",
+            )
+            for name, part in lowest_first[:SHOWN_PARTS]
+        ]
+        say("\n" + table((f"metric {formats.shorten(metric, 40)}", "tests", "mean", "95% interval"), rows))
+        if len(parts) > SHOWN_PARTS:
+            say(f"And {len(parts) - SHOWN_PARTS:,} more.")

@@ -1,13 +1,16 @@
 """Writing to the terminal. Names, prompts and outputs are users' text, so control characters are made visible."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import click
 from pydantic_core import to_json
 
-from branchmark.formats import printable
+from branchmark.formats import count, printable, shorten
 from branchmark.sdk.streams import unless_closed
+
+SHOWN_TOOLS = 20
 
 
 def say(text: str) -> None:
@@ -43,3 +46,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [[printable(" ".join(str(cell).split())) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def print_tools(tools: Mapping[str, Mapping[str, str]]) -> None:
+    """Takes each tool's figures by their titles."""
+    if not tools:
+        return
+    titles = map(str.lower, next(iter(tools.values())))
+    # A CI runner obeys some lines of a log, so a name starts none.
+    rows = [(f"tool {shorten(name, 40)}", *texts.values()) for name, texts in islice(tools.items(), SHOWN_TOOLS)]
+    say("\n" + table(("", *titles), rows))
+    if len(tools) > SHOWN_TOOLS:
+        say(f"And {count(len(tools) - SHOWN_TOOLS, 'more tool')}.")

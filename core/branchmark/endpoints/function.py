@@ -171,12 +171,15 @@ def source_of(subject: Any) -> str:
         return repr((code.co_code, code.co_names, constants)) if code else str(subject.__qualname__)
 
 
-def _run(bound: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
+def call_for_future(bound: Callable[[], Any]) -> Any:
     try:
-        answer = bound()
+        return bound()
     except StopIteration as error:  # a future cannot carry it
         raise RuntimeError("StopIteration") from error
+
+
+def _run(bound: Callable[[], Any]) -> tuple[Any, float]:
+    started, answer = time.perf_counter(), call_for_future(bound)
     return "".join(map(as_text, answer)) if inspect.isgenerator(answer) else answer, time.perf_counter() - started
 
 

@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
-from branchmark.endpoints.function import as_plain
+from branchmark.endpoints.function import as_plain, call_for_future
 from branchmark.endpoints.replies import as_text, whole_characters
 from branchmark.errors import BadInput
 from branchmark.model.spec import MAX_CONCURRENCY
@@ -61,7 +61,7 @@ class ToolFunctions:
                 value = bound()
             else:
                 loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-                value = await loop.run_in_executor(self._threads, context.run, _run, bound)
+                value = await loop.run_in_executor(self._threads, context.run, call_for_future, bound)
             value = await value if inspect.isawaitable(value) else value
             return "null" if value is None else as_text(as_plain(value)), False
         except (Exception, SystemExit) as error:
@@ -69,13 +69,6 @@ class ToolFunctions:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-
-
-def _run(bound: Callable[[], Any]) -> Any:
-    try:
-        return bound()
-    except StopIteration as error:  # a future cannot carry it
-        raise RuntimeError("StopIteration") from error
 
 
 def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -22,7 +22,6 @@ from branchmark.evidence.columns import (
 )
 from branchmark.evidence.statistic import Statistic
 from branchmark.evidence.table import (
-    ERROR,
     NO_CLASS,
     Array,
     Categories,
@@ -57,17 +56,6 @@ def read_predictions(data: Any, statistic: Statistic | None = None) -> Predictio
     if statistic:
         statistic.check(table)
     return table
-
-
-def read_answers(data: Any) -> Predictions:
-    """Of an LLM classifier. A prediction of None names no class, and a true `error` marks a failed call."""
-    ids, columns = _sorted_columns(data)
-    errors = _flags(ids, columns.pop("error"), "error") if "error" in columns else np.zeros(len(ids), bool)
-    truth = _truths(ids, columns["truth"])
-    answers = _labels(columns["prediction"], truth.names)
-    classes = in_order({*truth.names, *answers.names} - {MISSING})
-    predicted = np.where(errors, np.int32(ERROR), _codes(answers, classes))
-    return _with_optional_columns(Predictions(ids, _codes(truth, classes), predicted, classes), columns)
 
 
 def _sorted_columns(data: Any) -> tuple[Array, dict[str, Array]]:

@@ -8,8 +8,7 @@ from branchmark.endpoints.failures import EndpointDown
 from branchmark.errors import BadInput, BranchmarkError, NotFound, StorageError
 from branchmark.execution.calls import Calls
 from branchmark.execution.functions import NO_CODE, Code
-from branchmark.execution.in_step import recording
-from branchmark.execution.recorder import Recorder
+from branchmark.execution.recorder import Recorder, recording
 from branchmark.execution.store import DatabaseStore, RunStore
 from branchmark.model.base import now
 from branchmark.model.spec import Snapshot

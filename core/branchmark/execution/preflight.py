@@ -12,9 +12,7 @@ from branchmark.endpoints.lookup import body_variables, check_request, endpoint_
 from branchmark.endpoints.templates import compile_prompt
 from branchmark.errors import BadInput
 from branchmark.execution.functions import Functions
-from branchmark.execution.reported import require_reported
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
-from branchmark.execution.tool_checks import check_tools, most_calls
 from branchmark.formats import count, shorten
 from branchmark.metrics.classes import with_classes
 from branchmark.metrics.resolve import helper_names, resolve_metrics
@@ -26,6 +24,7 @@ from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.reliability import checked_name
 from branchmark.model.spec import RunSpec, Snapshot, TestSetRef
 from branchmark.model.test import Test
+from branchmark.model.tools import DEFAULT_MAX_STEPS, tool_name
 from branchmark.runs.hidden import visible_positions
 from branchmark.store.named import find
 from branchmark.store.tables.testsets import TestSet, Version
@@ -51,7 +50,7 @@ class Prepared:
     @property
     def calls(self) -> int:
         """To the endpoint, at most, with nothing reused."""
-        return 0 if self.snapshot.rescored or self.snapshot.output_column else most_calls(self.snapshot, self.selected)
+        return 0 if self.snapshot.rescored or self.snapshot.output_column else _most_calls(self.snapshot, self.selected)
 
 
 def prepare(
@@ -100,7 +99,7 @@ def prepare(
             params=spec.params,
             multi_turn=tests.type == "multi_turn",
         )
-    check_tools(snapshot, functions)
+    _check_tools(snapshot, functions)
     names: dict[str, Any] = {
         "tests": test_set.name,
         "endpoint": endpoint.name if endpoint and endpoint.id else spec.endpoint if endpoint or in_file else None,
@@ -229,7 +228,7 @@ def _select(
     if snapshot.output_column and not snapshot.rescored:
         snapshot = snapshot.model_copy(update={"repeats": _logged_repeats(spec, selected.logged_repeats)})
     add_judges(selected.check_judges)
-    require_reported(snapshot, selected)
+    _require_reported(snapshot, selected)
     if not selected.unscorable and len(selected.positions) == selected.held_out:
         narrowed = " after the filter and sample" if spec.sample or spec.filter.model_fields_set else ""
         held = ", other than held-out ones" if selected.held_out else ""
@@ -305,3 +304,46 @@ def _input_check(snapshot: Snapshot) -> Callable[[Test], None]:
             raise BadInput(f"Test {test.id} has variables but no prompt. Give a prompt template, such as {example}.")
 
     return check
+
+
+def _require_reported(snapshot: Snapshot, selected: Selected) -> None:
+    """A scored file has checks of its own, in `logs`."""
+    if snapshot.output_column:
+        return
+    if name := selected.needed_by.get("recorded"):
+        raise BadInput(
+            f"Metric {name!r} takes the score of a logged output, and this run's outputs are new ones. "
+            "Score a column of the tests (--output-column), or remove the metric."
+        )
+    config = snapshot.endpoint and snapshot.endpoint.config
+    if not config or config.preset != "http" or (config.response and config.response.steps):
+        return
+    if name := selected.needed_by.get("steps"):
+        raise BadInput(f"Metric {name!r} needs steps, and the endpoint has no response path for them.")
+    if (name := selected.needed_by.get("tool_calls")) and not (config.response and config.response.tool_calls):
+        raise BadInput(
+            f"Metric {name!r} needs tool calls, and the endpoint has no response path for them or its steps."
+        )
+
+
+def _most_calls(snapshot: Snapshot, selected: Selected) -> int:
+    looping = selected.calls if snapshot.tool_results or snapshot.max_steps else selected.calls_with_results
+    further = looping * ((snapshot.max_steps or DEFAULT_MAX_STEPS) - 1) if snapshot.tools else 0
+    return (selected.calls + further) * snapshot.repeats
+
+
+def _check_tools(snapshot: Snapshot, functions: Functions) -> None:
+    if not (snapshot.endpoint or snapshot.function) or not (snapshot.tool_results or snapshot.max_steps):
+        return
+    offered = sorted(map(tool_name, snapshot.tools))
+    if not offered:
+        raise BadInput("`tool_results` and `max_steps` are for a model with tools, and this run offers no `tools`.")
+    if unknown := sorted(snapshot.tool_results.keys() - offered):
+        raise BadInput(f"`tool_results` names {unknown[0]!r}, which is not among the tools: {', '.join(offered)}.")
+    config = snapshot.endpoint and snapshot.endpoint.config
+    if config and config.body is not None:
+        if "messages" not in config.names:
+            raise BadInput("This endpoint's body template has no {{ messages }}, so tool results would not be sent.")
+        if not (config.response and (config.response.tool_calls or config.response.steps)):
+            raise BadInput("This endpoint has no path for its tool calls, so `tool_results` would answer none.")
+    functions.require_tools(snapshot)

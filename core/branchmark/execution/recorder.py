@@ -2,6 +2,9 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
 
 from branchmark.execution.freezes import FreezeGuard
 from branchmark.execution.store import Entry, RunStore
@@ -11,6 +14,8 @@ from branchmark.stats import percentile
 
 MAX_WAITING, MAX_WAITING_TEXT = 4000, 16 * 2**20  # results, and characters of their outputs
 SAMPLES = 100  # a health sample covers a second, or this share of the time so far, so a long run stores few
+_racing: dict[int, list["RacingRecorder"]] = {}  # those of this process, by their race's seed
+_changing = Lock()
 
 
 class Recorder:
@@ -75,3 +80,42 @@ class Recorder:
         self._sample_started, self._throttled, self._latencies = moment, throttled, []
         self._results = self._errors = 0
         return health
+
+
+class RacingRecorder(Recorder):
+    """Keeps the variants of a race in step, so that a quick one spends little before it can be seen to lose.
+
+    It holds back new calls while its run is a round of calls ahead of the slowest rival.
+    """
+
+    def __init__(self, store: RunStore, seed: int) -> None:
+        super().__init__(store)
+        self._seed, self._lead = seed, store.snapshot.concurrency
+        self.results = 0
+
+    def add(self, result: Result) -> None:
+        self.results += result.verdict is not None
+        super().add(result)
+
+    @property
+    def behind(self) -> bool:
+        slowest = min((rival.results for rival in _racing.get(self._seed, ())), default=self.results)
+        return super().behind or self.results > slowest + self._lead
+
+
+@contextmanager
+def recording(store: RunStore) -> Iterator[Recorder]:
+    stopping = store.snapshot.stop_early
+    if not (stopping and stopping.race):
+        yield Recorder(store)
+        return
+    recorder = RacingRecorder(store, stopping.seed)
+    with _changing:  # each change makes a new list, as other threads are reading the old one
+        _racing[stopping.seed] = [*_racing.get(stopping.seed, ()), recorder]
+    try:
+        yield recorder
+    finally:
+        with _changing:
+            _racing[stopping.seed] = [rival for rival in _racing[stopping.seed] if rival is not recorder]
+            if not _racing[stopping.seed]:
+                del _racing[stopping.seed]

@@ -11,7 +11,7 @@ from branchmark.metrics.scoring import Scorer
 from branchmark.model.gate import GateRules
 from branchmark.model.run import SCORED, Source
 from branchmark.model.scores import ANY_VARS, Vector
-from branchmark.model.stopping import Stopping
+from branchmark.model.spec import Stopping
 from branchmark.runs.hidden import hidden_tests
 from branchmark.runs.results import load_vector
 from branchmark.store.tables.runs import Evaluation, Run

@@ -9,13 +9,12 @@ from sqlmodel import and_, col, or_, select
 from branchmark.errors import BranchmarkError
 from branchmark.execution.executor import Watch, execute
 from branchmark.runs.ending import SHUT_DOWN, reopen
-from branchmark.runs.liveness import reap
+from branchmark.runs.liveness import MAX_RESTARTS, reap
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Evaluation, Run
 
 POLL_SECONDS = 0.1
 MAX_RUNS = 8  # at once; the others stay queued
-MAX_RESTARTS = 5  # a run that kills its process each time must not do so for ever
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from branchmark.endpoints.failures import EndpointDown
 from branchmark.errors import BadInput, BranchmarkError
 from branchmark.formats import shorten
 from branchmark.metrics.base import OUTPUT, Case, Metric, MetricError, Score, ScoringContext, model_identity, storable
-from branchmark.metrics.kinds import build
+from branchmark.metrics.kinds import build, with_field
 from branchmark.metrics.threads import in_thread
 from branchmark.model.base import fingerprint
 from branchmark.model.chat import Reply
@@ -213,15 +213,6 @@ class Scorer:
             if entry.key and (found := entry.metric.identity_for(test, entry.context))
         ]
         return fingerprint(key, sorted(per_test)) if per_test else key
-
-
-def with_field(metric: Metric) -> Metric:
-    """The metric as it scores: of its `field` alone, where it has one."""
-    if not metric.field:
-        return metric
-    from branchmark.metrics.field import OneField
-
-    return OneField(metric=metric, path=metric.field)
 
 
 def unused_name(name: str, taken: set[str]) -> str:

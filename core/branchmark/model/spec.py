@@ -9,7 +9,6 @@ from branchmark.model.base import Name, Value, is_unicode
 from branchmark.model.chat_template import template_text
 from branchmark.model.endpoint import EndpointConfig, EndpointRef, FunctionRef, ModelRef
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
-from branchmark.model.stopping import Stopping
 from branchmark.model.test import TestType
 from branchmark.model.tools import MAX_STEPS, checked_results
 
@@ -162,6 +161,21 @@ class Reuse(Value):
     outputs: bool = False
     judges: list[str] = []
     """The endpoints that are as they were, whose verdicts it takes."""
+
+
+class Stopping(Value):
+    """How a run may stop early."""
+
+    seed: int = 0
+    """Of the order of the tests. Each launch draws its own, so that nobody tunes to the tests that come first."""
+    race: bool = False
+    """It stops once it is behind another run of its sweep, whatever its delta against the parent."""
+    only_worse: bool = False
+    """Only a fall stops it, as its gate could not pass on a part of the tests."""
+    tolerance: float = Field(0, ge=0, lt=1)
+    """A fall stops it only once it is shown to be larger than this."""
+    unshared: int = 0
+    """The parent's tests that were edited or dropped."""
 
 
 class Snapshot(Value):

@@ -14,8 +14,7 @@ from sqlmodel import Session, col
 from branchmark.lineage.paired import pair
 from branchmark.lineage.sequential import Series, SignTest, score_range
 from branchmark.model.scores import ANY_VARS, Vector
-from branchmark.model.spec import Snapshot
-from branchmark.model.stopping import Stopping
+from branchmark.model.spec import Snapshot, Stopping
 from branchmark.runs.hidden import hidden_tests
 from branchmark.runs.results import load_positions, load_vector
 from branchmark.runs.summarize import Outcome, summarize

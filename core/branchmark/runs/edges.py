@@ -61,9 +61,12 @@ def changes_between(session: Session, parent: Run, child: Run, revision: int | N
     if parent.kind != child.kind:
         return []
     revision = revision or _revision_for(parent, child)
-    before, after = _side(session, parent, revision, scores=False), _side(session, child, scores=False)
-    changes = changes_of(_settings(before), _settings(after))
+    changes = changes_of(settings_of(session, parent, revision), settings_of(session, child))
     return _logged(changes, parent, child, revision) if child.kind == "tracked" else changes
+
+
+def settings_of(session: Session, run: Run, revision: int | None = None) -> Executed | Experiment:
+    return _settings(_side(session, run, revision, scores=False))
 
 
 def baseline_revision(session: Session, baseline: Run, child: Run, ref: str | None) -> int:

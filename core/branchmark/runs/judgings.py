@@ -7,11 +7,10 @@ from sqlmodel import Session, and_, col, or_, select
 
 from branchmark.errors import StorageError
 from branchmark.model.run import ACTIVE
+from branchmark.runs.liveness import MAX_RESTARTS
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
 from branchmark.store.tables.preferences import Judging
-
-MAX_RESTARTS = 5
 
 
 def judgings_of(session: Session, one: str, other: str) -> Sequence[Judging]:

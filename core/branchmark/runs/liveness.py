@@ -17,6 +17,7 @@ from branchmark.store.locks import Lock
 from branchmark.store.tables.runs import Run
 
 PROBE_SECONDS = 3  # `reap` takes a free lock for a moment, so a claim waits that out
+MAX_RESTARTS = 5  # a run that kills its process each time must not do so for ever
 LEASE = timedelta(seconds=45)  # a cluster's or another machine's run is interrupted after so long a silence
 
 # A run that its own process will execute is claimed before it is stored, and so never looks dead while it is queued.

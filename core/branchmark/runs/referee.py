@@ -12,8 +12,7 @@ from sqlmodel import Session, col, select
 
 from branchmark.lineage.sequential import Race, Series, anytime_interval
 from branchmark.model.run import ACTIVE, SCORED
-from branchmark.model.spec import Snapshot
-from branchmark.model.stopping import Stopping
+from branchmark.model.spec import Snapshot, Stopping
 from branchmark.runs.drawn import DrawnScores, drawn_order, parent_series, sign_test
 from branchmark.runs.results import load_positions
 from branchmark.stats import Interval

@@ -1,18 +1,21 @@
 """Converting MLflow's runs and logged models to tracked experiments."""
 
 import math
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from branchmark.formats import shorten
+from branchmark.model.artifacts import MAX_STEP, Points
 from branchmark.model.base import MAX_NAME, Name, Value
 from branchmark.model.experiment import Direction, ExperimentType
 from branchmark.model.logged import Logged
 from branchmark.model.run import Stage
+from branchmark.runs.curves import Extent
 from branchmark.store.tables.runs import Run
-from branchmark.tracking.mlflow import MlflowRun
+from branchmark.tracking.mlflow import Mlflow, MlflowRun
 from branchmark.tracking.mlflow_scores import NO_DATASET, Scored
 
 STATUSES = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "cancelled"}
@@ -97,6 +100,26 @@ def as_logged(scored: Scored, experiment: str, url: str, asked: Adoption) -> Log
         },
     }
     return Logged.model_validate(fields)
+
+
+def new_curves(
+    server: Mlflow, run: MlflowRun, stored: Mapping[str, Extent], held_out: Collection[str]
+) -> dict[str, Points]:
+    """Each costs a request, so one that is `stored` up to its last step is not read again."""
+    several_datasets = sum(not one.is_training for one in run.inputs.dataset_inputs) > 1
+    curves = {}
+    for metric in run.data.metrics:
+        name = as_name(metric.key)
+        is_stored = name in stored and stored[name].last_step >= metric.step
+        if metric.step <= 0 or not name or is_stored or metric.key in held_out:
+            continue
+        history = sorted(server.history(run.info.run_id, metric.key), key=lambda point: point.timestamp)
+        points = [(point.step, finite(point.value)) for point in history if 0 <= point.step <= MAX_STEP]
+        values = dict(points)
+        # MLflow does not keep which dataset a run's value was for, and one curve would mix them.
+        if len(values) > 1 and not (several_datasets and len(set(points)) > len(values)):
+            curves[name] = Points(steps=list(values), values=list(values.values()))
+    return curves
 
 
 def would_only_unscore(entry: Logged, scored: Scored, stored: Run | None) -> bool:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from branchmark.access.actor import Actor
 from branchmark.actions import launch, runs
-from branchmark.actions.next_step import next_step_for
+from branchmark.actions.launch import next_step_for
 from branchmark.actions.runs import RunDetail
 from branchmark.execution.functions import references_in
 from branchmark.execution.next_step import Action, NextStep

@@ -1,6 +1,6 @@
 """The tables. Importing any one module here registers them all."""
 
-from branchmark.store.tables import (
+from branchmark.store.tables import (  # noqa: F401
     access,
     artifacts,
     endpoints,
@@ -12,16 +12,3 @@ from branchmark.store.tables import (
     tracking,
     workspace,
 )
-
-__all__ = [
-    "access",
-    "artifacts",
-    "endpoints",
-    "metrics",
-    "preferences",
-    "reviews",
-    "runs",
-    "testsets",
-    "tracking",
-    "workspace",
-]
