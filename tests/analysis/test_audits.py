@@ -240,3 +240,10 @@ def test_reviews_come_back_in_a_file_whole_or_not_at_all(actor, cli, tmp_path):
     assert branchmark.audit(run, reviews=rest).corrected_score == 0.25
     with pytest.raises(Forbidden):
         audits.review_sample(replace(actor, role="viewer"), run.id, [])
+
+
+def test_two_auditors_who_meet_on_a_result_both_keep_their_verdicts(actor, app):
+    branchmark.audit(run := marked(actor, "+"), 1)
+    at = app("review", run=run.id, show="Audit")
+    audited(replace(actor, name="Bea"), run)
+    assert "Reviewers disagree on 1" in words(press(at, "Fail"))

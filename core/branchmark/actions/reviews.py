@@ -95,8 +95,7 @@ def review(
     with actor.write() as session:
         run = _evaluation(session, actor, ref)
         _require_reviewable(session, run, place)
-        _require_seen(_latest(session, run, place, blind=blind), seen)
-        latest = _latest(session, run, place)
+        latest = _latest(session, run, place, seen)
         added = Review(
             run_id=run.id,
             position=place[0],
@@ -117,7 +116,7 @@ def undo_review(actor: Actor, ref: str, place: Place, *, seen: int | None = None
     _require_person(actor)
     with actor.write() as session:
         run = _evaluation(session, actor, ref)
-        _require_seen(latest := _latest(session, run, place, blind=blind), seen)
+        latest = _latest(session, run, place, seen, blind=blind)
         if latest is None:
             raise NotFound("The result has no review to undo.")
         if latest.sampled:
@@ -137,7 +136,7 @@ def change_review(actor: Actor, ref: str, change: ReviewChange) -> None:
 
 def get_review(actor: Actor, ref: str, place: Place, *, blind: bool = False) -> Review | None:
     with actor.read() as session:
-        return _latest(session, _evaluation(session, actor, ref), place, blind=blind)
+        return _latest(session, _evaluation(session, actor, ref), place, None, blind=blind)
 
 
 def reviewed(actor: Actor, ref: str) -> Reviewed:
@@ -249,13 +248,11 @@ def _require_reviewable(session: Session, run: Run, place: Place) -> None:
         raise BadInput("The call failed, so there is no output to review. Retry the run's errors first.")
 
 
-def _latest(session: Session, run: Run, place: Place, *, blind: bool = False) -> Review | None:
+def _latest(session: Session, run: Run, place: Place, seen: int | None, *, blind: bool = False) -> Review | None:
     its = (col(Review.run_id) == run.id, col(Review.position) == place[0], col(Review.repeat) == place[1])
     query = select(Review).where(*its).order_by(col(Review.number).desc()).limit(1)
-    return session.scalar(query.where(col(Review.sampled)) if blind else query)
-
-
-def _require_seen(latest: Review | None, seen: int | None) -> None:
+    latest = session.scalar(query.where(col(Review.sampled)) if blind else query)
     if seen is not None and seen != (latest.number if latest else 0):
         now = f"{latest.created_by} has it as a {latest.verdict}" if latest else "it has none now"
         raise Conflict(f"The result's review changed meanwhile: {now}. Look at it again.")
+    return latest

@@ -25,6 +25,7 @@ _PREFERS = {
     "neither": "it saw a tie",
     None: "it failed",
 }
+_BACKGROUND = {"expected_answer", "reference", "system_prompt"}  # these stand below the outputs
 SHORT = 300
 
 
@@ -33,7 +34,8 @@ def margin_figure(label: str, found: Margin) -> Figure:
         return Figure(label, tinted("gray", formats.NOTHING), [counts(found)])
     doubt = "Incomplete: errors could turn the sign" if found.incomplete else found.within_noise and "Within noise"
     spread = f"95% interval {formats.delta_interval(found.interval)}, over {formats.count(found.tests, 'test')}"
-    delta = tinted(TONE_COLOURS[found.tone], marked_delta(found.delta, found.tone, "evaluation"))
+    colour = TONE_COLOURS["neutral" if found.within_noise else found.tone]
+    delta = tinted(colour, marked_delta(found.delta, found.tone, "evaluation"))
     return Figure(label, delta, [counts(found), spread, doubt])
 
 
@@ -49,9 +51,12 @@ def vote_figures(votes: Votes | None) -> Iterator[Figure]:
 
 
 def side_by_side(given: Sequence[Block], sides: Mapping[str, Sequence[Block]]) -> Iterator[h.Node]:
-    yield _blocks(given, plain="user")
+    yield _blocks([one for one in given if one[0] not in _BACKGROUND], plain="user")
     columns = (h.div(".stack")[h.b[title], _blocks(side) or note("No output")] for title, side in sides.items())
     yield h.div(".cards", style="--least: 18rem")[columns]
+    yield _blocks([one for one in given if one[0] == "expected_answer"])
+    if background := [one for one in given if one[0] in _BACKGROUND - {"expected_answer"}]:
+        yield h.details[h.summary["What both runs were given"], _blocks(background)]
 
 
 def judged_pair(pair: JudgedPair) -> Iterator[h.Node]:

@@ -64,8 +64,8 @@ def voting_view(actor: Actor, runs: tuple[str, str], judging: Preference | None)
         empty("Nothing left to vote on", "No pair whose outputs differ lacks your vote.")
         return
     criteria = judging and judging.criteria and note(h.b["Criteria: "], judging.criteria)
+    show(meter(ballot.voted, ballot.total, f"You have voted on {ballot.voted:,} of {ballot.total:,} pairs"))
     show(
-        meter(ballot.voted, ballot.total, f"You have voted on {ballot.voted:,} of {ballot.total:,} pairs"),
         card(side_by_side(ballot.input, {"A": ballot.a, "B": ballot.b}), criteria),
         note("The pairs and their sides are shuffled. Identical outputs get no votes, and votes move no gate."),
     )

@@ -62,9 +62,9 @@ def review_controls(
 
     def give(verdict: ReviewVerdict) -> None:
         comment = st.session_state.get(f"{key}.comment", "")
-        given = _give_once(
-            verdict, partial(reviews.review, actor, run.id, place, verdict, comment, seen=seen, blind=blind)
-        )
+        # In an audit, a verdict that did not know a colleague's is a second opinion, and no conflict.
+        store = partial(reviews.review, actor, run.id, place, verdict, comment, seen=None if blind else seen)
+        given = _give_once(verdict, partial(store, blind=blind))
         if then:
             then(given)
 
