@@ -25,6 +25,11 @@ def number(value: float | None) -> str:
     return text.replace("-", "−", 1) if value < 0 else text
 
 
+def amount(value: float) -> str:
+    """As `number`, but a whole one has no decimals."""
+    return number(value).removesuffix(".000")
+
+
 def points(delta: float) -> str:
     """A change in a rate, in signed percentage points. A small change never rounds to zero."""
     size = abs(delta) * 100

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -6,9 +7,11 @@ from hypothesis import strategies as st
 
 import branchmark
 from branchmark.actions.compare import changed_tests
+from branchmark.actions.results import ResultFilter, list_results
 from branchmark.actions.runs import get_run
 from branchmark.analysis.breakdown import MetricRow
 from branchmark.errors import BadInput
+from branchmark.model.scores import part_key
 from branchmark.stats import bonett_price, wilson
 from tests.metrics.scoring import measure
 from tests.support.reading import words
@@ -160,6 +163,23 @@ def test_each_fields_accuracy_in_a_run_and_between_two(actor, cli, app):
     assert "Parts of order" in words(app("compare", child=child.id))
     assert "amount is missing" in words(app("compare", child=child.id, tab="Broken tests", metric="parts:order:amount"))
     assert "order: accuracy by field" in words(app("run", run=child.id, tab="Breakdown"))
+
+
+def test_results_are_filtered_sorted_and_exported_by_a_field(actor, cli, app):
+    wanted, odd = {"intent": "refund", 'a."b"': 1}, '["a.\\"b\\""]'
+    outputs = [wanted, {"intent": "refund"}, wanted | {"intent": "x\0"}, {}]
+    rows = [{"prompt": f"Order {n}", "expected": wanted, "output": json.dumps(one)} for n, one in enumerate(outputs)]
+    run = run_outputs(actor, rows, metrics=["json_fields", "answered"])
+
+    def listed(**only):
+        return [line.position for line in list_results(actor, run.id, ResultFilter(**only))[0]]
+
+    assert listed(metric=part_key("json_fields", "intent")) == [2, 3]
+    assert listed(metric=part_key("json_fields", odd)) == [1, 3]
+    assert listed(sort=f"-metric:json_fields:{odd}") == [0, 2, 1, 3]
+    assert "2 results" in words(app("run", run=run.id, failing=part_key("json_fields", "intent")))
+    exported = csv.DictReader(cli("results", run.id, "--format", "csv").stdout.splitlines())
+    assert [row["metric:json_fields:intent"] for row in exported] == ["true", "true", "false", "false"]
 
 
 def test_errors_on_the_hard_tests_are_no_gain_for_a_field(actor):

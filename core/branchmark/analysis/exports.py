@@ -12,6 +12,7 @@ from branchmark.model.chat import Reply
 from branchmark.model.result import Result
 from branchmark.model.test import Test
 from branchmark.runs.results import iter_results, with_tests
+from branchmark.runs.sorting import METRIC, part_names
 from branchmark.store.tables.reviews import Review
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow, Version
@@ -63,15 +64,23 @@ def result_record(result: Result, review: Review | None = None) -> dict[str, Any
     }
 
 
+def metric_columns(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each metric's value as `metric:NAME`, and each of its parts as `metric:NAME:PART`."""
+    for metric in record["metrics"]:
+        yield (name := METRIC + metric["name"]), metric["value"]
+        yield from ((f"{name}:{part}", value) for part, value in (metric.get("parts") or {}).items())
+
+
 def write_results(session: Session, run: Run, format: Format, out: BinaryIO, *, holdout: bool) -> None:
     records = _records(session, run, holdout)
     columns = list(result_record(Result(0, 0, Test())))
     if format == "jsonl":
         write_table(records, columns, format, out)
         return
-    metrics = [metric.name for metric in session.get_one(Evaluation, run.id).snapshot.metrics.definitions]
+    stored = session.get_one(Evaluation, run.id)
+    metrics = [*(metric.name for metric in stored.snapshot.metrics.definitions), *part_names(stored.summary)]
     columns = [name for name in columns if name not in ("vars", "steps")]
-    columns += [f"metric:{name}" for name in metrics]
+    columns += [METRIC + name for name in metrics]
     columns += [f"var:{name}" for name in session.get_one(Version, run.version_id).variables]
     blank = dict.fromkeys(columns)
     write_table((blank | _flat(record) for record in records), columns, format, out)
@@ -94,6 +103,6 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
     """A spreadsheet sorts and filters by columns, so each metric's value and each variable gets one."""
     variables = record.pop("vars")
     flat = {name: None if value == [] else value for name, value in record.items() if name != "steps"}
-    flat.update((f"metric:{metric['name']}", metric["value"]) for metric in record["metrics"])
+    flat.update(metric_columns(record))
     flat.update((f"var:{name}", value) for name, value in variables.items())
     return flat

@@ -17,6 +17,7 @@ Verdict = Literal["pass", "fail", "error"]
 Parts = dict[str, bool | float]
 MAX_NUMBER = 1e100  # of a plain number, so that sums of its squares stay finite
 LABEL = "label"  # the kind of metric that reads a class
+JSON_FIELDS = "json_fields"  # the kind whose parts are the fields of an answer
 
 
 class MetricDef(Value):

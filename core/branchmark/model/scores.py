@@ -122,6 +122,11 @@ def part_key(metric: str, part: str) -> str:
     return f"{metric}\n{part}"  # a metric's name holds no line break
 
 
+def number_name(metric: str, part: str) -> str:
+    """As people read a plain number's name."""
+    return metric if part == OWN_NUMBER else f"{metric}: {part}"
+
+
 def split_part_key(key: str) -> tuple[str, str]:
     metric, _, part = key.partition("\n")
     return metric, part

@@ -11,10 +11,10 @@ from sqlmodel import Session, col
 
 from branchmark.model.chat import Reply
 from branchmark.model.result import Judgement, Result
-from branchmark.model.scores import BreakdownScores, Vector, unpack_positions
+from branchmark.model.scores import BreakdownScores, Vector, split_part_key, unpack_positions
 from branchmark.store.bulk import insert_rows, table_of
 from branchmark.store.columns import adapter
-from branchmark.store.json_queries import document, items
+from branchmark.store.json_queries import document, items, number_at
 from branchmark.store.lookup import Lookup
 from branchmark.store.tables.runs import ResultRow, Run, Selection
 from branchmark.store.tables.testsets import TestRow
@@ -104,15 +104,17 @@ def any_has(session: Session, run_id: str, name: str) -> bool:
 
 
 def failed_metric(name: str) -> ColumnElement[bool]:
-    """Whether a result failed the metric."""
-    metric = document(items(ResultRow.metrics).c.value)
-    return exists().where(metric["name"].as_string() == name, ~metric["passed"].as_boolean()).correlate(ResultRow)
+    """Whether a result failed the metric or, for a `part_key`, got 0 for that part."""
+    metric, (name, part) = document(items(ResultRow.metrics).c.value), split_part_key(name)
+    failed = number_at(metric["parts"], part) == 0 if part else ~metric["passed"].as_boolean()
+    return exists().where(metric["name"].as_string() == name, failed).correlate(ResultRow)
 
 
 def metric_value(name: str) -> ColumnElement[float]:
-    """A result's value for the metric, to sort or filter by. It is NULL where the metric gave none."""
-    metric = document(items(ResultRow.metrics).c.value)
-    value = select(func.min(metric["value"].as_float())).where(metric["name"].as_string() == name)
+    """A result's value for the metric or the `part_key`, to sort by. It is NULL where the metric gave none."""
+    metric, (name, part) = document(items(ResultRow.metrics).c.value), split_part_key(name)
+    own = number_at(metric["parts"], part) if part else metric["value"].as_float()
+    value = select(func.min(own)).where(metric["name"].as_string() == name)
     return value.correlate(ResultRow).scalar_subquery()
 
 

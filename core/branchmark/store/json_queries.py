@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, TableValuedAlias
+from sqlalchemy import JSON, ColumnElement, Float, TableValuedAlias, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -37,6 +37,15 @@ class _Keys(_Function):
     inherit_cache, sql = True, ("json_each({0})", f"json_each({_POSTGRES_JSON})")
 
 
+class _Members(_Function):
+    inherit_cache, sql = True, ("json_each({0})", "json_each_text({0})")
+
+
+class _Number(_Function):
+    inherit_cache, type = True, Float()
+    sql = ("{0}", "CASE {0} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE CAST({0} AS double precision) END")
+
+
 def document(column: Any) -> ColumnElement[Any]:
     """For SQLAlchemy's JSON operators, with keys that the code names: `document(column)["value"].as_float()`."""
     return _Document(column)
@@ -50,3 +59,9 @@ def items(column: Any) -> TableValuedAlias:
 def keys(column: Any) -> TableValuedAlias:
     """A table with one row for each key of an object, in its column `key`."""
     return _Keys(column).table_valued("key", joins_implicitly=True)
+
+
+def number_at(found: ColumnElement[Any], key: str) -> ColumnElement[float]:
+    """Of an object in a `document`, under a key that users name. True is 1 and false is 0."""
+    members = _Members(found).table_valued("key", "value")
+    return select(_Number(members.c.value)).where(members.c.key == key).correlate_except(members).scalar_subquery()

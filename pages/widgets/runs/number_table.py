@@ -7,6 +7,7 @@ import htpy as h
 from branchmark import formats
 from branchmark.analysis.parts import NumberShift
 from branchmark.model.run import PartTally
+from branchmark.model.scores import number_name
 from pages.widgets.elements.data_table import DataRow, Number, data_table
 from pages.widgets.elements.markup import note, show
 
@@ -15,7 +16,7 @@ TITLE = "Reported numbers"
 
 def number_table(parts: Mapping[str, Mapping[str, PartTally]]) -> None:
     rows: list[DataRow] = [
-        {"Metric": metric, "Number": name, "Mean": _number(part.mean), "Tests": part.tests}
+        {"Metric": number_name(metric, name), "Mean": _number(part.mean), "Tests": part.tests}
         for metric, own in parts.items()
         for name, part in own.items()
         if part.interval is None
@@ -28,8 +29,7 @@ def number_table(parts: Mapping[str, Mapping[str, PartTally]]) -> None:
 def number_changes(numbers: Mapping[str, Sequence[NumberShift]]) -> None:
     rows: list[DataRow] = [
         {
-            "Metric": metric,
-            "Number": shift.name,
+            "Metric": number_name(metric, shift.name),
             "Baseline": _number(shift.before),
             "Run": _number(shift.after),
             "Change": Number(shift.delta, formats.delta(shift.delta, "tracked")),

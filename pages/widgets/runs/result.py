@@ -7,7 +7,7 @@ import htpy as h
 import streamlit as st
 
 from branchmark.analysis.alignment import has_actions
-from branchmark.formats import count, duration, money, number
+from branchmark.formats import amount, count, duration, money
 from branchmark.model.chat import Message, Reply
 from branchmark.model.metric import MetricResult
 from branchmark.model.result import Result
@@ -125,11 +125,11 @@ def _metric(metric: MetricResult) -> h.Element:
     verdict = "error" if metric.error else None if metric.passed is None else "pass" if metric.passed else "fail"
     value = metric.value not in (None, float(bool(metric.passed))) and f"{metric.value:.2f}"
     if verdict is None and metric.value is not None:
-        value = number(metric.value)
+        value = amount(metric.value)
     notes = tinted("gray", joined([value, metric.report_only and "report only"]))
     said = (metric.error or metric.reason or "")[:SHOWN_AT_FIRST]
     numbers = {name: part for name, part in (metric.parts or {}).items() if verdict is None or type(part) is not bool}
-    named = [f"{name}: {part if type(part) is bool else number(part)}" for name, part in numbers.items()]
+    named = [f"{name}: {part if type(part) is bool else amount(part)}" for name, part in numbers.items()]
     heading = row(verdict and verdict_badge(verdict), h.b[metric.name], notes)
     return card(heading, bool(named) and note(joined(named)), said and h.p(".prose")[said])
 

@@ -10,9 +10,11 @@ import streamlit as st
 from branchmark.access.actor import Actor
 from branchmark.actions.results import ResultFilter, ResultLine, get_result, list_results
 from branchmark.actions.runs import RunDetail
-from branchmark.formats import NOTHING, count, duration, money, shorten
+from branchmark.formats import NOTHING, amount, count, duration, money, shorten
+from branchmark.model.metric import JSON_FIELDS
 from branchmark.model.run import ACTIVE
-from branchmark.runs.sorting import METRIC, metric_names
+from branchmark.model.scores import split_part_key
+from branchmark.runs.sorting import METRIC, metric_names, part_names
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.badges import verdict_badge
 from pages.widgets.elements.choice import asked, search_box, url_select, url_switch, url_toggle
@@ -66,7 +68,7 @@ def results_list(actor: Actor, detail: RunDetail) -> None:
 def _filter(actor: Actor, detail: RunDetail) -> ResultFilter:
     run, summary, snapshot = detail.run, detail.summary, detail.snapshot
     behaviors = list(summary.behaviors) if summary else []
-    metrics = list(summary.metrics) if summary else []
+    metrics = _failures(detail)
     kinds = [*_VERDICTS, *(["Flaky"] if snapshot and snapshot.repeats > 1 else [])]
     behavior, metric = asked("of", behaviors), asked("failing", metrics)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -75,8 +77,7 @@ def _filter(actor: Actor, detail: RunDetail) -> ResultFilter:
         if len(behaviors) > 1 or behavior:
             url_select("Behavior", "of", as_options(behaviors), behavior, none="All behaviors", width=170)
         if len(metrics) > 1 or metric:
-            failed = {name: f"Failed {name}" for name in metrics}
-            url_select("Failed metric", "failing", failed, metric, none="All metrics", width=170)
+            url_select("Failed metric", "failing", metrics, metric, none="All metrics", width=170)
         holdout = run.planned > run.total and url_toggle("Held out", "held_out")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         sorts = _sorts(detail)
@@ -85,6 +86,25 @@ def _filter(actor: Actor, detail: RunDetail) -> ResultFilter:
         by, part = choose_slice(actor, run.id, holdout=holdout)
     verdicts = (_VERDICTS[kind],) if kind in _VERDICTS else ()
     return ResultFilter(verdicts, search, behavior, metric, kind == "Flaky", holdout, by=by, slice=part, sort=sort)
+
+
+def _failures(detail: RunDetail) -> dict[str, str]:
+    """A metric that gives only plain numbers cannot fail."""
+    tallies = detail.summary.metrics if detail.summary else {}
+    failed = {name: f"Failed {name}" for name, tally in tallies.items() if tally.rate is not None}
+    fields = _fields(detail).values()
+    several = len({split_part_key(key)[0] for key in fields}) > 1
+    for key in fields:
+        metric, field = split_part_key(key)
+        failed[key] = f"Wrong {shorten(field, 40)}" + f" ({metric})" * several
+    return failed
+
+
+def _fields(detail: RunDetail) -> dict[str, str]:
+    """The parts that are right or wrong, so that results are filtered by them and not sorted."""
+    definitions = detail.snapshot.metrics.definitions if detail.snapshot else []
+    of_json = {metric.name for metric in definitions if metric.kind == JSON_FIELDS}
+    return {name: key for name, key in part_names(detail.summary).items() if split_part_key(key)[0] in of_json}
 
 
 def _sorts(detail: RunDetail) -> dict[str, str]:
@@ -97,7 +117,9 @@ def _sorts(detail: RunDetail) -> dict[str, str]:
         has |= {"cost": usage.cost, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
         measures = [name for name in measures if has.get(name, True)]
     sorts: dict[str, str] = {}
-    for name in [*measures, *(METRIC + metric for metric in (metric_names(snapshot, summary) if snapshot else ()))]:
+    metrics, fields = metric_names(snapshot, summary) if snapshot else [], _fields(detail)
+    metrics += [name for name in part_names(summary) if name not in fields]
+    for name in [*measures, *(METRIC + metric for metric in metrics)]:
         title, _ = _measure(name)
         sorts |= {f"-{name}": f"{title}, highest first", name: f"{title}, lowest first"}
     return sorts
@@ -106,7 +128,7 @@ def _sorts(detail: RunDetail) -> dict[str, str]:
 def _measure(sort: str) -> tuple[str, Callable[[float], str]]:
     """Its title, and how its values read."""
     name = sort.removeprefix("-")
-    return _MEASURES.get(name) or (shorten(name.removeprefix(METRIC), 40), "{:.2f}".format)
+    return _MEASURES.get(name) or (shorten(name.removeprefix(METRIC), 40), amount)
 
 
 def _table(run: Run, lines: list[ResultLine], sort: str | None) -> h.Element:

@@ -10,8 +10,10 @@ from branchmark.actions.slices import slice_run
 from branchmark.analysis.slices import RunSlices
 from branchmark.analysis.slicing import MISSING, OTHER, slice_name
 from branchmark.formats import count, percent, rate_interval, shorten
+from branchmark.model.metric import JSON_FIELDS
 from branchmark.model.reliability import score_name
 from branchmark.model.run import PartTally, Tally
+from branchmark.model.scores import part_key
 from branchmark.runs.sorting import METRIC
 from branchmark.stats import Interval, wilson
 from pages.widgets.elements.charts import Chart, charts, plot_text
@@ -104,13 +106,18 @@ def _tallies(group: str, tallies: Mapping[str, Tally], report_only: set[str]) ->
 
 def _parts(metric: str, kind: str, parts: Mapping[str, PartTally], whole: Tally, *, muted: bool) -> Chart:
     shares = sorted(((name, part) for name, part in parts.items() if part.interval), key=lambda item: item[1].mean)
-    opens = {"sort": METRIC + metric, "failing": metric if whole.failed else None}
+
+    def opens(name: str, part: PartTally) -> dict[str, str]:
+        if kind != JSON_FIELDS:
+            return {"sort": f"{METRIC}{metric}:{name}"}
+        return {"failing": part_key(metric, name)} if part.mean < 1 else {}
+
     bars = [
-        _Bar(name, part.mean, part.interval, whole.errors, [count(part.tests, "test")], opens, muted)
+        _Bar(name, part.mean, part.interval, whole.errors, [count(part.tests, "test")], opens(name, part), muted)
         for name, part in shares[:MAX_BARS]
     ]
     hint = f"The lowest {MAX_BARS} of {len(shares):,}." if len(shares) > MAX_BARS else ""
-    return _chart(f"{metric}: {'accuracy by field' if kind == 'json_fields' else 'mean by part'}", bars, hint)
+    return _chart(f"{metric}: {'accuracy by field' if kind == JSON_FIELDS else 'mean by part'}", bars, hint)
 
 
 def _chart(title: str, bars: Sequence[_Bar], hint: str) -> Chart:

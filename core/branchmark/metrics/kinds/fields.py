@@ -12,7 +12,7 @@ from branchmark.formats import count, shorten
 from branchmark.metrics.base import EXPECTED, OUTPUT, Case, Metric, MetricError, Need, Score, answers, fold, storable
 from branchmark.metrics.call_matching import Leniency, difference
 from branchmark.metrics.json_answers import NoValue, answer_json, expected_json
-from branchmark.model.metric import Parts
+from branchmark.model.metric import JSON_FIELDS, Parts
 from branchmark.model.test import Test
 
 SHOWN_PROBLEMS = 10
@@ -58,7 +58,7 @@ class JsonFields(Metric):
     and a list is one field. Its value is the share of the fields that match.
     """
 
-    kind: ClassVar = "json_fields"
+    kind: ClassVar = JSON_FIELDS
     title: ClassVar = "JSON fields"
     needs: ClassVar = (OUTPUT, EXPECTED, Need("expected", _no_object, refuses_run=True))
     graded: ClassVar = True
