@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -21,10 +22,21 @@ def promptfoo():
     folder = Path(sys.prefix) / f"promptfoo-{VERSION}"
     command = Path(os.environ.get("PROMPTFOO") or folder / "node_modules/.bin/promptfoo")
     if not command.exists():
-        subprocess.run(
-            ["npm", "install", "--silent", "--no-audit", "--prefix", folder, f"promptfoo@{VERSION}"], check=True
-        )
+        flags = ["--silent", "--no-audit", "--ignore-scripts"]  # the scripts download browsers and runtimes
+        subprocess.run(["npm", "install", *flags, "--prefix", folder, f"promptfoo@{VERSION}"], check=True)
     return command
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(promptfoo, monkeypatch):
+    """promptfoo reports home even with telemetry off, so all else goes to a proxy that refuses."""
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        for name, value in {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1"}.items():
+            for spelling in (name, name.upper(), f"npm_config_{name}"):
+                monkeypatch.setenv(spelling, value)
+        yield
 
 
 def their_verdicts(promptfoo):
