@@ -47,7 +47,7 @@ def our_verdicts(cli):
     exports = [
         cli("results", run["id"], "--format", "jsonl").stdout for run in (done if isinstance(done, list) else [done])
     ]
-    return Counter((named[row["test_id"]], row["verdict"]) for row in map(json.loads, "".join(exports).splitlines()))
+    return Counter((named[row["test_id"]], row["verdict"]) for row in map(json.loads, "".join(exports).encode().splitlines()))
 
 
 def has(value, kind="contains", **rest):
