@@ -1,4 +1,4 @@
-"""promptfoo's assertions and tests. The verdicts here are those that promptfoo 0.121.20 gives."""
+"""promptfoo's assertions and tests. The verdicts here are those that promptfoo gives."""
 
 import json
 
@@ -44,6 +44,17 @@ VERDICTS = [
     ("regex:^yes$", "yes", "yes\n"),
     (r"regex:^\d\s\w[\s$]$", "1\xa0a\xa0", "\u0661 a$"),
     (r"regex:(?<x>a)[^]\k<x>\$", "a\na$", "a\nb$"),
+    ("regex:a{e}", "a{e}", "b"),
+    ("regex:a.b", "a b", "a\rb"),
+    (r"regex:a\sb", "a\ufeffb", "a\x85b"),
+    (r"regex:^[^\S\n][+-\d]\bé", "\xa01é", "\xa0,é"),
+    ("levenshtein(1):a", "aé", "a😀"),
+    (entry("is-json", {"patternProperties": {r"^\w$": False}}), '{"é": 1}', '{"e": 1}'),
+    (
+        entry("is-json", {"properties": {"pattern": {"const": {"pattern": "$"}}}}),
+        '{"pattern": {"pattern": "$"}}',
+        '{"pattern": 1}',
+    ),
     ("contains-any:{{ city }},Paris", "Rome, Italy", "Rome"),
     (entry("contains-any", "{{ city }},Paris"), "Italy", "Spain"),
     (entry("contains-all", ["{{ city }}", " a ", 1]), "Rome, Italy is a 1", "Rome, Italy, a1"),
@@ -77,6 +88,7 @@ def test_an_assertion_gives_promptfoos_verdicts(assertion, passing, failing):
         ("trajectory:tool-used:search", "`trajectory:tool-used` has no counterpart"),
         ("regex:(?i)yes", r"holds `\(\?i`"),
         (r"regex:\p{L}", r"holds `\\p`"),
+        ("regex:a++", r"holds `\+\+`"),
         ('contains-any:"a" b', "a quote that does not end its item"),
         (entry("contains-any", ["a", ""]), "an empty item"),
         (entry("contains-any", ["file://words.txt"]), "reads a file"),

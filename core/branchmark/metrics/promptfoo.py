@@ -64,7 +64,8 @@ def entry_from_assertion(text: str) -> dict[str, Any]:
     if not is_known or (name in _SHORT_FORMS and ":" not in text):
         return {"type": "equals", "value": text}
     value = _items(rest) if name in _LISTS else rest if name.endswith("-json") else rest.strip()
-    threshold = float(limit) if limit and name not in _JUDGED else 0 if name == "levenshtein" else None
+    is_read = name == "llm-rubric" or name not in _JUDGED
+    threshold = float(limit) if limit and is_read else 0 if name == "levenshtein" else None
     return {"type": negated + name, "value": value, "threshold": threshold}
 
 
@@ -166,7 +167,7 @@ def _equivalent(name: str, value: Any, threshold: float | None, negated: bool) -
         rubric, passing = as_plain_rubric(f"{_JUDGED[name]}\n\n{text}"), "no" if negated else "yes"
         return "categorical_judge", {"rubric": rubric, "categories": ["yes", "no"], "passing": [passing]}
     if name == "regex":
-        return "regex", {"pattern": python_pattern(text), "negate": negated}
+        return "regex", {"pattern": text, "javascript": True, "negate": negated}
     if name == "levenshtein":
         edits = 5 if threshold is None else int(threshold)
         return "similarity", {"reference": text, "max_edits": edits, "ignore_case": False, "verbatim": True}
@@ -210,8 +211,24 @@ def _schema(value: Any) -> object:
             raise BadInput(f"The schema's format `{shorten(name, 60)}` has no counterpart here.")
     # The newest draft is closest, as promptfoo too reads the keywords beside a `$ref`, but it has lost these two.
     is_older = any("dependencies" in part or isinstance(part.get("items"), list) for part in parts)
-    named = {key: part for key, part in value.items() if key != "$schema"}
+    try:
+        named = _with_python_patterns({key: part for key, part in value.items() if key != "$schema"})
+    except ValueError as error:
+        raise BadInput(f"An assertion's schema is refused: {error}.") from None
     return {"$schema": "http://json-schema.org/draft-07/schema#", **named} if is_older else named
+
+
+def _with_python_patterns(part: Any, key: str = "") -> Any:
+    if isinstance(part, str):
+        return python_pattern(part, unicode=True) if key == "pattern" else part
+    if isinstance(part, list) and key != "enum":
+        return list(map(_with_python_patterns, part))
+    if not isinstance(part, dict) or key == "const":
+        return part
+    if key in ("properties", "patternProperties"):  # its keys are no keywords
+        named = "pattern" if key == "patternProperties" else ""
+        return {_with_python_patterns(name, named): _with_python_patterns(each) for name, each in part.items()}
+    return {name: _with_python_patterns(each, name) for name, each in part.items()}
 
 
 def _items(text: str) -> list[str]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
+from branchmark.endpoints.replies import whole_characters
 from branchmark.metrics.base import (
     ADVANCED,
     EXPECTED,
@@ -21,6 +22,7 @@ from branchmark.metrics.base import (
     fold,
     quoted,
 )
+from branchmark.metrics.js_patterns import code_units, python_pattern
 from branchmark.metrics.patterns import PATTERN_SECONDS, compile_pattern, search
 from branchmark.metrics.threads import in_thread, time_limited
 from branchmark.metrics.words import has_whole, has_word
@@ -205,6 +207,8 @@ class Regex(Metric):
     kind: ClassVar = "regex"
     title: ClassVar = "Regular expression"
     argument: ClassVar = "pattern"
+    javascript: bool = Field(False, title="JavaScript's syntax", json_schema_extra=ADVANCED)
+    """The pattern is JavaScript's, without flags."""
     pattern: Text
     """In Python's syntax. `^` and `$` tie it to the output's start and end."""
     ignore_case: bool = False
@@ -214,18 +218,20 @@ class Regex(Metric):
 
     @field_validator("pattern")
     @classmethod
-    def _compiles(cls, pattern: str) -> str:
-        compile_pattern(pattern)
+    def _compiles(cls, pattern: str, given: ValidationInfo) -> str:
+        compile_pattern(python_pattern(pattern) if given.data.get("javascript") else pattern)
         return pattern
 
     @cached_property
     def _search(self) -> Callable[[str, float], str | None]:
-        return partial(search, compile_pattern(self.pattern, self.ignore_case))
+        pattern = python_pattern(self.pattern) if self.javascript else self.pattern
+        return partial(search, compile_pattern(pattern, self.ignore_case))
 
     async def score(self, case: Case) -> Score:
         for text in case.reply.said if self.negate else [case.reply.output]:
-            if (found := await time_limited(self._search, text, PATTERN_SECONDS)) is not None:
-                return Score.of(not self.negate, f"The pattern matches {quoted(found)}.")
+            found = await time_limited(self._search, code_units(text) if self.javascript else text, PATTERN_SECONDS)
+            if found is not None:
+                return Score.of(not self.negate, f"The pattern matches {quoted(whole_characters(found))}.")
         return Score.of(self.negate, "The pattern does not match.")
 
     def summary(self) -> str:
@@ -251,7 +257,7 @@ class Similarity(Metric):
     reference: Text | None = Field(None, json_schema_extra=ADVANCED)
     """Compare with this text, in place of the expected answer."""
     verbatim: bool = Field(False, json_schema_extra=ADVANCED)
-    """Compare character for character: space around the output counts, and so does the shape of quotes."""
+    """Space around the output counts, and so does the shape of quotes. As in JavaScript, an emoji is two characters."""
 
     @property
     def needs(self) -> Sequence[Need]:
@@ -268,7 +274,7 @@ class Similarity(Metric):
 
     def _compared(self, text: str) -> str:
         if self.verbatim:
-            return text.lower() if self.ignore_case else text
+            return code_units(text.lower() if self.ignore_case else text)
         return fold(text, self.ignore_case)
 
     def summary(self) -> str:
