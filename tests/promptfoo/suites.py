@@ -47,7 +47,9 @@ def our_verdicts(cli):
     exports = [
         cli("results", run["id"], "--format", "jsonl").stdout for run in (done if isinstance(done, list) else [done])
     ]
-    return Counter((named[row["test_id"]], row["verdict"]) for row in map(json.loads, "".join(exports).encode().splitlines()))
+    return Counter(
+        (named[row["test_id"]], row["verdict"]) for row in map(json.loads, "".join(exports).encode().splitlines())
+    )
 
 
 def has(value, kind="contains", **rest):
@@ -83,6 +85,10 @@ ASSERTIONS = config(
         *cases("starts", [has("Yes", "starts-with")], ["Yes."], [" Yes", "yes"]),
         *cases("regex", [has(r"^\d+$", "regex")], ["12"], ["١٢", "1\n2"]),
         *cases("not-regex", [has("a+b", "not-regex")], ["ba"], ["caab"]),
+        *cases("halves", [has(r"[\uD800-\uDBFF]", "not-regex")], ["fine"], ["fine 😀"]),
+        *cases("two for an emoji", [has("^.{1,3}$", "regex"), has("a", "levenshtein", threshold=2)], ["a😀"], ["ab😀"]),
+        *cases("pattern", [has({"pattern": r"^\p{Lu}\d$"}, "is-json")], ['"É1"'], ['"É١"', r'"É1\n"']),
+        *cases("one name", [A | {"metric": "m", "weight": 0}, B | {"metric": "m"}], ["b"], ["a"]),
         *cases("json", [has("file://schema.json", "contains-json")], ['See {"n": 1}.'], ['See {"n": "1"}.', "none"]),
         *cases("not-json", [{"type": "not-is-json"}], ["hello"], ["1"]),
         *cases("edits", [has("kitten", "levenshtein", threshold=1)], ["mitten"], ["sitting"]),
@@ -152,6 +158,10 @@ SOURCES = config(
         {"description": "untrimmed value: fail", "vars": {"say": "two."}, "assert": [has("file://words/1.txt")]},
         {"description": "value in a set: pass", "vars": {"say": "x"}, "assert": [group(has("file://own.txt"))]},
     ],
+    "more/d.yaml": (
+        "- description: 'typed values: pass'\n  vars: {say: 007, greeting: no}\n  threshold: .5\n"
+        "  assert: [{type: equals, value: no 7, weight: 2}, {type: contains, value: 1.50}]"
+    ),
     "own.txt": "{{ say }}",
     "more/b.json": [{"description": "json: fail", "vars": {"say": 1.5}, "assert": [has("1.50")]}],
     "more/lines.jsonl": json.dumps({"description": "jsonl: pass", "vars": {"say": True}, "assert": [has("true")]}),
@@ -162,6 +172,7 @@ SOURCES = config(
         "x,contains: y,contains: x,0.5,,csv threshold: pass,\n"
         "x,starts-with: Oh Hello,,,Oh ,csv prefix: pass,\n"
         ",icontains: hello,,,,csv blank: pass,\n"
+        " x ,contains: o x,,,,csv spaces: fail,\n"
     ),
 }
 

@@ -45,7 +45,7 @@ def http(**settings):
     return {"id": "http", "config": body | settings}
 
 
-@pytest.mark.parametrize(("suite", "results"), [("assertions", 78), ("sources", 30)])
+@pytest.mark.parametrize(("suite", "results"), [("assertions", 87), ("sources", 32)])
 def test_a_converted_config_runs_to_promptfoos_verdicts(suite, results, cli):
     write(SUITES[suite])
     verdicts = our_verdicts(cli)
@@ -92,6 +92,14 @@ def test_each_grader_becomes_a_judge(cli, endpoint):
     assert written()[0]["checks"][0]["name"] == "tone"
 
 
+def test_a_judge_sees_the_filled_prompt_and_keeps_the_threshold_of_a_cell(cli, endpoint):
+    endpoint.answer = lambda body: "a" if body["model"] == "m" else json.dumps({"reason": "So.", "score": 0.6})
+    rows = "say,__expected,__description\nRome,llm-rubric(0.5): Is kind,low\nOslo,llm-rubric(0.8): Is kind,high\n"
+    write(config(prompts=["Where is {{ say }}?"], tests="file://t.csv") | {"t.csv": rows})
+    assert set(our_verdicts(cli)) == {("low", "pass"), ("high", "fail")}
+    assert ["Where is " in str(body) for body in endpoint.bodies if body["model"] != "m"] == [True, True]
+
+
 @pytest.mark.parametrize(
     ("fields", "part", "named", "tests"),
     [
@@ -107,6 +115,9 @@ def test_each_grader_becomes_a_judge(cli, endpoint):
         (beside(**{"assert": [group(CODE)]}), "test", "no assertion left", 1),
         (beside(**{"assert": []}), "test", "no assertion that can fail", 1),
         (beside(**{"assert": [A | {"weight": 0}]}), "test", "no assertion that can fail", 1),
+        (beside(**{"assert": [A, group(B | {"weight": 0}, threshold=0.5)]}), "assertion", "No output reaches", 2),
+        (beside(**{"assert": [A, group(threshold=0.5)]}), "assertion", "No output reaches", 2),
+        (beside(**{"assert": [A, has(1, "regex")]}), "assertion", "fails every output", 2),
         (beside(threshold=0), "test", "no assertion that can fail", 1),
         (beside(**{"assert": [A, CODE], "threshold": 0.5}), "test", "needs every assertion", 1),
         (beside(**{"assert": [A, RUBRIC], "threshold": 0.5}), "test", "cannot be weighted", 1),
@@ -139,6 +150,8 @@ def test_each_grader_becomes_a_judge(cli, endpoint):
         ({"providers": [MODEL, http(transformResponse="json.a.trim()")]}, "provider", "is code", 1),
         ({"providers": [MODEL, http(body={"q": "{{ prompt }}", "a": "{{ no }}"})]}, "provider", "No body template", 1),
         ({"providers": [http()], **beside(**{"assert": [A, has('"a": 1')]})}, "assertion", "spaces in JSON", 2),
+        ({"providers": [http(transformResponse="json.a")], **beside(**{"assert": [has('"a":1')]})}, "test", "left", 1),
+        ({"providers": [model("openai:chat:Qwen3-8B")]}, "setting", "providers[0].config.showThinking", 1),
         ({"extensions": ["file://make.py:hook"]}, "setting", "extensions", 1),
         ({"defaultTests": {"assert": [B]}}, "setting", "defaultTests", 1),
         ({"evaluateOptions": {"filterRange": "0:1"}}, "setting", "evaluateOptions.filterRange", 1),
@@ -169,6 +182,37 @@ def test_tests_without_assertions_need_a_metric(cli):
     assert "Nothing is left to run." in cli("convert", "--leave-out", status=2).stderr
     cli("convert", "--metric", "own.py:short", "--output", "out")
     assert json.loads(cli("run", "-c", "out/eval.yaml", "--json").stdout)["failed"] == 1
+
+
+def test_an_answer_alone_does_not_stand_in_for_assertions_that_are_left_out(cli):
+    write(config(tests=[GOOD | {"assert": [CODE]}, GOOD | {"assert": []}]))
+    assert "1 test, 1 run" in cli("convert", "--leave-out", "--metric", "answered").stdout
+    assert "2 tests, 1 run" in cli("convert", "--leave-out", "--metric", "length:80", "--force").stdout
+
+
+def test_the_command_that_it_suggests_fails_on_a_failed_test(cli):
+    write(config(tests=[GOOD, GOOD | {"assert": [B]}]))
+    assert "add --min-score 100%" in cli("convert").stdout
+    cli("run", "-c", "eval.yaml", "--min-score", "100%", status=1)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_line_ends_make_no_difference(end):
+    Path("two.txt").write_bytes(f"One{end}{{{{ say }}}}{end}---{end}Two {{{{ say }}}}{end}".encode())
+    grid = read_yaml(converted(prompts=["file://two.txt"]).files["eval.yaml"], "eval.yaml")["grid"]
+    assert [each["prompt_template"] for each in grid["prompt"]] == ["One\n{{ say }}", "Two {{ say }}"]
+
+
+@pytest.mark.parametrize(("name", "text"), [("t.csv", "say,__expected\n"), ("t.jsonl", "\n"), ("t.yaml", "# none")])
+def test_an_empty_file_of_tests_is_refused(name, text):
+    write({name: text})
+    with pytest.raises(BadInput, match="holds no tests"):
+        converted(tests=[GOOD, f"file://{name}"])
+
+
+def test_a_yaml_file_may_be_larger_than_an_eval_yaml():
+    write(config(tests="file://t.yaml") | {"t.yaml": f"- vars: {{say: {'a' * 2**20}}}\n  assert: [{json.dumps(A)}]"})
+    assert convert(Path("promptfooconfig.yaml")).tests == 1
 
 
 def test_no_file_is_replaced_unasked_and_no_source_ever(cli):

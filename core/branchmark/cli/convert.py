@@ -54,7 +54,12 @@ def convert(
     if not as_json:
         spec = folder / converting.SPEC_FILE
         say(f"Wrote {spec} and {folder / converting.TESTS_FILE}: {size}.")
-        for line in [*done.notes, f"Next: branchmark run -c {shlex.quote(str(spec))}"]:
+        gate = "add" if done.runs == 1 else "follow it with: branchmark gate RUN"
+        steps = [
+            f"Next: branchmark run -c {shlex.quote(str(spec))}",
+            f"For a failed test to fail a CI job, as in promptfoo, {gate} --min-score 100%",
+        ]
+        for line in done.notes + steps:
             say(line)
 
 

@@ -30,6 +30,10 @@ _OTHER_VERDICT = {
     ),
     "not-contains-json": "also fails on braces that only read as YAML, which our check would pass",
 }
+_REFUSED_VALUES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("contains", "icontains"), (bool,)),
+    **dict.fromkeys(("starts-with", "regex", "levenshtein"), (bool, int, float)),
+}
 _JSON_SPACING = re.compile(r"""["\]}]\s*[:,]|[:,]\s*(\\?["\[{]|\\s)|[\[{]\s*["{]|"\s*[\]}]""")
 
 
@@ -40,19 +44,19 @@ class Assertions:
         self._source, self._providers, self._grader = source, providers, grader
         self._judges: dict[bytes, dict[str, Any]] = {}
         self._reads_objects = any(provider.gives_objects for provider in providers)
+        self._may_read_objects = self._reads_objects or any(provider.body is not None for provider in providers)
         self.helpers: dict[str, dict[str, Any]] = {}
         self.left_out: list[str] = []  # of the last test
 
     def checks(self, case: Case) -> list[MetricDef]:
         self.left_out = []
-        return self._group(case, case.asserts, case.rest.get("threshold"), "check: threshold")
+        return self._group(case, case.asserts, case.rest.get("threshold"), "check: threshold") if case.asserts else []
 
     def _group(self, case: Case, asserts: list[Placed], threshold: float | None, name: str) -> list[MetricDef]:
         """Without a threshold all must pass, so each is a check of its own."""
-        if threshold is not None and asserts:
+        if threshold is not None:
             reported: list[MetricDef] = []
-            check = self._weighted(case, asserts, threshold, name, reported)
-            return [check, *reported] if check else reported
+            return self._weighted(case, asserts, threshold, name, reported) + reported
         checks: list[MetricDef] = []
         for where, entry in asserts:
             try:
@@ -76,10 +80,11 @@ class Assertions:
 
     def _weighted(
         self, case: Case, asserts: list[Placed], threshold: float, name: str, reported: list[MetricDef]
-    ) -> MetricDef | None:
+    ) -> list[MetricDef]:
         """All of it or nothing, as the rest would pass more easily. What has no weight goes to `reported`."""
-        if threshold > 1:
-            raise Lost("Its `threshold` is above 1, which no output reaches")
+        highest = 1 if any(_weight(entry, where) for where, entry in asserts) else 0
+        if threshold > highest:
+            raise Lost("No output reaches its `threshold`, which is above 1 or has no assertion with a weight")
         parts: dict[str, dict[str, Any]] = {}
         for where, entry in sorted(asserts, key=lambda each: each[1]["type"] == "assert-set"):  # as promptfoo adds them
             weight = _weight(entry, where)
@@ -90,8 +95,7 @@ class Assertions:
             try:
                 if entry["type"] == "assert-set":  # only its score counts, not its own threshold
                     inner, _, label = self._set(case, entry, where)
-                    if not (check := self._weighted(case, inner, 1, label, reported)):
-                        raise Lost("An `assert-set` has no weight")
+                    [check] = self._weighted(case, inner, 1, label, reported)
                 elif is_judged(entry["type"].removeprefix("not-")):
                     raise Lost(f"`{entry['type']}` adds its grader's score, and a judge cannot be weighted")
                 else:
@@ -99,7 +103,7 @@ class Assertions:
             except Lost as reason:
                 raise Lost(f"{str(reason).rstrip('.')}. A `threshold` needs every assertion") from None
             parts[unused_name(check.name, set(parts))] = {"kind": check.kind, "weight": weight, **check.config}
-        return define(name, "weighted", checks=parts, threshold=threshold) if parts else None
+        return [define(name, "weighted", checks=parts, threshold=threshold)] if parts else []
 
     def _check(self, case: Case, entry: dict[str, Any], place: str) -> MetricDef:
         kind = entry["type"].removeprefix("not-")
@@ -116,6 +120,8 @@ class Assertions:
             given["value"] = self._value(given["value"], case)
         if is_judged(kind) and isinstance(given.get("value"), dict | list):
             given["value"] = stringify(given["value"])
+        if type(given.get("value")) in _REFUSED_VALUES.get(kind, ()):
+            raise Lost(f"promptfoo fails every output, as the value of `{kind}` is no text. Put it in quotes")
         self._require_same_input(kind, given.get("value"))
         try:
             check = _defined(orjson.dumps(given))
@@ -145,7 +151,8 @@ class Assertions:
                     raise Lost(f"`cost` needs the prices of {provider.name}. Give it `inputCost` and `outputCost`")
         reads_text = not (is_judged(kind) or kind.endswith("-json") or isinstance(value, dict))
         texts = (each for each in nested(value) if isinstance(each, str))
-        if self._reads_objects and reads_text and (kind == "word-count" or any(map(_JSON_SPACING.search, texts))):
+        is_spaced = self._may_read_objects and reads_text and any(map(_JSON_SPACING.search, texts))
+        if is_spaced or (self._reads_objects and kind == "word-count"):
             raise Lost(f"`{kind}` depends on the spaces in JSON, which promptfoo takes out of this provider's output")
 
     def _judged(self, case: Case, entry: dict[str, Any], place: str) -> dict[str, Any]:

@@ -99,17 +99,26 @@ def _in_files(source: Source, pattern: str, among: Any) -> list[Case]:
     cases: list[Case] = []
     for path in source.find(name):
         if path.suffix in (".csv", ".xlsx"):
-            for place, row in source.folder.rows(path, sheet or None):
+            for place, row in _some(source.folder.rows(path, sheet or None), path):
                 with source.losses.of("test", place):
                     cases.append(_row(row, place))
         elif path.suffix in (*DATA, ".jsonl"):
             is_lone_json = path.suffix.startswith(".json") and not isinstance(among, list) and "*" not in name
-            for index, entry in enumerate(as_list(source.folder.config(path))):
+            for index, entry in enumerate(_some(as_list(source.folder.config(path)), path)):
                 with source.losses.of("test", place := f"{source.folder.name(path)}[{index}]"):
-                    cases.append(_case(source, entry if is_lone_json else _with_values(source, entry), place, path.parent))
+                    cases.append(
+                        _case(source, entry if is_lone_json else _with_values(source, entry), place, path.parent)
+                    )
         else:
             raise BadInput(f"{path} is no file of tests. Those are YAML, JSON, JSONL, CSV or XLSX.")
     return cases
+
+
+def _some(tests: list[Any], path: Path) -> list[Any]:
+    """After a failed export, the other files' tests would pass for the whole suite."""
+    if not tests:
+        raise BadInput(f"{path} holds no tests.")
+    return tests
 
 
 def _with_values(source: Source, entry: Any) -> Any:
@@ -188,7 +197,7 @@ def _expected(cell: str, place: str) -> dict[str, Any]:
 
 
 def _number(cell: str, place: str) -> float:
-    if not re.fullmatch(r"\d*\.?\d{1,20}", cell.strip()):
+    if not re.fullmatch(r"[0-9]{0,20}\.?[0-9]{1,20}([eE][-+]?[0-9]{1,2})?", cell.strip()):
         raise BadInput(f"{place} must be a number such as 0.5, but is {shorten(cell, 40)!r}.")
     return float(cell)
 

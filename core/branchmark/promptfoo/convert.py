@@ -50,7 +50,7 @@ def convert(path: Path, metrics: Sequence[str] = ()) -> Conversion:
     cases, checks = read_cases(source), {}
     for case in cases:
         with source.losses.of("test", case.place):
-            checks[id(case)] = _checks(assertions, case, bool(metrics))
+            checks[id(case)] = _checks(assertions, case, metrics)
     prompts, tests = fill(source, prompts, cases)  # of all cases, so that one list names all that is lost
     tests = [test for test in tests if id(test.case) in checks]
     worded = templates(source, prompts, tests) if tests else {}
@@ -72,13 +72,15 @@ def convert(path: Path, metrics: Sequence[str] = ()) -> Conversion:
     return Conversion(files, len(tests), len(pairs), source.losses.all(), notes, source.folder.read)
 
 
-def _checks(assertions: Assertions, case: Case, has_metrics: bool) -> list[MetricDef]:
+def _checks(assertions: Assertions, case: Case, metrics: Sequence[str]) -> list[MetricDef]:
     checks = assertions.checks(case)
     if assertions.left_out:
         case.metadata = case.metadata | {"left_out": ", ".join(assertions.left_out)}
-    if not has_metrics and all(check.report_only for check in checks):
-        how = "would have no assertion left" if assertions.left_out else "has no assertion that can fail"
-        raise Lost(f"It {how}, and would pass any output. Give every test a metric (--metric, such as answered)")
+    can_fail = not all(check.report_only for check in checks)
+    if assertions.left_out and not (can_fail or set(metrics) - {"answered"}):
+        raise Lost("It would have no assertion left, and pass any output. Give a metric in their place (--metric)")
+    if not (can_fail or metrics):
+        raise Lost("It has no assertion that can fail. Give every test a metric (--metric, such as answered)")
     return checks
 
 

@@ -19,14 +19,22 @@ from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.limits import MAX_NESTING
 from branchmark.testsets.sources import open_table, read_file
 from branchmark.testsets.table import BadRow
-from branchmark.yaml_text import read_yaml
+from branchmark.testsets.yaml_tests import yaml_documents
 
 FILE = "file://"
 DATA = (".yaml", ".yml", ".json")
 MAX_VALUES = 5_000_000  # in one file, once its references are written out
 
 _CODE = re.compile(r"\.(py|[cm]?[jt]s|rb|sh|bash|go|exe|bat|cmd|ps1|pl)(:[\w.]+)?$|^(exec|package|python|ruby|golang):")
-_REMOTE = re.compile(r"(?!file:)([a-z]+)://")
+_REMOTE = re.compile(r"(?!file:)([a-z]+://)(?:[^/]*@)?([^/?#]*)")
+_WORDS = {"": None, "~": None} | {
+    spelled(word): value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spelled in (str.lower, str.title, str.upper)
+}
+_NUMBER = re.compile(
+    r"([-+]?[0-9]{1,99})|(0x[0-9a-fA-F]+|0o[0-7]+)|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
+)
 _SCHEMAS = {"tools", "functions", "response_format"}  # their `$ref` is the model's to read
 
 
@@ -34,7 +42,7 @@ def require_plain_file(name: str) -> None:
     if _CODE.search(name):
         raise Lost(f"`{shorten(name, 80)}` is code, and a conversion runs none")
     if remote := _REMOTE.match(name):
-        raise Lost(f"It is fetched from {remote[0]}. Download it, and name the file")
+        raise Lost(f"It is fetched from {shorten(remote[1] + remote[2], 80)}. Download it, and name the file")
 
 
 class Folder:
@@ -65,7 +73,7 @@ class Folder:
     def text(self, path: Path) -> str:
         self.read.add(path.resolve())
         try:
-            return decoded(read_file(path), None)().read().replace("\r\n", "\n")
+            return re.sub(r"\r\n?", "\n", decoded(read_file(path), None)().read())
         except BadInput as error:  # its advice is an option of the import
             raise BadInput(str(error).partition(", or choose the encoding")[0].rstrip(".") + ".") from None
 
@@ -90,7 +98,7 @@ class Folder:
                 lines = enumerate(text.split("\n"), 1)
                 value = [_json(line, f"{name} line {number}") for number, line in lines if line.strip()]
             else:
-                value = _json(text, name) if path.suffix == ".json" else read_yaml(text.encode(), name)
+                value = _json(text, name) if path.suffix == ".json" else _yaml(text, name)
             self._documents[path] = _plain(value, name, MAX_NESTING)
         return self._documents[path]
 
@@ -167,12 +175,26 @@ def _json(text: str, place: str) -> Any:
         raise BadInput(f"{place} is not valid JSON: {error}.") from None
 
 
+def _yaml(text: str, name: str) -> Any:
+    documents = [each for each in yaml_documents(name, text, len(text), _unquoted) if each is not None]
+    if len(documents) > 1:
+        raise BadInput(f"{name} holds several YAML documents. Remove the --- between them.")
+    return documents[0] if documents else None
+
+
+def _unquoted(text: str) -> Any:
+    """By YAML 1.2, as promptfoo reads it. A date stays text."""
+    if not (number := _NUMBER.fullmatch(text)):
+        return _WORDS.get(text, text)
+    return int(text) if number[1] else int(text, 0) if number[2] else float(text)
+
+
 def _plain(value: Any, name: str, depth: int) -> Any:
-    """As JavaScript holds it: keys are text."""
+    """A copy without aliases, of only what JSON can hold."""
     if not depth:
         raise BadInput(f"{name} is nested more than {MAX_NESTING} levels deep.")
     if isinstance(value, dict):
-        return {str(key): _plain(each, name, depth - 1) for key, each in value.items()}
+        return {key: _plain(each, name, depth - 1) for key, each in value.items()}
     if isinstance(value, list):
         return [_plain(each, name, depth - 1) for each in value]
     if isinstance(value, int) and abs(value) >= 2**63:

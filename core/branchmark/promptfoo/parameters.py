@@ -11,6 +11,7 @@ _NO_DEFAULT = {"deepseek": "max_tokens", "mistral": "temperature"}
 _REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[56])")
 _NO_SAMPLING = re.compile(r"claude-(opus-4-[7-9]|([a-z]+-)?[5-9]\b)")
 _THINKS_UNASKED = re.compile(r"claude-([a-z]+-)?[5-9]\b")
+_SHOWS_THINKING = re.compile(r"(?i)deepseek-(r1|reasoner)|gpt-oss|qwq|qwen-?3|magistral|thinking")
 _SHARED = ("temperature", "top_p", "user", "metadata", "store", "service_tier", "prompt_cache_key")
 _CHAT = (
     *(*_SHARED, "seed", "stop", "presence_penalty", "frequency_penalty", "response_format"),
@@ -24,13 +25,19 @@ _RENAMED = {
 }
 
 
+def shows_thinking(model: str, config: dict[str, Any]) -> bool:
+    """Whether promptfoo is known to put the model's thinking before its answer. Takes the setting out of `config`."""
+    return bool(config.pop("showThinking", _thinks(config) or _SHOWS_THINKING.search(model)))
+
+
+def _thinks(config: dict[str, Any]) -> bool:
+    return as_mapping(config.get("thinking"), "`thinking`").get("type") not in (None, "disabled")
+
+
 def parameters(vendor: str, preset: str, model: str, config: dict[str, Any]) -> dict[str, Any]:
     if "tools" in config or "functions" in config:
         raise Lost("It has tools, whose calls promptfoo's assertions read as the output's text. Use `expected_calls`")
     config.pop("maxRetries", None)
-    thinks = as_mapping(config.get("thinking"), "`thinking`").get("type") not in (None, "disabled")
-    if config.pop("showThinking", thinks):
-        raise Lost("Its assertions read the model's thinking too, and here only the answer. Set `showThinking: false`")
     extra = as_mapping(config.pop("extra_body" if preset == "anthropic" else "passthrough", None), "`passthrough`")
     require_known(extra, extra.keys() - {"tools", "functions"}, "passthrough.")
     defaults = {} if config.pop("omitDefaults", False) else _without(DEFAULTS, _NO_DEFAULT.get(vendor, ""))
@@ -38,7 +45,7 @@ def parameters(vendor: str, preset: str, model: str, config: dict[str, Any]) -> 
         require_known(config | extra, renamed, "config.")
         return {renamed[key]: value for key, value in config.items()}
     if preset == "anthropic":
-        return _anthropic(model, config, thinks) | extra
+        return _anthropic(model, config, _thinks(config)) | extra
     return (_responses if preset == "responses" else _chat)(model, config, defaults) | extra
 
 

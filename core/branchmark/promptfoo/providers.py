@@ -16,7 +16,7 @@ from branchmark.promptfoo.environment import SECRET
 from branchmark.promptfoo.folder import FILE, require_plain_file
 from branchmark.promptfoo.http_provider import http_endpoint
 from branchmark.promptfoo.losses import Lost, as_list, as_mapping, as_number, require_known
-from branchmark.promptfoo.parameters import parameters
+from branchmark.promptfoo.parameters import parameters, shows_thinking
 from branchmark.promptfoo.prompts import Prompt
 from branchmark.promptfoo.source import Source
 
@@ -63,6 +63,7 @@ class Provider:
     prompts: list[str] | None = None  # the labels of the only ones that it gets
     body: Any = None  # of an HTTP provider, as it is written
     gives_objects: bool = False  # promptfoo parses its output, and its assertions read that JSON without spaces
+    shows_thinking: bool = False
 
     @property
     def config(self) -> EndpointConfig:
@@ -84,6 +85,9 @@ def read_pairs(source: Source, prompts: list[Prompt]) -> list[Pair]:
             own = [each for each in prompts if plain.prompts is None or any(map(each.is_named, plain.prompts))]
             if prompts and not own:
                 raise Lost("Its `prompts` name none that is carried over")
+            if plain.shows_thinking:
+                reason = "promptfoo's assertions read the model's thinking too, and ours read only its answer"
+                source.losses.add("setting", f"{place}.config.showThinking", reason)
             pairs += [
                 (read_provider(source, entry, place, each.config) if each.config else plain, each) for each in own
             ]
@@ -111,7 +115,7 @@ def read_provider(source: Source, entry: Any, place: str, over: Mapping[str, Any
     if not isinstance(given.get("id"), str):
         raise BadInput(f"{place} needs an `id`.")
     require_plain_file(given["id"].partition("://")[0] if given["id"].startswith("http") else given["id"])
-    require_known(given, ("id", "label", "config", "prompts", "delay"))
+    require_known(given, ("id", "label", "config", "prompts", "delay", "metadata"))
     name = source.fixed(given["id"])
     written = as_mapping(source.folder.loaded(given.get("config")), f"{place}.config") | source.folder.loaded(
         dict(over)
@@ -169,8 +173,9 @@ def _model(source: Source, name: str, config: dict[str, Any], place: str) -> Pro
             endpoint[ours] = round(as_number(price, f"{place}.config.{theirs}") * 1e6, 9)
     shape = config.get("response_format") or config.get("output_format")
     gives_objects = isinstance(shape, dict) and shape.get("type") == "json_schema"
+    thinking = shows_thinking(str(model), config)
     params = parameters(vendor, preset, str(model), source.fixed(config))
-    return Provider(place, name, endpoint, params, gives_objects=gives_objects)
+    return Provider(place, name, endpoint, params, gives_objects=gives_objects, shows_thinking=thinking)
 
 
 def _is_for_responses(model: str) -> bool:

@@ -5,6 +5,7 @@ It builds the values from libyaml's events, which come 30 times as fast as those
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,9 +50,7 @@ class _Open:
 
 def yaml_table(name: str, text: str, size: int) -> Table:
     """One document in any shape that JSON may have, or a document for each test."""
-    if size > MAX_YAML_BYTES:
-        raise BadInput(f"{name} is larger than {megabytes(MAX_YAML_BYTES)}, the limit for YAML. Save it as JSON Lines.")
-    documents = _documents(name, text)
+    documents = yaml_documents(name, text, size, _as_typed)
     if not (filled := [document for document in documents if document is not None]):
         raise BadInput(f"{name} is empty.")
     if len(filled) == 1 and isinstance(filled[0], dict) and _is_run_spec(filled[0]):
@@ -70,7 +69,10 @@ def _is_run_spec(document: dict[str, Any]) -> bool:
     return isinstance(tests, str) or (isinstance(tests, dict) and "file" in tests)
 
 
-def _documents(name: str, text: str) -> _Items:
+def yaml_documents(name: str, text: str, size: int, unquoted: Callable[[str], Any]) -> list[Any]:
+    """`unquoted` gives the value of a text that has neither quotes nor a tag, and is no key."""
+    if size > MAX_YAML_BYTES:
+        raise BadInput(f"{name} is larger than {megabytes(MAX_YAML_BYTES)}, the limit for YAML. Save it as JSON Lines.")
     opened = [_Open(None, 0)]
     anchors: dict[str, tuple[Any, int]] = {}  # with the size that each has once it is written out
     size = line = 0
@@ -80,7 +82,9 @@ def _documents(name: str, text: str) -> _Items:
             before, start, line = size, event, event.start_mark.line + 1 if event.start_mark else line
             if isinstance(event, yaml.ScalarEvent):
                 is_key = isinstance(opened[-1].start, yaml.MappingStartEvent) and len(opened[-1].items) % 2 == 0
-                value = _scalar(event, is_key)
+                if event.tag not in _TEXT_TAGS:
+                    _refuse_tag(event.tag)
+                value = event.value if event.style or event.tag or is_key else unquoted(event.value)
                 size += len(event.value) + _VALUE_BYTES
             elif isinstance(event, yaml.CollectionStartEvent):
                 if len(opened) > MAX_NESTING:
@@ -125,12 +129,7 @@ def _hint(text: str) -> str:
     return "Replace the no-break spaces with plain ones." if re.search(r"(?m)(?:^ *-?|:)\xa0", text) else _QUOTE
 
 
-def _scalar(event: yaml.ScalarEvent, is_key: bool) -> Any:
-    text: str = event.value
-    if event.tag not in _TEXT_TAGS:
-        _refuse_tag(event.tag)
-    if event.style or event.tag or is_key:
-        return text
+def _as_typed(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if found := _NUMBER.fullmatch(text):
