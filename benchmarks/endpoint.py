@@ -16,6 +16,7 @@ import uvloop
 LATENCY, RATE = map(float, sys.argv[1:3])
 LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
 TOOL_CALLS = 9
+VERDICT = '{"reason": "It is right.", "score": 5, "winner": "A"}'
 USAGE = {"prompt_tokens": 12, "completion_tokens": 12, "total_tokens": 24}
 
 stats = {"answered": 0, "refused": 0, "first": 0.0, "last": 0.0}
@@ -77,8 +78,7 @@ class Connection(asyncio.Protocol):
     def answer(self, request: dict) -> None:
         stats["answered"] += 1
         stats["last"] = time.monotonic()
-        judge = request.get("model") == "judge"
-        text = '{"reason": "It is right.", "score": 5}' if judge else f"echo: {request['messages'][-1]['content']}"
+        text = VERDICT if request.get("model") == "judge" else f"echo: {request['messages'][-1]['content']}"
         reply = {"id": "1", "object": "chat.completion", "created": 0, "model": "echo"}
         if request.get("model") == "agent":
             self.send(orjson.dumps(reply | {"choices": [agent_choice(request["messages"])], "usage": USAGE}))

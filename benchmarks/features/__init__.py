@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 import httpx
 
-from benchmarks.features.case import Case
-from benchmarks.features.jobs import INTERFACES, JOBS, Job
+from benchmarks.features.case import INTERFACES, Case
+from benchmarks.features.jobs import JOBS, Job
 from benchmarks.features.user import Wait, signed_in
 from benchmarks.harness import endpoint, print_header, print_row, scratch
 from branchmark.actions.workspaces import local_actor
@@ -54,7 +54,7 @@ def run(quick: bool) -> None:
         cells = [_cell(*pair[-2:]) if pair else "" for pair in pairs]
         browser = sqlite.get((job.name, "browser"))
         cells.insert(-1, f"{max(each.silent for each in browser[-2:]):.1f} s" if browser else "")
-        print_row((job.name, f"{large // job.divisor:,}", *cells, f"{waited:.1f} s" if waited >= 0.1 else ""))
+        print_row((job.name, f"{round(large / job.divisor):,}", *cells, f"{waited:.1f} s" if waited >= 0.1 else ""))
 
 
 def _one_interface(job: Job) -> str:
@@ -77,7 +77,7 @@ def _measure(
                     case = Case(interface, actor, folder / actor.workspace, echo.url, api, server.link(), page)
                     case.folder.mkdir()
                     for job in own:
-                        measured[job.name, interface] += _do(job, case, size // job.divisor)
+                        measured[job.name, interface] += _do(job, case, round(size / job.divisor))
     return measured
 
 

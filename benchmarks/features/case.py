@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,15 @@ import branchmark
 from benchmarks.features.user import User
 from benchmarks.harness import BRANCHMARK, timed
 from branchmark.access.actor import Actor
+
+INTERFACES = ("CLI", "REST", "Python", "browser")
+Call = Callable[[], object]
+Calls = Iterator[dict[str, Call]]
+
+
+def run_calls(execute: Call, browser: Call) -> dict[str, Call]:
+    """`Case.execute` serves every interface but the browser."""
+    return dict.fromkeys(INTERFACES, execute) | {"browser": browser}
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,16 @@ class Case:
             status = run.status
         else:
             queued = self.rest("POST", f"runs/{rescore}/rescore" if rescore else "runs", json=spec).json()
-            while (status := self.rest("GET", f"runs/{queued['id']}").json()["status"]) in ("queued", "running"):
-                time.sleep(0.05)
-        if status != "succeeded":
-            raise SystemExit(f"A run ended as {status}: {spec}")
+            status = self.ended(f"runs/{queued['id']}")
+        check(f"The run {spec}", status, "succeeded")
+
+    def ended(self, path: str, **query: str) -> str:
+        """Waits for the work at that REST path, and gives its status."""
+        while (status := self.rest("GET", path, params=query).json()["status"]) in ("queued", "running"):
+            time.sleep(0.05)
+        return status
+
+
+def check(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise SystemExit(f"{what}: {found}, and not {wanted}.")

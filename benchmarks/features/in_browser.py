@@ -7,13 +7,15 @@ from typing import Any
 from playwright.sync_api import Locator
 
 from benchmarks.features import inputs
-from benchmarks.features.case import Case
+from benchmarks.features.case import Case, check
 from benchmarks.features.user import User, Wait
 from branchmark.actions.endpoints import list_endpoints, save_endpoint
 from branchmark.actions.metrics import add_rubric
 from branchmark.actions.runs import get_run, list_runs
 from branchmark.actions.testsets import set_metrics
 from branchmark.formats import count as counted
+from pages.widgets.compare.preference_line import WHICH_IS_BETTER
+from pages.widgets.runs.audit import AUDIT
 
 TOAST, SUCCESS = "[data-testid=stToast]", "[data-testid=stAlertContentSuccess]"
 DOWNLOAD = "[data-testid=stDownloadButton]"
@@ -50,6 +52,13 @@ def call_endpoint(case: Case, spec: dict[str, Any], count: int) -> Wait:
     if spec["stream"]:
         user.click(user.page.get_by_text("Stream", exact=True))
     return _launch(case, "Execute Test Set", count, concurrency=spec["concurrency"], stream=spec["stream"])
+
+
+def reuse(case: Case, run: str, count: int) -> Wait:
+    user = case.user
+    user.open("execute", parent=run)
+    user.click(user.page.get_by_text(f"Reuse {count - 1:,} outputs of the parent"))
+    return _launch(case, "Execute Test Set", count, reuse=True)
 
 
 def rescore(case: Case, run: str, metric: str, count: int) -> Wait:
@@ -104,11 +113,24 @@ def follow(case: Case, what: str, value: str) -> Wait:
     return user.wait(option.click, ".rest", f"^Following the {what}")
 
 
+def judge_pairs(case: Case, run: str) -> Wait:
+    user = case.user
+    user.open("compare", child=run, tab=WHICH_IS_BETTER)
+    return user.wait(user.button("Judge: ").click, ".figure", "^Wins less losses")
+
+
+def draw_sample(case: Case, run: str, size: int) -> Wait:
+    user = case.user
+    user.open("review", run=run, show=AUDIT)
+    user.fill("Results in the sample", str(size))
+    return user.wait(user.button("Draw a sample").click, ".card", "^How an audit counts")
+
+
 def duplicate(case: Case, run: str, count: int) -> Wait:
     _open_more(case.user, run)
     waited = case.user.wait(_entry(case.user, "Duplicate").click, TOAST, "This is the copy")
     copy = get_run(case.actor, "latest").run
-    _check("The copy", (copy.source, copy.done), ("replicate", count))
+    check("The copy", (copy.source, copy.done), ("replicate", count))
     return waited
 
 
@@ -117,7 +139,7 @@ def delete(case: Case, run: str) -> Wait:
     _open_more(user, run)
     user.click(_entry(user, "Delete"))
     waited = user.wait(user.button("Delete 1 run").click, TOAST, "Deleted 1 run")
-    _check("The runs left of that name", sum(left.name == run for left in list_runs(case.actor)[0]), 0)
+    check("The runs left of that name", sum(left.name == run for left in list_runs(case.actor)[0]), 0)
     return waited
 
 
@@ -157,17 +179,12 @@ def _launch(case: Case, button: str, count: int, **settings: object) -> Wait:
     figure = "body:not(:has([role=dialog], [data-stale=true])) .figure"
     waited = user.wait(user.button(button).click, figure, "^Pass rate")
     detail = get_run(case.actor, "latest")
-    _check("The run", (detail.run.status, detail.run.done, detail.run.id in user.page.url), ("succeeded", count, True))
-    _check("Its settings", {name: getattr(detail.spec, name) for name in settings}, settings)
+    check("The run", (detail.run.status, detail.run.done, detail.run.id in user.page.url), ("succeeded", count, True))
+    check("Its settings", {name: getattr(detail.spec, name) for name in settings}, settings)
     return waited
 
 
 def _download(user: User, label: str, format: str, count: int) -> Wait:
     waited, file = user.download(user.page.locator(DOWNLOAD).get_by_text(label, exact=True))
-    _check("The file's rows", inputs.rows_in(file, format), count)
+    check("The file's rows", inputs.rows_in(file, format), count)
     return waited
-
-
-def _check(what: str, found: object, wanted: object) -> None:
-    if found != wanted:
-        raise SystemExit(f"{what}: {found}, and not {wanted}.")

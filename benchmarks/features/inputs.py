@@ -8,8 +8,10 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import orjson
 import pandas as pd
+import yaml
 
 from benchmarks.harness import test_rows
 from branchmark.tracking.mlflow import PAGE
@@ -30,12 +32,31 @@ def conversations(count: int) -> list[dict]:
     ]
 
 
+def json_answers(count: int) -> list[dict]:
+    """One answer in five has a wrong total."""
+    rows = []
+    for row in test_rows(count):
+        expected = {"order": row["expected"], "total": random.randrange(10**4) / 100, "items": ["lamp", "desk"]}
+        extracted = expected | ({"total": -1} if random.random() < 0.2 else {})
+        rows.append(row | {"expected": orjson.dumps(expected).decode(), "extracted": orjson.dumps(extracted).decode()})
+    return rows
+
+
+def predictions(count: int) -> list[pd.DataFrame]:
+    """Two classifiers' probabilities for the same rows, the second with less noise."""
+    rng = np.random.default_rng()
+    table = pd.DataFrame({"truth": rng.integers(2, size=count), "region": rng.choice(list("NESW"), count)})
+    return [table.assign(prediction=1 / (1 + np.exp(rng.normal(0.5 - table.truth, noise)))) for noise in (1, 0.9)]
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     match path.suffix:
         case ".txt":
             path.write_text("\n".join(table["prompt"]))
         case ".json" | ".jsonl":
             table.to_json(path, orient="records", lines=path.suffix == ".jsonl")
+        case ".yaml":
+            path.write_text(yaml.dump(table.to_dict("records"), Dumper=yaml.CSafeDumper))
         case _:
             {".csv": table.to_csv, ".parquet": table.to_parquet, ".xlsx": table.to_excel}[path.suffix](
                 path, index=False

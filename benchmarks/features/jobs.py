@@ -1,22 +1,17 @@
 """The jobs, in an order in which each finds what it needs. Each prepares, and yields its call for each interface."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
 
-import orjson
-
 import branchmark
-from benchmarks.features import in_browser, inputs
-from benchmarks.features.case import Case
+from benchmarks.features import calling, examining, in_browser, inputs, tracking
+from benchmarks.features.case import INTERFACES, Calls, Case, run_calls
 from benchmarks.harness import BRANCHMARK, timed
 from branchmark.actions.testsets import import_tests
 from branchmark.actions.transfer import pack_run
 from branchmark.store.database import Database
-
-Calls = Iterator[dict[str, Callable[[], object]]]
-INTERFACES = ("CLI", "REST", "Python", "browser")
 
 
 @dataclass(frozen=True)
@@ -24,7 +19,7 @@ class Job:
     name: str
     calls: Callable[[Case, int], Calls]
     interfaces: tuple[str, ...] = INTERFACES
-    divisor: int = 1  # slow jobs take fewer items
+    divisor: float = 1  # slow jobs take fewer items, and quick ones more
 
 
 def import_file(format: str, case: Case, count: int) -> Calls:
@@ -41,8 +36,14 @@ def score_outputs(case: Case, count: int) -> Calls:
     import_tests(case.actor, inputs.tests(count), name="orders")
     spec = {"tests": "orders", "metrics": ["contains"]}
     before = spec | {"output_column": "before", "name": "before"}
-    yield _run(partial(case.execute, before), partial(in_browser.score_outputs, case, before, count))
+    yield run_calls(partial(case.execute, before), partial(in_browser.score_outputs, case, before, count))
     branchmark.evaluate(**spec, output_column="after", name="after", parent="before", **case.where)
+
+
+def score_json(case: Case, count: int) -> Calls:
+    import_tests(case.actor, inputs.json_answers(count), name="invoices")
+    spec = {"tests": "invoices", "metrics": ["json_fields"], "output_column": "extracted", "name": "extracted"}
+    yield run_calls(partial(case.execute, spec), partial(in_browser.score_outputs, case, spec, count))
 
 
 def export_tests(case: Case, count: int) -> Calls:
@@ -66,43 +67,10 @@ def export_results(format: str, case: Case, count: int) -> Calls:
     }
 
 
-def search(what: str, case: Case, count: int) -> Calls:
-    path, text = {"test": "test-sets/orders/tests", "result": "runs/after/results"}[what], "ORDER 77"
-    ask = partial(case.rest, "GET", path, params={"search": text})
-    yield {"REST": ask, "browser": lambda: in_browser.search(case, what, text, ask().json()["total"])}
-
-
-def compare(case: Case, count: int) -> Calls:
-    yield {
-        "CLI": lambda: case.cli("compare", "after", "--show", "broken"),
-        "REST": lambda: [case.rest("GET", f"{path}?child=after") for path in ("compare", "compare/tests")],
-        "Python": lambda: branchmark.compare("after", show="broken", limit=20, **case.where),
-        "browser": lambda: in_browser.compare(case, "after"),
-    }
-
-
-def follow(what: str, value: str, case: Case, count: int) -> Calls:
-    yield {
-        "CLI": lambda: case.cli("follow", "orders", f"--{what}", value),
-        "REST": lambda: case.rest("GET", "follow", params={"tests": "orders", what: value}),
-        "Python": lambda: branchmark.follow("orders", **{what: value}, **case.where),
-        "browser": lambda: in_browser.follow(case, what, value),
-    }
-
-
 def rescore(case: Case, count: int) -> Calls:
     run, metric = "after", "numeric_match"
     execute = partial(case.execute, {"metrics": [metric]}, rescore=run)
-    yield _run(execute, partial(in_browser.rescore, case, run, metric, count))
-
-
-def call_endpoint(kind: str, case: Case, count: int) -> Calls:
-    import_tests(case.actor, (inputs.conversations if kind == "conversations" else inputs.tests)(count), name=kind)
-    endpoint = {"url": case.endpoint, "model": "echo"}
-    spec = {"tests": kind, "endpoint": endpoint, "metrics": ["contains"], "concurrency": 64, "stream": kind == "stream"}
-    if kind == "judged":
-        spec |= {"metrics": [{"kind": "correctness"}], "helpers": {"judge": endpoint | {"model": "judge"}}}
-    yield _run(partial(case.execute, spec), partial(in_browser.call_endpoint, case, spec, count))
+    yield run_calls(execute, partial(in_browser.rescore, case, run, metric, count))
 
 
 def duplicate(case: Case, count: int) -> Calls:
@@ -134,64 +102,41 @@ def upload(case: Case, count: int) -> Calls:
     }
 
 
-def log(case: Case, count: int) -> Calls:
-    entries = inputs.experiments(count)
-    (case.folder / "log.jsonl").write_bytes(b"\n".join(map(orjson.dumps, entries)))
-    yield {
-        "CLI": lambda: case.cli("log", "log.jsonl"),
-        "REST": lambda: case.rest("POST", "experiments", json={"experiments": entries}),
-        "browser": lambda: in_browser.log(case, case.folder / "log.jsonl", count),
-    }
-
-
-def track(case: Case, count: int) -> Calls:
-    entries = inputs.experiments(count)
-
-    def script() -> None:
-        for entry in entries:
-            about = {"parent": entry["parent"], "params": entry["settings"]["parameters"], "git": False}
-            with branchmark.track(entry["key"], metric="roc_auc", **about, **case.where) as run:
-                run.log(score=entry["score"])
-
-    yield {"Python": script}
-
-
-def adopt(case: Case, count: int) -> Calls:
-    with inputs.mlflow(count) as url:
-        yield {
-            "CLI": lambda: case.cli("adopt", url, "--metric", "roc_auc"),
-            "browser": lambda: in_browser.adopt(case, url, "roc_auc", count),
-        }
-
-
-def _run(execute: Callable[[], object], browser: Callable[[], object]) -> dict[str, Callable[[], object]]:
-    return dict.fromkeys(INTERFACES, execute) | {"browser": browser}
-
-
 _NO_PYTHON = ("CLI", "REST", "browser")
+_NO_BROWSER = ("CLI", "REST", "Python")
 JOBS = (
     *(
         Job(f"import {kind}", partial(import_file, kind), _NO_PYTHON)
-        for kind in ("csv", "jsonl", "json", "parquet", "txt")
+        for kind in ("csv", "jsonl", "json", "yaml", "parquet", "txt")
     ),
     Job("import xlsx", partial(import_file, "xlsx"), _NO_PYTHON, 4),
     Job("score stored outputs", score_outputs),
+    Job("score JSON fields", score_json),
     Job("export tests, csv", export_tests, _NO_PYTHON),
     *(Job(f"export results, {kind}", partial(export_results, kind)) for kind in ("jsonl", "csv", "junit")),
     Job("export results, xlsx", partial(export_results, "xlsx"), divisor=4),
-    Job("search tests", partial(search, "test"), ("REST", "browser")),
-    Job("search results", partial(search, "result"), ("REST", "browser")),
-    Job("compare", compare),
-    Job("follow a test", partial(follow, "test", "t7")),
-    Job("follow a behavior", partial(follow, "behavior", "topic 7")),
+    Job("search tests", partial(examining.search, "test"), ("REST", "browser")),
+    Job("search results", partial(examining.search, "result"), ("REST", "browser")),
+    Job("compare", examining.compare),
+    Job("slice a run", examining.slices, _NO_BROWSER),
+    Job("three runs side by side", examining.side_by_side, _NO_BROWSER),
+    Job("draw an audit's sample", examining.audit),
+    Job("follow a test", partial(examining.follow, "test", "t7")),
+    Job("follow a behavior", partial(examining.follow, "behavior", "topic 7")),
     Job("re-score", rescore),
-    Job("run with a judge", partial(call_endpoint, "judged"), divisor=4),
-    Job("run 3-turn conversations", partial(call_endpoint, "conversations"), divisor=4),
-    Job("run streamed", partial(call_endpoint, "stream"), divisor=4),
+    Job("run with a judge", partial(calling.call_endpoint, "judged"), divisor=4),
+    Job("run 3-turn conversations", partial(calling.call_endpoint, "conversations"), divisor=4),
+    Job("run streamed", partial(calling.call_endpoint, "stream"), divisor=4),
+    Job("run an agent, 10 calls a test", calling.run_agent, _NO_BROWSER, 10),
+    Job("reuse outputs", calling.reuse),
+    Job("race four variants", calling.race, _NO_BROWSER, 4),
+    Job("judge between two runs", examining.judge_pairs, divisor=4),
     Job("duplicate", duplicate, _NO_PYTHON),
     Job("delete", delete, _NO_PYTHON),
     Job("upload", upload, ("CLI", "REST")),
-    Job("log a file", log, _NO_PYTHON, 4),
-    Job("log from a script", track, ("Python",), 200),
-    Job("adopt from MLflow", adopt, ("CLI", "browser"), 4),
+    Job("log a file", tracking.log, _NO_PYTHON, 4),
+    Job("log from a script", tracking.track, ("Python",), 200),
+    Job("log predictions", tracking.log_predictions, _NO_BROWSER, 0.2),
+    Job("diagnose two models", tracking.diagnose, _NO_BROWSER, 0.2),
+    Job("adopt from MLflow", tracking.adopt, ("CLI", "browser"), 4),
 )
