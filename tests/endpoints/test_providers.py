@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from branchmark.endpoints.failures import CallError
+from branchmark.endpoints.failures import BadRequest, CallError, EndpointDown
 from tests.support.calling import ask, call, delta, event_text, events, status
 from tests.support.endpoint import completion
 
@@ -192,3 +192,51 @@ def test_anthropics_custom_tool_is_a_function_and_openais_is_not(endpoint):
     call(endpoint.url, ask(tools=[tool, free_text]))
     function = {"type": "function", "function": {"name": "find", "parameters": schema}}
     assert endpoint.bodies[0]["tools"] == [function, free_text]
+
+
+def test_writes_to_openais_cache_cost_a_quarter_more(endpoint):
+    details = {"cached_tokens": 20, "cache_write_tokens": 40}
+    usage = {"prompt_tokens": 100, "completion_tokens": 0, "prompt_tokens_details": details}
+    endpoint.answer = lambda _: completion("Lima") | {"usage": usage}
+    assert call(endpoint.url, input_price=1e6, cached_input_price=0).cost == 40 + 40 * 1.25
+
+
+def test_a_streamed_call_in_the_older_form(endpoint):
+    pieces = [{"name": "get", "arguments": ""}, {"arguments": '{"order"'}, {"arguments": ": 7}"}]
+    endpoint.answer = lambda _: events(*(delta(function_call=piece) for piece in pieces), delta("function_call"))
+    assert [(each.name, each.arguments) for each in call(endpoint.url).tool_calls] == [("get", {"order": 7})]
+
+
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [
+        ({"code": "context_length_exceeded"}, BadRequest),
+        ({"code": 400, "type": "exceed_context_size_error"}, BadRequest),
+        ({"code": "insufficient_quota"}, EndpointDown),
+        ({"type": "authentication_error"}, EndpointDown),
+    ],
+)
+def test_a_providers_error_in_a_stream_counts_as_its_status_would(endpoint, error, raised):
+    endpoint.answer = lambda _: events({"error": error | {"message": "No."}})
+    with pytest.raises(raised, match="reported an error: No"):
+        call(endpoint.url, retries=3)
+    assert len(endpoint.bodies) == 1
+
+
+def test_a_rate_limit_in_a_stream_uses_no_retry_but_an_applications_own_error_does(endpoint):
+    limited = {"error": {"code": "rate_limit_exceeded", "message": "Please try again in 5ms."}}
+    answers = iter([events(limited), "Lima", events(limited)])
+    endpoint.answer = lambda _: next(answers)
+    assert call(endpoint.url, retries=0).output == "Lima"
+    with pytest.raises(CallError, match="try again"):
+        call(endpoint.url, retries=0, **API)
+
+
+@pytest.mark.parametrize("code", ["bio_policy", "cyber_policy"])
+def test_a_filter_is_a_refusal_only_before_the_answer_begins(endpoint, code):
+    blocked = {"error": {"code": code, "message": "Stopped."}}
+    answers = iter([status(400, blocked), events(blocked), events(delta(content="First, take"), blocked)])
+    endpoint.answer = lambda _: next(answers)
+    assert [call(endpoint.url).refused for _ in range(2)] == [True, True]
+    with pytest.raises(BadRequest, match="Stopped"):
+        call(endpoint.url)

@@ -113,3 +113,11 @@ def test_the_tool_loop_sends_the_reasoning_back_with_its_calls(actor, endpoint):
     reply = get_result(actor, run.id, 0).reply
     assert (run.passed, reply.context, reply.reasoning) == (1, ["Policy"], "Hm")
     assert [each.name for each in reply.tool_calls] == ["file_search", "get", "get"]
+
+
+def test_a_shell_that_the_provider_ran_has_its_result(endpoint):
+    shell = {"type": "shell_call", "call_id": "c", "action": {"commands": ["date"]}}
+    result = {"type": "shell_call_output", "call_id": "c", "output": "noon"}
+    endpoint.answer = lambda _: response(shell, result, message("Noon"))
+    _, step = call(endpoint.url, preset="responses").steps
+    assert (step.name, step.input, step.output) == ("shell", {"commands": ["date"]}, "noon")

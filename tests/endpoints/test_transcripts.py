@@ -111,3 +111,29 @@ def test_a_reused_id_answers_the_latest_call_and_an_error_is_no_output():
 def test_what_cannot_be_read_is_named(given, problem):
     with pytest.raises(Unreadable, match=problem):
         read_messages(given)
+
+
+def test_a_built_in_tool_whose_result_is_an_item_of_its_own():
+    shell = {"type": "shell_call", "call_id": "c", "action": {"commands": ["date"]}}
+    result = {"type": "shell_call_output", "call_id": "c", "output": "noon"}
+    _, step, _ = steps_of(read_messages([ASKED, {"type": "tool_search_output"}, shell, result, DONE]))
+    assert (step.name, step.input, step.output) == ("shell", {"commands": ["date"]}, "noon")
+
+
+def pydantic_ai_call(name, result, **more):
+    ids = {"tool_name": name, "tool_call_id": "c"}
+    return [
+        {"kind": "response", "parts": [{"part_kind": "tool-call", "args": '{"order": 7}', **ids}]},
+        {"kind": "request", "parts": [{"part_kind": "tool-return", "content": result, **ids, **more}]},
+    ]
+
+
+@pytest.mark.parametrize(("outcome", "error"), [("success", None), ("failed", "No order"), ("retried", "No order")])
+def test_the_outcome_of_a_tool_in_pydantic_ai(outcome, error):
+    assert steps_of(read_messages(pydantic_ai_call("get", "No order", outcome=outcome)))[1].error == error
+
+
+def test_a_typed_answer_of_pydantic_ai_is_no_tool_call():
+    messages = [*pydantic_ai_call("get", "lamp"), *pydantic_ai_call("final_result", "Final result processed.")]
+    reply = reply_of(read_messages(messages))
+    assert (reply.output, [each.name for each in reply.tool_calls]) == ('{"order": 7}', ["get"])

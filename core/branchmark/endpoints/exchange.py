@@ -19,9 +19,9 @@ from branchmark.endpoints.presets.base import PLACEHOLDER
 from branchmark.endpoints.replies import (
     ERROR_EVENTS,
     as_text,
-    error_in,
     is_web_page,
     parse_json,
+    reported_error,
     set_reasoning_apart,
     whole_characters,
 )
@@ -164,16 +164,28 @@ class Exchange:
                 raise Unreadable("The reply is a web page, not an API's answer. Check the URL.") from None
             if not self._is_text or _claims_json(response):
                 raise Unreadable("The reply is not JSON.") from None
-        self._raise_error_in(document)
+        if error := reported_error(document):
+            has_begun = isinstance(document, dict) and bool(document.get("output") or document.get("choices"))
+            return self._read_reported_error(error, has_begun=has_begun)
         as_written = self._is_text and not (isinstance(document, str) and _claims_json(response))
         reply = Reply(_decoded(response, raw)) if as_written else self.preset.read(document)
         if self.preset.paths:
             self.preset.paths.fill(reply, [document])
         return reply
 
-    def _raise_error_in(self, document: Any) -> None:
-        if error := error_in(document):
-            raise Transient(f"The endpoint reported an error: {shorten(self.scrubber.text(error), statuses.SHOWN)}")
+    def _read_reported_error(self, error: Any, *, has_begun: bool) -> Reply:
+        """A provider's error counts as it would with its own status, and any other is retried.
+
+        A filter that stops an answer which has begun is no refusal, as the caller has received that much.
+        """
+        text = as_text({"error": error})
+        status = None if self.preset.templated else statuses.implied_status(error)
+        if status and not has_begun and statuses.is_refusal(status, text, declared=False):
+            return Reply(statuses.error_message(text), refused=True)
+        if status:
+            raise statuses.failure(status, httpx.Headers(), self.scrubber.text(text), self.preset.spent, implied=True)
+        message = self.scrubber.text(statuses.error_message(text))
+        raise Transient(f"The endpoint reported an error: {shorten(message, statuses.SHOWN)}")
 
     def _read_error_response(self, response: httpx.Response, raw: bytes) -> Reply:
         """Returns a content filter's refusal as the answer. Any other error response is raised as a failure."""
@@ -209,9 +221,10 @@ class Exchange:
                         document = None
                         if lines or (not self.preset.templated and name == "message"):
                             raise Unreadable("An event of the stream is not JSON.") from None
-                    if name in ERROR_EVENTS and not error_in(document):
+                    if name in ERROR_EVENTS and not reported_error(document):
                         document = {"error": data or "no reason given"}
-                    self._raise_error_in(document)
+                    if error := reported_error(document):
+                        return self._read_reported_error(error, has_begun=first_token is not None)
                     if (is_text or document is not None) and stream.add(data if is_text else document):
                         first_token = first_token or time.perf_counter() - started
                     if paths and document is not None:

@@ -60,6 +60,11 @@ def as_tool_call(call: Any) -> ToolCall:
 
 def error_in(document: Any) -> str | None:
     """The message of a reply or event that reports an error."""
+    error = reported_error(document)
+    return as_text((isinstance(error, dict) and error.get("message")) or error) if error else None
+
+
+def reported_error(document: Any) -> Any:
     if isinstance(document, list) and len(document) == 1:  # as Gemini wraps it
         document = document[0]
     if not isinstance(document, dict):
@@ -71,7 +76,7 @@ def error_in(document: Any) -> str | None:
         error = error or (isinstance(response, dict) and response.get("error")) or document
     elif error and len(document) > 1 and _means_success(error):
         return None
-    return as_text((isinstance(error, dict) and error.get("message")) or error) if error else None
+    return error
 
 
 def _means_success(error: Any) -> bool:

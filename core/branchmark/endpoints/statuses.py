@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import httpx
 
@@ -16,7 +17,19 @@ SHOWN = 500
 _WAIT_IN_BODY = re.compile(r'(?:"retryDelay":\s*"|(?:try again|retry) in )(\d{1,9}(?:\.\d+)?)(ms|s)')
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (?:not valid|expired)|pass a valid API key")
 # The codes of Azure's, OpenAI's and Alibaba's content filters.
-_FILTER_CODES = {"content_filter", "responsibleaipolicyviolation", "content_policy_violation", "data_inspection_failed"}
+_FILTER_CODES = {
+    *("content_filter", "responsibleaipolicyviolation"),
+    *("content_policy_violation", "bio_policy", "cyber_policy"),
+    "data_inspection_failed",
+}
+# The statuses that OpenAI's and Anthropic's errors have, where they do not come in the middle of a reply.
+_STATUSES = {
+    **dict.fromkeys((*_FILTER_CODES, "invalid_prompt", "misalignment_policy_violation"), 400),
+    **dict.fromkeys(("invalid_request_error", "context_length_exceeded"), 400),
+    **dict.fromkeys(("authentication_error", "invalid_api_key"), 401),
+    **dict.fromkeys(("billing_error", "insufficient_quota"), 402),
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded"), 429),
+}
 _BAD_REQUEST_CODES = re.compile(
     r"(unsupported|unknown|invalid|missing)_(required_)?(param|value|type|json|schema|function)"
     r"|context_length|exceed_context|_(above_max|below_min)_|model_not_found|validation_?error"
@@ -38,6 +51,16 @@ def error_message(text: str) -> str:
     with suppress(ValueError):
         return error_in(parse_json(text)) or text
     return text
+
+
+def implied_status(error: Any) -> int | None:
+    """Of an error that came after a status of 200, unless it is one that a retry may mend."""
+    for code in map(error.get, ("code", "type")) if isinstance(error, dict) else ():
+        if code in _STATUSES.values():  # gateways and llama.cpp give the status itself
+            return int(code)
+        if isinstance(code, str) and code in _STATUSES:
+            return _STATUSES[code]
+    return None
 
 
 def is_refusal(status: int, text: str, *, declared: bool) -> bool:
@@ -76,10 +99,12 @@ def is_out_of_quota(status: int, text: str, markers: tuple[str, ...]) -> bool:
     return status == 402 or (status in (400, 403, 429) and any(marker in text for marker in markers))
 
 
-def failure(status: int, headers: httpx.Headers, text: str, spent: tuple[str, ...]) -> CallError | EndpointDown:
+def failure(
+    status: int, headers: httpx.Headers, text: str, spent: tuple[str, ...], *, implied: bool = False
+) -> CallError | EndpointDown:
     """`text` is the body with its secrets already masked: shortening it first could leave half of one."""
     detail = shorten(error_message(text), SHOWN) or httpx.codes.get_reason_phrase(status)
-    message = f"The endpoint answered {status}: {detail}"
+    message = f"The endpoint {'reported an error' if implied else f'answered {status}'}: {detail}"
     wait = retry_after(headers, text)
     over_quota = status == 429 and wait is None and "exceeded your current quota" in text
     if over_quota or is_out_of_quota(status, text, spent):

@@ -14,6 +14,7 @@ from branchmark.model.chat import Message, Reply, Step, ToolCall, ToolCallMessag
 
 Role = Literal["system", "user", "assistant", "tool"]
 
+USAGE = ("input_tokens", "output_tokens", "cost")
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "request"), "user"),
@@ -23,7 +24,13 @@ _ROLES: dict[str, Role] = {
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call")  # how the types of such parts end
 _RESULTS = ("tool_result", "tool_call_response", "tool-return", "_call_output")
 _TEXTS = ("text", "input_text", "output_text", "refusal", "user-prompt", "system-prompt", "retry-prompt")
-_UNSPOKEN = ("thinking", "redacted_thinking", "reasoning", "mcp_list_tools", "compaction")
+_UNSPOKEN = (
+    *("thinking", "redacted_thinking", "reasoning", "reasoning_deadline", "compaction", "configuration_update"),
+    *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "tool_search_output", "additional_tools"),
+    *("current_time_reminder", "program", "program_output"),
+)
+_FAILED_OUTCOMES = ("failed", "retried", "interrupted")  # of a tool's result in Pydantic AI
+_FINAL_RESULT = "Final result processed."  # Pydantic AI's result for the call in which a model gives a typed answer
 
 
 def read_messages(given: Any) -> list[Message]:
@@ -46,6 +53,9 @@ def read_messages(given: Any) -> list[Message]:
                     waiting = [*message.tool_calls, *(call for call in waiting if not _among(call, message.tool_calls))]
                 elif isinstance(message, ToolResultMessage):
                     message.tool_call_id = _take_call(waiting, message.tool_call_id, item.get("name"))
+                    if message.content == _FINAL_RESULT:
+                        _make_call_the_answer(messages, message.tool_call_id)
+                        continue
                 messages.append(message)
         except Unreadable as problem:
             raise Unreadable(f"Message {number} {problem}.") from None
@@ -85,11 +95,15 @@ def with_steps(reply: Reply, steps: list[Step]) -> Reply:
     found = (step.output for step in steps if step.kind == "retrieval" and step.output)
     passages = (as_text(each) for output in found for each in (output if isinstance(output, list) else [output]))
     reply.context = reply.context or list(dict.fromkeys(passages))
-    for name in ("input_tokens", "output_tokens", "cost"):
-        known = [amount for step in steps if (amount := getattr(step, name)) is not None]
-        if known and getattr(reply, name) is None:
-            setattr(reply, name, sum(known))
+    for name in USAGE:
+        if getattr(reply, name) is None:
+            setattr(reply, name, total_of(steps, name))
     return reply
+
+
+def total_of(steps: list[Step], name: str) -> float | None:
+    known = [amount for step in steps if (amount := getattr(step, name)) is not None]
+    return sum(known) if known else None
 
 
 def is_message(item: Any) -> bool:
@@ -111,6 +125,15 @@ def _ends_with_answer(messages: list[Message]) -> bool:
     return bool(messages) and messages[-1].role == "assistant"
 
 
+def _make_call_the_answer(messages: list[Message], call_id: str) -> None:
+    for index, message in reversed(list(enumerate(messages))):
+        for call in message.tool_calls if isinstance(message, ToolCallMessage) else ():
+            if call.id == call_id:
+                text, others = as_text(call.arguments), [each for each in message.tool_calls if each is not call]
+                messages[index] = ToolCallMessage("assistant", text, others) if others else Message("assistant", text)
+                return
+
+
 def _take_call(waiting: list[ToolCall], call_id: str, name: Any) -> str:
     """Older logs have no ids, and pair a result with its call by the tool's name, or by their order."""
     for index, call in enumerate(waiting):
@@ -122,7 +145,7 @@ def _take_call(waiting: list[ToolCall], call_id: str, name: Any) -> str:
 def messages_in(item: Any) -> Iterator[Message]:
     if not is_message(item):
         raise Unreadable(f"has no role: {shorten(as_text(item), 60)!r}")
-    if "role" not in item and _kind(item) not in _ROLES:
+    if _kind(item) in _UNSPOKEN or ("role" not in item and _kind(item) not in _ROLES):
         yield from _from_parts("assistant", [item], [])
         return
     named = as_text(item.get("role") or _kind(item))
@@ -130,7 +153,7 @@ def messages_in(item: Any) -> Iterator[Message]:
         raise Unreadable(f"is from {shorten(named, 60)!r}. Roles are system, user, assistant and tool")
     content = item.get("parts", item.get("content"))
     if role == "tool" and "parts" not in item:
-        yield _result(item)
+        yield result_in(item)
         return
     calls = item.get("tool_calls") or ([item["function_call"]] if item.get("function_call") else [])
     if not isinstance(calls, list):
@@ -148,10 +171,10 @@ def _from_parts(role: Role, parts: list[Any], listed: list[ToolCall]) -> Iterato
             if calls:  # a provider ran this tool in the middle of its answer
                 yield ToolCallMessage("assistant", "\n".join(texts), calls)
                 texts, calls = [], []
-            yield _result(part)
-        elif kind.endswith(_CALLS):
+            yield result_in(part)
+        elif kind.endswith(_CALLS) or (kind.endswith("_call") and part.get("call_id")):
             if not listed:  # LangChain has them in both places
-                calls.append(_call(part))
+                calls.append(call_in(part))
         elif kind.endswith("_call"):  # a tool that OpenAI runs itself
             call, result = hosted_call(part)
             yield ToolCallMessage("assistant", "", [call])
@@ -173,12 +196,14 @@ def hosted_call(item: dict[str, Any]) -> tuple[ToolCall, ToolResultMessage]:
     return call, ToolResultMessage("tool", as_text(result), call.id or "", failed)
 
 
-def _call(part: dict[str, Any]) -> ToolCall:
+def call_in(part: dict[str, Any]) -> ToolCall:
+    """A built-in tool of the Responses API, such as `shell_call`, has only its type for a name."""
+    built_in = {"name": _kind(part).removesuffix("_call"), "parameters": part.get("action") or part.get("operation")}
     named = {"name": part["tool_name"], "id": part.get("tool_call_id")} if "tool_name" in part else {}
-    return as_tool_call(part | named)
+    return as_tool_call(built_in | part | named)
 
 
-def _result(part: dict[str, Any]) -> ToolResultMessage:
+def result_in(part: dict[str, Any]) -> ToolResultMessage:
     call_id = next((part[key] for key in ("tool_call_id", "tool_use_id", "call_id", "id") if part.get(key)), "")
     value = next((part[key] for key in ("content", "output", "result", "response") if key in part), None)
     match value:
@@ -186,7 +211,12 @@ def _result(part: dict[str, Any]) -> ToolResultMessage:
             text = "\n".join(map(_text, value))
         case _:
             text = as_text(value)
-    failed = part.get("is_error") is True or part.get("status") == "error" or _kind(part) == "retry-prompt"
+    failed = (
+        part.get("is_error") is True
+        or part.get("status") in ("error", "failed")
+        or part.get("outcome") in _FAILED_OUTCOMES
+        or _kind(part) == "retry-prompt"
+    )
     return ToolResultMessage("tool", text, as_text(call_id), failed)
 
 

@@ -59,6 +59,14 @@ def strict_format(schema: Mapping[str, Any]) -> dict[str, Any]:
     return {"name": "answer", "strict": True, "schema": schema}
 
 
+def set_cache_use(reply: Reply, details: Any) -> None:
+    """The models that count writes to the cache bill them at 1.25 times the input's price."""
+    if details:
+        reply.cached_tokens = as_count(details.get("cached_tokens")) or 0
+        if written := as_count(details.get("cache_write_tokens")):
+            reply.cache_surcharge = written / 4
+
+
 def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
     if not (parts := tool_parts(tool)):
         return tool
@@ -87,8 +95,8 @@ def _read(document: Any) -> Reply:
     if usage := document.get("usage"):
         reply.input_tokens = as_count(usage.get("prompt_tokens"))
         reply.output_tokens = as_count(usage.get("completion_tokens"))
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-        reply.cached_tokens = as_count(cached or usage.get("prompt_cache_hit_tokens")) or 0  # the latter: DeepSeek
+        set_cache_use(reply, usage.get("prompt_tokens_details"))
+        reply.cached_tokens = reply.cached_tokens or as_count(usage.get("prompt_cache_hit_tokens")) or 0  # DeepSeek
         if reply.input_tokens and (total := as_count(usage.get("total_tokens"))):
             # Gemini bills its thinking as output, and counts it only in the total.
             reply.output_tokens = max(reply.output_tokens or 0, total - reply.input_tokens)
@@ -135,6 +143,9 @@ class _Chunks(Stream):
                     wrote = True
             for piece in delta.get("tool_calls") or ():
                 self._add_call(piece)
+                wrote = True
+            if function := delta.get("function_call"):  # the older form of one call
+                self._add_call({"index": 0, "function": function})
                 wrote = True
         return wrote
 

@@ -6,9 +6,9 @@ from typing import Any
 from branchmark.endpoints.failures import Transient
 from branchmark.endpoints.presets.base import Preset, Stream, tool_parts
 from branchmark.endpoints.presets.messages import arguments_of, with_tool_results
-from branchmark.endpoints.presets.openai import OpenAI, strict_format
-from branchmark.endpoints.replies import as_count, as_text, as_tool_call
-from branchmark.endpoints.transcripts import hosted_call
+from branchmark.endpoints.presets.openai import OpenAI, set_cache_use, strict_format
+from branchmark.endpoints.replies import as_count, as_text
+from branchmark.endpoints.transcripts import call_in, hosted_call, result_in
 from branchmark.errors import BadInput
 from branchmark.model.chat import Message, Reply, Request, Thinking, ToolCallMessage, ToolResultMessage
 
@@ -70,7 +70,7 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
         yield {"role": message.role, "content": message.content}
     elif items := [item for thinking in message.thinking for item in thinking.items]:
         # Reasoning is taken back only with the items that followed it, and a call only with its result.
-        answered = {call.id for call in message.tool_calls}
+        answered = {call.id for call in message.tool_calls} | _results(items).keys()
         yield from (item for item in items if item["type"] not in _OURS_TO_RUN or item.get("call_id") in answered)
     else:
         if message.content:
@@ -78,6 +78,11 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
         for call in message.tool_calls:
             arguments = as_text(arguments_of(call))
             yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
+
+
+def _results(items: list[Any]) -> dict[str, Any]:
+    """By call id, the items in which the provider gives the result of a call that it ran itself."""
+    return {item["call_id"]: item for item in items if item["type"].endswith("_call_output") and item.get("call_id")}
 
 
 def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -106,13 +111,16 @@ def _read(response: Any) -> Reply:
         model=as_text(response.get("model")) or None,
         input_tokens=as_count(usage.get("input_tokens")),
         output_tokens=as_count(usage.get("output_tokens")),
-        cached_tokens=as_count((usage.get("input_tokens_details") or {}).get("cached_tokens")) or 0,
         received=texts if 0 < len(final) < len(texts) else [],
     )
+    set_cache_use(reply, usage.get("input_tokens_details"))
+    results = _results(items)
     for item in items:
-        if item["type"] in _OURS_TO_RUN:
-            built_in = {"name": item["type"].removesuffix("_call"), "parameters": item.get("action")}
-            reply.tool_calls.append(as_tool_call(built_in | item))
+        if item["type"].endswith("_call") and item.get("call_id") in results:
+            reply.tool_calls.append(call_in(item))
+            reply.hosted_results.append(result_in(results[item["call_id"]]))
+        elif item["type"] in _OURS_TO_RUN:
+            reply.tool_calls.append(call_in(item))
         elif item["type"].endswith("_call"):
             call, result = hosted_call(item)
             reply.tool_calls.append(call)
