@@ -118,3 +118,17 @@ def test_a_re_score_keeps_the_link_and_an_own_traceparent_gets_none(actor, endpo
 def test_a_link_is_a_web_address_with_a_place_for_the_id(actor, endpoint, link):
     with pytest.raises(BadInput, match="trace_url"):
         results(actor, application(endpoint, trace_url=link))
+
+
+def test_the_tokens_in_pydantic_ais_messages_count_once_in_a_conversation(actor):
+    history = []
+
+    def agent(prompt):
+        answer = {"kind": "response", "model_name": "m", "usage": {"input_tokens": 10, "output_tokens": 5}}
+        history.append({"kind": "request", "parts": [{"part_kind": "user-prompt", "content": prompt}]})
+        history.append(answer | {"parts": [{"part_kind": "text", "content": f"{prompt} lamp"}]})
+        return history
+
+    run = branchmark.evaluate(agent, [{"turns": ["a", "b", "c"], "expected": "lamp"}], metrics=["contains"])
+    (result,) = all_results(actor, run.id)
+    assert (result.reply.input_tokens, result.reply.output_tokens, result.reply.steps[-1].name) == (30, 15, "m")

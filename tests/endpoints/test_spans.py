@@ -143,3 +143,22 @@ def test_an_agent_that_raises_keeps_its_steps_without_the_key_in_its_error(actor
     [result] = results(actor, agent)
     assert (result.verdict, result.fragment.input_tokens) == ("error", 10) and "aB3" not in repr(result)
     assert [step.error for step in result.fragment.steps] == [None, "PermissionError: bad key [secret]"]
+
+
+def test_a_typed_answer_of_pydantic_ai_is_no_tool_call(actor, span):
+    part = {"type": "tool_call", "id": "c", "name": "final_result", "arguments": {"order": 0}}
+
+    def agent(prompt):
+        with span(CHAT | {"gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": [part]}])}):
+            return {"order": 0}
+
+    assert [(step.kind, step.output) for step in results(actor, agent)[0].reply.steps] == [("model", '{"order": 0}')]
+
+
+def test_a_handoff_is_no_second_tool_call(actor, provider):
+    def agent(prompt):
+        provider.get_tracer("app").start_span("handoff to orders", attributes={"openinference.span.kind": "TOOL"}).end()
+        return prompt
+
+    (step,) = results(actor, agent)[0].reply.steps
+    assert (step.kind, step.name) == ("other", "handoff to orders")

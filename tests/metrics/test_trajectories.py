@@ -130,6 +130,9 @@ def test_repeated_calls_have_the_same_arguments_in_any_order():
     [
         ("Error: user not found", True),
         ("KeyError: 'order'", True),
+        ("An error occurred while running the tool.", True),
+        ("Tool 'get' timed out after 5 seconds.", True),
+        ("An error occurred in 3 of last week's orders.", False),
         ('{"error": "no such order"}', True),
         ({"status": "error", "message": "no"}, True),
         ('{"error": null, "item": "lamp"}', False),

@@ -24,6 +24,7 @@ _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
     **dict.fromkeys(("retrieval", "RETRIEVER"), "retrieval"),
     **dict.fromkeys(("embeddings", "EMBEDDING", "RERANKER", "GUARDRAIL"), "other"),
 }
+_OUTPUT_TOOL = "final_result"  # the call in which Pydantic AI has a model give a typed answer
 _NUMBERED = re.compile(r"(\d+)\.(.+)")
 
 
@@ -79,6 +80,9 @@ def _with_calls(
                 if not (tool.tool_call_id and call.id) or tool.tool_call_id == call.id
             ]
             tool = next((each for each in later if each.input == call.arguments), later[0] if later else None)
+            if tool is None and call.name.startswith(_OUTPUT_TOOL) and call.id not in results:
+                step.output = as_text(call.arguments)
+                continue
             if tool is None:
                 steps.append(tool := Step("tool", call.name))
             paired.add(id(tool))
@@ -96,6 +100,8 @@ def _step(span: "ReadableSpan", attributes: Attributes) -> Step | None:
     kind = _KINDS.get(as_text(first("gen_ai.operation.name"))) or _KINDS.get(as_text(first("openinference.span.kind")))
     if kind is None and first("gen_ai.tool.name"):  # from before tools had an operation's name
         kind = "tool"
+    if kind == "tool" and span.name.startswith("handoff") and not first("gen_ai.tool.name", "tool.name"):
+        kind = "other"  # OpenAI Agents reports it beside the model's call that asked for it
     if kind is None:
         return None
     step = Step(kind, span.name, latency=((span.end_time or 0) - (span.start_time or 0)) / 1e9, error=_error(span))

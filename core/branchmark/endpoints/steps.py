@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from branchmark.endpoints.replies import as_count, as_text, parse_json
-from branchmark.endpoints.transcripts import read_messages, steps_of, with_steps
+from branchmark.endpoints.transcripts import USAGE, read_messages, steps_of, total_of, with_steps
 from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step
 
 _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
@@ -18,7 +18,20 @@ _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
 
 def read_steps(items: list[Any]) -> list[Step]:
     """Raises `Unreadable` for messages that cannot be read."""
-    return steps_of(read_messages(items)) if are_messages(items) else list(map(_step, items))
+    if not are_messages(items):
+        return list(map(_step, items))
+    steps = steps_of(read_messages(items))
+    _add_usage([step for step in steps if step.kind == "model"], items)
+    return steps
+
+
+def _add_usage(calls: list[Step], items: list[dict[str, Any]]) -> None:
+    """Pydantic AI's answers count their tokens."""
+    answers = [item for item in items if item.get("kind") == "response" and isinstance(item.get("usage"), dict)]
+    for step, answer in zip(reversed(calls), reversed(answers), strict=False):
+        step.name = as_text(answer.get("model_name")) or None
+        step.input_tokens = as_count(answer["usage"].get("input_tokens"))
+        step.output_tokens = as_count(answer["usage"].get("output_tokens"))
 
 
 def are_messages(items: Any) -> bool:
@@ -42,6 +55,9 @@ def drop_earlier_turns(reply: Reply, sent: Sequence[Message]) -> None:
             earlier = sum(each.kind == "tool" for each in steps[: index + 1])
             reported_all = len(reply.tool_calls) == sum(each.kind == "tool" for each in steps)
             reply.tool_calls = reply.tool_calls[earlier:] if reported_all else reply.tool_calls
+            for name in USAGE:
+                if getattr(reply, name) == total_of(steps, name):
+                    setattr(reply, name, None)
             with_steps(reply, steps[index + 1 :])
             return
 

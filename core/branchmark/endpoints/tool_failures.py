@@ -9,7 +9,8 @@ import orjson
 from branchmark.endpoints.replies import as_text, error_in
 
 _OPENS_AS_ERROR = re.compile(
-    r"\s*(?:(?i:error)\s*[:!-]|(?i:error) (?:executing|calling)|\w+(?:Error|Exception):|Traceback \()"
+    r"\s*(?:(?i:error)\s*[:!-]|(?i:error) (?:executing|calling)|\w+(?:Error|Exception):|Traceback \("
+    r"|An error occurred while (?:running|parsing)|Tool '[^']+' timed out after)"  # as OpenAI Agents words them
 )
 
 
