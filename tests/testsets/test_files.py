@@ -9,6 +9,7 @@ from dataclasses import replace
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from branchmark.actions.testsets import import_tests
 from branchmark.errors import Forbidden
@@ -246,3 +247,10 @@ def test_only_a_local_editor_imports_a_path(actor, tmp_path):
         for path in (tmp_path / "own.csv", "own.csv"):
             with pytest.raises(Forbidden):
                 import_tests(stranger, path)
+
+
+def test_text_that_looks_like_excels_escapes_stays_as_typed(read):
+    typed, out = ["a_x000D_b", "a_x005F_b", "x005F_", "bell\x07"], io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:  # with shared strings, as spreadsheet programs save them
+        book.add_worksheet().write_column(0, 0, ["prompt", *typed])
+    assert [test.prompt for test in read(out.getvalue(), "xlsx")] == typed

@@ -24,6 +24,7 @@ from branchmark.testsets.limits import MAX_COLUMNS, MEGABYTE
 from branchmark.testsets.table import BadRow, Table, Upload, check_rows, check_unpacked
 
 _ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2}|FFF[EF])_")  # Excel's escape for characters that XML forbids
+_STRINGS = "xl/sharedStrings.xml"
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
@@ -54,7 +55,19 @@ def _open(file: Upload) -> Workbook:
         check_unpacked(file.name, sum(part.file_size for part in archive.infolist()))
         # A library that writes a formula saves 0 or nothing as its value, and leaves the calculation to Excel.
         calculated = b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml")
-        return load_workbook(io.BytesIO(file.data), read_only=True, data_only=calculated, keep_links=False)
+        data = _with_escapes_kept(archive) or file.data
+        return load_workbook(io.BytesIO(data), read_only=True, data_only=calculated, keep_links=False)
+
+
+def _with_escapes_kept(archive: zipfile.ZipFile) -> bytes | None:
+    """openpyxl deletes each `x005F_`, which escapes an underscore, so the text `_x000D_` would become a line break."""
+    if _STRINGS not in archive.namelist() or b"x005F_" not in archive.read(_STRINGS):
+        return None
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as copy:
+        for name in archive.namelist():
+            part = archive.read(name)  # one is put inside each, so that deleting it leaves the original
+            copy.writestr(name, part.replace(b"x005F_", b"xx005F_005F_") if name == _STRINGS else part)
+    return out.getvalue()
 
 
 def _only_sheet(name: str, book: Workbook, hints: HeaderHints) -> str:
