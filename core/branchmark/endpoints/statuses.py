@@ -56,8 +56,8 @@ def error_message(text: str) -> str:
 def implied_status(error: Any) -> int | None:
     """Of an error that came after a status of 200, unless it is one that a retry may mend."""
     for code in map(error.get, ("code", "type")) if isinstance(error, dict) else ():
-        if code in _STATUSES.values():  # gateways and llama.cpp give the status itself
-            return int(code)
+        if isinstance(code, int) and code in _STATUSES.values():  # gateways and llama.cpp give the status itself
+            return code
         if isinstance(code, str) and code in _STATUSES:
             return _STATUSES[code]
     return None

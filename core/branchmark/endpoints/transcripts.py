@@ -127,9 +127,10 @@ def _ends_with_answer(messages: list[Message]) -> bool:
 
 def _make_call_the_answer(messages: list[Message], call_id: str) -> None:
     for index, message in reversed(list(enumerate(messages))):
-        for call in message.tool_calls if isinstance(message, ToolCallMessage) else ():
+        calls = message.tool_calls if isinstance(message, ToolCallMessage) else []
+        for call in calls:
             if call.id == call_id:
-                text, others = as_text(call.arguments), [each for each in message.tool_calls if each is not call]
+                text, others = as_text(call.arguments), [each for each in calls if each is not call]
                 messages[index] = ToolCallMessage("assistant", text, others) if others else Message("assistant", text)
                 return
 
