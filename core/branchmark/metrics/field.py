@@ -61,8 +61,9 @@ class OneField(Metric):
 
     @property
     def needs(self) -> Sequence[Need]:
+        """An expected answer's field is never blank, so none is parsed just to see that there is one."""
         return [
-            need._replace(missing=partial(self._missing, need.missing)) if need.missing else need
+            need._replace(missing=partial(self._missing, need.missing)) if need.missing and need != EXPECTED else need
             for need in self.metric.needs
         ]
 

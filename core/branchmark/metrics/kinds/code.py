@@ -204,6 +204,12 @@ def _installed(entry_point: str) -> tuple[Callable[..., Any], dict[str, Any]]:
 
 
 def _parameters(fn: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Reading a signature takes longer than most metrics do. An object that is called may have no hash."""
+    return (_read_parameters if inspect.isfunction(fn) else _read_parameters.__wrapped__)(fn)
+
+
+@lru_cache(maxsize=32)
+def _read_parameters(fn: Callable[..., Any]) -> list[inspect.Parameter]:
     return list(inspect.signature(fn).parameters.values())
 
 
