@@ -1,4 +1,4 @@
-"""Bringing in experiments that were trained elsewhere: from MLflow, a file or a script."""
+"""Bringing in experiments that were trained elsewhere: from MLflow, Inspect, a file or a script."""
 
 from typing import get_args
 
@@ -12,6 +12,7 @@ from branchmark.errors import validating
 from branchmark.formats import count
 from branchmark.lineage.direction import usual_direction
 from branchmark.model.experiment import Direction, ExperimentType
+from branchmark.testsets.table import Upload
 from branchmark.tracking.adopted_versions import ProductionConflict
 from branchmark.tracking.adoption import Adoption
 from branchmark.tracking.log_file import read_log
@@ -20,6 +21,7 @@ from pages.widgets.elements.name_field import name_field
 from pages.widgets.elements.text import md
 from pages.widgets.shell.links import base_url, link
 from pages.widgets.shell.shell import current_actor, empty, explained, header
+from pages.widgets.test_sets.import_log import forget_log, log_form
 
 WIDTH = 760
 LINE = """\
@@ -151,6 +153,15 @@ def _log(actor: Actor, data: bytes, name: str) -> str:
         busy.empty()
 
 
+def from_inspect(actor: Actor) -> None:
+    if uploaded := st.file_uploader("A log of Inspect's", ["eval", "json"]):
+        log_form(actor, Upload(uploaded.name, uploaded.getvalue()), uploaded.file_id, None)
+    else:
+        forget_log()
+        st.markdown("The log becomes a run, and its samples a test set. To bring a whole folder of logs:")
+        st.code("branchmark import-inspect logs/ --chain", language="bash")
+
+
 def from_script(actor: Actor) -> None:
     st.markdown("Put a block around the training. The run shows on the tree as soon as it starts.")
     st.code(SCRIPT, language="python")
@@ -165,10 +176,13 @@ def report(lines: list[str]) -> None:
     link("runs", "See them on the tree", symbol="account_tree", view="tree")
 
 
-SOURCES = {"MLflow": from_mlflow, "File": from_file, "Python script": from_script}
+SOURCES = {"MLflow": from_mlflow, "Inspect": from_inspect, "File": from_file, "Python script": from_script}
 
 actor = current_actor()
-header("Import experiments", "Put models that were trained elsewhere on the tree. Importing twice stores them once.")
+header(
+    "Import experiments",
+    "Put models that were trained or evaluated elsewhere on the tree. Importing twice stores them once.",
+)
 source = st.segmented_control(
     "From",
     list(SOURCES),

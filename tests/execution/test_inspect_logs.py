@@ -13,6 +13,7 @@ import pytest
 
 import branchmark
 from branchmark.actions.links import create_link
+from branchmark.actions.runs import get_run
 from branchmark.errors import BadInput
 
 if sys.version_info >= (3, 14):
@@ -241,3 +242,18 @@ def test_a_log_goes_to_a_team_server_but_not_from_a_viewer(actor, dashboard, wri
         return httpx.post(url, json=GOOD, headers={"Authorization": f"Bearer {key}"})
 
     assert (post(editor).json()["id"], post(viewer).status_code) == (run.id, 403)
+
+
+@pytest.mark.parametrize(("stem", "query"), [("adopt", {"from": "Inspect"}), ("test_sets", {})])
+def test_a_page_offers_the_logs_scorers_and_imports_what_it_showed(app, actor, stem, query):
+    samples = [sample(n, None, scores={"match": {"value": "CI"[n]}, "stars": {"value": 4 + n}}) for n in range(2)]
+    page = app(stem, **query)
+    page.file_uploader[0].upload("log.eval", packed(log(samples, 0.5))).run()
+    assert "**50.0%** by match" in page.main.markdown[-1].value
+    [scorer] = page.main.selectbox
+    assert scorer.options == ["match", "stars"]
+    scorer.select("stars").run()
+    assert "not from 0 to 1" in page.error[0].value
+    page.number_input[1].set_value(5).run()
+    next(button for button in page.button if button.label == "Import as a run").click().run()
+    assert not page.exception and get_run(actor, "latest").spec.score_by == "stars"

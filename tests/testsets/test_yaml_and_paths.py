@@ -195,3 +195,11 @@ def test_items_that_langfuse_archived_are_left_out_and_counted(cli, tmp_path):
     (tmp_path / "items.json").write_text(json.dumps({"data": items, "meta": {"page": 1}}))
     done = cli("tests", "import", "items.json")
     assert "1 Single-Turn test" in done.stdout and "1 item archived in Langfuse" in done.stderr
+
+
+def test_the_page_asks_for_the_field_of_a_prompt_that_is_an_object(app):
+    page = app("test_sets")
+    page.file_uploader[0].upload("items.json", json.dumps(ITEMS).encode()).run()
+    assert not page.error and "question" in page.warning[0].value
+    next(box for box in page.selectbox if box.label == "Prompt").select("input.question").run()
+    assert "Import 3 tests" in [button.label for button in page.button]

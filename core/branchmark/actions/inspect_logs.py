@@ -53,6 +53,14 @@ def import_log(
     if actor.agent:
         raise BadInput("A log may hold tests that are held out, so only a person can import one.")
     log = read_run(Upload(filename, file.read()), options.get("scorer"), options.get("scale"))
+    return store_log(actor, log, filename, runner, **options)
+
+
+def store_log(
+    actor: Actor, log: InspectRun, filename: str, runner: Runner = "server", **options: Unpack[Options]
+) -> ImportedLog:
+    """For a page, which has read the log to show it. Its scorer and scale were chosen then."""
+    actor.require_editor()
     task, key, notes = log.header.eval.task, log.key, list(log.notes)
     test_set, ref = options.get("test_set") or log.spec.tests or task, options.get("parent")
     ref = options.get("parents", {}).get(task, ref)

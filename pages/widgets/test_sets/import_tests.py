@@ -23,7 +23,7 @@ from pages.widgets.elements.markup import show
 from pages.widgets.elements.text import md, message
 from pages.widgets.shell.links import go
 from pages.widgets.shell.shell import explained, notify, show_error
-from pages.widgets.test_sets.import_log import log_form
+from pages.widgets.test_sets.import_log import forget_log, log_form
 from pages.widgets.test_sets.test_table import test_table
 
 MAIN_FIELDS = {"prompt": "Prompt", "expected": "Expected answer", "behavior": "Behavior", "id": "Id"}
@@ -49,6 +49,7 @@ def import_form(actor: Actor, into: TestSet | None = None) -> bool:
     uploaded = st.file_uploader("Upload tests", kinds, key=f"upload {st.session_state.get(_ROUND, 0)}")
     if uploaded is None:
         st.session_state.pop(_STATE, None)
+        forget_log()
         return False
     file = Upload(uploaded.name, uploaded.getvalue())
     if is_log(file.name, file.data):
@@ -225,6 +226,13 @@ def _outcome(actor: Actor, preview: ImportPreview) -> None:
         return
     for note in [*reading.notes, *(note for draft in reading.drafts for note in draft.notes)]:
         st.info(message(note), icon=":material/info:")
+    if inside := _fields_of_prompt(reading):
+        st.warning(
+            f"**{md(reading.mapped.fields['prompt'])}** holds objects. Under **Prompt**, choose the field that "
+            f"holds the text, such as **{md(inside[0])}**.",
+            icon=":material/help:",
+        )
+        return
     if problems := reading.problems:
         number = ("At least " if len(problems) >= MAX_PROBLEMS else "") + count(len(problems), "row")
         st.error(
@@ -246,6 +254,13 @@ def _outcome(actor: Actor, preview: ImportPreview) -> None:
         st.markdown(_summary(preview, draft))
         if draft.sample and len(reading.drafts) <= 2:
             show(test_table(draft.sample))
+
+
+def _fields_of_prompt(reading: Reading) -> list[str]:
+    """Where nothing is wrong but that the prompts are objects."""
+    if not reading.problems or not all("(--map prompt=" in problem.what for problem in reading.problems):
+        return []
+    return [path for path in reading.paths() if is_inside(path, reading.mapped.fields["prompt"])]
 
 
 def _summary(preview: ImportPreview, draft: Draft) -> str:

@@ -27,6 +27,7 @@ _MEANS = ("accuracy", "mean")
 class Scoring:
     deciding: str  # the score that gives each epoch its verdict
     score_by: str
+    choices: list[str]  # the scores that could decide
     metrics: list[MetricDef] = field(default_factory=list)
     reduced: dict[str, float | None] | None = None  # each sample's score, where that is not the mean of its epochs
     expected: float = 0  # the run's score
@@ -73,7 +74,10 @@ def scoring_of(header: Header, attempts: Attempts, wanted: str | None, scale: Sc
     if not values:
         cause = next((f" The first error: {shorten(a.reply['error'], 200)}" for a in every if a.reply.get("error")), "")
         raise BadInput(f"{file} has no scores.{cause or ' Add them with `inspect score`, and import it again.'}")
-    name, reported = _chosen(header, list(values), wanted, file)
+    choices = _choices(header, list(values))
+    if wanted is not None and wanted not in choices:
+        raise BadInput(f"{file} has no score {wanted!r}. It has {listed(list(choices))}.")
+    name, reported = choices[wanted or next(iter(choices))]
     others = f" Or choose another of {listed(list(values))} (--scorer NAME)." if len(values) > 1 else ""
     figure = next((key for key in _MEANS if reported and key in reported.metrics), None)
     odd = [value for value in values[name] if _as_number(value) is None]
@@ -88,7 +92,7 @@ def scoring_of(header: Header, attempts: Attempts, wanted: str | None, scale: Sc
             f"Give its lowest and highest score (--scale LOW HIGH).{others}"
         )
 
-    scoring = Scoring(name, name)
+    scoring = Scoring(name, name, list(choices))
     if odd:
         scoring.notes.append(
             f"A score such as {shorten(str(odd[0]), 40)!r} is no number, and counts as 0, as in Inspect."
@@ -119,8 +123,8 @@ def scoring_of(header: Header, attempts: Attempts, wanted: str | None, scale: Sc
     return scoring
 
 
-def _chosen(header: Header, names: list[str], wanted: str | None, file: str) -> tuple[str, Reported | None]:
-    """The score that Inspect shows first, unless another is wanted: `SCORER`, `SCORER.KEY`, and `/REDUCER` after it."""
+def _choices(header: Header, names: list[str]) -> dict[str, tuple[str, Reported | None]]:
+    """By `SCORER` or `SCORER.KEY`, and with `/REDUCER` after it. The score that Inspect shows first comes first."""
     scores, headline = (header.results.scores, header.results.headline) if header.results else ([], None)
     if headline:
         first = (headline.scorer, headline.score, headline.reducer)
@@ -132,10 +136,7 @@ def _chosen(header: Header, names: list[str], wanted: str | None, file: str) -> 
                 choices.setdefault(name, (name, score))
                 choices |= {f"{name}/{score.reducer}": (name, score)} if score.reducer else {}
                 break
-    choices |= {name: (name, None) for name in names if name not in choices}
-    if wanted is not None and wanted not in choices:
-        raise BadInput(f"{file} has no score {wanted!r}. It has {listed(list(choices))}.")
-    return choices[wanted or next(iter(choices))]
+    return choices | {name: (name, None) for name in names if name not in choices}
 
 
 def _reduce(
