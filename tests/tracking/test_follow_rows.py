@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import branchmark
 from branchmark.actions.diagnostics import moved_rows
-from branchmark.actions.follow_rows import follow_predicted
+from branchmark.actions.follow import follow_predicted
 from branchmark.errors import BadInput, Forbidden, NotFound
 from tests.support.predictions import classified, logged
 from tests.support.reading import follow, words

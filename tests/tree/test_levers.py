@@ -6,11 +6,11 @@ from branchmark.lineage.direction import direction_of, split_of, usual_direction
 from branchmark.lineage.levers import (
     LEVERS,
     Executed,
+    changes_of,
     evaluation_changes,
     label_of,
     levers_of,
     settings_key,
-    tracked_changes,
 )
 from branchmark.model.spec import Lever
 from tests.support.lineage import CONTAINS, ENDPOINT, TEST_SET, experiment, snapshot
@@ -29,7 +29,7 @@ def helper(model):
 def test_every_lever_has_a_rule_and_the_biggest_change_comes_first():
     assert tuple(LEVERS) == get_args(Lever)
     changed = {"data": "leads", "recipe": {"name": "r"}, "algorithm": ["SVM"], "features": ["b"], "split": {"k": 3}}
-    changes = tracked_changes(experiment(features=["a"]), experiment(metric="f1", parameters={"c": 1}, **changed))
+    changes = changes_of(experiment(features=["a"]), experiment(metric="f1", parameters={"c": 1}, **changed))
     assert levers_of(changes) == ["data", "recipe", "algorithm", "features", "split", "metric", "parameters"]
 
 
@@ -61,7 +61,7 @@ def test_every_lever_has_a_rule_and_the_biggest_change_comes_first():
     ],
 )
 def test_a_tracked_change_names_its_lever(before, after, lever, label):
-    changes = tracked_changes(experiment(**before), experiment(**after))
+    changes = changes_of(experiment(**before), experiment(**after))
     assert (levers_of(changes), label_of(changes)) == ([lever], label)
     assert settings_key(experiment(**before)) != settings_key(experiment(**after))
 
@@ -78,13 +78,13 @@ def test_a_tracked_change_names_its_lever(before, after, lever, label):
     ],
 )
 def test_order_spelling_and_scores_are_not_settings(before, after):
-    assert label_of(tracked_changes(experiment(**before), experiment(**after))) == "no settings changed"
+    assert label_of(changes_of(experiment(**before), experiment(**after))) == "no settings changed"
     assert settings_key(experiment(**before)) == settings_key(experiment(**after))
 
 
 def test_features_are_counted_only_where_both_runs_recorded_them():
-    assert tracked_changes(experiment(), experiment(features=["a"])) == []
-    [change] = tracked_changes(experiment(features=["a", "b"]), experiment(features=["c", "a"]))
+    assert changes_of(experiment(), experiment(features=["a"])) == []
+    [change] = changes_of(experiment(features=["a", "b"]), experiment(features=["c", "a"]))
     assert (change.added, change.removed) == (["c"], ["b"])
 
 

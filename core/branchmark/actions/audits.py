@@ -12,7 +12,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.actions.reviews import MAX_COMMENT, Place, Queue
 from branchmark.analysis.reviews import Mistakes, current_reviews, mistakes
-from branchmark.errors import BadInput, Forbidden, NotFound
+from branchmark.errors import BadInput, NotFound
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.chat import Reply
 from branchmark.model.result import Result
@@ -215,8 +215,8 @@ def _require_sample(session: Session, run: Run) -> Sample:
 
 
 def _audited(session: Session, actor: Actor, ref: str) -> Run:
-    if actor.agent:  # a drawn test may be held out by now
-        raise Forbidden("An audit is people's check of a run, so an agent cannot draw or read one.")
+    """A drawn test may be held out by now."""
+    actor.refuse_agent("An audit is people's check of a run, so an agent cannot draw or read one.")
     run = find_evaluation(session, actor.workspace, ref)
     if run.status not in SCORED:
         advice = "Wait until it has ended." if run.status in ACTIVE else "Resume it first."

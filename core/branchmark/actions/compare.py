@@ -13,7 +13,7 @@ from branchmark.actions.public import public
 from branchmark.actions.rescoring import Rescore, finished_rescore, start_rescore
 from branchmark.actions.runs import get_run
 from branchmark.actions.slices import get_slicing, tests_in
-from branchmark.analysis.breakdown import Breakdown, MetricRow, Moved, break_down, moved_tests
+from branchmark.analysis.breakdown import Breakdown, MetricRow, Moved, break_down, extreme_results, moved_tests
 from branchmark.analysis.compare import (
     Comparison,
     baselines,
@@ -32,7 +32,6 @@ from branchmark.model.result import Result
 from branchmark.model.run import SCORED
 from branchmark.runs.edges import baseline_revision, changes_between
 from branchmark.runs.find import find_run
-from branchmark.runs.results import results_of
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Run
 
@@ -173,8 +172,8 @@ def changed_tests(
     page = moved[offset : offset + limit]
     with actor.read() as session:
         parent, child = _runs_of(session, actor, comparison)
-        olds = _extremes(session, parent, [test.parent_position for test in page], metric, best=not rose)
-        news = _extremes(session, child, [test.child_position for test in page], metric, best=rose)
+        olds = extreme_results(session, parent, [test.parent_position for test in page], metric, best=not rose)
+        news = extreme_results(session, child, [test.child_position for test in page], metric, best=rose)
     return [
         ChangedTest(test.before, test.after, olds[test.parent_position], news[test.child_position])
         for test in page
@@ -273,20 +272,3 @@ def _sliced(actor: Actor, pair: RunPair, by: str) -> ComparedSlices:
     slicing = get_slicing(actor, pair.child, by)
     with pair.db.read() as session:
         return compare_slices(session, *pair.runs(session), slicing)
-
-
-def _extremes(
-    session: Session, run: Run, positions: list[int], metric: MetricRow | None, *, best: bool
-) -> dict[int, Result]:
-    """The best or the worst repeat of each test."""
-
-    def rank(result: Result) -> tuple[bool, float, int]:
-        own = (
-            (one.parts or {}).get(metric.part) if metric.part else one.value
-            for one in result.metrics
-            if metric and one.name == metric.name
-        )
-        value = next(own, result.score)
-        return value is not None, (value or 0) * (1 if best else -1), -result.repeat
-
-    return {result.position: result for result in sorted(results_of(session, run, positions), key=rank)}

@@ -15,9 +15,8 @@ from branchmark.formats import count
 from branchmark.installs import require
 from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.model.base import Name
-from branchmark.model.columns import SavedColumns
 from branchmark.model.metric import MetricDef
-from branchmark.model.test import TYPE_NAMES, Test, TestType
+from branchmark.model.test import TYPE_NAMES, SavedColumns, Test, TestType
 from branchmark.store.named import free_name, lookup, record_edit
 from branchmark.store.tables.metrics import StoredMetric
 from branchmark.store.tables.testsets import TestSet, Version

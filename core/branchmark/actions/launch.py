@@ -1,6 +1,7 @@
 """Previewing, launching, resuming and cancelling evaluations."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
@@ -219,6 +220,10 @@ def _require_runner(actor: Actor, runner: Runner, functions: Functions) -> None:
         raise BadInput(f"A run cannot be left to the runner {runner!r} from here.")
     if runner == "server" and functions != NO_FUNCTIONS:
         raise BadInput("Only the program that has a Python function can execute its run.")
+
+
+def is_race(specs: Sequence[RunSpec]) -> bool:
+    return len(specs) > 1 and specs[0].stop_early
 
 
 def with_stopping(

@@ -11,7 +11,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict, Forbidden, validating
 from branchmark.execution.inherit import OWN, as_of_today, inherit
-from branchmark.lineage.levers import tracked_changes
+from branchmark.lineage.levers import changes_of
 from branchmark.lineage.settings import Change
 from branchmark.model.base import Value, new_id, now
 from branchmark.model.estimate import Estimate
@@ -96,8 +96,7 @@ def create_plan(actor: Actor, draft: PlanDraft, *, source: Literal["plan", "clon
     with validating("The plan"):
         plan = Plan(**fields, source=source, created_by=actor.name, created_at=now().replace(microsecond=0))
     if kind == "evaluation":
-        from branchmark.actions.launch import preview
-        from branchmark.actions.sweep import is_race
+        from branchmark.actions.launch import is_race, preview
 
         specs = _run_specs(actor, plan, parent)
         for each in specs:
@@ -144,7 +143,7 @@ def plan_changes(actor: Actor, plan_id: str) -> list[Change]:
         parent = parent_of(session, actor.workspace, plan)
         if plan.kind == "tracked":
             before = planned_experiment(session, plan.model_copy(update={"tracked": None}), parent)
-            return tracked_changes(before, planned_experiment(session, plan, parent))
+            return changes_of(before, planned_experiment(session, plan, parent))
     from branchmark.actions.launch import preview
 
     return preview(actor, _run_spec(plan, parent)).changes

@@ -11,7 +11,7 @@ from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.analysis.compare import default_baseline
+from branchmark.analysis.compare import find_compared
 from branchmark.errors import BadInput, NotFound
 from branchmark.model.base import fingerprint, is_storable, now
 from branchmark.model.endpoint import ACCESS_FIELDS, EndpointRef
@@ -19,7 +19,6 @@ from branchmark.model.preference import JudgedPair, JudgeSpec, Listing, Outcome,
 from branchmark.model.run import ACTIVE
 from branchmark.runs.agent_view import WITHHELD
 from branchmark.runs.ending import Stop
-from branchmark.runs.find import find_run
 from branchmark.runs.hidden import hidden_tests
 from branchmark.runs.judgings import judgings_of, lock_of, reap_judgings
 from branchmark.runs.liveness import PROBE_SECONDS
@@ -36,7 +35,7 @@ LISTED: dict[Listing, Outcome] = dict(zip(get_args(Listing), get_args(Outcome), 
 def list_preferences(actor: Actor, parent: str | None, child: str, *, votes: bool = True) -> list[Preference]:
     """One for each judge and criteria that the two runs were judged by, the latest first."""
     with actor.read() as session:
-        before, after = _runs(session, actor, parent, child)
+        before, after = find_compared(session, actor.workspace, parent, child)
         if why_not_paired(before, after) or not judgings_of(session, before.id, after.id):
             return []
     reap_judgings(actor.db)
@@ -49,7 +48,7 @@ def list_preferences(actor: Actor, parent: str | None, child: str, *, votes: boo
 @public()
 def run_ids(actor: Actor, parent: str | None, child: str) -> tuple[str, str]:
     with actor.read() as session:
-        before, after = _runs(session, actor, parent, child)
+        before, after = find_compared(session, actor.workspace, parent, child)
     return before.id, after.id
 
 
@@ -81,13 +80,10 @@ def judge_here(
 
     actor.require_editor()
     found = preview_judging(actor, parent, child, spec)
-    lock = lock_of(actor.db, found.id)
-    try:
-        if lock.acquire(0 if found.status == "running" else PROBE_SECONDS):
+    with (lock := lock_of(actor.db, found.id)).held(0 if found.status == "running" else PROBE_SECONDS) as is_mine:
+        if is_mine:
             _queue(actor, found, spec, here=True)
             execute_judging(actor.db, found.id, lock, local=actor.local, watch=watch)
-    finally:
-        lock.release()
     return get_preference(actor, found.parent_id, found.child_id, found.id)
 
 
@@ -123,7 +119,7 @@ def judged_pairs(
 
 
 def matchup_of(session: Session, actor: Actor, parent: str | None, child: str) -> Matchup:
-    before, after = _runs(session, actor, parent, child)
+    before, after = find_compared(session, actor.workspace, parent, child)
     if actor.agent and why_not_paired(before, after) and before.id != after.id:  # a status may tell of held-out tests
         raise BadInput("Only two evaluations that have ended with a score can be judged.")
     return Matchup(two_runs(session, actor.db, before, after), after.id)
@@ -134,11 +130,6 @@ def find_judging(session: Session, matchup: Matchup, judging_id: str) -> Judging
     if row is None or (row.run_a, row.run_b) != (matchup.runs.a, matchup.runs.b):
         raise NotFound(f"These two runs have no judging {judging_id!r}.")
     return row
-
-
-def _runs(session: Session, actor: Actor, parent: str | None, child: str) -> tuple[Run, Run]:
-    after = find_run(session, actor.workspace, child)
-    return default_baseline(session, after) if parent is None else find_run(session, actor.workspace, parent), after
 
 
 def _seen(session: Session, actor: Actor, matchup: Matchup, judging: Judging, *, votes: bool = True) -> Preference:

@@ -13,7 +13,7 @@ from branchmark.model.base import Name, Value
 from branchmark.model.logged import WebLink
 from branchmark.model.run import SCORED, STAGE_NAMES, Kind, Stage
 from branchmark.runs.find import find_run
-from branchmark.store.model_names import stored_model_name
+from branchmark.store.named import stored_model_name
 from branchmark.store.tables.runs import Revision, Run
 from branchmark.store.tables.tracking import Registration, StageChange
 from branchmark.tracking import registry

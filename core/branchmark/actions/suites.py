@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
-from branchmark.actions.runs import edit_run
+from branchmark.actions.runs import edit_run, read_run
 from branchmark.analysis.failures import failure_lines
-from branchmark.errors import Forbidden, NotFound
+from branchmark.errors import NotFound
 from branchmark.model.base import Name
 from branchmark.model.gate import GateReport
 from branchmark.runs.find import find_run, latest_run
@@ -24,16 +24,13 @@ def named_baseline(actor: Actor, tag: Name, name: Name, tests: Name | None) -> s
 @public()
 def tag_runs(actor: Actor, refs: Sequence[str], tag: Name) -> None:
     actor.require_editor()
-    with actor.read() as session:
-        runs = [find_run(session, actor.workspace, ref) for ref in refs]
-    for run in runs:
+    for run in [read_run(actor, ref) for ref in refs]:
         edit_run(actor, run.id, tags=[*run.tags, tag])
 
 
 @public()
 def describe_failures(actor: Actor, ref: str, report: GateReport | None, *, limit: int, width: int) -> list[str]:
-    if actor.agent:
-        raise Forbidden("An agent reads failures through its own tools, which leave out the tests that are held out.")
+    actor.refuse_agent("An agent reads failures through its own tools, which leave out the tests that are held out.")
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
         if report is not None and report.edge:  # a report can name a run of any workspace

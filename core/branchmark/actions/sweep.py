@@ -6,7 +6,7 @@ from itertools import chain, product
 from typing import Any, Unpack
 
 from branchmark.access.actor import Actor
-from branchmark.actions.launch import Options, launch_all
+from branchmark.actions.launch import Options, is_race, launch_all
 from branchmark.actions.public import public
 from branchmark.errors import BadInput, validating
 from branchmark.execution.inherit import MERGED
@@ -109,10 +109,6 @@ def _check_variants(axis: str, variants: list[Any]) -> None:
             raise BadInput(f"A variant cannot set {other[0]!r}. Its keys are {', '.join(VARIANT_KEYS)}.")
         with validating(f"A variant of {axis!r}"):
             RunSpec.model_validate(variant)
-
-
-def is_race(specs: Sequence[RunSpec]) -> bool:
-    return len(specs) > 1 and specs[0].stop_early
 
 
 @public()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from branchmark.access.actor import Actor
 from branchmark.actions.preferences import find_judging, matchup_of
 from branchmark.actions.public import public
-from branchmark.errors import Conflict, Forbidden, NotFound
+from branchmark.errors import Conflict, NotFound
 from branchmark.lineage.preference import SWAPPED
 from branchmark.model.base import fingerprint
 from branchmark.model.preference import Ballot, Pick, Votes
@@ -64,8 +64,7 @@ def get_votes(actor: Actor, parent: str | None, child: str, judging: str | None 
 
 def _require_person(actor: Actor) -> None:
     actor.require_editor()
-    if actor.agent:
-        raise Forbidden("Only people vote.")
+    actor.refuse_agent("Only people vote.")
 
 
 def _is_swapped(actor: Actor, key: int) -> bool:

@@ -22,9 +22,10 @@ from branchmark.model.base import Value, fingerprint
 from branchmark.model.edge import Tone
 from branchmark.model.metric import MetricDef
 from branchmark.model.reliability import tries_of
+from branchmark.model.result import Result
 from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Scores
 from branchmark.model.spec import Snapshot
-from branchmark.runs.results import load_breakdown, load_vector
+from branchmark.runs.results import load_breakdown, load_vector, results_of
 from branchmark.stats import Interval, Z, percentile, tests_to_settle
 from branchmark.store.tables.runs import Evaluation, Run
 
@@ -175,6 +176,23 @@ def moved_tests(session: Session, parent: Run, child: Run, metric: MetricRow | N
                 behavior, _ = labelled.labels[labelled.label_of[j]]
                 moved.append(Moved(old_tests.positions[i], new_tests.positions[j], old, new, behavior))
     return sorted(moved, key=lambda test: -abs(test.after - test.before))
+
+
+def extreme_results(
+    session: Session, run: Run, positions: list[int], metric: MetricRow | None = None, *, best: bool
+) -> dict[int, Result]:
+    """The best or the worst repeat of each test."""
+
+    def rank(result: Result) -> tuple[bool, float, int]:
+        own = (
+            (one.parts or {}).get(metric.part) if metric.part else one.value
+            for one in result.metrics
+            if metric and one.name == metric.name
+        )
+        value = next(own, result.score)
+        return value is not None, (value or 0) * (1 if best else -1), -result.repeat
+
+    return {result.position: result for result in sorted(results_of(session, run, positions), key=rank)}
 
 
 def present(stored: T | None) -> T:

@@ -101,15 +101,14 @@ def baselines(session: Session, run: Run) -> list[tuple[str, Run]]:
     return found
 
 
-def default_baseline(session: Session, run: Run) -> Run:
-    for _, baseline in baselines(session, run):
-        return baseline
-    raise BadInput(f"{run.name!r} has no parent, and nothing like it is in production. Name a run to compare it with.")
-
-
 def find_compared(session: Session, workspace: str, parent: str | None, child: str) -> tuple[Run, Run]:
-    after = find_run(session, workspace, child)
-    return default_baseline(session, after) if parent is None else find_run(session, workspace, parent), after
+    """Without a `parent`, it is the child's default baseline."""
+    run = find_run(session, workspace, child)
+    if parent is not None:
+        return find_run(session, workspace, parent), run
+    for _, baseline in baselines(session, run):
+        return baseline, run
+    raise BadInput(f"{run.name!r} has no parent, and nothing like it is in production. Name a run to compare it with.")
 
 
 def existing_rescore(session: Session, original: Run, like: Run) -> Run | None:

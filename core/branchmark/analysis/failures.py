@@ -3,17 +3,17 @@
 Each line starts with a word of ours, as a CI runner obeys one that starts with "::".
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, func
 from sqlmodel import Session, col
 
 from branchmark import formats
-from branchmark.analysis.breakdown import moved_tests
+from branchmark.analysis.breakdown import extreme_results, moved_tests
 from branchmark.model.gate import GateReport
 from branchmark.model.result import Result
-from branchmark.runs.results import iter_results, results_of, with_tests
+from branchmark.runs.results import iter_results, with_tests
 from branchmark.store.tables.runs import ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
 
@@ -74,15 +74,10 @@ def _broken(session: Session, baseline: Run, run: Run, limit: int) -> _Group:
     """Of a test with repeats, the run's worst and the baseline's best."""
     broken = [test for test in moved_tests(session, baseline, run) if test.after < test.before]
     shown = broken[:limit]
-    now = _by_score(results_of(session, run, [test.child_position for test in shown]), best=False)
-    then = _by_score(results_of(session, baseline, [test.parent_position for test in shown]), best=True)
+    now = extreme_results(session, run, [test.child_position for test in shown], best=False)
+    then = extreme_results(session, baseline, [test.parent_position for test in shown], best=True)
     before = {test.child_position: then[test.parent_position] for test in shown}
     return _Group(formats.count(len(broken), "broken test"), len(broken), [now[at] for at in before], before)
-
-
-def _by_score(results: Sequence[Result], *, best: bool) -> dict[int, Result]:
-    scored = (result for result in results if result.score is not None)
-    return {result.position: result for result in sorted(scored, key=lambda own: own.score or 0, reverse=not best)}
 
 
 def _result_lines(result: Result, before: Result | None, width: int) -> Iterator[str]:

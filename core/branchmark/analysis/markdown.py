@@ -10,13 +10,13 @@ from itertools import islice
 from sqlmodel import Session, col
 
 from branchmark import formats
-from branchmark.analysis.breakdown import break_down, moved_tests
+from branchmark.analysis.breakdown import break_down, extreme_results, moved_tests
 from branchmark.analysis.compare import compare
 from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.model.gate import Check, GateReport
 from branchmark.model.result import Result
 from branchmark.model.run import SCORED
-from branchmark.runs.results import iter_results, results_of
+from branchmark.runs.results import iter_results
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 
 # With these, a summary stays far below the size that a comment may have.
@@ -68,11 +68,8 @@ def _changes(session: Session, baseline: Run, run: Run, report: GateReport) -> I
     rows += [(*(text.replace("$", r"\$") for text in line), "") for line in measure_lines(breakdown.measures)]
     yield from _table(("", "Before", "After", "Change", "95% interval"), rows)
     broken = [test.child_position for test in moved_tests(session, baseline, run) if test.after < test.before]
-    worst_last = sorted(results_of(session, run, broken[:SHOWN_TESTS]), key=lambda own: -(own.score or 0))
-    shown = {result.position: result for result in worst_last if result.score is not None}
-    yield from _listed(
-        formats.count(len(broken), "broken test"), [shown[at] for at in broken[:SHOWN_TESTS]], len(broken)
-    )
+    worst = extreme_results(session, run, shown := broken[:SHOWN_TESTS], best=False)
+    yield from _listed(formats.count(len(broken), "broken test"), [worst[at] for at in shown], len(broken))
 
 
 def _failures(session: Session, run: Run) -> Iterator[str]:

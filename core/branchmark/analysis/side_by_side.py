@@ -9,8 +9,7 @@ from branchmark import formats
 from branchmark.analysis.compare import Comparison
 from branchmark.analysis.sentence import reading
 from branchmark.lineage import wording
-from branchmark.lineage.flat import flat_settings
-from branchmark.lineage.levers import LEVERS
+from branchmark.lineage.levers import LEVERS, flat_settings
 from branchmark.lineage.settings import canonical
 from branchmark.model.base import Value
 from branchmark.model.experiment import Direction

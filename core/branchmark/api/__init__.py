@@ -18,7 +18,6 @@ from branchmark.api import (
     preferences,
     registry,
     runs,
-    side_by_side,
     testsets,
     tracking,
     workspaces,
@@ -42,7 +41,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={BranchmarkError: _refusal, RequestValidationError: _invalid},
     )
-    about_runs = (runs, testsets, analysis, audits, preferences, diagnostics, side_by_side, tracking, artifacts)
+    about_runs = (runs, testsets, analysis, audits, preferences, diagnostics, tracking, artifacts)
     for module in (workspaces, *about_runs, plans, registry, actions):
         api.include_router(module.router)
     return api

@@ -5,7 +5,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 
 from branchmark.actions import compare, exports, follow, gate, helped, reviews, slices
+from branchmark.actions.side_by_side import side_by_side, tests_across
 from branchmark.analysis.helped import Helped
+from branchmark.analysis.matrix import Which
+from branchmark.analysis.side_by_side import SideBySide
 from branchmark.analysis.slices import RunSlices
 from branchmark.api.common import Caller, Limit, Offset, Page, Ref, file_response
 from branchmark.model.base import Value
@@ -16,6 +19,7 @@ router = APIRouter(prefix="/workspaces/{workspace_id}", tags=["analysis"])
 
 Baseline = Annotated[str | None, Query(description="Any run. By default the child's parent, or else production.")]
 Column = Annotated[str, Query(description="A column of the tests to slice by.")]
+SeveralRuns = Annotated[list[str], Query(description="Once for each run, from two to eight times.")]
 
 
 class Runs(Value):
@@ -60,6 +64,23 @@ def changed_tests(
 def rescore_to_compare(actor: Caller, runs: Runs) -> RunRecord:
     """The parent's stored outputs under the child's metrics. Compare the child with this run once it has ended."""
     return run_record(compare.rescore_to_compare(actor, runs.parent, runs.child))
+
+
+@router.get("/side-by-side")
+def runs_side_by_side(
+    actor: Caller, run: SeveralRuns, baseline: str | None = None, shared_only: bool = False
+) -> SideBySide:
+    """Each run against the baseline, which is by default the first."""
+    return side_by_side(actor, run, baseline, shared_only=shared_only)
+
+
+@router.get("/side-by-side/tests")
+def tests_side_by_side(
+    actor: Caller, run: SeveralRuns, show: Which = "all", offset: Offset = 0, limit: Limit = 20
+) -> Page[dict[str, Any]]:
+    """Each test with its results in every run."""
+    tests, total = tests_across(actor, run, show, offset, limit)
+    return Page([test.record() for test in tests], total, offset, limit)
 
 
 @router.get("/runs/{run}/columns")

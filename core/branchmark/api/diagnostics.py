@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Depends
 
 from branchmark.actions import diagnostics
-from branchmark.actions.follow_rows import follow_predicted
+from branchmark.actions.follow import follow_predicted
 from branchmark.analysis.diagnostics import Diagnostics, PairDiagnostics
 from branchmark.analysis.follow import Followed
 from branchmark.analysis.listed_rows import ListedRow, Movement, Where

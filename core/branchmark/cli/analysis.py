@@ -186,29 +186,20 @@ def gate(run: str, gate: GateOptions, as_json: bool, **where: Any) -> None:
 
 @click.command()
 @click.argument("tests")
-@click.option("--test", "test_id", metavar="ID", help="The test to follow.")
+@click.option("--test", metavar="ID", help="The test to follow.")
 @click.option("--behavior", help="The behavior to follow.")
 @click.option("--row", metavar="ID", help="The predicted row to follow.")
 @click.option("--by", metavar="COLUMN", help="The column of the predictions that --slice is of.")
-@click.option("--slice", "part", metavar="VALUE", help="The slice to follow.")
+@click.option("--slice", metavar="VALUE", help="The slice to follow.")
 @json_option
 @where_options
-def follow(
-    tests: str,
-    test_id: str | None,
-    behavior: str | None,
-    row: str | None,
-    by: str | None,
-    part: str | None,
-    as_json: bool,
-    **where: Any,
-) -> None:
+def follow(tests: str, as_json: bool, **options: Any) -> None:
     """Show how one test, behavior, row or slice did in each run, and which change broke it.
 
     TESTS is a test set. With --row or --slice it is a tracked run, and the runs of its tree are followed.
     """
     with busy("Reading the runs"):
-        found = analysis.follow(tests, test=test_id, behavior=behavior, row=row, by=by, slice=part, **where)
+        found = analysis.follow(tests, **options)
     rows = [
         (
             run.name,

@@ -11,7 +11,7 @@ from branchmark.actions import attachments
 from branchmark.actions.curves import get_curves, list_curves
 from branchmark.cli.files import deliver
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import print_json, say
+from branchmark.cli.output import print_json, report, say
 from branchmark.connection import connect
 from branchmark.errors import BadInput
 from branchmark.formats import count, number
@@ -56,10 +56,9 @@ def files() -> None:
 def list_files(ref: str, revision: int | None, as_json: bool, **where: Any) -> None:
     """List the files of RUN."""
     found = connect(**where).call(attachments.list_files, ref, revision=revision)
-    if as_json:
-        print_json(found)
-    else:
-        say("\n".join(f"{file.name} ({count(file.size, 'byte')})" for file in found) or "It has no files.")
+    report(
+        as_json, found, "\n".join(f"{file.name} ({count(file.size, 'byte')})" for file in found) or "It has no files."
+    )
 
 
 @files.command()

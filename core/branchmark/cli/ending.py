@@ -9,7 +9,7 @@ from branchmark import formats
 from branchmark.actions.launch import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.analysis.tool_use import use_texts
-from branchmark.cli.output import print_tools, say, table
+from branchmark.cli.output import print_tools, say, say_lines, table
 from branchmark.connection import Connection, LocalConnection
 from branchmark.model.run import Summary
 from branchmark.runs.ending import TERMINATED, Stop
@@ -37,8 +37,7 @@ def executing() -> Iterator[Callable[[], Stop | None]]:
 
 def describe_ending(connection: Connection, run: Run) -> None:
     summary = connection.call(get_run, run.id).summary
-    for line in describe_run(run_record(run), summary.interval if summary else None):
-        say(" ".join(line.split()))  # a CI runner obeys some lines of a log, so users' text starts none
+    say_lines(describe_run(run_record(run), summary.interval if summary else None))
     if summary and summary.parts:
         _print_parts(summary)
     if summary and summary.tools:
@@ -46,8 +45,7 @@ def describe_ending(connection: Connection, run: Run) -> None:
     if run.status != "succeeded" and (step := connection.call(next_step_for, run)):
         where = f" --workspace {connection.workspace}" if connection.workspace != "default" else ""
         where += "" if isinstance(connection, LocalConnection) else f" --server {connection.url}"
-        for line in step.advice(run.id, where):
-            say(" ".join(line.split()))
+        say_lines(step.advice(run.id, where))
     if not isinstance(connection, LocalConnection):
         say(connection.run_url(run.id))
 

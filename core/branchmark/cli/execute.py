@@ -13,7 +13,7 @@ from branchmark.actions.runs import get_run
 from branchmark.cli.ending import describe_ending, executing
 from branchmark.cli.gate import GateOptions, apply_gate, gate_options
 from branchmark.cli.options import grouped, json_option, pairs, queue_option, reading_options, where_options
-from branchmark.cli.output import complain, print_json, say
+from branchmark.cli.output import complain, print_json, say_lines
 from branchmark.cli.spec_options import (
     answer_options,
     scoring_options,
@@ -21,7 +21,7 @@ from branchmark.cli.spec_options import (
     stop_early_option,
     trust_named,
 )
-from branchmark.connection import Connection, connect
+from branchmark.connection import Connection, connect, take_where
 from branchmark.errors import BadInput
 from branchmark.execution.config import Config, TestsFile, is_file, looks_like_file, read_config
 from branchmark.execution.inherit import MERGED, OWN
@@ -30,7 +30,7 @@ from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.runs.record import run_record
 from branchmark.sdk.busy import busy
-from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, set_name
+from branchmark.sdk.execute import ReadyRun, execute_run, resume_run, set_name
 from branchmark.store.tables.runs import Run
 
 _config_option = click.option("-c", "--config", type=Path, metavar="eval.yaml", help="A run spec. Flags override it.")
@@ -111,30 +111,24 @@ def resume(ref: str, max_cost: float | None, queue: bool, gate: GateOptions, as_
 
 
 def _launch(
-    source: Origin,
-    config: Config,
-    queue: bool,
-    gate: GateOptions,
-    server: str | None,
-    workspace: str | None,
-    as_json: bool,
-    dry_run: bool,
-    **flags: Any,
+    source: Origin, config: Config, queue: bool, gate: GateOptions, as_json: bool, dry_run: bool, **flags: Any
 ) -> NoReturn:
+    where = take_where(flags)
     fields = spec_fields(flags, config.fields)
     trust_named(fields, config.grid)
-    connection = connect(workspace, server, create=not fields.get("parent"))
+    connection = connect(**where, create=not fields.get("parent"))
     if config.grid:
         from branchmark.cli.sweep import run_grid
+        from branchmark.sdk.grid import ReadyGrid
 
         refuse_gate_for_grid(gate)
-        run_grid(connection, fields, config.tests, config.grid, dry_run=dry_run, queue=queue, as_json=as_json)
+        grid = ReadyGrid(connection, fields, config.tests, config.grid, queue=queue, dry_run=dry_run)
+        run_grid(grid, dry_run, as_json)
     gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
+    ready = ReadyRun(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules, dry_run=dry_run)
     if dry_run:
-        _tell_estimate(
-            estimate_run(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules), as_json
-        )
-    run = launch_run(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules)
+        _tell_estimate(ready.estimate(), as_json)
+    [run] = ready.launch()
     if fields.get("stop_early") and (snapshot := connection.call(get_run, run.id).snapshot) and not snapshot.stop_early:
         complain("The gate needs every test, so the run does not stop early.")
     if config.path and run.parent_id:
@@ -148,8 +142,7 @@ def _tell_estimate(found: Estimate, as_json: bool) -> NoReturn:
     if as_json:
         print_json(found)
     else:
-        for line in describe(found):
-            say(" ".join(line.split()))
+        say_lines(describe(found))
     sys.exit(0)
 
 

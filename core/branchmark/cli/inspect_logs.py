@@ -7,7 +7,7 @@ import click
 
 from branchmark.actions.inspect_logs import ImportedLog
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import complain, print_json, say
+from branchmark.cli.output import complain, print_json, say_lines
 from branchmark.connection import connect
 from branchmark.errors import BadInput
 from branchmark.model.run import SCORED
@@ -43,8 +43,7 @@ def import_inspect(
             continue
         records.append(record := run_record(outcome.run))
         status = max(status, int(record.status not in SCORED))
-        for line in [] if as_json else [*describe_run(record, None), _verdict(outcome)]:
-            say(" ".join(line.split()))
+        say_lines([] if as_json else [*describe_run(record, None), _verdict(outcome)])
         for note in outcome.notes:
             complain(" ".join(f"{path.name}: {note}".split()))
     if as_json:

@@ -18,6 +18,12 @@ def say(text: str) -> None:
         click.echo(printable(text))
 
 
+def say_lines(lines: Iterable[str]) -> None:
+    """Each stays one line: a CI runner obeys some lines of a log, so users' text must start none."""
+    for line in lines:
+        say(" ".join(line.split()))
+
+
 def complain(text: str) -> None:
     """Errors and progress go to standard error."""
     with unless_closed(sys.stderr):

@@ -12,7 +12,7 @@ from branchmark.cli.options import json_option, pairs, queue_option, where_optio
 from branchmark.cli.output import complain, print_json, report, say, table
 from branchmark.cli.spec_options import text_or_file, typed_value
 from branchmark.cli.sweep import finish_grid
-from branchmark.connection import connect
+from branchmark.connection import connect, take_where
 from branchmark.errors import BadInput, validating
 from branchmark.formats import count, shorten
 from branchmark.model.plan import PlanDraft
@@ -52,13 +52,11 @@ def add(
     lever: Lever | None,
     constraint: bool,
     kind: Kind | None,
-    workspace: str | None,
-    server: str | None,
     as_json: bool,
     **about: Any,
 ) -> None:
     """Store a plan from a YAML FILE, or from options, and print its id."""
-    connection = connect(workspace, server, create=True)
+    connection = connect(**take_where(about), create=True)
     if (lever or constraint) and not hypothesis:
         raise BadInput("--lever and --constraint describe a --hypothesis. Give one.")
     if file and any((changes, hypothesis, kind, *about.values())):

@@ -9,7 +9,7 @@ import click
 
 from branchmark import formats
 from branchmark.actions.side_by_side import side_by_side
-from branchmark.actions.sweep import Grid, is_race, without_settings
+from branchmark.actions.sweep import Grid, without_settings
 from branchmark.analysis.side_by_side import MAX_RUNS
 from branchmark.cli.ending import describe_ending, executing
 from branchmark.cli.options import json_option, pairs, queue_option, where_options
@@ -19,10 +19,8 @@ from branchmark.cli.spec_options import stop_early_option, text_or_file, trust_n
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.execution.code_files import is_reference, stored_form
-from branchmark.execution.config import TestsFile
 from branchmark.runs.record import run_record
-from branchmark.sdk.execute import runner_for
-from branchmark.sdk.grid import execute_grid, ready_grid
+from branchmark.sdk.grid import ReadyGrid, execute_grid
 from branchmark.store.tables.runs import Run
 
 
@@ -40,9 +38,10 @@ def sweep(
     setting: str,
     values: tuple[str, ...],
     stop_early: bool | None,
-    server: str | None,
-    workspace: str | None,
-    **options: bool,
+    dry_run: bool,
+    queue: bool,
+    as_json: bool,
+    **where: Any,
 ) -> None:
     """Execute one child of RUN for each of the VALUES.
 
@@ -50,7 +49,8 @@ def sweep(
     """
     grid = {setting: [_parsed(setting, value) for value in values]}
     trust_named({}, grid)
-    run_grid(connect(workspace, server), {"parent": ref, "stop_early": bool(stop_early)}, None, grid, **options)
+    fields = {"parent": ref, "stop_early": bool(stop_early)}
+    run_grid(ReadyGrid(connect(**where), fields, None, grid, queue=queue, dry_run=dry_run), dry_run, as_json)
 
 
 def grid_of(given: tuple[str, ...], config: Grid, flags: dict[str, Any]) -> Grid:
@@ -67,17 +67,7 @@ def grid_of(given: tuple[str, ...], config: Grid, flags: dict[str, Any]) -> Grid
     return without_settings(config, fixed | grid.keys()) | grid
 
 
-def run_grid(
-    connection: Connection,
-    fields: dict[str, Any],
-    tests: TestsFile | None,
-    grid: Grid,
-    *,
-    dry_run: bool,
-    queue: bool,
-    as_json: bool,
-) -> NoReturn:
-    ready = ready_grid(connection, fields, tests, grid, runner_for(connection, queue=queue), current=not dry_run)
+def run_grid(ready: ReadyGrid, dry_run: bool, as_json: bool) -> NoReturn:
     calls = sum(preview.calls for preview in ready.previews)
     complain(f"{formats.count(len(ready.specs), 'run')}, up to {formats.count(calls, 'call')}.")
     if dry_run:
@@ -86,7 +76,7 @@ def run_grid(
         elif (cost := ready.estimate().cost) is not None:
             say(f"About {formats.money(cost)} for all of them.")
         sys.exit(0)
-    finish_grid(connection, ready.launch(), race=is_race(ready.specs), as_json=as_json)
+    finish_grid(ready.connection, ready.launch(), race=ready.race, as_json=as_json)
 
 
 def finish_grid(connection: Connection, runs: list[Run], *, race: bool, as_json: bool) -> NoReturn:

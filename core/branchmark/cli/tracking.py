@@ -9,10 +9,10 @@ import click
 
 from branchmark.actions.tracking import log_experiments, summary_of
 from branchmark.cli.options import json_option, pairs, where_options
-from branchmark.cli.output import print_json, say
-from branchmark.connection import connect
+from branchmark.cli.output import complain, print_json, report, say
+from branchmark.connection import connect, take_where
 from branchmark.errors import BadInput, validating
-from branchmark.formats import count, printable
+from branchmark.formats import count
 from branchmark.model.experiment import Direction, ExperimentType
 from branchmark.sdk.busy import busy
 from branchmark.tracking.log_file import read_log
@@ -37,11 +37,8 @@ def log(file: BinaryIO, as_json: bool, **where: Any) -> None:
         )
     for place, receipt in zip(entries, receipts, strict=True):
         for problem in receipt.notes:
-            click.echo(printable(f"{place}: {problem}"), err=True)
-    if as_json:
-        print_json(receipts)
-    else:
-        say(summary_of(receipt.outcome for receipt in receipts))
+            complain(f"{place}: {problem}")
+    report(as_json, receipts, summary_of(receipt.outcome for receipt in receipts))
 
 
 @click.command()
@@ -51,7 +48,7 @@ def log(file: BinaryIO, as_json: bool, **where: Any) -> None:
 @click.option("--holdout-metric", help="The held-out metric: shown beside the score, never ranked.")
 @click.option("--holdout-dataset", metavar="NAME", help="The dataset of the held-out score.")
 @click.option("--direction", type=click.Choice(get_args(Direction)), help="Which is better. Usual names need none.")
-@click.option("--type", "kind", type=click.Choice(get_args(ExperimentType)), default="supervised", show_default=True)
+@click.option("--type", type=click.Choice(get_args(ExperimentType)), default="supervised", show_default=True)
 @click.option("--experiment", "experiments", multiple=True, metavar="NAME", help="Only these experiments.")
 @click.option("--target", help="Rank all the runs together, under this target. By default, each experiment apart.")
 @click.option("--nested", is_flag=True, help="Also adopt nested runs, such as folds and trials.")
@@ -66,16 +63,7 @@ def log(file: BinaryIO, as_json: bool, **where: Any) -> None:
 @click.option("--token-env", metavar="VAR", help="The environment variable that holds MLflow's token.")
 @where_options
 @json_option
-def adopt(
-    url: str,
-    kind: str,
-    aliases: tuple[str, ...],
-    token_env: str | None,
-    workspace: str | None,
-    server: str | None,
-    as_json: bool,
-    **choices: Any,
-) -> None:
+def adopt(url: str, aliases: tuple[str, ...], token_env: str | None, as_json: bool, **choices: Any) -> None:
     """Adopt the runs and the registry of the MLflow server at URL. It is safe to repeat.
 
     With --server, it is the team's server that calls MLflow.
@@ -83,7 +71,7 @@ def adopt(
     from branchmark.actions.adopt import Adopted, adopt_mlflow, survey_mlflow
     from branchmark.tracking.adoption import Adoption
 
-    connection, token = connect(workspace, server, create=True), os.environ.get(token_env) if token_env else None
+    connection, token = connect(**take_where(choices), create=True), os.environ.get(token_env) if token_env else None
     if token_env and not token:
         raise BadInput(f"The environment variable {token_env} is not set.")
     if choices["metric"] is None:
@@ -92,7 +80,7 @@ def adopt(
         listed += "".join(f"\nDatasets of {key}: {', '.join(names)}" for key, names in sorted(found.datasets.items()))
         raise BadInput(f"Say which metric selects, with --metric.\n{listed}")
     with validating("adopt"):
-        asked = Adoption.model_validate(choices | {"type": kind, "aliases": pairs(aliases, "--alias")})
+        asked = Adoption.model_validate(choices | {"aliases": pairs(aliases, "--alias")})
 
     def adopted(asked: Adoption) -> Adopted:
         with busy("Adopting") as note:

@@ -10,7 +10,7 @@ from branchmark.formats import count
 from branchmark.lineage import labels
 from branchmark.lineage.direction import direction_of
 from branchmark.lineage.evidence import Tables, only_seeds, tracked_evidence
-from branchmark.lineage.levers import Executed, evaluation_changes, label_of, levers_of, tracked_changes
+from branchmark.lineage.levers import Executed, changes_of, evaluation_changes, label_of, levers_of
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, tone_of
 from branchmark.lineage.settings import Change, value_text
 from branchmark.metrics.versions import differ_only_by_version, older_kinds, same_metrics
@@ -37,7 +37,7 @@ class Side:
 
 def compare_tracked(parent: Experiment, child: Experiment, tables: Tables | None = None) -> Edge:
     """`tables` loads the two runs' predictions, which are read only where they are evidence."""
-    changes = tracked_changes(parent, child)
+    changes = changes_of(parent, child)
     if reason := _tracked_mismatch(parent, child, changes):
         return _edge(changes, reason=reason)
     if parent.score is None or child.score is None:

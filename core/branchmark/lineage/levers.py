@@ -1,8 +1,9 @@
 """The levers: which settings each covers, for both kinds of run. `LEVERS` is the one place that lists them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from branchmark.lineage import labels
 from branchmark.lineage.direction import direction_of
@@ -188,17 +189,9 @@ LEVERS: dict[Lever, LeverRule] = {  # biggest change first
 }
 
 
-def changes_of(parent: Experiment | Executed, child: Experiment | Executed, only: Lever | None = None) -> list[Change]:
-    return [
-        change
-        for lever, rule in LEVERS.items()
-        if only in (None, lever)
-        for change in differences(lever, rule.read(parent), rule.read(child))
-    ]
-
-
-def tracked_changes(parent: Experiment, child: Experiment) -> list[Change]:
-    return changes_of(parent, child)
+def changes_of(parent: Experiment | Executed, child: Experiment | Executed) -> list[Change]:
+    found = (differences(lever, rule.read(parent), rule.read(child)) for lever, rule in LEVERS.items())
+    return list(chain.from_iterable(found))
 
 
 def evaluation_changes(
@@ -214,6 +207,29 @@ def levers_of(changes: Sequence[Change]) -> list[Lever]:
 def label_of(changes: Sequence[Change]) -> str:
     texts = [LEVERS[lever].label([c for c in changes if c.lever == lever]) for lever in levers_of(changes)]
     return " · ".join(texts) or NO_CHANGE
+
+
+class FlatSetting(NamedTuple):
+    lever: Lever
+    value: Any
+
+
+def flat_settings(run: Experiment | Executed) -> dict[str, FlatSetting]:
+    """By name, the biggest lever first. A nested setting gives one for each key, such as `optimizer.lr`."""
+    found: dict[str, FlatSetting] = {}
+    for lever, rule in LEVERS.items():
+        for setting in rule.read(run):
+            for name, value in _leaves(setting.name, setting.value):
+                found[f"{name} ({lever})" if name in found else name] = FlatSetting(lever, value)
+    return found
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(f"{name}.{key}", inner)
+    elif value is not None:
+        yield name, value
 
 
 def identity_of(run: Experiment | Executed, lever: Lever) -> list[tuple[str, str]]:

@@ -105,3 +105,11 @@ class Test:
     def calls(self) -> int:
         """To the endpoint for one repeat, at most."""
         return self.simulation.max_turns if self.simulation else len(self.turns) or 1
+
+
+class SavedColumns(Value):
+    """What a test set remembers of the file that it was last imported from."""
+
+    header: list[str] = []
+    mapping: dict[str, str] = {}
+    """The column that a person chose for a field. An empty one gives it none."""

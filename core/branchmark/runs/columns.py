@@ -12,8 +12,7 @@ from sqlalchemy import Engine, and_, select
 from sqlmodel import Session, col
 
 from branchmark.formats import shorten
-from branchmark.lineage.flat import FlatSetting, flat_settings
-from branchmark.lineage.levers import Executed
+from branchmark.lineage.levers import Executed, FlatSetting, flat_settings
 from branchmark.lineage.settings import value_text
 from branchmark.model.base import fingerprint
 from branchmark.model.experiment import Experiment

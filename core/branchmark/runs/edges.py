@@ -13,7 +13,7 @@ from branchmark.model.experiment import Experiment
 from branchmark.model.run import SCORED
 from branchmark.runs.predictions import load_predictions
 from branchmark.runs.results import load_vector
-from branchmark.store.model_names import stored_model_name
+from branchmark.store.named import stored_model_name
 from branchmark.store.tables.runs import Evaluation, Revision, Run
 from branchmark.store.tables.tracking import Registration
 

@@ -6,8 +6,7 @@ from sqlmodel import Session, col, select
 from branchmark.errors import BadInput, NotFound
 from branchmark.model.base import is_storable
 from branchmark.store.json_queries import items
-from branchmark.store.model_names import stored_model_name
-from branchmark.store.named import lookup
+from branchmark.store.named import lookup, stored_model_name
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestSet
 from branchmark.store.tables.tracking import Registration

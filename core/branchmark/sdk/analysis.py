@@ -11,9 +11,8 @@ from typing import Any, Protocol, Unpack, get_args, overload
 
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import ExportFormat, export_results, format_of
-from branchmark.actions.follow import Followed, Trouble, TroubledTests, troubled_tests
+from branchmark.actions.follow import Followed, Trouble, TroubledTests, follow_predicted, troubled_tests
 from branchmark.actions.follow import follow as follow_runs
-from branchmark.actions.follow_rows import follow_predicted
 from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
 from branchmark.actions.slices import slice_run

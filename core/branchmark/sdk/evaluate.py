@@ -12,7 +12,6 @@ import orjson
 
 from branchmark.actions import runs
 from branchmark.actions.exports import export_results
-from branchmark.actions.sweep import is_race
 from branchmark.analysis.exports import result_record
 from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput
@@ -27,13 +26,13 @@ from branchmark.model.estimate import Estimate
 from branchmark.model.result import Result
 from branchmark.model.run import Summary
 from branchmark.model.test import Test
+from branchmark.model.tools import FUNCTION, tool_name
 from branchmark.runs.record import RunRecord, run_record
 from branchmark.sdk.analysis import run_ref
-from branchmark.sdk.execute import estimate_run, execute_run, launch_run, resume_run, runner_for, set_name
-from branchmark.sdk.grid import execute_grid, ready_grid
+from branchmark.sdk.execute import ReadyRun, execute_run, resume_run, set_name
+from branchmark.sdk.grid import ReadyGrid, execute_grid
 from branchmark.sdk.progress import describe_run
 from branchmark.sdk.suite import current_suite
-from branchmark.sdk.tools import with_tools
 from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
 
@@ -106,7 +105,7 @@ def evaluate(
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     if suite := current_suite():
         fields = suite.with_baseline(connection, fields, set_name(fields, tests))
-    run = _executed(connection, launch_run(connection, fields, tests, code=code))
+    run = _executed(connection, ReadyRun(connection, fields, tests, code=code).launch()[0])
     if suite:
         suite.add_run(connection, run, workspace=workspace, server=server, key=key)
     return run
@@ -128,9 +127,8 @@ def evaluate_grid(
     """
     connection = connect(**take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
-    _refuse_references({"grid": _plain(grid)})
-    ready = ready_grid(connection, fields, tests, _plain(grid), runner_for(connection), code)
-    ended = execute_grid(connection, ready.launch(), race=is_race(ready.specs))
+    ready = ReadyGrid(connection, fields, tests, _plain_grid(grid), code=code)
+    ended = execute_grid(connection, ready.launch(), race=ready.race)
     if any(run.stop_cause == "ctrl_c" for run in ended):
         raise KeyboardInterrupt("The results so far are stored. branchmark.resume finishes a run.")
     return [_evaluated(connection, run.id) for run in ended]
@@ -150,10 +148,8 @@ def estimate(
     connection = connect(**take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     if grid is not None:
-        _refuse_references({"grid": _plain(grid)})
-        ready = ready_grid(connection, fields, tests, _plain(grid), runner_for(connection), code, current=False)
-        return ready.estimate()
-    return estimate_run(connection, fields, tests, code=code)
+        return ReadyGrid(connection, fields, tests, _plain_grid(grid), code=code, dry_run=True).estimate()
+    return ReadyRun(connection, fields, tests, code=code, dry_run=True).estimate()
 
 
 def _as_launch(
@@ -165,7 +161,7 @@ def _as_launch(
     spec: dict[str, Any],
 ) -> tuple[dict[str, Any], Any, Code]:
     """The run spec's fields, the tests to import, and the functions."""
-    spec, tools = with_tools(spec)
+    spec, tools = _with_tools(spec)
     fields, functions = _with_metrics(spec, metrics)
     for name in fields.keys() & {"params", "settings", "tool_results"}:
         fields[name] = _plain(fields[name])
@@ -184,6 +180,11 @@ def _as_launch(
     return fields, tests, code
 
 
+def _plain_grid(grid: Mapping[str, Iterable[Any]]) -> Any:
+    _refuse_references({"grid": (plain := _plain(grid))})
+    return plain
+
+
 def _refuse_references(fields: dict[str, Any]) -> None:
     """A program may pass on names that it got from others."""
     for _, reference in uses_in(fields):
@@ -196,7 +197,7 @@ def rescore(run: Any, *, metrics: GivenMetrics | None = None, **spec: Any) -> Ev
     fields, functions = _with_metrics(spec, metrics)
     _refuse_references(fields)
     code = Code(None, functions)
-    queued = launch_run(connection, fields | {"parent": run_ref(run)}, source="rescore", code=code)
+    [queued] = ReadyRun(connection, fields | {"parent": run_ref(run)}, source="rescore", code=code).launch()
     return _executed(connection, queued)
 
 
@@ -212,7 +213,7 @@ def resume(
 ) -> Evaluated:
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
     connection = connect(**where)
-    code = Code(function, _with_metrics({}, metrics)[1], with_tools({"tools": tools, "tool_results": tool_results})[1])
+    code = Code(function, _with_metrics({}, metrics)[1], _with_tools({"tools": tools, "tool_results": tool_results})[1])
     return _executed(connection, resume_run(connection, run_ref(run), code=code, max_cost=max_cost))
 
 
@@ -231,6 +232,27 @@ def _with_metrics(spec: dict[str, Any], metrics: GivenMetrics | None) -> tuple[d
         if is_metric(given) and functions.setdefault(definition.name, given) != given:
             raise BadInput(f"Two metrics are called {definition.name!r}. Name them with @branchmark.metric(name=...).")
     return spec | {"metrics": defined}, functions
+
+
+def _with_tools(spec: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Callable[..., Any]]]:
+    """The spec with a description in place of each function, and the functions by their tool's name."""
+    tools, results = spec.get("tools") or [], spec.get("tool_results") or {}
+    tools = [tools] if callable(tools) else tools
+    if not isinstance(tools, list | tuple) or not isinstance(results, Mapping):
+        return spec, {}  # the run spec says what is wrong
+    if not any(map(callable, (*tools, *results.values()))):
+        return spec, {}
+    from branchmark.endpoints.function import describe_function
+    from branchmark.endpoints.tool_functions import tool_definition
+
+    defined = [tool_definition(tool) if callable(tool) else tool for tool in tools]
+    named = [(tool_name(definition), tool) for definition, tool in zip(defined, tools, strict=True) if callable(tool)]
+    if clash := [name for name, tool in named if dict(named)[name] != tool]:
+        raise BadInput(f"Two tools are called {clash[0]!r}.")
+    results = dict(named) | dict(results)  # a result that is given stands in for the function
+    functions = {name: given for name, given in results.items() if callable(given)}
+    results |= {name: {FUNCTION: describe_function(fn).model_dump(exclude_none=True)} for name, fn in functions.items()}
+    return spec | {"tool_results": results} | ({"tools": defined} if defined else {}), functions
 
 
 def _plain(value: Any) -> Any:

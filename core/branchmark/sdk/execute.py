@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from branchmark.actions import launch
@@ -71,77 +72,73 @@ def with_commit(spec: RunSpec) -> RunSpec:
     return spec.model_copy(update={"settings": {**spec.settings, GIT_COMMIT: commit}})
 
 
-def launch_run(
-    connection: Connection,
-    fields: dict[str, Any],
-    tests: Any = None,
-    *,
-    source: Origin = "clone",
-    code: Code = NO_CODE,
-    queue: bool = False,
-    gate: GateRules | None = None,
-) -> Run:
-    """`tests`, a `TestsFile`, DataFrame or rows, are imported first."""
-    runner = runner_for(connection, queue=queue)
-    spec, options, variables, code = ready_spec(connection, fields, tests, source, code, runner, gate)
-    with busy("Preparing"):
-        if variables:  # one that is not set is refused before the run exists
-            snapshot = connection.call(launch.preview, spec, **options).snapshot
-            key_variables.with_keys(endpoints_called(snapshot), variables)
-        run = connection.call(launch.launch, spec, gate=gate, **options)
-    key_variables.remember(run.id, variables)
-    return keep_code(run, code)
+class ReadyRun:
+    """A run that can be estimated or launched: its parent is fixed, its functions loaded and its tests imported.
 
+    `tests` is a `TestsFile`, a DataFrame or rows. In a `dry_run` they become a version of their set, whose current one
+    stays. `grid` may name further functions to load.
+    """
 
-def estimate_run(
-    connection: Connection,
-    fields: dict[str, Any],
-    tests: Any = None,
-    *,
-    source: Origin = "clone",
-    code: Code = NO_CODE,
-    queue: bool = False,
-    gate: GateRules | None = None,
-) -> Estimate:
-    """What `launch_run` would take. The tests become a version of their set, whose current one stays."""
-    from branchmark.actions.sweep import grid_estimate
+    def __init__(
+        self,
+        connection: Connection,
+        fields: dict[str, Any],
+        tests: Any = None,
+        *,
+        source: Origin = "clone",
+        code: Code = NO_CODE,
+        queue: bool = False,
+        gate: GateRules | None = None,
+        dry_run: bool = False,
+        grid: dict[str, list[Any]] | None = None,
+    ) -> None:
+        self.connection, self._gate = connection, gate
+        self._variables: list[key_variables.KeyVariable] = []
+        runner, version_id = runner_for(connection, queue=queue), None
+        with validating("The run"):
+            spec = RunSpec.model_validate(fields)
+        if spec.parent:
+            gated = gate is not None and source == "clone"
+            parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
+            spec = spec.model_copy(update={"parent": parent})
+        self._code = with_files(code, _uses(connection, spec, source, code, grid or {}), runner)
+        if runner == "remote":
+            self._variables = key_variables.named_in(spec, spec.parent)
+            spec = _with_installed_metrics(connection, keyless_spec(spec))
+        if tests is not None:
+            imported = import_run_tests(connection, tests, spec, current=not dry_run)
+            spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
+        self.specs = [spec if source == "rescore" else with_commit(spec)]
+        functions = describe(self._code, runner)
+        self._options = launch.Options(runner=runner, source=source, functions=functions, version_id=version_id)
 
-    runner = runner_for(connection, queue=queue)
-    spec, options, *_ = ready_spec(connection, fields, tests, source, code, runner, gate, current=False)
-    with busy("Estimating"):
-        return connection.call(grid_estimate, [spec], **options)
+    @property
+    def race(self) -> bool:
+        return launch.is_race(self.specs)
 
+    @cached_property
+    def previews(self) -> list[launch.Preview]:
+        with busy("Preparing"):
+            return [self.connection.call(launch.preview, one, in_race=self.race, **self._options) for one in self.specs]
 
-def ready_spec(
-    connection: Connection,
-    fields: dict[str, Any],
-    tests: Any,
-    source: Origin,
-    code: Code,
-    runner: Runner,
-    gate: GateRules | None,
-    *,
-    current: bool = True,
-    grid: dict[str, list[Any]] | None = None,
-) -> tuple[RunSpec, launch.Options, list[Any], Code]:
-    """The spec, the other arguments of its launch, the variables that hold its keys, and all its functions."""
-    with validating("The run"):
-        spec = RunSpec.model_validate(fields)
-    version_id, variables = None, []
-    if spec.parent:
-        gated = gate is not None and source == "clone"
-        parent = connection.call(launch.baseline_id, spec.parent, set_name(fields, tests), gated=gated)
-        spec = spec.model_copy(update={"parent": parent})
-    code = with_files(code, _uses(connection, spec, source, code, grid or {}), runner)
-    if runner == "remote":
-        variables = key_variables.named_in(spec, spec.parent)
-        spec = _with_installed_metrics(connection, keyless_spec(spec))
-    if tests is not None:
-        imported = import_run_tests(connection, tests, spec, current=current)
-        spec, version_id = spec.model_copy(update={"tests": imported.test_set.name}), imported.version.id
-    spec = spec if source == "rescore" else with_commit(spec)
-    options = launch.Options(runner=runner, source=source, functions=describe(code, runner), version_id=version_id)
-    return spec, options, variables, code
+    def estimate(self) -> Estimate:
+        from branchmark.actions.sweep import grid_estimate
+
+        with busy("Estimating"):
+            return self.connection.call(grid_estimate, self.specs, **self._options)
+
+    def launch(self) -> list[Run]:
+        for preview in self.previews if self._variables else ():  # one that is not set is refused before a run exists
+            key_variables.with_keys(endpoints_called(preview.snapshot), self._variables)
+        with busy("Preparing"):
+            runs = self._queue()
+        for run in runs:
+            key_variables.remember(run.id, self._variables)
+            keep_code(run, self._code)
+        return runs
+
+    def _queue(self) -> list[Run]:
+        return [self.connection.call(launch.launch, self.specs[0], gate=self._gate, **self._options)]
 
 
 def _uses(connection: Connection, spec: RunSpec, source: Origin, code: Code, grid: dict[str, list[Any]]) -> list[Use]:

@@ -4,77 +4,39 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from branchmark.actions import launch
-from branchmark.actions.sweep import Grid, distinct_grid, grid_estimate, grid_specs, is_race, launch_sweep, variant_axes
+from branchmark.actions.sweep import Grid, distinct_grid, grid_specs, launch_sweep, variant_axes
 from branchmark.connection import Connection
 from branchmark.errors import BadInput
-from branchmark.execution.access import endpoints_called, keyless
-from branchmark.execution.functions import NO_CODE, Code
+from branchmark.execution.access import keyless
 from branchmark.model.base import now
 from branchmark.model.endpoint import EndpointConfig
-from branchmark.model.estimate import Estimate
 from branchmark.model.spec import RunSpec
 from branchmark.runs.ending import CTRL_C, Stop
-from branchmark.sdk import key_variables
-from branchmark.sdk.busy import busy
-from branchmark.sdk.execute import abandoning, execute_run, execute_watched, keep_code, ready_spec
+from branchmark.sdk.execute import ReadyRun, abandoning, execute_run, execute_watched
 from branchmark.sdk.key_variables import KeyVariable
 from branchmark.sdk.progress import showing_progress
-from branchmark.store.tables.runs import Run, Runner
+from branchmark.store.tables.runs import Run
 
 REPORT_SECONDS = 0.2
 _COUNTS = ("done", "passed", "failed", "errors")
 
 
-@dataclass(frozen=True)
-class ReadyGrid:
-    """A grid whose tests are imported, and each of whose runs has been previewed."""
+class ReadyGrid(ReadyRun):
+    """One run for each combination of the grid's values. The other keywords are those of `ReadyRun`."""
 
-    connection: Connection
-    specs: list[RunSpec]
-    previews: list[launch.Preview]
-    options: launch.Options
-    variables: list[Any]  # that hold its keys
-    code: Code
+    def __init__(self, connection: Connection, fields: dict[str, Any], tests: Any, grid: Grid, **options: Any) -> None:
+        grid = distinct_grid(grid)
+        super().__init__(connection, fields, tests, grid=grid, **options)
+        if self._options["runner"] == "remote":
+            grid, self._variables = _without_key_variables(grid, self._variables)
+        self.specs = connection.call(grid_specs, self.specs[0], grid)
 
-    def estimate(self) -> Estimate:
-        with busy("Estimating"):
-            return self.connection.call(grid_estimate, self.specs, **self.options)
-
-    def launch(self) -> list[Run]:
-        for preview in self.previews if self.variables else ():  # one that is not set is refused before the runs exist
-            key_variables.with_keys(endpoints_called(preview.snapshot), self.variables)
-        runs = self.connection.call(launch_sweep, self.specs, **self.options)
-        for run in runs:
-            key_variables.remember(run.id, self.variables)
-            keep_code(run, self.code)
-        return runs
-
-
-def ready_grid(
-    connection: Connection,
-    fields: dict[str, Any],
-    tests: Any,
-    grid: Grid,
-    runner: Runner,
-    code: Code = NO_CODE,
-    *,
-    current: bool = True,
-) -> ReadyGrid:
-    grid = distinct_grid(grid)
-    base, options, variables, code = ready_spec(
-        connection, fields, tests, "clone", code, runner, None, current=current, grid=grid
-    )
-    if runner == "remote":
-        grid, variables = _without_key_variables(grid, variables)
-    specs = connection.call(grid_specs, base, grid)
-    with busy("Preparing"):
-        previews = [connection.call(launch.preview, spec, in_race=is_race(specs), **options) for spec in specs]
-    return ReadyGrid(connection, specs, previews, options, variables, code)
+    def _queue(self) -> list[Run]:
+        return self.connection.call(launch_sweep, self.specs, **self._options)
 
 
 def _without_key_variables(grid: Grid, variables: list[KeyVariable]) -> tuple[Grid, list[KeyVariable]]:

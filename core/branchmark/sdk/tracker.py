@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from branchmark.errors import BadInput, validating
-from branchmark.lineage.levers import label_of, tracked_changes
+from branchmark.lineage.levers import changes_of, label_of
 from branchmark.model.experiment import Experiment, TrackedSettings
 from branchmark.model.logged import Logged
 from branchmark.model.plain import plain
@@ -140,7 +140,7 @@ class Tracker:
     def unmet(self) -> str | None:
         """The plan's changes that the script did not make."""
         done = self.entry.experiment
-        missed = tracked_changes(done, self._changes.applied_to(done))
+        missed = changes_of(done, self._changes.applied_to(done))
         return label_of(missed) if missed else None
 
     def _require_running(self, method: str) -> None:

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, or_, select
 from branchmark.errors import BadInput, Conflict, NotFound, validating
 from branchmark.model.base import Name, is_storable
 from branchmark.store.columns import adapter
+from branchmark.store.tables.tracking import Registration
 from branchmark.store.tables.workspace import Named
 
 MAX_DESCRIPTION = 2000
@@ -54,6 +55,13 @@ def find(session: Session, table: type[N], workspace: str, ref: str) -> N:
     close = difflib.get_close_matches(ref, names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     raise NotFound(f"Workspace {workspace!r} has no {_noun(table)} {ref!r}.{hint}")
+
+
+def stored_model_name(session: Session, workspace: str, given: str) -> str:
+    """The registry's spelling of the name, or else the given one. An exact match wins over one in another case."""
+    names = session.exec(select(Registration.model).where(Registration.workspace_id == workspace).distinct()).all()
+    alike = [name for name in names if name.casefold() == given.casefold()]
+    return given if given in alike else min(alike, default=given)
 
 
 def free_name(session: Session, table: type[N], workspace: str, name: str, *, own_id: str | None = None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
-from branchmark.model.columns import SavedColumns
+from branchmark.model.test import SavedColumns
 from branchmark.testsets.writing import EXPORTED
 
 FIELDS: dict[str, tuple[str, ...]] = {

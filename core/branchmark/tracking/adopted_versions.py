@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from branchmark.model.run import Stage
 from branchmark.model.tree import STAGE_ORDER
-from branchmark.store.model_names import stored_model_name
+from branchmark.store.named import stored_model_name
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.tracking import Registration
 from branchmark.tracking import registry

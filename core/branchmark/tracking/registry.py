@@ -5,7 +5,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from branchmark.errors import NotFound
 from branchmark.model.run import Stage
-from branchmark.store.model_names import stored_model_name
+from branchmark.store.named import stored_model_name
 from branchmark.store.tables.runs import Run
 from branchmark.store.tables.tracking import Registration, StageChange
 

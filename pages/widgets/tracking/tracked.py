@@ -11,7 +11,7 @@ from branchmark import formats
 from branchmark.access.actor import Actor
 from branchmark.actions import tracking
 from branchmark.actions.runs import RunDetail
-from branchmark.lineage.levers import LEVERS, label_of, tracked_changes
+from branchmark.lineage.levers import LEVERS, changes_of, label_of
 from branchmark.lineage.settings import value_text
 from branchmark.model.experiment import Experiment
 from branchmark.model.run import RESUMABLE
@@ -128,8 +128,7 @@ def _revisions(actor: Actor, run: Run) -> Iterator[h.Node]:
     yield note("It was logged again with other settings or another score. A child keeps the revision it came from.")
     revisions = tracking.list_revisions(actor, run.id)
     changes = [
-        label_of(tracked_changes(before.experiment, after.experiment))
-        for after, before in itertools.pairwise(revisions)
+        label_of(changes_of(before.experiment, after.experiment)) for after, before in itertools.pairwise(revisions)
     ]
     rows = [
         {

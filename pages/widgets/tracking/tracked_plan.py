@@ -9,7 +9,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions import plans, runs
 from branchmark.cli.spec_options import typed_value
 from branchmark.errors import BadInput
-from branchmark.lineage.levers import label_of, tracked_changes
+from branchmark.lineage.levers import changes_of, label_of
 from branchmark.model.experiment import Experiment
 from branchmark.model.spec import RunSpec
 from branchmark.store.tables.runs import Run
@@ -48,7 +48,7 @@ def tracked_plan_form(actor: Actor, run: Run, source: Literal["plan", "clone"]) 
         if form.problems:
             raise BadInput("\n".join(form.problems))
         draft = plans.draft_plan(actor, changes, "tracked", parent=run.id, **about)
-        label = label_of(tracked_changes(parent, draft.tracked.applied_to(parent))) if draft.tracked else ""
+        label = label_of(changes_of(parent, draft.tracked.applied_to(parent))) if draft.tracked else ""
         st.markdown(f":gray[Against {md(run.name)}:] **{md(label)}**")
         if st.button("Store plan", type="primary", disabled=not actor.can_edit):
             plan = plans.create_plan(actor, draft, source=source)

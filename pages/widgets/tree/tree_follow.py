@@ -5,8 +5,7 @@ import streamlit as st
 
 from branchmark import formats
 from branchmark.access.actor import Actor
-from branchmark.actions.follow import find_tests, follow, followable
-from branchmark.actions.follow_rows import follow_predicted, predicting_runs
+from branchmark.actions.follow import find_tests, follow, follow_predicted, followable, predicting_runs
 from branchmark.analysis.follow import RIGHT_ANSWERS
 from branchmark.lineage.forest import Forest
 from pages.widgets.elements.markup import joined

@@ -5,8 +5,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, String, UniqueConstraint
 from sqlmodel import Field
 
-from branchmark.model.columns import SavedColumns
-from branchmark.model.test import Test, TestType
+from branchmark.model.test import SavedColumns, Test, TestType
 from branchmark.store.columns import Json, Prose, created, identifier, owned_by, typed
 from branchmark.store.tables.workspace import Named, Table
 
