@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from branchmark.actions import compare, exports, follow, gate, helped, reviews, slices
 from branchmark.actions.side_by_side import side_by_side, tests_across
+from branchmark.analysis.follow import Followed
 from branchmark.analysis.helped import Helped
 from branchmark.analysis.matrix import Which
 from branchmark.analysis.side_by_side import SideBySide
@@ -127,7 +128,7 @@ def change_review(actor: Caller, run: Ref, change: reviews.ReviewChange) -> revi
 @router.get("/follow")
 def follow_through_runs(
     actor: Caller, tests: str, test: str | None = None, behavior: str | None = None
-) -> dict[str, follow.Followed]:
+) -> dict[str, Followed]:
     """One test or one behavior of the set `tests`, by run id."""
     return follow.follow(actor, test_set=tests, test_id=test, behavior=behavior)
 

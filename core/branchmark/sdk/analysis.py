@@ -11,11 +11,12 @@ from typing import Any, Protocol, Unpack, get_args, overload
 
 from branchmark.actions.compare import FullComparison
 from branchmark.actions.exports import ExportFormat, export_results, format_of
-from branchmark.actions.follow import Followed, Trouble, TroubledTests, follow_predicted, troubled_tests
+from branchmark.actions.follow import Trouble, TroubledTests, follow_predicted, troubled_tests
 from branchmark.actions.follow import follow as follow_runs
 from branchmark.actions.helped import what_helped
 from branchmark.actions.reviews import ReviewChange, Reviews, all_reviews, change_review
 from branchmark.actions.slices import slice_run
+from branchmark.analysis.follow import Followed
 from branchmark.analysis.helped import Helped
 from branchmark.analysis.side_by_side import SideBySide
 from branchmark.analysis.slices import RunSlices
