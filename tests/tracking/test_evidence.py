@@ -52,6 +52,10 @@ def test_folds_give_the_corrected_t_interval_whichever_way_is_better(actor):
     ("split", "folds", "ratio"),
     [
         ({}, 5, 1 / 4),
+        ({}, 10, 1 / 9),
+        ({"strategy": "cv"}, 50, 1 / 4),
+        ({"strategy": "KFold", "n_splits": 20}, 20, 1 / 19),
+        ({"strategy": "LeaveOneGroupOut"}, 30, 1 / 29),
         ({"strategy": "10 x 5-fold"}, 50, 1 / 4),
         ({"strategy": "RepeatedKFold", "n_splits": 3, "n_repeats": 4}, 12, 1 / 2),
         ({"strategy": "ShuffleSplit", "n_splits": 50, "test_size": 0.25}, 50, 1 / 3),

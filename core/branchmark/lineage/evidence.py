@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Tables = Callable[[], Sequence["Predictions | None"]]  # the parent's and the child's
 EdgeFields = dict[str, Any]
 
+USUAL_FOLDS, MOST_USUAL_FOLDS = 5, 10
+
 _SEED = re.compile(r"(^|[._ -])(seed|random_state)( \((sent|recorded)\))?$", re.IGNORECASE)
 
 
@@ -89,6 +91,8 @@ def fold_ratio(split: Mapping[str, Any], folds: int) -> float:
     repeats = split.get("n_repeats")
     stated = (split.get("n_splits"), split.get("folds"), split.get("k"), named and int(named[1]))
     unrepeated = folds // repeats if isinstance(repeats, int) and repeats > 0 else folds
+    if unrepeated == folds > MOST_USUAL_FOLDS and "LeaveOne" not in strategy:
+        unrepeated = USUAL_FOLDS  # so many are mostly repeats, and taken for folds they give too narrow an interval
     return 1 / (next((k for k in (*stated, unrepeated) if isinstance(k, int) and k > 1), 2) - 1)
 
 
