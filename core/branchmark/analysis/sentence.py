@@ -81,4 +81,4 @@ def measure_lines(measures: Mapping[str, "Measure"]) -> Iterator[tuple[str, str,
                 formats.NOTHING if value is None else f"at most {written(value)}" if bound else written(value)
                 for value, bound in zip((old, new), measure.at_most, strict=True)
             )
-            yield label, before, after, change
+            yield label, before, after, "" if before == after and old != new else change  # too small to show
