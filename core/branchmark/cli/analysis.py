@@ -87,8 +87,9 @@ def _print_tests(found: FullComparison) -> None:
         say("\n".join(["", *preference_lines(found.preference)]))
     for test in found.tests:
         say(f"\n{formats.shorten(test['test_id'], 40)}: {formats.shorten(test['child']['prompt'], 200)}")
-        for sign, side in (("-", "parent"), ("+", "child")):
-            say(f"  {sign} {formats.shorten(test[side]['output'], 400)}")
+        before, after = test["parent"]["output"], test["child"]["output"]
+        for sign, output in [("=", after)] if before == after else [("-", before), ("+", after)]:
+            say(f"  {sign} {formats.shorten(output, 400)}")
         if aligned := test["alignment"]:
             say("\n".join(f"  {line}" for line in (aligned["sentence"], *aligned["diff"])))
 

@@ -1,5 +1,6 @@
 """Turning an HTTP error response into a refusal, a retry, a test's error or a stopped run."""
 
+import html
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -53,6 +54,13 @@ def error_message(text: str) -> str:
     return text
 
 
+def _page_title(text: str) -> str:
+    """The start of a long web page is mostly markup, so its title says more."""
+    is_long_page = len(text) > SHOWN and text.lstrip().startswith("<")
+    title = is_long_page and re.search(r"<title>([^<]{1,200})</title>", text, re.IGNORECASE)
+    return f"a web page with the title “{html.unescape(title[1].strip())}”" if title else ""
+
+
 def implied_status(error: Any) -> int | None:
     """Of an error that came after a status of 200, unless it is one that a retry may mend."""
     for code in map(error.get, ("code", "type")) if isinstance(error, dict) else ():
@@ -103,7 +111,7 @@ def failure(
     status: int, headers: httpx.Headers, text: str, spent: tuple[str, ...], *, implied: bool = False
 ) -> CallError | EndpointDown:
     """`text` is the body with its secrets already masked: shortening it first could leave half of one."""
-    detail = shorten(error_message(text), SHOWN) or httpx.codes.get_reason_phrase(status)
+    detail = shorten(_page_title(text) or error_message(text), SHOWN) or httpx.codes.get_reason_phrase(status)
     message = f"The endpoint {'reported an error' if implied else f'answered {status}'}: {detail}"
     wait = retry_after(headers, text)
     over_quota = status == 429 and wait is None and "exceeded your current quota" in text
