@@ -35,7 +35,8 @@ def test_only_our_own_pages_with_a_key_get_in(dashboard):
         assert client.get(path).status_code == 401, path
         assert client.get(path, headers=bearer("bm_wrong")).status_code == 401, path
         assert client.get(path, headers=dashboard.headers | {"Host": "other.example"}).status_code == 403, path
-    assert "Sign in" in client.get("/team").text
+    assert "Paste your link" in client.get("/team", headers={"Accept": "text/html,*/*"}).text
+    assert client.get("/_stcore/health").text == "Reload the page to sign in."
     assert "Bearer" in client.get(TREE).json()["detail"]
     assert client.get(TREE, params={"key": dashboard.key}).status_code == 401
     assert client.get(TREE, headers=dashboard.headers).json()["nodes"] == []

@@ -25,7 +25,6 @@ from branchmark.store.database import open_database
 MAX_BODY = 201 * 2**20  # the largest upload, with room for its envelope
 MAX_FORM = 8192
 COOKIE_SECONDS = 90 * 24 * 3600
-_STREAMLIT = "/_stcore/"
 _BAD_KEY = "That key is not valid, or its link was revoked."
 
 
@@ -66,7 +65,7 @@ class Guard:
         self._strip_prefix(scope)
 
         path, method = scope["path"], scope.get("method")
-        is_page = scope["type"] == "http" and not path.startswith("/api/") and _STREAMLIT not in path
+        is_page = scope["type"] == "http" and not path.startswith("/api/")
         if path == SIGN_OUT and method == "POST":
             return self._sign_out()
         if is_page and method == "POST":
@@ -164,9 +163,9 @@ def _with_query(path: str, request: HTTPConnection, without: str | None = None) 
 
 def _unauthorized(request: HTTPConnection, *, is_page: bool, revoked: bool) -> Response:
     problem = "Your link was revoked." if revoked else ""
-    if is_page:
+    if is_page and "text/html" in request.headers.get("accept", ""):
         return sign_in_page(problem)
-    if _STREAMLIT in request.scope["path"]:  # an open page shows this in a dialog
+    if is_page:  # an open page's own request, whose answer it shows in a dialog
         return PlainTextResponse(f"{problem} Reload the page to sign in.".lstrip(), 401, CHALLENGE)
     needed = 'This needs a key: send "Authorization: Bearer KEY". `branchmark link` makes one.'
     detail = problem or (_BAD_KEY if "authorization" in request.headers else needed)

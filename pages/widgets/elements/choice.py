@@ -9,9 +9,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from branchmark import formats
+from pages.widgets.elements.markup import Place
 from pages.widgets.elements.select import controlled_select, distinct
 from pages.widgets.elements.text import md
 from pages.widgets.shell.links import set_query
@@ -45,7 +45,7 @@ def search_box(label: str, name: str, placeholder: str = "", *, width: int | Lit
     return text
 
 
-def url_tabs(*names: str, resets: Sequence[str] = ()) -> tuple[str, DeltaGenerator]:
+def url_tabs(*names: str, resets: Sequence[str] = ()) -> tuple[str, Place]:
     """The open tab's name, and its container. Choosing one drops the query parameters in `resets`."""
     opened = asked("tab", names) or names[0]
     return opened, st.tabs(names, **_showing("tab", opened, resets))[names.index(opened)]

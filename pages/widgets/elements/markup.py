@@ -4,12 +4,14 @@ htpy escapes every string, so users' text goes in as it is. The classes are thos
 """
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Literal
 
 import htpy as h
 import streamlit as st
 
 Colour = Literal["green", "red", "orange", "blue", "violet", "gray", "primary"]
+Place = AbstractContextManager[None]  # a container, column or tab, to draw in
 
 
 def show(*nodes: h.Node, width: Literal["stretch", "content"] = "stretch") -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from branchmark.model.base import fingerprint
+from pages.widgets.elements.markup import Place
 
 PAGE_SIZE = 25
 
@@ -27,9 +27,7 @@ def pager(total: int, *, key: str, size: int = 50) -> int:
     return offset
 
 
-def paged(
-    load: Callable[[int, int], tuple[list[Item], int]], *, listing: object
-) -> tuple[DeltaGenerator, list[Item], int, int]:
+def paged(load: Callable[[int, int], tuple[list[Item], int]], *, listing: object) -> tuple[Place, list[Item], int, int]:
     """A place for a table above its pager, the rows, their offset and the total. A new `listing` starts on page 1."""
     key, place = f"page.{fingerprint(repr(listing))}", st.container(gap="xsmall")
     asked = (st.session_state.get(key, 1) - 1) * PAGE_SIZE

@@ -6,7 +6,6 @@ from functools import partial
 
 import htpy as h
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from branchmark.access.actor import Actor
 from branchmark.actions.endpoints import list_endpoints
@@ -19,7 +18,7 @@ from branchmark.model.metric import MetricDef
 from branchmark.model.spec import RunSpec, Snapshot
 from branchmark.model.test import TYPE_NAMES
 from branchmark.store.tables.runs import Run
-from pages.widgets.elements.markup import show
+from pages.widgets.elements.markup import Place, show
 from pages.widgets.elements.select import as_options, select
 from pages.widgets.elements.text import md, message
 from pages.widgets.execute import execute_cost, execute_preview
@@ -156,11 +155,11 @@ def _fixed_target(form: Form, past: Snapshot) -> None:
         column.text_input(label, value, disabled=True)
 
 
-def _footer() -> DeltaGenerator:
+def _footer() -> Place:
     return st.container(key="execute-footer", gap="xsmall")
 
 
-def _finish(form: Form, fields: Fields, source: Origin, summary: DeltaGenerator, footer: DeltaGenerator) -> None:
+def _finish(form: Form, fields: Fields, source: Origin, summary: Place, footer: Place) -> None:
     start, state = None, ""
     with summary:
         try:
@@ -168,10 +167,10 @@ def _finish(form: Form, fields: Fields, source: Origin, summary: DeltaGenerator,
         except BranchmarkError as error:
             forget_shown()
             state = f":orange[:material/error: {message(' '.join(str(error).split()))}]"
-    footer.markdown(state)
-    # Never disabled: the click that leaves the last field must also be able to start the run.
-    if footer.button(_BUTTONS[source], type="primary", icon=":material/play_arrow:", width="stretch"):
-        with footer, explained():
+    with footer, explained():
+        st.markdown(state)
+        # Never disabled: the click that leaves the last field must also be able to start the run.
+        if st.button(_BUTTONS[source], type="primary", icon=":material/play_arrow:", width="stretch"):
             if start is None:
                 raise BadInput("Nothing was started, for the reason above.")
             require_seen()
@@ -181,9 +180,7 @@ def _finish(form: Form, fields: Fields, source: Origin, summary: DeltaGenerator,
             go("run", run=run.id)
 
 
-def _checked(
-    form: Form, fields: Fields, source: Origin, footer: DeltaGenerator
-) -> tuple[Callable[[], Run] | None, str]:
+def _checked(form: Form, fields: Fields, source: Origin, footer: Place) -> tuple[Callable[[], Run] | None, str]:
     """Draws the preview. Returns what launches it, if it can be launched, and a line that says what it comes to."""
     if form.problems:
         raise BadInput(form.problems[0])

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import htpy as h
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from branchmark.access.actor import Actor
 from branchmark.access.keys import Cookies
@@ -14,7 +13,7 @@ from branchmark.actions.links import link_actor
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, enter_workspace
 from branchmark.errors import BranchmarkError, Forbidden, NotFound
 from branchmark.store.database import open_database
-from pages.widgets.elements.markup import note, show
+from pages.widgets.elements.markup import Place, note, show
 from pages.widgets.elements.text import md, message
 from pages.widgets.shell.links import WORKSPACE, go, link
 
@@ -113,7 +112,7 @@ def heading(title: str, caption: h.Node = None) -> h.Element:
     return h.hgroup[h.h1[title], caption and note(caption)]
 
 
-def title_row() -> DeltaGenerator:
+def title_row() -> Place:
     """For a `header`, with controls at its right."""
     return st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
 
