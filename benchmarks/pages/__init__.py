@@ -8,6 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from statistics import median, quantiles
 
 from playwright.sync_api import Page
@@ -30,6 +31,7 @@ SETTLING_SECONDS = 2
 MOST_FOR_A_PAGE, MOST_FOR_THE_TREE = 5, 2.5  # times the baseline; a page aims for 3
 FIRST, LATER = "first visit", "later visits"
 CLICKS = ("the click that opens the panel", "a later click", "a later click")
+LARGE_TREE = "The large tree"
 LARGE_SCRIPTS = ("Runs: tree", "Overview", "Execute")
 
 Timing = tuple[str, float, float]  # what was timed, its baseline's seconds in the same round, and its own
@@ -37,34 +39,58 @@ Timings = dict[str, list[tuple[str, float, float]]]  # the same by what was time
 
 
 def run(quick: bool) -> None:
+    with _workspace(quick) as (actor, port, link), servers.bare() as bare:
+        views, starts, rounds = all_views(actor), *((1, 1) if quick else (5, 2))
+        with servers.dashboard(port) as ours:
+            _new_browsers(link, ours.url, bare.url, views, starts)
+        _loads(port, link, bare.url, views, starts, rounds, tree=True)
+        with servers.dashboard(port):
+            _pace(actor, link, views, rounds)
+
+
+def run_views(quick: bool, names: tuple[str, ...]) -> None:
+    """Only the loads of the views whose names start so, after one start of the server."""
+    with _workspace(quick) as (actor, port, link), servers.bare() as bare:
+        views = all_views(actor)
+        known = [*(each.name for each in views), LARGE_TREE]
+        if unknown := [name for name in names if not any(each.startswith(name) for each in known)]:
+            raise SystemExit(f"No view's name starts with {unknown[0]!r}. The views are: {'; '.join(known)}.")
+        chosen = [each for each in views if each.name.startswith(names)]
+        _loads(port, link, bare.url, chosen, 1, 5, tree=LARGE_TREE.startswith(names))
+
+
+@contextmanager
+def _workspace(quick: bool) -> Iterator[tuple[Actor, int, str]]:
+    """A copy of the kept one, with a port for its dashboard and the owner's link there."""
     kept = kept_home(quick)
     with scratch() as folder:
         os.environ["BRANCHMARK_HOME"] = str(shutil.copytree(kept, folder / "home"))
-        actor = local_actor(EVALUATIONS)
-        views = all_views(actor)
-        port, tree = servers.free_port(), local_actor(EXPERIMENTS)
-        ours, starts, rounds = f"http://127.0.0.1:{port}", *((1, 1) if quick else (5, 2))
-        link = f"{ours}/?key={owner_key(actor.db.home)}"
-        pages, trees = defaultdict(list), defaultdict(list)
-        with servers.bare() as bare:
-            with servers.dashboard(port):
-                _new_browsers(link, ours, bare.url, views, starts)
-            with chromium() as page:
-                with servers.dashboard(port):
-                    page.request.get(link)
-                    for _ in range(2):  # the browser fetches the scripts, and then keeps them compiled
-                        _visit_pages(page, ours, bare.url, views)
-                        _visit_tree(page, ours, bare.url, tree)
-                for _ in range(starts):
-                    with servers.dashboard(port):
-                        time.sleep(SETTLING_SECONDS)
-                        for visit in (FIRST, *[LATER] * rounds):
-                            _note(pages, visit, _visit_pages(page, ours, bare.url, views))
-                            _note(trees, visit, _visit_tree(page, ours, bare.url, tree))
+        actor, port = local_actor(EVALUATIONS), servers.free_port()
+        yield actor, port, f"http://127.0.0.1:{port}/?key={owner_key(actor.db.home)}"
+
+
+def _loads(port: int, link: str, bare: str, views: list[View], starts: int, rounds: int, *, tree: bool) -> None:
+    pages, trees = defaultdict(list), defaultdict(list)
+    with chromium() as page:
+
+        def visit_all(ours: str) -> tuple[list[Timing], list[Timing]]:
+            loads = _visit_pages(page, ours, bare, views)
+            return loads, _visit_tree(page, ours, bare, local_actor(EXPERIMENTS)) if tree else []
+
+        with servers.dashboard(port) as ours:
+            page.request.get(link)
+            for _ in range(2):  # the browser fetches the scripts, and then keeps them compiled
+                visit_all(ours.url)
+        for _ in range(starts):
+            with servers.dashboard(port) as ours:
+                time.sleep(SETTLING_SECONDS)
+                for visit in (FIRST, *[LATER] * rounds):
+                    for timed, timings in zip((pages, trees), visit_all(ours.url), strict=True):
+                        _note(timed, visit, timings)
+    if views:
         _print_ratios("page, against an empty one", pages, MOST_FOR_A_PAGE)
+    if tree:
         _print_ratios("the large tree, against a bare agraph", trees, MOST_FOR_THE_TREE)
-        with servers.dashboard(port):
-            _pace(actor, link, views, rounds)
 
 
 def _new_browsers(link: str, ours: str, bare: str, views: list[View], rounds: int) -> None:
