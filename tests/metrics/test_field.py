@@ -159,3 +159,11 @@ def test_the_form_offers_a_field_where_the_kind_reads_the_answer(actor, app):
     page.text_input(key=f"metric.{stored.id}.exact_match.field").set_value("intent")
     next(button for button in page.button if button.label == "Save").click().run()
     assert [row.definition.config for row in list_metrics(actor) if row.id == stored.id] == [{"field": "$.intent"}]
+
+
+@pytest.mark.parametrize("pair", [(None, "null"), (20, "20"), (True, "true"), ([1], "[1]"), (1.1, "1.10")])
+def test_an_exact_match_with_an_expected_objects_field_has_its_type_too(pair):
+    one, other = (json.dumps({"a": value}) for value in pair)
+    for output, expected in ((one, other), (other, one)):
+        assert measure("exact_match", output, expected, field="$.a").passed is False
+        assert measure("exact_match", output, [expected, output], field="$.a").passed

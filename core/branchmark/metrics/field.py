@@ -10,7 +10,8 @@ import jsonpath
 from pydantic import InstanceOf
 
 from branchmark.endpoints.paths import compile_path
-from branchmark.metrics.base import EXPECTED, Case, Metric, MetricError, Need, Score, ScoringContext, storable
+from branchmark.formats import shorten
+from branchmark.metrics.base import EXPECTED, Case, Metric, MetricError, Need, Score, ScoringContext, answers, storable
 from branchmark.metrics.call_matching import as_json
 from branchmark.metrics.json_answers import NoValue, answer_json, expected_json, same, whole_json
 from branchmark.model.base import nested
@@ -18,6 +19,8 @@ from branchmark.model.chat import Message, Reply
 from branchmark.model.test import Test
 
 M = TypeVar("M", bound=Message)
+
+_UNTYPED = object()  # an expected answer that is not JSON with the field
 
 
 @lru_cache(maxsize=256)
@@ -44,13 +47,23 @@ def as_text(value: Any) -> str:
     return storable(value if isinstance(value, str) and value.strip() else as_json(value))
 
 
-@lru_cache(maxsize=2048)  # more than the tests in flight, as each is read to see if it applies and again to score it
 def expected_field(path: str, expected: str) -> str:
     """Where the expected answer is JSON that has the field, it is that field. Otherwise it is meant for the field."""
+    return expected if (found := _expected_value(path, expected)) is _UNTYPED else as_text(found)
+
+
+@lru_cache(maxsize=2048)  # more than the tests in flight, as each is read several times
+def _expected_value(path: str, expected: str) -> Any:
     if expected.lstrip().startswith(("{", "[", "```")):
         with suppress(NoValue, MetricError):
-            return as_text(value_at(path, expected_json(expected)))
-    return expected
+            return value_at(path, expected_json(expected))
+    return _UNTYPED
+
+
+def _of_its_type(path: str, expected: str, value: Any) -> bool:
+    """As texts, the string "null" and null would be the same."""
+    found = _expected_value(path, expected)
+    return found is _UNTYPED or isinstance(found, str) == isinstance(value, str)
 
 
 class OneField(Metric):
@@ -85,7 +98,13 @@ class OneField(Metric):
             value = value_at(self.path, answer_json(case.reply.output))
         except NoValue as problem:
             return self.failure(case.test, str(problem))
-        metric, test = self.metric, self._narrowed(case.test)
+        metric, test = self.metric, case.test
+        if metric.kind == "exact_match":
+            test = replace(test, expected=tuple([one for one in answers(test) if _of_its_type(self.path, one, value)]))
+            if not test.expected:
+                what = "a string, and another type" if isinstance(value, str) else "no string, and one"
+                return self.failure(case.test, f"{shorten(as_json(value), 60)} is {what} is expected.")
+        test = self._narrowed(test)
         text = as_json(value) if metric.reads_json else as_text(value)
         is_empty = value is None or (isinstance(value, str) and not value.strip())
         is_text = isinstance(value, str) and not is_empty

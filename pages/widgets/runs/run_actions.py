@@ -43,6 +43,8 @@ def run_actions(actor: Actor, detail: RunDetail) -> None:
         )
     )
     with st.container(horizontal=True, gap="xsmall"):
+        if actor.can_edit and run.status not in ACTIVE:
+            _command_for_files(actor, detail, step)
         pressed = [act for named, act in first.items() if _button(*named)]
         show(row(_views(actor, run)), width="content")
         pressed += [act for named, act in last.items() if _button(*named)]
@@ -54,8 +56,6 @@ def run_actions(actor: Actor, detail: RunDetail) -> None:
             act()
     if step and step.why:
         st.caption(md(step.why))
-    if actor.can_edit and run.status not in ACTIVE:
-        _command_for_files(actor, detail, step)
 
 
 def _command_for_files(actor: Actor, detail: RunDetail, step: NextStep | None) -> None:
@@ -66,10 +66,11 @@ def _command_for_files(actor: Actor, detail: RunDetail, step: NextStep | None) -
     where = ["--workspace", actor.workspace] if actor.workspace != "default" else []
     where += ["--server", base_url()] if detail.run.runner == "remote" else []
     named = ", ".join(dict.fromkeys(reference for _, reference in uses))
-    st.caption(
-        f"This run calls {md(named)}. The server never loads a file of code, so launch it from the project's folder:"
-    )
-    st.code(shlex.join(["branchmark", command, detail.run.id, *where]), language="bash", wrap_lines=True)
+    with st.popover({"resume": "Resume", "rescore": "Re-score"}.get(command, "Re-run"), icon=":material/terminal:"):
+        st.caption(
+            f"This run calls {md(named)}. The server never loads a file of code, so run this in the project's folder:"
+        )
+        st.code(shlex.join(["branchmark", command, detail.run.id, *where]), language="bash", wrap_lines=True)
 
 
 def _button(label: str, icon: str) -> bool:

@@ -90,6 +90,8 @@ class Python(Metric):
     def _has_function(self) -> Self:
         if self.entry_point and self.function:
             raise ValueError("give entry_point or function, not both")
+        if self.function and not self.source_hash:
+            raise ValueError("function: write it as FILE.py:FUNCTION, and list it among the run's own metrics")
         if not (self.entry_point or self.source_hash):
             raise ValueError("entry_point: name an installed function")
         return self
