@@ -20,8 +20,7 @@ from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE
 from branchmark.runs.agent_view import AgentView
 from branchmark.runs.find import find_run
-from branchmark.runs.results import failed_metric, iter_results, with_tests
-from branchmark.runs.reused import flaky_positions, is_reused
+from branchmark.runs.results import failed_metric, flaky_positions, is_reused, iter_results, with_tests
 from branchmark.runs.sorting import sort_value
 from branchmark.store.search import holds
 from branchmark.store.tables.runs import ResultRow, Run

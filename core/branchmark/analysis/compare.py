@@ -32,6 +32,7 @@ class Compared(Value):
     cut_off: int = 0
     test_set_id: str | None
     metric: str | None
+    """What the score measures. For an evaluation, None is the pass rate."""
     metrics: dict[str, float] = {}
     """A tracked run's secondary metrics."""
 

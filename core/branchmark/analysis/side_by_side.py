@@ -6,14 +6,14 @@ from typing import Any
 from sqlmodel import Session
 
 from branchmark import formats
-from branchmark.analysis.compare import Comparison
+from branchmark.analysis.compare import Compared, Comparison
 from branchmark.analysis.sentence import reading
 from branchmark.lineage import wording
 from branchmark.lineage.levers import LEVERS, flat_settings
 from branchmark.lineage.settings import canonical
 from branchmark.model.base import Value
 from branchmark.model.experiment import Direction
-from branchmark.model.run import ACTIVE, SCORED, Kind, Status
+from branchmark.model.run import ACTIVE, SCORED, Kind
 from branchmark.model.spec import Lever
 from branchmark.runs.edges import settings_of
 from branchmark.store.tables.runs import Evaluation, Revision, Run
@@ -21,26 +21,17 @@ from branchmark.store.tables.runs import Evaluation, Revision, Run
 MAX_RUNS = 8
 
 
-class ComparedRun(Value):
-    """One of the runs."""
+class ComparedRun(Compared):
+    """Its `metrics` are an evaluation's pass rate for each metric, or a tracked run's secondary metrics."""
 
-    id: str
-    name: str
     kind: Kind
-    status: Status
-    score: float | None
-    metric: str | None
-    """What the score measures. For an evaluation, None is the pass rate."""
     direction: Direction | None
     errors: int
-    cut_off: int
     done: int
     planned: int
     latency: float | None
     cost: float | None
     cost_at_most: bool
-    metrics: dict[str, float]
-    """An evaluation's pass rate for each metric, or a tracked run's secondary metrics."""
     comparison: Comparison | None
     """Against the baseline, which itself has none."""
 

@@ -13,8 +13,7 @@ from sqlmodel import Session, col
 from branchmark.analysis.follow import SAME_OUTPUTS, scored_runs
 from branchmark.lineage.paired import pair
 from branchmark.model.scores import HALF_PASS, MOST_PASS, NO_VERDICT, NONE_PASS, Vector
-from branchmark.runs.results import load_vector
-from branchmark.runs.reused import reused_positions
+from branchmark.runs.results import load_vector, reused_positions
 from branchmark.store.tables.runs import Run, Selection
 from branchmark.store.tables.testsets import TestRow
 

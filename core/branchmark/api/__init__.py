@@ -12,7 +12,6 @@ from branchmark.api import (
     actions,
     analysis,
     artifacts,
-    audits,
     diagnostics,
     plans,
     preferences,
@@ -41,7 +40,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={BranchmarkError: _refusal, RequestValidationError: _invalid},
     )
-    about_runs = (runs, testsets, analysis, audits, preferences, diagnostics, tracking, artifacts)
+    about_runs = (runs, testsets, analysis, preferences, diagnostics, tracking, artifacts)
     for module in (workspaces, *about_runs, plans, registry, actions):
         api.include_router(module.router)
     return api

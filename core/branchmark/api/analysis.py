@@ -1,10 +1,10 @@
-"""Comparisons, gates, exports, reviews, following a test, and what helped."""
+"""Comparisons, gates, exports, reviews, audits, following a test, and what helped."""
 
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from branchmark.actions import compare, exports, follow, gate, helped, reviews, slices
+from branchmark.actions import audits, compare, exports, follow, gate, helped, reviews, slices
 from branchmark.actions.side_by_side import side_by_side, tests_across
 from branchmark.analysis.follow import Followed
 from branchmark.analysis.helped import Helped
@@ -123,6 +123,35 @@ def list_reviews(actor: Caller, run: Ref) -> reviews.Reviews:
 def change_review(actor: Caller, run: Ref, change: reviews.ReviewChange) -> reviews.Reviews:
     reviews.change_review(actor, run, change)
     return reviews.all_reviews(actor, run)
+
+
+class Draw(Value):
+    size: int
+
+
+@router.post("/runs/{run}/audit")
+def draw_sample(actor: Caller, run: Ref, asked: Draw) -> audits.AuditReport:
+    """A random sample to review. A larger size extends it."""
+    return audits.draw_sample(actor, run, asked.size)
+
+
+@router.get("/runs/{run}/audit")
+def get_audit(actor: Caller, run: Ref) -> audits.AuditReport:
+    """The sample, the corrected score, and each metric's false passes and false failures."""
+    return audits.get_audit(actor, run)
+
+
+@router.post("/runs/{run}/audit/reviews")
+def review_sample(actor: Caller, run: Ref, reviews: list[audits.SampleReview]) -> audits.AuditReport:
+    """Many reviews at once: all are stored, or none."""
+    return audits.review_sample(actor, run, reviews)
+
+
+@router.get("/runs/{run}/audit/unreviewed")
+def list_unreviewed(actor: Caller, run: Ref, offset: Offset = 0, limit: Limit = 100) -> Page[audits.Unreviewed]:
+    """The drawn results that wait for a review, without the machine's verdicts."""
+    total = len(audits.get_audit(actor, run).waiting)
+    return Page(audits.unreviewed(actor, run, offset, limit), total, offset, limit)
 
 
 @router.get("/follow")

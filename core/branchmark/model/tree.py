@@ -11,34 +11,40 @@ from branchmark.model.spec import Hypothesis
 STAGE_ORDER: tuple[Stage, ...] = ("archived", "validated", "shadow", "production")  # of several, the last is shown
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+@dataclass(frozen=True)
+class RunBasics:
+    """What both a run's record and its node in the tree say."""
+
     id: str
     name: str
     kind: Kind
     type: str
     status: Status
-    created_at: datetime
     tags: list[str]
     archived: bool
-    score: float | None
-    split: Split
-    holdout_score: float | None
-    metric: str | None
-    """What the score measures. For an evaluation, None is the pass rate."""
-    direction: Direction | None
     parent_id: str | None
-    parent_deleted: bool
     source: Source | None
     hypothesis: Hypothesis | None
-    backfilled: bool
-    test_set_id: str | None
     test_set: str | None
     version: int | None
     errors: int
     cut_off: int
     done: int
     planned: int
+    metric: str | None
+    """What the score measures. For an evaluation, None is the pass rate."""
+    split: Split
+    score: float | None
+    holdout_score: float | None
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Node(RunBasics):
+    direction: Direction | None
+    parent_deleted: bool
+    backfilled: bool
+    test_set_id: str | None
     sweep_id: str | None
     session_id: str | None
     step_id: str | None

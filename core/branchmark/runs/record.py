@@ -6,8 +6,7 @@ from datetime import datetime
 from branchmark import formats
 from branchmark.model.base import now
 from branchmark.model.edge import Edge
-from branchmark.model.run import Kind, Source, Split, Status
-from branchmark.model.spec import Hypothesis
+from branchmark.model.tree import RunBasics
 from branchmark.stats import Interval
 from branchmark.store.tables.runs import Run
 
@@ -21,39 +20,19 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class RunRecord:
+class RunRecord(RunBasics):
     """`total`, `passed`, `failed`, `errors`, `cut_off` and `reused` count results, without held-out ones."""
 
-    id: str
-    name: str
-    kind: Kind
-    type: str
-    status: Status
     reason: str | None
-    tags: list[str]
-    archived: bool
     gate_failed: bool
-    parent_id: str | None
-    source: Source | None
-    hypothesis: Hypothesis | None
     edge: Edge | None
-    test_set: str | None
-    version: int | None
     endpoint: str | None
     model: str | None
     tests: int
     total: int
     passed: int
     failed: int
-    errors: int
-    cut_off: int
     reused: int
-    done: int
-    planned: int
-    metric: str | None
-    split: Split
-    score: float | None
-    holdout_score: float | None
     corrected_score: float | None
     corrected_interval: Interval | None
     pass_at_k: list[float]
@@ -62,7 +41,6 @@ class RunRecord:
     cost: float | None
     cost_at_most: bool
     created_by: str
-    created_at: datetime
     finished_at: datetime | None
 
 

@@ -19,8 +19,7 @@ from branchmark.model.reliability import RepeatCounts
 from branchmark.model.run import Summary, Tally, Usage
 from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, BreakdownScores, Vector
 from branchmark.runs.breakdown import BreakdownBuilder, part_tallies
-from branchmark.runs.results import any_has, with_tests
-from branchmark.runs.reused import reuse_counts
+from branchmark.runs.results import any_has, reuse_counts, with_tests
 from branchmark.runs.tool_use import count_tools, tool_totals
 from branchmark.stats import percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
