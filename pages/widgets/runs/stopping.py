@@ -46,6 +46,6 @@ def narrowing_chart(actor: Actor, run: Run) -> None:
         "yaxis": {"title": {"text": "Points"}, "zeroline": True, "zerolinecolor": colours.muted},
     }
     hint = f"Anytime-valid 95% interval after {formats.count(tests, 'test')}: {formats.delta_interval((low, high))}."
-    hint += " The run stops once that lies clear of zero."
+    hint += " It lay clear of zero, so the run stopped." if run.status == "stopped" else ""
     traces = [line | {"y": lows}, line | {"y": highs, "fill": "tonexty", "fillcolor": "rgba(128, 128, 128, 0.15)"}]
     charts(Chart(title, traces, layout, height=220, hint=hint))
