@@ -16,6 +16,7 @@ from branchmark.analysis.sentence import largest, measure_lines, reading
 from branchmark.model.gate import Check, GateReport
 from branchmark.model.result import Result
 from branchmark.model.run import SCORED
+from branchmark.model.scores import number_name
 from branchmark.runs.results import iter_results
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 
@@ -63,6 +64,15 @@ def _changes(session: Session, baseline: Run, run: Run, report: GateReport) -> I
         )
         for part, shifts in sections.items()
         for shift in largest(shifts, SHOWN_ROWS)
+    ]
+    rows += [
+        (
+            f"Mean of {_cell(number_name(metric, shift.name))}",
+            *(formats.number(shift.before), formats.number(shift.after), formats.delta(shift.delta, "tracked")),
+            formats.delta_interval(shift.interval, "tracked") if shift.interval else "",
+        )
+        for metric, shifts in breakdown.numbers.items()
+        for shift in shifts[:SHOWN_ROWS]
     ]
     # A pair of dollar signs would start a formula.
     rows += [(*(text.replace("$", r"\$") for text in line), "") for line in measure_lines(breakdown.measures)]

@@ -22,6 +22,7 @@ from branchmark.cli.preference import exit_status, given_options, judge_options,
 from branchmark.cli.side_by_side import print_side_by_side
 from branchmark.connection import connect
 from branchmark.model.gate import GateRules
+from branchmark.model.scores import number_name
 from branchmark.sdk import analysis
 from branchmark.sdk.busy import busy
 from branchmark.sdk.comparing import gate_run
@@ -127,7 +128,7 @@ def _print_comparison(found: FullComparison) -> None:
     ]
     rows += [
         (
-            f"mean of {formats.shorten(metric, 30)}: {formats.shorten(shift.name, 40)}",
+            f"mean of {number_name(formats.shorten(metric, 30), formats.shorten(shift.name, 40))}",
             *(f"{shift.shared:,}", formats.number(shift.before), formats.number(shift.after)),
             formats.delta(shift.delta, "tracked"),
             *(formats.delta_interval(shift.interval, "tracked") if shift.interval else "", ""),

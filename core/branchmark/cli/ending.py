@@ -12,6 +12,7 @@ from branchmark.analysis.tool_use import use_texts
 from branchmark.cli.output import print_tools, say, say_lines, table
 from branchmark.connection import Connection, LocalConnection
 from branchmark.model.run import Summary
+from branchmark.model.scores import number_name
 from branchmark.runs.ending import TERMINATED, Stop
 from branchmark.runs.record import run_record
 from branchmark.sdk.progress import describe_run
@@ -51,17 +52,18 @@ def describe_ending(connection: Connection, run: Run) -> None:
 
 
 def _print_parts(summary: Summary) -> None:
+    """A CI runner obeys some lines of a log, so a name starts none."""
+    rows: list[tuple[str, str, str, str]] = []
     for metric, parts in summary.parts.items():
         lowest_first = sorted(parts.items(), key=lambda item: item[1].mean if item[1].interval else 2)
-        rows = [
-            (
-                f"part {formats.shorten(name, 50)}",  # a CI runner obeys some lines of a log, so a name starts none
-                f"{part.tests:,}",
-                formats.percent(part.mean) if part.interval else formats.number(part.mean),
-                formats.rate_interval(part.interval) if part.interval else "",
-            )
-            for name, part in lowest_first[:SHOWN_PARTS]
-        ]
-        say("\n" + table((f"metric {formats.shorten(metric, 40)}", "tests", "mean", "95% interval"), rows))
+        for name, part in lowest_first[:SHOWN_PARTS]:
+            names, tests = (formats.shorten(metric, 30), formats.shorten(name, 40)), f"{part.tests:,}"
+            if part.interval:
+                share = formats.percent(part.mean), formats.rate_interval(part.interval)
+                rows.append((f"part of {': '.join(names)}", tests, *share))
+            else:
+                rows.append((f"mean of {number_name(*names)}", tests, formats.number(part.mean), ""))
         if len(parts) > SHOWN_PARTS:
-            say(f"And {len(parts) - SHOWN_PARTS:,} more.")
+            rows.append((f"and {len(parts) - SHOWN_PARTS:,} more", "", "", ""))
+    if rows:
+        say("\n" + table(("", "tests", "mean", "95% interval"), rows))

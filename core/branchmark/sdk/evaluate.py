@@ -1,9 +1,8 @@
 """Evaluating from Python: a function, a stored endpoint or a column of outputs, against a file or a DataFrame."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Unpack
@@ -12,7 +11,7 @@ import orjson
 
 from branchmark.actions import runs
 from branchmark.actions.exports import export_results
-from branchmark.analysis.exports import result_record
+from branchmark.analysis.exports import metric_columns, result_record
 from branchmark.connection import Connection, Where, connect, take_where
 from branchmark.errors import BadInput
 from branchmark.execution.code_files import uses_in
@@ -66,16 +65,11 @@ class Evaluated(RunRecord):
             self._connection.call(export_results, self.id, "jsonl", file, holdout=holdout)
             file.seek(0)
             records = list(map(orjson.loads, file))
-        rows = [row | dict(chain.from_iterable(map(_columns_of, row["metrics"]))) for row in records]
+        rows = [row | dict(metric_columns(row)) for row in records]
         return pd.DataFrame(rows, columns=None if rows else list(result_record(Result(0, 0, Test()))))
 
     def __repr__(self) -> str:
         return printable("\n".join(describe_run(self, self.interval)))
-
-
-def _columns_of(metric: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    yield f"metric:{metric['name']}", metric["value"]
-    yield from ((f"metric:{metric['name']}:{part}", value) for part, value in (metric.get("parts") or {}).items())
 
 
 def evaluate(
