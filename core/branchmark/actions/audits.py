@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import select
@@ -113,11 +114,11 @@ def review_sample(actor: Actor, ref: str, reviews: list[SampleReview]) -> AuditR
                 raise BadInput(f"{which} is given as a pass and as a fail. No review was stored.")
         latest = current_reviews(session, run.id)
         for place, one in given.items():
-            said = {"verdict": one.review, "comment": one.comment.strip(), "created_by": actor.name}
+            said: dict[str, Any] = {"verdict": one.review, "comment": one.comment.strip(), "created_by": actor.name}
             own = [review for review in sample.reviews.get(place, ()) if review.created_by == actor.name]
             if not own or own[-1].model_dump(include=set(said)) != said:
                 number = latest[place].number + 1 if place in latest else 1
-                at = {"run_id": run.id, "position": place[0], "repeat": place[1], "number": number}
+                at: dict[str, Any] = {"run_id": run.id, "position": place[0], "repeat": place[1], "number": number}
                 session.add(Review(**at, **said, sampled=True))
         correct(session, run)
         return _report(session, run)

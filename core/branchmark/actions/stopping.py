@@ -2,7 +2,7 @@
 
 from branchmark.access.actor import Actor
 from branchmark.runs.find import find_evaluation
-from branchmark.runs.referee import Narrowing, narrowing
+from branchmark.runs.monitoring import Narrowing, narrowing
 from branchmark.store.tables.runs import Evaluation
 
 

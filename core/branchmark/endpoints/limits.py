@@ -167,7 +167,7 @@ class ConcurrencyLimiter:
         return allowed
 
     def _lock(self, number: int) -> Lock:
-        return Lock(self._db, f"seat {self._key} {number}", leased=True)
+        return Lock(self._db, f"slot {self._key} {number}", leased=True)
 
 
 class Limits:

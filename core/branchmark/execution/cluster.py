@@ -141,7 +141,7 @@ async def _coordinate(db: Database, app: procrastinate.App) -> None:
 
     Writes go to threads: waiting for a frozen writer must not stop this worker's own heartbeat.
     """
-    turn, manager = Lock(db, "tending the cluster", leased=True), app.job_manager
+    turn, manager = Lock(db, "cluster coordinator", leased=True), app.job_manager
     if not turn.acquire():
         return
     try:

@@ -98,7 +98,7 @@ class DatabaseStore:
 def judge_so_far(db: Database, run: Run, snapshot: Snapshot) -> None:
     """Asks a run that may stop early to do so, if its stored results settle it."""
     if snapshot.stop_early:
-        from branchmark.runs.referee import stop_if_settled
+        from branchmark.runs.monitoring import stop_if_settled
 
         stop_if_settled(db, run)
 

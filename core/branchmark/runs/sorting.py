@@ -48,7 +48,7 @@ def sort_value(session: Session, run: Run, sort: str) -> ColumnElement[Any]:
     metrics = metric_names(stored.snapshot, stored.summary) if stored else []
     if name.removeprefix(METRIC) in metrics:
         return metric_value(name.removeprefix(METRIC))
-    if key := part_names(stored and stored.summary).get(name.removeprefix(METRIC)):
+    if key := part_names(stored.summary if stored else None).get(name.removeprefix(METRIC)):
         return metric_value(key)
     known = ", ".join([*_MEASURES, *(METRIC + shorten(metric, 40) for metric in metrics[:10])])
     raise BadInput(f"Results cannot be sorted by {shorten(name, 40)!r}. Choose one of {known}.")

@@ -20,7 +20,7 @@ from branchmark.store.database import Database
 from branchmark.store.tables.runs import Evaluation, Run
 
 LOOKS = 16  # intervals in a `Narrowing`
-CACHED_REFEREES = 16
+CACHED_MONITORS = 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Narrowing:
     intervals: list[tuple[int, Interval]]
 
 
-class _Referee:
+class _Monitor:
     """Of one run, or of all the runs of a race. It keeps what it has read, so a look costs only the new results."""
 
     def __init__(self, session: Session, run: Run, snapshot: Snapshot, stopping: Stopping) -> None:
@@ -81,31 +81,31 @@ class _Referee:
         return rivals
 
 
-class _Slot:
-    """The threads of a race share one referee, and take turns with it."""
+class _Shared:
+    """The threads of a race share one monitor, and take turns with it."""
 
     def __init__(self) -> None:
         self.turn = Lock()
-        self._referee: _Referee | None = None
+        self._monitor: _Monitor | None = None
 
-    def referee(self, session: Session, run: Run) -> _Referee | None:
-        if self._referee is None:
+    def monitor(self, session: Session, run: Run) -> _Monitor | None:
+        if self._monitor is None:
             snapshot = session.get_one(Evaluation, run.id).snapshot
-            self._referee = _Referee(session, run, snapshot, snapshot.stop_early) if snapshot.stop_early else None
-        return self._referee
+            self._monitor = _Monitor(session, run, snapshot, snapshot.stop_early) if snapshot.stop_early else None
+        return self._monitor
 
 
-@lru_cache(CACHED_REFEREES)
-def _slot(db: Database, key: str) -> _Slot:
-    return _Slot()
+@lru_cache(CACHED_MONITORS)
+def _shared(db: Database, key: str) -> _Shared:
+    return _Shared()
 
 
 def stop_if_settled(db: Database, run: Run) -> None:
-    slot = _slot(db, run.sweep_id or run.id)
-    with slot.turn:  # also while it writes, so that two variants never stop each other
+    shared = _shared(db, run.sweep_id or run.id)
+    with shared.turn:  # also while it writes, so that two variants never stop each other
         with db.read() as session:
-            referee = slot.referee(session, run) if session.get(Run, run.id) else None
-            reason = referee and referee.reason_to_stop(session, run)
+            monitor = shared.monitor(session, run) if session.get(Run, run.id) else None
+            reason = monitor and monitor.reason_to_stop(session, run)
         if reason:
             with db.write() as session:
                 if (now := session.get(Run, run.id)) and now.status == "running" and not now.stop_requested:
@@ -113,10 +113,10 @@ def stop_if_settled(db: Database, run: Run) -> None:
 
 
 def narrowing(db: Database, run: Run) -> Narrowing:
-    slot = _slot(db, run.sweep_id or run.id)
-    with slot.turn, db.read() as session:
-        referee = slot.referee(session, run)
-        return referee.narrowing(session, run) if referee else Narrowing(None, [])
+    shared = _shared(db, run.sweep_id or run.id)
+    with shared.turn, db.read() as session:
+        monitor = shared.monitor(session, run)
+        return monitor.narrowing(session, run) if monitor else Narrowing(None, [])
 
 
 def _lead(rival: list[Interval], own: list[Interval]) -> float:
