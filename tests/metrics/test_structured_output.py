@@ -4,6 +4,7 @@ import pytest
 
 from branchmark.endpoints import judge_model
 from branchmark.endpoints.client import connect
+from branchmark.metrics import judging, pairwise
 from branchmark.metrics.definitions import define
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointConfig, EndpointRef
@@ -134,3 +135,12 @@ def test_a_slow_first_verdict_does_not_hold_up_the_others(endpoint, monkeypatch)
 
     endpoint.answer = answer
     assert verdicts(endpoint, ["an answer"] * 3) == ["pass"] * 3
+
+
+@pytest.mark.parametrize("frame", [judging.FRAME, pairwise.FRAME])
+def test_a_verdict_whose_reason_copies_the_instructions_is_an_error(endpoint, frame):
+    form = frame.splitlines()[-1].format(wanted='"score": 5')
+    sentence = next(line for line in frame.splitlines() if "{mark}" in line)
+    for reply in (form, VERDICT.replace("Fine.", sentence)):
+        endpoint.answer = lambda _, reply=reply: reply
+        assert verdicts(endpoint) == ["error"]

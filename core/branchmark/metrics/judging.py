@@ -32,6 +32,7 @@ Now grade the assistant by the rubric. Reply with one JSON object and nothing af
 
 Block = tuple[str, str]
 
+_FROM_THE_FRAME = re.compile("<one or two sentences>|in blocks whose tags end in")
 # Braces around anything else, as in {{"score": 1}}, do not make a rubric a template.
 _PLACEHOLDER = re.compile(r"\{[{%]-?\s*[^\W\d]")
 
@@ -191,6 +192,11 @@ def final_verdict(reply: Reply, key: str, judged: Iterable[str]) -> tuple[Any, s
     if verdict.get(key) is None:
         raise MetricError(f"The judge's verdict has no {key}: {_tail(text)}")
     reason = verdict.get("reason") or verdict.get("reasoning") or verdict.get("explanation") or ""
+    # A schema makes even a model that has understood nothing give a verdict. It often copies the prompt.
+    if _FROM_THE_FRAME.search(str(reason)):
+        raise MetricError(
+            f"The judge's reason only copies its instructions. Try a larger model. It said: {_tail(text)}"
+        )
     return verdict[key], str(reason).strip()
 
 
