@@ -110,6 +110,13 @@ def test_no_rewording_hides_the_first_different_action(data, shared, old_tail, n
     assert (before[parting.before].name, after[parting.after].name, parting.cause) == ("right", "wrong", "call")
 
 
+def test_words_before_a_call_that_left_its_batch_keep_their_place():
+    together = [Step("model"), tool("a"), tool("b")]
+    apart = [Step("model"), tool("a"), Step("model", output="One moment."), tool("b")]
+    assert [(row.before, row.after) for row in align(together, apart).rows] == [(1, 1), (None, 2), (2, 3)]
+    assert [(row.before, row.after) for row in align(apart, together).rows] == [(1, 1), (2, None), (3, 2)]
+
+
 @given(st.data(), moves, moves)
 def test_every_step_has_one_row_in_order_and_any_other_action_is_a_parting(data, old, new):
     before, after = trajectory(*old), data.draw(disguised(new, reworded=True))

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, Literal
 
 from rapidfuzz.distance import Indel
@@ -187,6 +187,10 @@ def _split(old: list[list[_Item]], new: list[list[_Item]]) -> tuple[list[_Pair],
     if cause != "batch" and old_shared and not (old_own and new_own):  # one batch is a part of the other
         cause = "removed" if old_own else "added"
         was, now = (min(old_own), now) if old_own else (was, min(new_own))
+    if cause == "batch":  # one side makes the call later, perhaps after some words
+        old_said, new_said = (list(takewhile(lambda item: not item.action, rest)) for rest in (old_rest, new_rest))
+        pairs += _paired(old_said, new_said)
+        old_rest, new_rest = old_rest[len(old_said) :], new_rest[len(new_said) :]
     parting = Parting(cause, len(pairs), _index(was), _index(now))
     was, now = None if cause == "added" else was, None if cause == "removed" else now
     rests = [item for item in old_rest if item is not was], [item for item in new_rest if item is not now]
