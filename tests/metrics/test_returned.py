@@ -91,7 +91,7 @@ def test_the_reason_names_the_values_that_failed_unless_one_is_given():
     assert returning((False, None))["reason"] == ""
 
 
-def test_a_count_is_a_mean_in_a_run_and_between_two_even_where_one_has_only_zeros_and_ones(app):
+def test_a_count_is_a_mean_in_a_run_and_between_two_even_where_one_has_only_zeros_and_ones(app, cli):
     metrics = [steps, "contains"]
     few = branchmark.evaluate(lambda prompt: "x 1", TESTS, metrics=metrics)
     many = branchmark.evaluate(lambda prompt: "x ?" if prompt == "12" else f"x {prompt}", parent=few, metrics=metrics)
@@ -103,6 +103,7 @@ def test_a_count_is_a_mean_in_a_run_and_between_two_even_where_one_has_only_zero
     [shift] = compared.numbers["steps"]
     assert (shift.before, shift.after, shift.shared) == (1, 8 / 3, 3)
     assert [row.name for row in (*compared.metrics, *compared.means)] == ["contains"]
+    assert "mean of steps 3 1.000 2.667 +1.667" in " ".join(cli("compare", few.id, many.id).stdout.split())
     assert "Reported numbers" in words(app("run", run=many.id, tab="Breakdown"))
 
 
