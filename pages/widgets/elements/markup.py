@@ -11,7 +11,7 @@ import htpy as h
 import streamlit as st
 
 Colour = Literal["green", "red", "orange", "blue", "violet", "gray", "primary"]
-Place = AbstractContextManager[None]  # a container, column or tab, to draw in
+Place = AbstractContextManager[object]  # a container, column or tab, to draw in
 
 
 def show(*nodes: h.Node, width: Literal["stretch", "content"] = "stretch") -> None:
