@@ -4,10 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Engine, Row, func, select
 from sqlmodel import Session, col
 
 from branchmark.analysis.follow import SAME_OUTPUTS
@@ -16,14 +17,18 @@ from branchmark.lineage.groups import Contender, groups_of
 from branchmark.lineage.wording import tracked_task
 from branchmark.model.edge import Evidence, Tone
 from branchmark.model.run import SCORED, Kind
+from branchmark.model.scores import BreakdownScores
 from branchmark.model.spec import Hypothesis, Lever
-from branchmark.runs.results import load_breakdown
 from branchmark.stats import Interval
-from branchmark.store.tables.runs import Revision, Run
+from branchmark.store.tables.runs import Revision, Run, Selection
 
 _SHARED = ("id", "name", "status", "archived", "parent_id", "source", "group_key")
 _OF_GAINS = (*_SHARED, "edge", "hypothesis")
-_OF_FIELDS = (*_SHARED, "score", "vars_key", "version", "tests", "cost", "cost_at_most", "latency")
+_OF_FIELDS = (*_SHARED, "score", "vars_key", "version", "tests", "cost", "cost_at_most", "latency", "stamp")
+_RUNS_A_READ = 50
+
+# Each run's stamp and cost per result, as that takes a read of all its scores.
+_costs: WeakKeyDictionary[Engine, dict[str, tuple[int, float | None]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -180,11 +185,16 @@ def _by_lever(gains: Sequence[Gain]) -> list[LeverRecord]:
     return records
 
 
-def _cost_per_result(session: Session, run_id: str) -> float | None:
+def _costs_per_result(session: Session, runs: Sequence[Row[Any]]) -> dict[str, float]:
     """From the readings that Compare takes its cost from. Rounded, so that two equal runs stay equal."""
-    scores = load_breakdown(session, run_id)
-    costs = scores.measures["cost"].values if scores else ()
-    return float(f"{math.fsum(costs) / len(costs):.9g}") if costs else None
+    kept = _costs.setdefault(session.connection().engine, {})
+    stale = {run.id: run.stamp for run in runs if run.id not in kept or kept[run.id][0] != run.stamp}
+    query, waiting = select(col(Selection.run_id), col(Selection.breakdown)), iter(stale)
+    while ids := list(islice(waiting, _RUNS_A_READ)):
+        for run_id, stored in session.connection().execute(query.where(col(Selection.run_id).in_(ids))):
+            costs = BreakdownScores.from_bytes(stored).measures["cost"].values if stored else ()
+            kept[run_id] = stale[run_id], float(f"{math.fsum(costs) / len(costs):.9g}") if costs else None
+    return {run.id: cost for run in runs if run.id in kept and (cost := kept[run.id][1]) is not None}
 
 
 def fields_of(session: Session, workspace: str, task: Task) -> list[Field]:
@@ -201,8 +211,7 @@ def fields_of(session: Session, workspace: str, task: Task) -> list[Field]:
     fields = []
     for group in groups_of([Contender(run.id, run.score, "higher", run.group_key, run.vars_key) for run in ranked]):
         members = [runs[contender.id] for contender in group]
-        priced = {run.id: _cost_per_result(session, run.id) for run in members if run.cost is not None}
-        costs = {run_id: cost for run_id, cost in priced.items() if cost is not None}
+        costs = _costs_per_result(session, [run for run in members if run.cost is not None])
         cheap = pareto_front({name: (cost, runs[name].score) for name, cost in costs.items()})
         quick = pareto_front({run.id: (run.latency, run.score) for run in members if run.latency is not None})
         points = [
