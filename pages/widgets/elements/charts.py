@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 # Close scores need the decimals, and a lone score would get an axis that runs past 100%.
 RATE_AXIS = {"tickformat": ".3~%", "autorangeoptions": {"clipmin": -0.05, "clipmax": 1.05}}
+_MANY_POINTS = 300
 _CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
 
 
@@ -62,7 +63,7 @@ def _plot(chart: Chart) -> None:
             chart.on_click(str(points[0]["customdata"]))
 
     st.plotly_chart(  # by its `uirevision`, page.js keeps the zoom when the data changes
-        {"data": list(chart.traces), "layout": _styled(chart.layout) | {"uirevision": key}},
+        {"data": list(chart.traces), "layout": _styled(chart) | {"uirevision": key}},
         height=chart.height,
         key=key,
         on_select=selected if chart.on_click else "ignore",
@@ -72,11 +73,11 @@ def _plot(chart: Chart) -> None:
     )
 
 
-def _styled(layout: Json) -> Json:
-    colours = palette()
+def _styled(chart: Chart) -> Json:
+    colours, layout = palette(), chart.layout
     axis = {"gridcolor": colours.border, "zeroline": False, "tickfont": {"color": colours.muted}}
     house_style: Json = {
-        "margin": {"l": 0, "r": 20, "t": 8, "b": 0, "pad": 4},
+        "margin": {"r": 20, "t": 8, "pad": 4} | _label_room(chart),
         "xaxis": axis | {"showgrid": False},
         "yaxis": axis,
         "showlegend": False,
@@ -85,3 +86,11 @@ def _styled(layout: Json) -> Json:
     }
     merged = {name: own | layout[name] for name, own in house_style.items() if isinstance(own, dict) and name in layout}
     return house_style | layout | merged
+
+
+def _label_room(chart: Chart) -> Json:
+    """Plotly widens a margin to fit the labels, and then draws every point again. Many points get the room at once."""
+    if sum(len(trace.get("x", ())) for trace in chart.traces) <= _MANY_POINTS:
+        return {"l": 0, "b": 0}
+    left, below = ("title" in chart.layout.get(axis, ()) for axis in ("yaxis", "xaxis"))
+    return {"l": 76 if left else 44, "b": 60 if below else 32}
