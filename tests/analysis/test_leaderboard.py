@@ -32,7 +32,7 @@ def test_sorting_and_filtering_cover_all_runs(app, actor):
     assert (narrowed["Run"], narrowed["Rank"]) == (["t3", "t5"], ["4 of 40", "6 of 40"])
     assert listed(app, **{"min.score": "nan", "max.score": "x"})["Run"][0] == "t39"
     board = leaderboard(actor)
-    offered = [column.title for column in board.offered(board.runs)]
+    offered = [column.title for column in board.offered(board.runs, board.differing(board.runs))]
     assert offered[:2] == ["depth", "tree.kind"] and offered.index("seed") > offered.index("Score")
 
 

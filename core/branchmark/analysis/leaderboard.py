@@ -1,6 +1,6 @@
 """Sorting, filtering and plotting all runs by any column, without ranking together what cannot be."""
 
-import math
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -89,12 +89,12 @@ class Leaderboard:
         levers = {lever: place for place, lever in enumerate([*LEVERS, None])}
         return sorted(having, key=lambda one: (one.title == GIT_COMMIT, -having[one], levers[one.lever], one.title))
 
-    def offered(self, runs: Sequence[Node]) -> list[Column]:
+    def offered(self, runs: Sequence[Node], differing: Sequence[Column]) -> list[Column]:
         """The columns that these runs fill: the settings that differ, then the figures, then the other settings."""
         shapes = {id(shape): shape for shape in (self.cells[run.id].columns for run in runs)}
         filled = {column.key for shape in shapes.values() for column in shape} or set(STANDARD)
         rest = [column for key, column in self.columns.items() if key in filled]
-        return list(dict.fromkeys([*self.differing(runs), *sorted(rest, key=lambda one: one.role == "setting")]))
+        return list(dict.fromkeys([*differing, *sorted(rest, key=lambda one: one.role == "setting")]))
 
     def values_of(self, runs: Iterable[Node], key: str) -> Counter[Cell | None]:
         return Counter(self.cells[run.id].values.get(key) for run in runs)
@@ -143,9 +143,11 @@ class Leaderboard:
         for node in self._tree.nodes:
             if node.group in groups and not node.rebaselined:
                 merits[node.group].append(_merit(node))
+        for group in merits.values():
+            group.sort()
 
         def place(own: float, others: list[float]) -> int:
-            return 1 + sum(other > own and not math.isclose(other, own, rel_tol=ROUNDING) for other in others)
+            return 1 + len(others) - bisect_right(others, own + abs(own) * ROUNDING)
 
         return {run.id: (place(_merit(run), merits[run.group]), len(merits[run.group])) for run in wanted}
 

@@ -48,12 +48,15 @@ def controls(board: Leaderboard) -> View:
     member = board.nodes.get(st.query_params.get("ranking", ""))
     ranking = member.group if member else None
     runs = _within(board, ranking)
-    offered = board.offered(runs)
+    differing = board.differing(runs)
+    offered = board.offered(runs, differing)
     usable = {key: column for key, column in board.columns.items() if column.role != "held_out"}
     sort = usable[asked("sort", usable) or "started"]
     descending = (asked("order", ("asc", "desc")) or _first_order(sort)) == "desc"
-    filtered = [key for key in usable if key in st.query_params.get_all("filter") or _has_bounds(key)]
-    chosen = [key for key in st.query_params.get_all("column") if key in board.columns] or _usual(board, runs)
+    named = {*st.query_params.get_all("filter"), *_bounded()}
+    filtered = [key for key in usable if key in named]
+    linked = [key for key in st.query_params.get_all("column") if key in board.columns]
+    chosen = linked or _usual(board, runs, differing)
 
     def titles(*more: str, held_out: bool = False) -> dict[str, str]:
         columns = [*offered, *(board.columns[key] for key in more)]
@@ -105,10 +108,8 @@ def _within(board: Leaderboard, ranking: str | None) -> list[Node]:
     return [run for run in board.runs if run.group == ranking] if ranking else board.runs
 
 
-def _usual(board: Leaderboard, runs: Sequence[Node]) -> list[str]:
-    telling = [
-        one for one in board.differing(runs) if one.lever not in ("data", "metric") and one.title not in _UNREADABLE
-    ]
+def _usual(board: Leaderboard, runs: Sequence[Node], differing: Sequence[Column]) -> list[str]:
+    telling = [one for one in differing if one.lever not in ("data", "metric") and one.title not in _UNREADABLE]
     makers = ["by"] if len(board.values_of(runs, "by")) > 1 else []
     return ["delta", *(one.key for one in telling[:SETTINGS_AT_FIRST]), "changed", "tags", "task", "started", *makers]
 
@@ -123,8 +124,9 @@ def _ranking_select(board: Leaderboard, member: Node | None) -> None:
         url_select("Ranking", "ranking", options, member.group if member else None, none="All rankings", width=280)
 
 
-def _has_bounds(key: str) -> bool:
-    return any(f"{part}.{key}" in st.query_params for part in _BOUNDS)
+def _bounded() -> list[str]:
+    """The columns that the address gives a bound."""
+    return [key for part, _, key in (name.partition(".") for name in st.query_params) if part in _BOUNDS]
 
 
 def _refilter(before: list[str]) -> None:
