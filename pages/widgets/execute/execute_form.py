@@ -52,8 +52,12 @@ def rescore_drawer(actor: Actor, run: Run) -> None:
 
 
 def _drawer(title: str, form: Callable[..., None], *arguments: object) -> None:
+    def body() -> None:
+        with st.container(key="execute-drawer"):
+            form(*arguments)
+
     forget_shown()
-    show_dialog(title, form, *arguments, drawer=True)
+    show_dialog(title, body, drawer=True)
 
 
 def _execute_form(actor: Actor, tests: str | None, parent: str | None, wide: bool) -> None:
@@ -91,7 +95,8 @@ def _execute_form(actor: Actor, tests: str | None, parent: str | None, wide: boo
             **about_fields(replace(form, name="execute.about") if wide else form, tags=[], hypothesis=True),
         }
     with right:
-        summary = st.container(border=wide, key="execute-summary" if wide else None)
+        # Stretched, it has the column's height to move in while the form scrolls. The style sheet shrinks its card.
+        summary = st.container(border=True, key="execute-summary", height="stretch") if wide else st.container()
     _finish(form, fields, "clone", summary, summary if wide else _footer())
 
 
