@@ -92,3 +92,8 @@ def test_from_signing_in_to_a_branch_on_the_tree(firefox, dashboard, actor, endp
     firefox.shows("3 fixed, 0 broken")
     firefox.back()
     firefox.shows("Derived from")
+    firefox.back()  # one step for the click on the card, and one for the page
+    firefox.until(lambda: "node=" not in firefox.current_url)
+    firefox.back()
+    firefox.shows("▲ +75.0")
+    assert "/run?" in firefox.current_url
