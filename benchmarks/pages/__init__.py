@@ -15,7 +15,7 @@ from playwright.sync_api import Page
 
 from benchmarks.harness import Endpoint, endpoint, print_header, print_row, scratch
 from benchmarks.pages import crowd, servers
-from benchmarks.pages.browser import CANVAS, chromium, click, load
+from benchmarks.pages.browser import CANVAS, GRID, chromium, click, grid_painted, load
 from benchmarks.pages.views import View, all_views, view
 from benchmarks.pages.workspaces import EVALUATIONS, EXPERIMENTS, kept_home
 from branchmark.access.actor import Actor
@@ -114,8 +114,10 @@ def _visit_pages(page: Page, ours: str, bare: str, views: list[View]) -> list[Ti
     for index, each in enumerate(random.sample(views, len(views))):
         if index % PAGES_A_BASELINE == 0:
             empty.append(load(page, bare))
-        times[each] = load(page, ours + each.address, each.needs)
-    return [(each.name, median(empty), times[each]) for each in views]
+        times[each] = {each.name: load(page, ours + each.address, each.needs)}
+        if GRID in each.needs:
+            times[each][f"{each.name} (painted)"] = grid_painted(page)
+    return [(name, median(empty), seconds) for each in views for name, seconds in times[each].items()]
 
 
 def _visit_tree(page: Page, ours: str, bare: str, actor: Actor) -> list[Timing]:

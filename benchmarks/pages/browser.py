@@ -38,6 +38,11 @@ def load(page: Page, url: str, needs: Sequence[str] = ()) -> float:
     return seconds
 
 
+def grid_painted(page: Page) -> float:
+    """Seconds from the navigation until the page that was just loaded was on screen, with its grid's last cell."""
+    return page.evaluate("paintedAt") / 1000
+
+
 def click(page: Page, target: dict, text: str) -> float:
     """Seconds from the release of the mouse button until `text` is shown and all is drawn."""
     page.wait_for_timeout(LOOK_MS)

@@ -13,25 +13,35 @@ function cards() {
   return Object.values(network()?.body.nodes ?? {}).filter(node => !node.id.includes("~"))
 }
 
-function isDrawn(needs, text) {
+// A grid paints its cells on a canvas. Their copy for screen readers, in `td`s, follows a timer of 200 ms.
+const fillText = CanvasRenderingContext2D.prototype.fillText
+CanvasRenderingContext2D.prototype.fillText = function (...given) {
+  if (this.canvas.isConnected && this.canvas.closest(".stDataFrame")) window.paintedCells = (window.paintedCells ?? 0) + 1
+  return fillText.apply(this, given)
+}
+
+function isDrawn(needs, text, cells = "canvas td") {
   const all = selector => [...document.querySelectorAll(selector)]
   const each = (selector, part) => all(selector).every(one => one.querySelector(part))
   return (
     ["[data-test-script-state=notRunning]", "[data-testid=stMain] .stElementContainer", ...needs].every(one => all(one).length) &&
     !all("[data-testid=stSkeleton], [data-stale=true]").length &&
     each(".stPlotlyChart", ".main-svg .trace") &&
-    each(".stDataFrame", "canvas td") &&
+    each(".stDataFrame", cells) &&
     each("[data-testid=stBidiComponentRegular]:not(.st-key-tree-steering *, .st-key-shell-script *)", ".bm") &&
     (!all("iframe").length || (cards().length && cards().every(node => node.shape.width))) &&
     (!text || all("h3, [data-testid=stText]").some(element => element.textContent === text))
   )
 }
 
-// The time of the first frame from which the page stays drawn.
+// The time of the first frame from which the page stays drawn. `paintedAt` is that without the grids' `td`s.
 async function whenDrawn(needs, text) {
   const painted = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)))
   const limit = performance.now() + 90_000
-  for (let since; performance.now() < limit; await painted()) {
+  for (let since, cells; performance.now() < limit; await painted()) {
+    const unchanged = window.paintedCells === cells
+    cells = window.paintedCells
+    window.paintedAt = cells && isDrawn(needs, text, "canvas") ? (unchanged && window.paintedAt) || performance.now() : undefined
     since = isDrawn(needs, text) ? (since ?? performance.now()) : undefined
     if (performance.now() - since > 150) return since
   }
