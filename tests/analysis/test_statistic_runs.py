@@ -61,6 +61,17 @@ def test_errors_on_the_rare_class_are_no_gain(actor, run):
     assert (edge.tone, edge.incomplete) == ("neutral", 4)
 
 
+@pytest.mark.parametrize("by", ["macro_f1", "weighted_f1", "f1:spam"])
+def test_abstaining_on_wrong_answers_does_not_pay_for_a_broken_test(actor, run, by):
+    run("a", ["spam"] * 20 + TRUTH[20:], by=by)
+    gated = "--parent", "a", "--no-regression"
+    broke = run("b", ["?"] * 20 + TRUTH[20:-1] + ["?"], *gated, by=by, status=1)
+    assert get_run(actor, "b").run.score > get_run(actor, "a").run.score
+    assert "0 fixed, 1 broken" in broke.stdout
+    assert "count as no gain" in " ".join(broke.stderr.split())
+    run("c", ["?"] * 20 + TRUTH[20:], *gated, by=by)
+
+
 def test_a_gate_counts_dropped_and_edited_tests(run):
     run("base", KEEN)
     gate = ["--parent", "base", "--no-regression"]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -56,6 +57,39 @@ def test_only_a_new_share_moves_tests_and_raising_it_releases_none(actor, read):
     assert testsets.hold_out(actor, "set", 30).held_out == len(raised)
     assert held(read(rows(range(100), "?"), name="set", holdout=10)) < raised
     assert not held(read(rows(range(100), "?"), name="set", holdout=0))
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_an_older_export_releases_no_test_that_was_held_out_since(actor, read, export, append):
+    _, second, _ = read("id,prompt,holdout\n1,a,no\n2,b,no\n3,c,yes\n", name="set")
+    older = export("set", "csv", holdout=True)
+    testsets.save_test(actor, "set", replace(second, holdout=True), replaces=second)
+    assert [test.holdout for test in read(older, name="set", append=append)] == [False, True, True]
+    # No export ever said no for the third, so a person wrote that.
+    edited = [row | {"holdout": "no"} for row in rows([1, 2, 3])]
+    [imported] = testsets.import_tests(actor, edited, name="set", append=append)
+    assert sides(actor, "set") == {"1": False, "2": True, "3": False}
+    assert "says no for 1 test that someone has held out" in imported.notes[-1]
+    assert not any(test.holdout for test in read(edited, name="set", append=append, holdout=0))
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "saved", "expected"),
+    [
+        ("1 2 10", "1.0 2.0 10.0", "1 2 10"),
+        ("1.0 2.0 0.0", "1 2 0", "1.0 2.0 0.0"),
+        ("007 010", "7 10", "007 010"),
+        ("1 1.1", "1 1.1 1.0 1.10", "1 1.1 1.0 1.10"),
+        ("01 1", "01 1 1.0", "01 1 1.0"),
+    ],
+)
+def test_an_id_that_a_program_respelled_is_the_same_test(read, stored, saved, expected, append):
+    def file(ids):
+        return "id,prompt\n" + "".join(f"{id},Question {n}\n" for n, id in enumerate(ids.split()))
+
+    read(file(stored), name="set")
+    assert [test.id for test in read(file(saved), name="set", append=append)] == expected.split()
 
 
 def test_a_duplicate_of_a_marked_test_joins_it(actor, read):

@@ -29,10 +29,10 @@ from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.nested import listed_paths, paths_among, with_paths
 from branchmark.testsets.sides import check_share, load_sides
 from branchmark.testsets.sources import WORKBOOKS, extension, open_table, read_file
-from branchmark.testsets.staging import digest
+from branchmark.testsets.staging import NumberedIds, digest
 from branchmark.testsets.table import Table, Upload
 from branchmark.testsets.traced import without_archived
-from branchmark.testsets.versions import iter_tests, next_number, store_version, stored_already
+from branchmark.testsets.versions import ids_in, iter_tests, next_number, store_version, stored_already
 
 Source = Path | Upload | Iterable[Any]  # a DataFrame, or dictionaries, texts or tests
 UNNAMED = "tests"
@@ -233,7 +233,8 @@ class _Importer:
         sides = load_sides(session, test_set, options.get("holdout"), moves=not options.get("append"))
         if test_set is None:
             return Target(sides)
-        return Target(sides, lambda: (test for _, test in iter_tests(session, test_set.version_id)))
+        ids = NumberedIds(lambda: ids_in(session, test_set.version_id))
+        return Target(sides, lambda: (test for _, test in iter_tests(session, test_set.version_id)), ids)
 
 
 def _require_paths(table: Table, names: list[str]) -> None:

@@ -179,6 +179,7 @@ def _no_regression(run: Run, baseline: Baseline, outcome: Regression, rules: Gat
         f"Paired by id: {formats.count(outcome.edited, 'edited test')}.": outcome.edited,
         f"Counted as broken: {formats.count(outcome.dropped, 'test')} dropped or held out since the baseline, "
         "which --allow-dropped allows.": outcome.dropped,
+        "Wrong answers that now name no class count as no gain, though they raise the score.": outcome.abstained,
     }
     found = " ".join([sentence(edge, run.kind), *(note for note, holds in notes.items() if holds)])
     if edge.incomplete > rules.max_errors:

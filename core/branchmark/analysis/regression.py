@@ -1,13 +1,14 @@
-"""The delta that a gate goes by. Unlike an edge's, it also counts the tests that were edited or dropped."""
+"""The delta that a gate goes by. Unlike an edge's, it counts edited and dropped tests, and no gain from abstaining."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from sqlmodel import Session, col, select
 
-from branchmark.lineage.paired import Outcome, pair, paired_delta
+from branchmark.lineage.paired import Outcome, Pairs, pair, paired_delta
 from branchmark.metrics.versions import same_metrics
 from branchmark.model.edge import Edge
 from branchmark.model.reliability import tries_of
@@ -25,6 +26,7 @@ class Regression:
     edge: Edge
     edited: int = 0
     dropped: int = 0  # that count as broken
+    abstained: bool = False  # the delta leaves out a gain from wrong answers that now name no class
 
 
 class _Entry(NamedTuple):
@@ -40,7 +42,9 @@ class _Entry(NamedTuple):
 def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_dropped: bool) -> Regression:
     """`scored` is the baseline, or its re-score. A test that the re-score left out keeps the baseline's verdict."""
     edge = edge_between(session, scored, run)
-    if not (edge.dropped or (edge.comparable and scored.tests < baseline.tests)):
+    then, now = (session.get_one(Evaluation, side.id).snapshot for side in (scored, run))
+    statistic = now.metrics.statistic
+    if not (edge.dropped or (edge.comparable and (statistic or scored.tests < baseline.tests))):
         return Regression(edge)
     original, before, after = (load_vector(session, side.id) or Vector() for side in (baseline, scored, run))
     pairs = pair(before, after)
@@ -50,7 +54,6 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
     olds = {old.id: old for vector in (original, before) for old in _entries(session, baseline, vector, shared)}
     news = {new.id: new for new in _entries(session, run, after, {after.positions[index] for index in pairs.new})}
     edited = [(old, news[old.id]) for old in olds.values() if old.id in news]
-    then, now = (session.get_one(Evaluation, side.id).snapshot for side in (scored, run))
     if any(old.scoring != new.scoring for old, new in edited) and not same_metrics(then, now):
         return Regression(Edge(levers=edge.levers, label=edge.label, reason="The metrics differ for edited tests."))
     gone = [] if allow_dropped else [old for old in olds.values() if old.may_have_passed and old.id not in news]
@@ -64,17 +67,29 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
     if not outcomes:
         return Regression(edge)
     unshared = {"new": len(news) - len(edited), "dropped": len(olds) - len(edited) - len(gone)}
-    if statistic := now.metrics.statistic:
-        from branchmark.lineage.answers import statistic_edge, with_unshared  # NumPy
-
+    if statistic:
         kept_right = {old.position: _still_right(old, new) for old, new in edited} | {
             old.position: False for old in gone
         }
-        whole = Edge(**statistic_edge(statistic, lambda: with_unshared(before, after, pairs, kept_right)))
+        whole, abstained = _statistic_delta(statistic, before, after, pairs, kept_right)
     else:
-        whole = paired_delta(outcomes, tries)
+        whole, abstained = paired_delta(outcomes, tries), False
     whole = whole.model_copy(update={"levers": edge.levers, "label": edge.label, **unshared})
-    return Regression(whole, len(edited), len(gone))
+    return Regression(whole, len(edited), len(gone), abstained)
+
+
+def _statistic_delta(
+    statistic: str, before: Vector, after: Vector, pairs: Pairs, kept_right: Mapping[int, bool | None]
+) -> tuple[Edge, bool]:
+    """Also says whether a gain from abstaining was left out."""
+    from branchmark.lineage.answers import statistic_edge, with_unshared, without_gains_from_abstaining  # NumPy
+
+    paired = cache(lambda: with_unshared(before, after, pairs, kept_right))
+    plain = Edge(**statistic_edge(statistic, paired))
+    strict = Edge(**statistic_edge(statistic, lambda: without_gains_from_abstaining(paired())))
+    if plain.delta is not None and strict.delta is not None and strict.delta < plain.delta:
+        return strict, True
+    return plain, False
 
 
 def _still_eligible(session: Session, baseline: Run, run: Run) -> set[int]:

@@ -57,6 +57,24 @@ def with_unshared(parent: Vector, child: Vector, pairs: Pairs, kept_right: Mappi
     return pairing.pair(before, Predictions(ids, truth, answered, classes).take(np.argsort(ids, kind="stable")))
 
 
+def without_gains_from_abstaining(paired: pairing.Paired) -> pairing.Paired:
+    """Naming no class, or one that no test expects, spares the precision of the class that a wrong answer would name.
+
+    So on the tests where the child abstains more than the parent, both runs' wrong answers count as naming no class.
+    """
+    tables = paired.parent, paired.child
+    wrong = [(predicted(table) != table.truth) & ~table.errors for table in tables]
+    old, new = (
+        table.by_row((own & ~np.isin(predicted(table), table.truth)).astype(int)) / table.repeats
+        for table, own in zip(tables, wrong, strict=True)
+    )
+    parent, child = (
+        replace(table, predicted=np.where(own & np.repeat(new > old, table.repeats), NO_CLASS, predicted(table)))
+        for table, own in zip(tables, wrong, strict=True)
+    )
+    return replace(paired, parent=parent, child=child)
+
+
 def _both(parent: Vector, child: Vector) -> tuple[Predictions, Predictions]:
     before, after = answers_in(parent), answers_in(child)
     if before is None or after is None:

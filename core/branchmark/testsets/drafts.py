@@ -1,8 +1,9 @@
 """Reading a table into draft test sets, and collecting its bad rows. Nothing is stored here."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Literal
 
 import orjson
@@ -20,7 +21,7 @@ from branchmark.testsets.nested import listed_paths
 from branchmark.testsets.repeats import Entry, joined_repeats
 from branchmark.testsets.rows import RecordReader
 from branchmark.testsets.sides import Sides
-from branchmark.testsets.staging import Ids, Staged
+from branchmark.testsets.staging import Ids, NumberedIds, Staged
 from branchmark.testsets.table import BadRow, Table, check_rows, check_unpacked
 
 SAMPLE = 20
@@ -83,6 +84,7 @@ class Target:
 
     sides: Sides
     tests: Callable[[], Iterable[Test]] = tuple
+    ids: NumberedIds = field(default_factory=NumberedIds)
 
 
 def read_tests(
@@ -114,6 +116,13 @@ def read_tests(
         check_rows(table.name, len(draft.staged))
         if moved := builder.targets[draft.type].sides.moved:
             draft.notes.append(f"The file's `holdout` column moves {count(moved, 'test')} to the other side.")
+        if stale := builder.targets[draft.type].sides.stale:
+            draft.notes.append(
+                f"The file's `holdout` column says no for {count(stale, 'test')} that someone has held out, and the "
+                "file may be older than that. To release a test, edit it, or import with a share of 0 (--holdout 0)."
+            )
+        if respelled := builder.respelled[draft.type]:
+            draft.notes.append(f"Read as the set spells them, as when 7 was saved as 7.0: {count(respelled, 'id')}.")
     return reading
 
 
@@ -123,9 +132,10 @@ class _Builder:
     ) -> None:
         self.drafts: dict[TestType, Draft] = {}
         self.targets: dict[TestType, Target] = {}
+        self.respelled: Counter[TestType] = Counter()
         self._reading = reading
         self._table = table
-        self._target = target
+        self._target = cache(target)
         self._behaviors = behaviors
         self._ids = Ids()
         self._id_column = reading.mapped.fields.get("id")
@@ -145,6 +155,8 @@ class _Builder:
             else:
                 if test.behavior:
                     test.behavior = self._behaviors.spell(test.behavior)
+                if test.id:
+                    self._respell_id(test)
                 yield number, test, marked
             if on_progress and rows % _REPORT_EVERY == 0:
                 on_progress(rows)
@@ -181,7 +193,7 @@ class _Builder:
         input_key, draft = test.input_key, self._draft(test.type)
         if not test.id:
             if self._id_column:
-                self._reserve_given_ids(self._id_column)
+                self._reserve_given_ids()
             test.id = self._ids.new(input_key)
         elif (first := self._given.setdefault(test.id, number)) != number:
             raise BadRow(
@@ -203,8 +215,19 @@ class _Builder:
             self.drafts[kind], self.targets[kind] = Draft(kind), self._target(kind)
         return self.drafts[kind]
 
-    def _reserve_given_ids(self, column: str) -> None:
-        """A row added to an export has no id, and must not get that of a row below it."""
+    def _respell_id(self, test: Test) -> None:
+        stored = self._target(test.type).ids.other_spelling(test.id)
+        if stored and stored not in self._ids_in_file:
+            test.id = stored
+            self.respelled[test.type] += 1
+
+    @cached_property
+    def _ids_in_file(self) -> set[str]:
+        column = self._reading.mapped.fields["id"]
         given = (record.get(column) for _, record in self._table.rows() if not isinstance(record, BadRow))
-        self._ids.taken.update(test_id.strip() for test_id in given if isinstance(test_id, str))
+        return {str(test_id).strip() for test_id in given if test_id is not None}
+
+    def _reserve_given_ids(self) -> None:
+        """A row added to an export has no id, and must not get that of a row below it."""
+        self._ids.taken.update(self._ids_in_file)
         self._id_column = None

@@ -1,6 +1,8 @@
 """Which tests are held out. A test's side, held out or not, changes only when a person moves it."""
 
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from sqlalchemy import select
 from sqlmodel import Session, col
@@ -37,11 +39,18 @@ class Sides:
     by_id: dict[str, bool] = field(default_factory=dict)
     by_text: dict[int, bool | None] = field(default_factory=dict)  # None where that text is on both sides
     moved: int = 0  # tests whose side the file's `holdout` column changed
+    once_open: Callable[[], Container[str]] = frozenset  # the ids that an earlier version did not hold out
+    stale: int = 0  # tests that stay held out, as the file may be older than the decision to hold them out
 
     def place(self, test: Test, input_key: int, marked: bool) -> None:
         """Sets `test.holdout`. `marked` says whether its row had a value in the `holdout` column."""
         side = self.by_id.get(test.id)
-        if marked and (test.holdout or not self.given):
+        releases_all = self.given and not self.percent
+        if marked and side and not (test.holdout or self.given) and test.id in self.once_open():
+            test.holdout = True
+            self.stale += 1
+            return
+        if marked and (test.holdout or releases_all or not self.given):
             self.moved += side is not None and side != test.holdout
             return
         if side is None and self.by_text and not test.history:
@@ -73,4 +82,14 @@ def load_sides(session: Session, test_set: TestSet | None, percent: float | None
         sides.by_id[found] = side
         if sides.by_text.setdefault(hash(text), side) != side:
             sides.by_text[hash(text)] = None
+    sides.once_open = cache(partial(_once_open, session, test_set))
     return sides
+
+
+def _once_open(session: Session, test_set: TestSet) -> set[str]:
+    current = session.get_one(Version, test_set.version_id)
+    earlier = select(col(Version.id)).where(
+        col(Version.test_set_id) == test_set.id, col(Version.number) < current.number
+    )
+    query = select(col(TestRow.test_id)).where(col(TestRow.version_id).in_(earlier), ~col(TestRow.holdout))
+    return set(session.connection().scalars(query.distinct()))

@@ -2,11 +2,13 @@
 
 import hashlib
 import marshal
+import re
 import struct
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
+from functools import cached_property
 from itertools import compress
 from operator import attrgetter
 from typing import Any
@@ -21,6 +23,7 @@ from branchmark.testsets.table import BadRow
 _FIELDS = tuple(field.name for field in fields(Test))
 _values = attrgetter(*_FIELDS)
 _BATCH_BYTES = 4 * MEGABYTE
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
 
 
 class Ids:
@@ -41,6 +44,31 @@ class Ids:
             number = self._repeated[stem] = number + 1
         self.taken.add(test_id)
         return test_id
+
+
+class NumberedIds:
+    """A set's ids that are whole numbers. pandas saves `7` as `7.0`, and a spreadsheet saves `007` as `7`."""
+
+    def __init__(self, stored: Callable[[], Iterable[str]] = tuple) -> None:
+        self._stored = stored
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return set(self._stored())
+
+    @cached_property
+    def _by_number(self) -> dict[str, str | None]:
+        """None for a number that the set spells in several ways."""
+        spellings: dict[str, str | None] = {}
+        for found in filter(None, map(_WHOLE_NUMBER.fullmatch, self._ids)):
+            spellings[found[1]] = None if found[1] in spellings else found[0]
+        return spellings
+
+    def other_spelling(self, test_id: str) -> str | None:
+        if not test_id[0].isdigit() or test_id in self._ids:
+            return None
+        found = _WHOLE_NUMBER.fullmatch(test_id)
+        return self._by_number.get(found[1]) if found else None
 
 
 def digest(contents: Iterable[int]) -> str:

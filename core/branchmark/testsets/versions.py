@@ -28,6 +28,10 @@ def iter_tests(session: Session, version_id: str) -> Iterator[tuple[int, Test]]:
     return tests_at(session, version_id, range(size or 0))
 
 
+def ids_in(session: Session, version_id: str) -> Iterable[str]:
+    return session.connection().scalars(select(TestRow.test_id).where(TestRow.version_id == version_id)).all()
+
+
 def tests_at(session: Session, version_id: str, positions: Iterable[int]) -> Iterator[tuple[int, Test]]:
     """The positions must ascend."""
     position, waiting = col(TestRow.position), iter(positions)
