@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import BinaryIO, TypedDict, Unpack
 
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from branchmark.access.actor import Actor
 from branchmark.actions.imports import import_tests
@@ -16,7 +16,7 @@ from branchmark.model.base import Name
 from branchmark.model.spec import RunSpec
 from branchmark.model.test import Test
 from branchmark.runs.create import attach, free_run_name
-from branchmark.runs.find import find_evaluation
+from branchmark.runs.find import find_evaluation, run_with_key
 from branchmark.store.named import lookup
 from branchmark.store.tables.runs import Run, Runner
 from branchmark.store.tables.testsets import TestSet
@@ -66,7 +66,7 @@ def store_log(
     ref = options.get("parents", {}).get(task, ref)
     with actor.read() as session:
         parent = find_evaluation(session, actor.workspace, ref, tests=test_set) if ref else None
-        run = _imported(session, actor, key)
+        run = run_with_key(session, actor.workspace, key)
         name = options.get("name") or free_run_name(session, actor.workspace, f"{test_set} · {log.header.eval.model}")
         known = {} if run else _known_tests(session, actor, log, test_set, parent)
     if run:
@@ -93,10 +93,6 @@ def store_log(
     except Conflict:
         raise Conflict(f"Someone imported {filename} just now. Import it again to see its run.") from None
     return ImportedLog(run, True, task, log.scoring.expected, log.scoring.reported, notes)
-
-
-def _imported(session: Session, actor: Actor, key: str) -> Run | None:
-    return session.exec(select(Run).where(Run.workspace_id == actor.workspace, Run.key == key)).first()
 
 
 def _known_tests(session: Session, actor: Actor, log: InspectRun, name: str, parent: Run | None) -> dict[str, Test]:

@@ -41,6 +41,10 @@ def find_run(session: Session, workspace: str, ref: str, *, tests: str | None = 
     raise NotFound(f"Workspace {workspace!r} has no run {ref!r}.")
 
 
+def run_with_key(session: Session, workspace: str, key: str) -> Run | None:
+    return session.exec(select(Run).where(Run.workspace_id == workspace, Run.key == key)).first()
+
+
 def find_evaluation(session: Session, workspace: str, ref: str, *, tests: str | None = None) -> Run:
     run = find_run(session, workspace, ref, tests=tests)
     if run.kind != "evaluation":

@@ -19,13 +19,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from branchmark.errors import BadInput, file_errors
+from branchmark.errors import BadInput
 from branchmark.execution.code_files import Use, project_root
 from branchmark.execution.config import is_file
 from branchmark.formats import shorten
 from branchmark.metrics.libraries import is_metric
 from branchmark.model.captured.members import file_of, is_own
-from branchmark.store.database import home_folder
+from branchmark.store.database import home_folder, write_home_file
 
 # What the last load added to `sys.path` and `sys.modules`. The next takes it away, as the files may have been edited.
 _folders: list[str] = []
@@ -35,11 +35,7 @@ _modules: set[str] = set()
 def trust(references: Iterable[str]) -> None:
     """For the functions that the user has named. Runs that inherit them may load them from now on."""
     for reference in references:
-        mark = _mark(*_locate(reference))
-        with file_errors(f"Cannot write {mark}", advice="Set BRANCHMARK_HOME."):
-            home_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-            mark.parent.mkdir(exist_ok=True)
-            mark.touch()
+        write_home_file(_mark(*_locate(reference)), b"")
 
 
 def load(uses: Sequence[Use]) -> dict[Use, Any]:

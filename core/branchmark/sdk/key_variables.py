@@ -11,13 +11,13 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from branchmark.endpoints.secret import Secret
-from branchmark.errors import BadInput, file_errors
+from branchmark.errors import BadInput
 from branchmark.execution.access import Access, keyless
 from branchmark.execution.config import is_file
 from branchmark.model.endpoint import EndpointConfig, EndpointRef
 from branchmark.model.spec import RunSpec
 from branchmark.store.columns import adapter
-from branchmark.store.database import home_folder
+from branchmark.store.database import home_folder, write_home_file
 
 
 class KeyVariable(NamedTuple):
@@ -35,7 +35,7 @@ def recall(run_id: str | None) -> list[KeyVariable]:
 
 def remember(run_id: str, variables: list[KeyVariable]) -> None:
     if variables:
-        write_remote_file(remote_file(run_id, "variables.json"), adapter(list[KeyVariable]).dump_json(variables))
+        write_home_file(remote_file(run_id, "variables.json"), adapter(list[KeyVariable]).dump_json(variables))
 
 
 def named_in(spec: RunSpec, parent_id: str | None) -> list[KeyVariable]:
@@ -67,10 +67,3 @@ def with_keys(endpoints: Mapping[str | None, EndpointRef], variables: list[KeyVa
 def remote_file(run_id: str, suffix: str) -> Path:
     """A file that this machine keeps about a server's run."""
     return home_folder() / "remote" / f"{quote(run_id, safe='', errors='replace')}.{suffix}"
-
-
-def write_remote_file(path: Path, content: bytes) -> None:
-    with file_errors(f"Cannot write {path}", advice="Set BRANCHMARK_HOME."):
-        home_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content)

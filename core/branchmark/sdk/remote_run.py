@@ -28,9 +28,9 @@ from branchmark.model.result import Result
 from branchmark.model.run import Health
 from branchmark.runs.bundle import encode_result
 from branchmark.runs.ending import CTRL_C, LOST, Stop
-from branchmark.sdk.key_variables import recall, remote_file, with_keys, write_remote_file
+from branchmark.sdk.key_variables import recall, remote_file, with_keys
 from branchmark.store.columns import adapter
-from branchmark.store.database import Database, open_database
+from branchmark.store.database import Database, open_database, write_home_file
 from branchmark.store.tables.runs import Run
 
 SEND_SECONDS = 0.5
@@ -53,7 +53,7 @@ class Outbox:
     @classmethod
     def create(cls, lease: Lease) -> "Outbox":
         path = remote_file(lease.run_id, "unsent.jsonl")
-        write_remote_file(path, lease.model_dump_json().encode() + b"\n")
+        write_home_file(path, lease.model_dump_json().encode() + b"\n")
         return cls(path)
 
     def add(self, lines: bytes) -> None:
@@ -184,7 +184,7 @@ def upload_run(connection: RemoteConnection, ref: str) -> Run:
 def _outbox_lock(run_id: str) -> Iterator[None]:
     path = remote_file(run_id, "lock")
     if not is_file(path):
-        write_remote_file(path, b"")
+        write_home_file(path, b"")
     try:
         lock = FileLock(path).acquire(blocking=False)
     except Timeout:

@@ -96,6 +96,14 @@ def home_folder() -> Path:
     return Path(home).expanduser().absolute()
 
 
+def write_home_file(path: Path, content: bytes) -> None:
+    """For a file in a folder of the home, which a user of a team server may not have yet."""
+    with file_errors(f"Cannot write {path}", advice="Set BRANCHMARK_HOME."):
+        home_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+
+
 def open_database() -> Database:
     """The database that the environment names, opened once a process."""
     return _opened(home_folder(), os.environ.get("BRANCHMARK_DATABASE_URL") or None)

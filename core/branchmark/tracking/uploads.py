@@ -13,6 +13,7 @@ from branchmark.runs.attachments import store_file
 from branchmark.runs.create import attach
 from branchmark.runs.curves import store_curves
 from branchmark.runs.edges import refresh_edges
+from branchmark.runs.find import run_with_key
 from branchmark.runs.tracked_bundle import SentParent, TrackedBundle, TrackedHeader
 from branchmark.store.tables.runs import Revision, Run
 from branchmark.tracking.predictions import with_evidence
@@ -42,7 +43,7 @@ def store_upload(
 ) -> Run:
     """A run that has the key here gains the revisions, curves, files and parent that it lacks."""
     header = bundle.header
-    known = _by_key(session, workspace, header.key)
+    known = run_with_key(session, workspace, header.key)
     if known and known.status in ACTIVE:
         raise Conflict(f"{known.name!r} is {known.status} here. Send it again when it has ended.")
     if not known and not session.get(Run, header.id):
@@ -79,7 +80,7 @@ def _stored_already(history: dict[int, Experiment], entries: Sequence[Logged]) -
 
 def _attach(session: Session, run: Run, header: TrackedHeader, sent: SentParent) -> None:
     """Only to the very revision that it came from. Against any other, its delta would be wrong."""
-    parent = _by_key(session, run.workspace_id, sent.key) or session.get(Run, sent.id)
+    parent = run_with_key(session, run.workspace_id, sent.key) or session.get(Run, sent.id)
     if parent is None or parent.workspace_id != run.workspace_id:
         return
     revision: int | None = parent.revision
@@ -89,10 +90,6 @@ def _attach(session: Session, run: Run, header: TrackedHeader, sent: SentParent)
     if revision:
         attach(session, run, parent, header.source or "logged")
         run.parent_revision = revision
-
-
-def _by_key(session: Session, workspace: str, key: str) -> Run | None:
-    return session.exec(select(Run).where(Run.workspace_id == workspace, Run.key == key)).first()
 
 
 def _history(session: Session, run: Run) -> dict[int, Experiment]:
