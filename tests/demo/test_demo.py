@@ -83,6 +83,8 @@ def test_the_first_screen_has_every_kind_of_edge_and_restarts_change_no_lever(de
     legend = words(app("runs", workspace="demo", of=models["node"], column="category", value="Parts"))
     assert "worse here" in legend and "passes" not in legend
 
+    assert "retriever: bm25 → none stopped early" in words(app("insights", workspace="demo"))
+
     runs.delete_runs(demo, ["Shorter answers"])
     for port_is_taken in (False, True):
         waiting = launch.cancel(demo, launch.launch(demo, RunSpec(parent="production")).id)

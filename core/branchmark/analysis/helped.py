@@ -59,6 +59,7 @@ class Gain:
     hypothesis: Hypothesis | None
     evidence: Evidence | None
     shared: int | None
+    stopped: bool = False  # early, so that the interval is anytime-valid
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ def _runs(
         query = query.where(col(Run.kind) == "tracked", col(Run.type) == task.type, col(Run.metric) == task.metric)
     found = session.connection().execute(query.order_by(col(Run.created_at))).all()
     runs = {run.id: run for run in found if task.kind == "evaluation" or run.group_key in task.groups}
-    return runs, [run for run in runs.values() if not run.archived and run.status in SCORED]
+    return runs, [run for run in runs.values() if not run.archived and run.status in (*SCORED, "stopped")]
 
 
 def pareto_front(points: Mapping[str, tuple[float, float]]) -> set[str]:
@@ -169,6 +170,7 @@ def _gain(run: Row[Any], runs: Mapping[str, Row[Any]]) -> Gain:
         *(edge.delta, edge.interval, edge.tone, edge.within_noise, edge.incomplete, run.hypothesis),
         evidence=edge.evidence,
         shared=edge.shared,
+        stopped=edge.stopped,
     )
 
 

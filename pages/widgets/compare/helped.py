@@ -13,7 +13,7 @@ from pages.widgets.compare.forest import Line, forest
 from pages.widgets.elements.charts import RATE_AXIS, Chart, charts, plot_text
 from pages.widgets.elements.choice import asked, url_select
 from pages.widgets.elements.data_table import DataRow, Number, data_table
-from pages.widgets.elements.markup import joined, note, show
+from pages.widgets.elements.markup import badge, joined, note, show
 from pages.widgets.elements.paging import pager
 from pages.widgets.elements.select import as_options
 from pages.widgets.elements.table import Row, table
@@ -121,7 +121,8 @@ def _line(gain: Gain, kind: str) -> Line:
     basis = f"{gain.shared or 0:,} {gain.evidence}" if gain.evidence else formats.NOTHING
     evidence = {"Evidence": basis} if kind == "tracked" else {}
     run = anchor("run", formats.shorten(gain.run, 32), run=gain.run_id)
-    return Line((change, expected), gain, {**evidence, "Run": run})
+    stopped = gain.stopped and (" ", badge("stopped early", "blue"))
+    return Line((change, stopped, expected), gain, {**evidence, "Run": run})
 
 
 def _front(title: str, points: list[tuple[float, bool, Point]], axis: str, written: str, if_none: str) -> Chart:
