@@ -119,4 +119,4 @@ with totals:
         audit_progress(actor, run)
     else:
         show(card(review_totals(reviewed(actor, run.id))))
-        audit_offer(run, open_audit)
+        audit_offer(actor, run, open_audit)

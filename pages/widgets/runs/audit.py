@@ -22,10 +22,11 @@ WHY = (
 )
 
 
-def audit_offer(run: Run, open_audit: Callable[[], None]) -> None:
+def audit_offer(actor: Actor, run: Run, open_audit: Callable[[], None]) -> None:
     """Beside the other lists of Review."""
-    if run.score is not None:
-        st.button("Audit this run", icon=":material/fact_check:", on_click=open_audit)
+    if run.score is not None and (actor.can_edit or run.correction):
+        label = "Audit this run" if actor.can_edit else "See the audit"
+        st.button(label, icon=":material/fact_check:", on_click=open_audit)
         show(note(run.correction.sentence(run.metric) if run.correction else WHY))
 
 
