@@ -199,6 +199,25 @@ def test_a_config_with_a_parent_says_what_it_took_from_it(cli, run, endpoint):
     assert len(endpoint.bodies[-1]["messages"]) == 1
 
 
+@pytest.mark.parametrize("line", ["system_prompt: Be brief.", "params: {seed: 1}", "repeats: 2"])
+def test_a_gate_does_not_test_a_line_that_was_deleted_from_the_config(cli, endpoint, line):
+    Path("one.csv").write_text("prompt,expected\nParis,Paris\n")
+    config = f"tests: one.csv\nendpoint: {{url: '{endpoint.url}'}}\nmodel: m\nmetrics: [contains]\n"
+    Path("eval.yaml").write_text(config + line)
+    cli("run", "-c", "eval.yaml", "--tag", "main", "--concurrency", 3, "--setting", "job=nightly")
+    gated = ("run", "-c", "eval.yaml", "--parent", "latest:main", "--no-regression")
+    cli(*gated)
+    Path("eval.yaml").write_text(config)
+    calls = len(endpoint.bodies)
+    assert f"takes {line.partition(':')[0]}" in cli(*gated, status=2).stderr
+    assert len(endpoint.bodies) == calls
+    for choice in ("inherit: false", "inherit: true"):
+        Path("eval.yaml").write_text(config + choice)
+        assert "taken from" not in cli(*gated).stderr
+    Path("eval.yaml").write_text("model: other")  # a file of changes
+    cli(*gated)
+
+
 @pytest.mark.parametrize(
     "words",
     [("cancel", "\udcff"), ("runs", "--tag", "\udcff"), ("runs", "--limit", 2**64), ("runs", *["--tag", "a"] * 2000)],

@@ -24,10 +24,11 @@ from branchmark.cli.spec_options import (
 from branchmark.connection import Connection, connect, take_where
 from branchmark.errors import BadInput
 from branchmark.execution.config import Config, TestsFile, is_file, looks_like_file, read_config
-from branchmark.execution.inherit import MERGED, OWN
+from branchmark.execution.inherit import MERGED, OWN, TARGETS
 from branchmark.execution.queueing import SCORING_FIELDS
 from branchmark.model.estimate import Estimate
 from branchmark.model.gate import GateReport, GateRules
+from branchmark.model.spec import RunSpec
 from branchmark.runs.record import run_record
 from branchmark.sdk.busy import busy
 from branchmark.sdk.execute import ReadyRun, execute_run, resume_run, set_name
@@ -126,13 +127,13 @@ def _launch(
         run_grid(grid, dry_run, as_json)
     gate = checked_gate(connection, gate, queue, set_name(fields, config.tests))
     ready = ReadyRun(connection, fields, config.tests, source=source, queue=queue, gate=gate.rules, dry_run=dry_run)
+    if config.path and fields.get("parent"):
+        _check_inherited(connection, ready.specs[0], config, gated=gate.rules is not None)
     if dry_run:
         _tell_estimate(ready.estimate(), as_json)
     [run] = ready.launch()
     if fields.get("stop_early") and (snapshot := connection.call(get_run, run.id).snapshot) and not snapshot.stop_early:
         complain("The gate needs every test, so the run does not stop early.")
-    if config.path and run.parent_id:
-        _tell_inherited(connection, run, fields, config.path)
     finish_command(connection, run, gate, as_json)
 
 
@@ -146,13 +147,22 @@ def _tell_estimate(found: Estimate, as_json: bool) -> NoReturn:
     sys.exit(0)
 
 
-def _tell_inherited(connection: Connection, run: Run, given: dict[str, Any], path: Path) -> None:
+def _check_inherited(connection: Connection, given: RunSpec, config: Config, *, gated: bool) -> None:
     """Whoever deletes a line of a config expects the setting to go, but a child takes it from its parent."""
-    spec = connection.call(get_run, run.id).spec
-    whole = spec.model_dump(exclude_defaults=True, exclude={*OWN, "tests", "metrics_source"}) if spec else {}
-    merged = [f"{name}.{key}" for name in MERGED for key in whole.pop(name, {}) if key not in given.get(name, {})]
-    if taken := [*(name for name in whole if name not in given), *merged]:
-        complain(f"Not in {path}, so taken from the parent: {', '.join(taken)}. `inherit: false` takes nothing.")
+    spec = connection.call(launch.whole_spec, given)
+    whole = spec.model_dump(exclude_defaults=True, exclude={*OWN, "tests", "metrics_source"})
+    merged = [f"{name}.{key}" for name in MERGED for key in whole.pop(name, {}) if key not in getattr(given, name)]
+    taken = [*(name for name in whole if name not in given.model_fields_set), *merged]
+    if not taken or "inherit" in given.model_fields_set:
+        return
+    stands_alone = config.tests or config.fields.keys() & {"tests", *TARGETS}
+    deciding = [name for name in taken if name.partition(".")[0] not in ("concurrency", "settings")]
+    if gated and stands_alone and deciding:
+        raise BadInput(
+            f"The gate would not test what {config.path} says, as the run takes {', '.join(deciding)} from its parent. "
+            "Add `inherit: false` to the file to take nothing, or `inherit: true` if that is what you want."
+        )
+    complain(f"Not in {config.path}, so taken from the parent: {', '.join(taken)}. `inherit: false` takes nothing.")
 
 
 def checked_gate(connection: Connection, gate: GateOptions, queue: bool, tests: str | None = None) -> GateOptions:
