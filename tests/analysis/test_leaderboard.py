@@ -36,6 +36,11 @@ def test_sorting_and_filtering_cover_all_runs(app, actor):
     assert offered[:2] == ["depth", "tree.kind"] and offered.index("seed") > offered.index("Score")
 
 
+def test_a_searched_number_keeps_its_exponent_in_sight(app, actor):
+    log_experiments(actor, [trial(f"t{n}", 0.5, rate=rate) for n, rate in enumerate([1.2192611236720829e-05, 0.12345])])
+    assert listed(app, sort="setting:rate")["rate"] == ["1.219e-05", "0.12345"]
+
+
 def test_scores_are_ordered_only_within_their_ranking(app, actor):
     log_experiments(actor, [trial("far", 9, metric="rmse"), trial("near", 2, metric="rmse"), trial("auc", 0.7)])
     marked(actor, "+---", name="weak")

@@ -75,7 +75,7 @@ def test_unfinished_runs_show_their_results_and_no_score(app, actor):
     assert grid(actor, refs) == {"t0": "+-.", "t1": "++.", "t2": "+.."}
     assert list(grid(actor, refs, "disagree")) == ["t0"]
     head, *rows = cells(app("side_by_side", run=refs, role="viewer"))
-    assert head[1:] == ["whole100.0%Baseline", "stoppedCancelled 75%No score", "queuedQueued 0%No score yet"]
+    assert head[1:] == ["whole100.0%Baseline", "stoppedCancelled · 3 of 4No score", "queuedQueued · 0 of 4No score yet"]
     assert rows[2][2:] == ["Not reached", "Waiting"]
     assert "The baseline has no score" in cells(app("side_by_side", run=refs, baseline="queued"))[0][1]
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from branchmark.actions import launch, runs
-from branchmark.actions.compare import compare_fully
+from branchmark.actions.compare import breakdown_of, compare_fully, compare_runs, slices_of
 from branchmark.actions.gate import check_gate
 from branchmark.actions.testsets import import_tests
 from branchmark.actions.transfer import pack_run, receive_run
@@ -23,6 +23,7 @@ from branchmark.model.spec import RunSpec
 from branchmark.runs.create import attach
 from branchmark.store.tables.runs import Run
 from tests.support.cluster import ended
+from tests.support.reading import buttons, frame
 from tests.support.runs import all_results, echo_tests, evaluate, run_spec
 from tests.tracking.test_agents import converse
 
@@ -54,6 +55,16 @@ def parent(actor, endpoint):
 
 def child(actor, model, **spec):
     return run_spec(actor, **{"parent": "base", "model": model, "stop_early": True, "concurrency": 4} | spec)
+
+
+def test_a_stopped_run_has_its_delta_and_anytime_valid_intervals_on_every_page(actor, app, parent):
+    run = child(actor, "m10")
+    compared = compare_runs(actor, "base", run.id)
+    breakdown, sliced = breakdown_of(actor, compared), slices_of(actor, compared, "prompt_length")
+    assert {one.interval for one in (breakdown.total, *breakdown.metrics, *sliced.slices)} == {run.edge.interval}
+    assert "Compare" in buttons(app("run", run=run.id))
+    listed = frame(app("runs", view="list"))
+    assert (listed["Vs parent"][0][0], listed["Caveat"][0]) == ("▲", "Stopped early")
 
 
 @pytest.mark.parametrize(("model", "tone", "sign"), [("m0", "worse", -1), ("m10", "better", 1)])

@@ -6,6 +6,7 @@ Everything is taken over the tests that both runs share, by the same rule as the
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, compress
 from operator import ne
 from statistics import NormalDist
@@ -17,6 +18,7 @@ from branchmark.analysis.parts import NumberShift, number_shift, part_scores, sh
 from branchmark.analysis.tool_use import ToolShift, shared_use, tool_shifts
 from branchmark.errors import BadInput, NotFound
 from branchmark.lineage.paired import ROUNDING, Outcome, Outcomes, gains_of, pair, paired_delta, picked
+from branchmark.lineage.sequential import stopped_edge
 from branchmark.metrics.kinds import build
 from branchmark.model.base import Value, fingerprint
 from branchmark.model.edge import Tone
@@ -122,13 +124,14 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
         for group in (whole, behaviors[behavior], categories[category]):
             group[outcome] += tests
 
+    shifted = partial(shift_of, stopped=child.status == "stopped")
     shifts: dict[str, list[Shift | None]] = {"metrics": [], "means": []}
     parts: dict[str, list[Shift | None]] = defaultdict(list)
     alike = _matching_metrics(session, parent, child)
     for (section, name, part), (old, new) in _metric_scores(alike, (before, was), (after, now)):
         outcomes = Counter(pairs.outcomes(old, new))
         applied = {outcome: tests for outcome, tests in outcomes.items() if outcome[0] or outcome[3]}
-        (parts[name] if section == "parts" else shifts[section]).append(shift_of(part or name, applied))
+        (parts[name] if section == "parts" else shifts[section]).append(shifted(part or name, applied))
     numbers: dict[str, list[NumberShift]] = defaultdict(list)
     for name, part, old, new in shared_numbers(_parent_names(alike), was, now):
         if shift := number_shift(part, pairs, old, new):
@@ -138,12 +141,12 @@ def break_down(session: Session, parent: Run, child: Run) -> Breakdown:
     bounds = (parent.cost_at_most, child.cost_at_most)
     measures["cost"] = measures["cost"].model_copy(update={"at_most": bounds})
     tries = tries_of(child.metric)
-    total = shift_of("All shared tests", whole, tries)
+    total = shifted("All shared tests", whole, tries)
     return Breakdown(
         total=total,
         tests_to_settle=tests_to_settle(gains_of(whole)) if total and total.within_noise else None,
-        behaviors=_worst_first(shift_of(name, own, tries) for name, own in behaviors.items() if name),
-        categories=_worst_first(shift_of(name, own, tries) for name, own in categories.items() if name),
+        behaviors=_worst_first(shifted(name, own, tries) for name, own in behaviors.items() if name),
+        categories=_worst_first(shifted(name, own, tries) for name, own in categories.items() if name),
         metrics=_worst_first(shifts["metrics"]),
         means=_worst_first(shifts["means"]),
         parts={name: found for name, own in parts.items() if (found := _worst_first(own))},
@@ -252,10 +255,12 @@ def _measures(scores: BreakdownScores, shared: Sequence[int]) -> dict[str, float
     }
 
 
-def shift_of(name: str, outcomes: Outcomes, tries: int = 1) -> Shift | None:
+def shift_of(name: str, outcomes: Outcomes, tries: int = 1, *, stopped: bool = False) -> Shift | None:
     edge = paired_delta(outcomes, tries)
     if edge.delta is None or not edge.shared:
         return None
+    if stopped:
+        edge = stopped_edge(edge, {own: tests for own, tests in outcomes.items() if any(own[:2]) and any(own[3:5])})
     olds = (total / old * tests for (old, _, total, new, _, _), tests in outcomes.items() if old and new)
     start = math.fsum(olds) / edge.shared
     rule = edge.model_dump(include=set(Shift.model_fields))

@@ -65,7 +65,8 @@ def compare_slices(session: Session, parent: Run, child: Run, slicing: Slicing) 
     pairs = pair(before, after)
     outcomes = dict(zip(picked(after.positions, pairs.new), pairs.outcomes(before, after), strict=True))
     counted, tries = _counted(slicing, outcomes), tries_of(child.metric)
-    shifts = list(filter(None, (shift_of(name, counts, tries) for name, counts in counted.items())))
+    stopped = child.status == "stopped"
+    shifts = list(filter(None, (shift_of(name, counts, tries, stopped=stopped) for name, counts in counted.items())))
     if not slicing.ordered:
         shifts.sort(key=lambda one: (one.name in (OTHER, MISSING), one.delta, one.name))
     pooled = len(slicing.pooled)

@@ -95,10 +95,11 @@ def _matrix(found: SideBySide, corner: str, rows: Sequence[Iterable[h.Node]], if
 def _run_head(run: ComparedRun, baseline: str) -> Iterator[h.Node]:
     against = run.comparison
     yield h.b[anchor("run", formats.shorten(run.name, 60), run=run.id)]
-    share = f" {min(run.done, run.planned) * 100 // run.planned}%" if run.score is None and run.planned else ""
+    # A percentage in this place would be read as the score.
+    done = f" · {min(run.done, run.planned):,} of {run.planned:,}" if run.score is None and run.planned else ""
     yield row(
         run.score is not None and h.strong[formats.score(run.score, run.kind)],
-        run.status != "succeeded" and status_badge(run.status, share),
+        run.status != "succeeded" and status_badge(run.status, done),
         run.id == baseline and badge("Baseline", "primary"),
     )
     errors, cut_off = (

@@ -10,19 +10,21 @@ from branchmark.actions.launch import Origin
 from branchmark.execution.estimate import amounts, caveats, saving
 from branchmark.execution.trying import Tried
 from branchmark.formats import count, duration, money, shorten
+from branchmark.model.base import new_id
 from branchmark.model.estimate import Bill
 from branchmark.model.result import Result
 from branchmark.model.spec import RunSpec
 from pages.widgets.elements.badges import verdict_badge
-from pages.widgets.elements.markup import joined, note, row, show
+from pages.widgets.elements.markup import joined, note, row, show, tinted
 from pages.widgets.execute.execute_fields import Fields, Form
+from pages.widgets.shell.assets import component
 from pages.widgets.shell.shell import explained, page_state
 
 SHOWN_TEXT, TRIED_HEIGHT = 400, 280
+_BUDGET = "The run stops before it would spend more, judges included, and can be resumed."
 
 
-def budget_field(form: Form) -> Fields:
-    about = "The run stops before it would spend more, judges included, and can be resumed."
+def budget_field(form: Form, about: str = _BUDGET) -> Fields:
     label, look = "Budget, in dollars", {"placeholder": "None", "help": about, "width": 200}
     budget = st.number_input(label, value=None, step=1.0, format="%g", **look, **form.kept("max_cost"))  # type: ignore[call-overload]
     if budget is not None and budget <= 0:
@@ -62,19 +64,23 @@ def try_button(form: Form, spec: RunSpec, source: Origin) -> None:
         return
     key, asked = form.key("tried"), spec.model_dump(exclude={"name", "tags", "hypothesis", "reuse", "max_cost"})
     about = "Makes real calls, and stores no run. Held-out tests are never among them."
-    if st.button(f"Try on {TRIED_TESTS} tests", icon=":material/science:", help=about, key=form.key("try")):
+    if pressed := st.button(f"Try on {TRIED_TESTS} tests", icon=":material/science:", help=about, key=form.key("try")):
         with explained(), st.spinner("Calling"):
             page_state()[key] = asked, try_tests(form.actor, spec, source=source)
     then, tried = page_state().get(key) or (None, None)
     if tried and then == asked:
         with st.container(height=TRIED_HEIGHT, border=False):  # the button below stays in view
             show(_tried(tried))
+    if pressed:
+        component("reveal")(data={"occasion": new_id()})
 
 
 def _tried(tried: Tried) -> Iterator[h.Node]:
     passed = sum(result.verdict == "pass" for result in tried.results)
     costs = [cost for each in tried.results for cost in (each.reply and each.reply.cost, each.judge_cost) if cost]
-    yield h.h4[joined([f"{passed} of {len(tried.results)} passed", money(sum(costs)) if costs else ""])]
+    cut_off = sum(bool(each.reply and each.reply.cut_off) for each in tried.results)
+    warning = cut_off > 0 and tinted("orange", f"{cut_off} cut off")
+    yield h.h4[joined([f"{passed} of {len(tried.results)} passed", warning, money(sum(costs)) if costs else ""])]
     if tried.reason:
         yield h.p(".orange")[tried.reason]
     yield from map(_result, tried.results)

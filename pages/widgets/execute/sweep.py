@@ -20,6 +20,7 @@ from branchmark.store.tables.runs import Run
 from pages.widgets.elements.markup import show
 from pages.widgets.elements.table import facts_list
 from pages.widgets.elements.text import md
+from pages.widgets.execute.execute_cost import budget_field
 from pages.widgets.execute.execute_fields import Form, value_text
 from pages.widgets.execute.shown import forget_shown, require_seen, shown_preview
 from pages.widgets.shell.dialogs import show_dialog
@@ -50,11 +51,14 @@ def _sweep_form(actor: Actor, run: Run) -> None:
     grid = _grid(form)
     about = "The runs take the same tests in step. One that is clearly behind another is stopped, and the rest go on."
     race = st.toggle("Stop early", help=about, **form.kept("stop_early"))
+    budget = budget_field(form, "The runs share it evenly. Each stops before it would spend more, and can be resumed.")
+    if form.problems:
+        raise BadInput(form.problems[0])
     if not grid:
         if st.button("Count the calls", width="stretch"):  # the click hands over what has been typed
             st.caption("Give the values to try first. A prompt counts once it differs from the parent's.")
         return
-    specs = grid_specs(actor, RunSpec(parent=run.id, stop_early=race), grid)
+    specs = grid_specs(actor, RunSpec(parent=run.id, stop_early=race, **budget), grid)
     whole = [each.model_copy(update={"stop_early": False}) for each in specs]
     with st.spinner("Counting the calls"):
         previews = [shown_preview(form, whole[0]), *(preview(actor, each) for each in whole[1:])]
@@ -65,6 +69,8 @@ def _sweep_form(actor: Actor, run: Run) -> None:
         if run.cost and run.status == "succeeded":
             one = money(run.cost, at_most=run.cost_at_most)
             st.caption(md(f"The parent cost {one}. At that price: about {money(run.cost * len(specs))}."))
+        if (tests := previews[0].snapshot.test_set).version_id != run.version_id:
+            st.caption(f"They take version {tests.version} of {md(tests.name)}, which has changed since the parent.")
         rows = {
             each.spec.name or "": count(each.calls, "call") + ("" if each.changes else " · the same as the parent")
             for each in previews

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from branchmark import formats
 from branchmark.analysis.leaderboard import Leaderboard, cell_text
+from branchmark.lineage.labels import LONG_NUMBER
 from branchmark.runs.columns import Column
 from branchmark.store.tables.runs import Run
 from pages.widgets.elements.data_table import DataRow, Number
@@ -38,6 +39,8 @@ def _cell(board: Leaderboard, run: Run, column: Column) -> Number | str | list[s
         return [status_text(run)] if key == "status" else list(run.tags)
     if value is None:
         return None
+    if isinstance(value, float) and column.unit == "plain" and len(repr(value)) > LONG_NUMBER and value % 1:
+        return f"{value:.4g}"  # a search gives 17 digits, which would push the exponent out of the cell
     if isinstance(value, str) or column.unit == "plain":
         return formats.shorten(run.name, 48) if key == "name" else cell_text(value)
     if key in ("errors", "cut_off"):
@@ -64,11 +67,12 @@ def _written(value: float, column: Column, kind: str) -> str:
 
 def _against_parent(run: Run) -> DataRow:
     edge, delta, interval, caveat = run.edge, None, "", ""
-    if edge and run.score is not None and (edge.delta or run.source != "replicate"):
+    if edge and (run.score is not None or edge.stopped) and (edge.delta or run.source != "replicate"):
         if edge.delta is None:
             caveat = "Incomplete" if edge.incomplete else "" if edge.unscored else "Not comparable"
         else:
             delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
             caveat = "Incomplete" if edge.incomplete else doubt(edge).partition(":")[0].capitalize()
+            caveat = caveat or "Stopped early" * edge.stopped
             interval = interval_text(edge, run.kind, "") if run.kind == "tracked" else ""
     return {"Vs parent": delta, "Caveat": caveat, "95% interval": interval}

@@ -105,10 +105,10 @@ def _in_row(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:
 
 def _views(actor: Actor, run: Run) -> Iterator[h.Element]:
     yield anchor("runs", "Tree", symbol="account_tree", look="button", view="tree", node=run.id)
-    if run.score is not None:
+    if run.score is not None or (run.edge and run.edge.stopped):
         yield anchor("compare", "Compare", symbol="compare_arrows", look="button", child=run.id)
-        if actor.can_edit and run.kind == "evaluation":
-            yield anchor("review", "Review", symbol="rate_review", look="button", run=run.id)
+    if run.score is not None and actor.can_edit and run.kind == "evaluation":
+        yield anchor("review", "Review", symbol="rate_review", look="button", run=run.id)
 
 
 def _in_menu(actor: Actor, detail: RunDetail, step: NextStep | None) -> Choices:

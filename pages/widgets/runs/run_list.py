@@ -26,8 +26,7 @@ from pages.widgets.shell.shell import empty
 
 BUSY_SECONDS, IDLE_SECONDS = 1.5, 4
 _TABLE = "Runs"
-_WIDTHS = {"Caveat": 105, "What changed": 200}
-_WIDEST_SETTING, _LONG_TEXT = 220, 30  # pixels; characters
+_CHARACTER, _PADDING, _WIDEST_TEXT = 6.5, 22, 220  # pixels
 
 
 def run_list(actor: Actor, only: RunFilter) -> None:
@@ -90,10 +89,8 @@ def _table(board: Leaderboard, view: View, page: list[Run]) -> None:
             cells.insert(1, ranking_cells(board, run, ranks, named=not view.ranking))
         rows.append({title: cell for part in cells for title, cell in part.items()})
     colours = {status_text(run): STATUS_LOOKS[run.status][0] for run in page}
-    long = {title for row in rows for title, cell in row.items() if isinstance(cell, str) and len(cell) > _LONG_TEXT}
     labels = {view.sort.title: f"{view.sort.title} {'↓' if view.descending else '↑'}"}
-    widths = dict.fromkeys(long, _WIDEST_SETTING) | _WIDTHS
-    config = {title: st.column_config.Column(labels.get(title), width=widths.get(title)) for title in rows[0]}
+    config = {title: st.column_config.Column(labels.get(title), width=_width(title, rows)) for title in rows[0]}
     config["Status"] = st.column_config.MultiselectColumn(
         labels.get("Status"), options=list(colours), color=list(colours.values())
     )
@@ -109,6 +106,13 @@ def _table(board: Leaderboard, view: View, page: list[Run]) -> None:
         ticks=True,
         on_sort=lambda title: sort_by(view, by_title[title]),
     )
+
+
+def _width(title: str, rows: list[DataRow]) -> int | None:
+    """Of a column of text. Streamlit measures only the first rows, which runs of another kind leave empty."""
+    if not (texts := [cell for row in rows if isinstance(cell := row.get(title), str)]):
+        return None
+    return min(round(max(len(title) + 2, *map(len, texts)) * _CHARACTER) + _PADDING, _WIDEST_TEXT)
 
 
 def _bulk(actor: Actor, board: Leaderboard, matching: list[Node], page: list[Node], *, archived: bool) -> None:

@@ -32,12 +32,13 @@ class Line:
     label: str
     run_id: str
     revision: int
+    ink: str
 
 
 def run_curves(actor: Actor, run: Run) -> None:
-    lines = [Line("This result", run.id, run.revision)]
+    lines = [Line("This result", run.id, run.revision, _ink(0))]
     if drafted := bool(list_curves(actor, run.id, revision=DRAFT)):
-        lines.append(Line("A later training, with no result yet", run.id, DRAFT))
+        lines.append(Line("A later training, with no result yet", run.id, DRAFT, _ink(1)))
     (_live if drafted or run.status == "running" else _still)(actor, lines)
 
 
@@ -46,7 +47,9 @@ def have_curves(actor: Actor, runs: Sequence[Run]) -> bool:
 
 
 def compared_curves(actor: Actor, runs: Sequence[Compared | Run]) -> None:
-    lines = [Line(run.name, run.id, run.revision) for run in runs]
+    """Two runs have the colours of the baseline and the run in Compare's other charts."""
+    inks = [palette().neutral, _ink(0)] if len(runs) == 2 else map(_ink, range(len(runs)))
+    lines = [Line(run.name, run.id, run.revision, ink) for run, ink in zip(runs, inks, strict=True)]
     (_live if any(run.status == "running" for run in runs) else _still)(actor, lines)
 
 
@@ -70,7 +73,7 @@ def _curves(actor: Actor, lines: Sequence[Line]) -> None:
         longest = max((own[name].points for own in extents for name in names if name in own), default=0)
         with place:
             if len(lines) > 1:
-                key = [h.span[key_sign("●", _ink(index)), shorten(line.label, 60)] for index, line in enumerate(lines)]
+                key = [h.span[key_sign("●", line.ink), shorten(line.label, 60)] for line in lines]
                 show(h.div(".row.legend")[key])
             charts(*(_chart(name, lines, [own.get(name) for own in loaded], logarithmic) for name in names))
             if not names:
@@ -84,7 +87,7 @@ _still, _live = st.fragment(_curves), st.fragment(_curves, run_every=LIVE_SECOND
 
 def _chart(name: str, lines: Sequence[Line], curves: Sequence[Points | None], logarithmic: bool) -> Chart:
     drawn = {index: points for index, points in enumerate(curves) if points}
-    traces = [_trace(lines[index].label, points, _ink(index)) for index, points in drawn.items()]
+    traces = [_trace(lines[index].label, points, lines[index].ink) for index, points in drawn.items()]
     layout = {
         "xaxis": {"tickformat": ",~r", "hoverformat": ",d"},
         "yaxis": {"type": "log" if logarithmic else "linear", "hoverformat": ".5~g"},
@@ -93,7 +96,7 @@ def _chart(name: str, lines: Sequence[Line], curves: Sequence[Points | None], lo
     if len(lines) == 1:
         last = [tinted("gray", f"{number(drawn[0].values[-1])} at step {drawn[0].steps[-1]:,}")]
     else:
-        last = [h.span[key_sign("●", _ink(index)), number(points.values[-1])] for index, points in drawn.items()]
+        last = [h.span[key_sign("●", lines[index].ink), number(points.values[-1])] for index, points in drawn.items()]
     gaps = [points.steps[points.values.index(None)] for points in drawn.values() if None in points.values]
     hint = f"Not a number at step {min(gaps):,}, and wherever the line breaks." if gaps else ""
     return Chart(name, traces, layout, 220, hint, beside=h.div(".row.legend")[last])
