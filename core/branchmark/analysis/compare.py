@@ -54,6 +54,9 @@ class Comparison(Edge):
         corrected = f"\n{self.corrected.sentence}" if self.corrected else ""
         return f"{self.parent.name} → {self.child.name}: {self.label}\n{self.sentence}{corrected}"
 
+    def __str__(self) -> str:
+        return repr(self)
+
 
 def compare(session: Session, parent: Run, child: Run, *, shared_only: bool, revision: int = 1) -> Comparison:
     """`revision` is a tracked parent's."""

@@ -6,6 +6,7 @@ from io import BytesIO
 from pathlib import PurePosixPath
 
 import htpy as h
+import pandas as pd
 import plotly.io
 import streamlit as st
 from PIL import Image, ImageOps
@@ -24,9 +25,11 @@ from pages.widgets.tracking.curves import LIVE_SECONDS
 PAGE = 6
 MAX_PIXELS = 50_000_000
 SHOWN_PIXELS = (1400, 1400)
+SHOWN_ROWS, SHOWN_COLUMNS = 200, 100
 MAX_DRAWN = 5 * 2**20  # bytes of SVG or of a Plotly figure, which the browser gets whole
 _IMAGES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".gif": "GIF", ".webp": "WEBP"}
-_TEXTS = {".txt", ".log", ".md", ".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".py", ".html", ".htm"}
+_TABLES = {".csv": ",", ".tsv": "\t"}
+_TEXTS = {".txt", ".log", ".md", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".py", ".html", ".htm"}
 _PICTURE = "display:block; margin:auto; max-width:100%; max-height:420px; background:#fff; border-radius:4px"
 
 
@@ -86,8 +89,26 @@ def _preview(actor: Actor, run: Run, file: Attached) -> None:
         shown = _scaled(actor.workspace, run.id, file, partial(_content, actor, run, file))
         limit = f"This is no image, or one of over {MAX_PIXELS // 10**6} megapixels."
         show(_picture(file, "image/png", shown) if shown else note(limit))
+    elif ending in _TABLES:
+        _table(file, _content(actor, run, file), _TABLES[ending])
     elif ending in _TEXTS:
         show(block(_content(actor, run, file).decode(errors="replace")))
+
+
+def _table(file: Attached, content: bytes, delimiter: str) -> None:
+    """Its cells read as they were written. A file that is no table is shown as its source."""
+    try:
+        cells = pd.read_csv(
+            BytesIO(content), sep=delimiter, header=None, dtype=str, na_filter=False, nrows=SHOWN_ROWS + 2
+        )
+    except ValueError:
+        show(block(content.decode(errors="replace")))
+        return
+    shown = cells.iloc[1 : SHOWN_ROWS + 1, :SHOWN_COLUMNS].rename(columns=str)
+    titles = {name: title or " " for name, title in zip(shown.columns, cells.iloc[0], strict=False)}
+    st.dataframe(shown, column_config=titles, hide_index=True, alt=file.name)
+    if shown.shape != (len(cells) - 1, len(cells.columns)):
+        show(note(f"At most {SHOWN_ROWS} rows and {SHOWN_COLUMNS} columns are shown. Download has them all."))
 
 
 def _picture(file: Attached, media_type: str, content: bytes) -> h.Node:
