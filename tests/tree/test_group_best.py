@@ -1,9 +1,9 @@
-from branchmark.lineage.groups import Contender, evaluation_group, group_best, sent_variables, sweep_best, tracked_group
+from branchmark.lineage.groups import RankedRun, evaluation_group, group_best, sent_variables, sweep_best, tracked_group
 from tests.support.lineage import TEST_SET, experiment, side
 
 
 def run(name, score, **fields):
-    return Contender(name, score, **{"group_key": 1, "settings_key": hash(name), **fields})
+    return RankedRun(name, score, **{"group_key": 1, "settings_key": hash(name), **fields})
 
 
 def test_the_best_score_of_each_group_wins_in_its_direction():

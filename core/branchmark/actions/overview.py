@@ -8,11 +8,10 @@ from sqlmodel import Session, select
 
 from branchmark.access.actor import Actor
 from branchmark.actions.tree import experiment_forest
-from branchmark.analysis.follow import SAME_OUTPUTS
 from branchmark.formats import count
 from branchmark.lineage import wording
 from branchmark.model.edge import Edge
-from branchmark.model.run import ACTIVE
+from branchmark.model.run import ACTIVE, SAME_OUTPUTS
 from branchmark.model.tree import Node, OutsideModel
 from branchmark.runs.edges import edge_between
 from branchmark.store.tables.runs import Evaluation, Revision, Run

@@ -12,7 +12,7 @@ from sqlmodel import Session, col
 
 from branchmark import formats
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, picked
-from branchmark.model.run import SCORED, Tally
+from branchmark.model.run import SAME_OUTPUTS, SCORED, Tally
 from branchmark.model.scores import ANY_VARS, Vector
 from branchmark.runs.results import load_vector
 from branchmark.store.json_queries import document
@@ -22,7 +22,6 @@ from branchmark.store.tables.testsets import TestRow
 Outcome = Literal["pass", "fail", "mixed", "error", "measured"]  # the last has a score that neither passes nor fails
 RunsById = Mapping[str, Row[Any]]  # all runs of a test set, or of a tree, by id, oldest first
 RIGHT_ANSWERS = "share of right answers"
-SAME_OUTPUTS = ("replicate", "rescore")  # sources of runs that called nothing, and so can break nothing
 
 
 @dataclass(frozen=True, slots=True)

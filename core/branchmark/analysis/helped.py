@@ -11,12 +11,11 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Engine, Row, func, select
 from sqlmodel import Session, col
 
-from branchmark.analysis.follow import SAME_OUTPUTS
 from branchmark.analysis.sets import run_sets
-from branchmark.lineage.groups import Contender, groups_of
+from branchmark.lineage.groups import RankedRun, groups_of
 from branchmark.lineage.wording import tracked_task
 from branchmark.model.edge import Evidence, Tone
-from branchmark.model.run import SCORED, Kind
+from branchmark.model.run import SAME_OUTPUTS, SCORED, Kind
 from branchmark.model.scores import BreakdownScores
 from branchmark.model.spec import Hypothesis, Lever
 from branchmark.stats import Interval
@@ -211,8 +210,8 @@ def fields_of(session: Session, workspace: str, task: Task) -> list[Field]:
 
     ranked = [run for run in shown if run.status == "succeeded" and not repeats_its_parent(run)]
     fields = []
-    for group in groups_of([Contender(run.id, run.score, "higher", run.group_key, run.vars_key) for run in ranked]):
-        members = [runs[contender.id] for contender in group]
+    for group in groups_of([RankedRun(run.id, run.score, "higher", run.group_key, run.vars_key) for run in ranked]):
+        members = [runs[member.id] for member in group]
         costs = _costs_per_result(session, [run for run in members if run.cost is not None])
         cheap = pareto_front({name: (cost, runs[name].score) for name, cost in costs.items()})
         quick = pareto_front({run.id: (run.latency, run.score) for run in members if run.latency is not None})

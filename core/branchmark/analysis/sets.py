@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import BigInteger, func, select, type_coerce
 from sqlmodel import Session, col
 
-from branchmark.analysis.follow import SAME_OUTPUTS, scored_runs
+from branchmark.analysis.follow import scored_runs
 from branchmark.errors import NotFound
 from branchmark.metrics.versions import same_metrics
-from branchmark.model.run import SCORED
+from branchmark.model.run import SAME_OUTPUTS, SCORED
 from branchmark.model.spec import Snapshot
 from branchmark.store.tables.runs import Evaluation, Run
 from branchmark.store.tables.testsets import TestSet

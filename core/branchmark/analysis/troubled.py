@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlmodel import Session, col
 
-from branchmark.analysis.follow import SAME_OUTPUTS, scored_runs
+from branchmark.analysis.follow import scored_runs
 from branchmark.lineage.paired import pair
+from branchmark.model.run import SAME_OUTPUTS
 from branchmark.model.scores import HALF_PASS, MOST_PASS, NO_VERDICT, NONE_PASS, Vector
 from branchmark.runs.results import load_vector, reused_positions
 from branchmark.store.tables.runs import Run, Selection

@@ -17,7 +17,7 @@ from branchmark.model.scores import ANY_VARS
 
 
 @dataclass(frozen=True, slots=True)
-class Contender:
+class RankedRun:
     """The fields of a succeeded run that choosing a group's best needs."""
 
     id: str
@@ -69,7 +69,7 @@ def sent_variables(side: Side) -> int | None:
     return fingerprint(_in_any_order(side.vector.keys, side.vector.vars_keys))
 
 
-def groups_of(runs: Sequence[Contender]) -> list[list[Contender]]:
+def groups_of(runs: Sequence[RankedRun]) -> list[list[RankedRun]]:
     """Each group keeps the runs' order. A run that sent no variables joins the latest group that it could be in."""
     ranked = [run for run in runs if run.group_key is not None and run.group_key >= 0 and run.score is not None]
     latest = {run.group_key: run.vars_key for run in ranked if run.vars_key is not None}
@@ -79,7 +79,7 @@ def groups_of(runs: Sequence[Contender]) -> list[list[Contender]]:
     return list(groups.values())
 
 
-def rebaselined(runs: Sequence[Contender]) -> set[str]:
+def rebaselined(runs: Sequence[RankedRun]) -> set[str]:
     """Runs that cannot be best: parents of runs with a constraint hypothesis, and runs with their settings."""
     constraints = [run for run in runs if run.constraint]
     parents = {run.parent_id for run in constraints}
@@ -87,14 +87,14 @@ def rebaselined(runs: Sequence[Contender]) -> set[str]:
     return {run.id for run in runs if run.id in parents or run.settings_key in settings}
 
 
-def group_best(runs: Sequence[Contender]) -> set[str]:
+def group_best(runs: Sequence[RankedRun]) -> set[str]:
     """At most one for each group of two or more. `runs` are oldest first."""
     excluded = rebaselined(runs)
     winners = (best_of(run for run in group if run.id not in excluded) for group in groups_of(runs) if len(group) > 1)
     return {run.id for run in winners if run}
 
 
-def sweep_best(runs: Sequence[Contender], stopped: Sequence[str | None] = ()) -> dict[str, int]:
+def sweep_best(runs: Sequence[RankedRun], stopped: Sequence[str | None] = ()) -> dict[str, int]:
     """The best of each sweep, with the number of runs that it was picked from.
 
     `stopped` has the sweep of each run that lost a race, which was tried too.
@@ -110,7 +110,7 @@ def sweep_best(runs: Sequence[Contender], stopped: Sequence[str | None] = ()) ->
     return winners
 
 
-def best_of(runs: Iterable[Contender]) -> Contender | None:
+def best_of(runs: Iterable[RankedRun]) -> RankedRun | None:
     """A tie goes to the earliest: matching a run is not beating it."""
     best, top = None, -math.inf
     for run in runs:

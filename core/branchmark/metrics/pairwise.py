@@ -9,8 +9,8 @@ from branchmark.endpoints.templates import compile_prompt
 from branchmark.metrics.base import Case, Metric, MetricError, Need, Score, ScoringContext, quoted
 from branchmark.metrics.judging import ask_judge, judge_prompt, material
 from branchmark.model.base import fingerprint
-from branchmark.model.chat import Reply
-from branchmark.model.preference import Block, Pick
+from branchmark.model.chat import Block, Reply
+from branchmark.model.preference import Pick
 from branchmark.model.spec import Snapshot
 from branchmark.model.test import Test
 

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 MAX_AMOUNT = 1e9  # of dollars or seconds for one reply, so that a run's sums stay finite
 
+Block = tuple[str, str]  # what a text is, such as `user` or `context`, and the text
+
 
 @dataclass(slots=True)
 class ToolCall:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from branchmark.model.base import Name, Value
+from branchmark.model.chat import Block
 from branchmark.model.edge import Tone
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.run import Status, Usage
@@ -16,7 +17,6 @@ MAX_CRITERIA = 10_000
 Pick = Literal["A", "B", "tie"]  # of two outputs, in the order in which they were shown
 Outcome = Literal["win", "loss", "tie", "error"]  # of a pair, for the child
 Listing = Literal["wins", "losses", "ties", "errors"]
-Block = tuple[str, str]  # a role, such as `user` or `assistant`, and its text
 PreferenceGate = Literal["better", "no-worse", "not-clearly-worse"]
 
 

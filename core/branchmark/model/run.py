@@ -18,6 +18,7 @@ Stage = Literal["validated", "shadow", "production", "archived"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 SCORED: tuple[Status, ...] = ("succeeded", "partial")
 RESUMABLE: tuple[Status, ...] = ("partial", "failed", "cancelled", "interrupted", "stopped")
+SAME_OUTPUTS: tuple[Source, ...] = ("replicate", "rescore")  # such a run has its parent's outputs
 DOWN: tuple[StopCause, ...] = ("endpoint_down", "helper_down")
 # The server resumes its own runs after these.
 RESTARTABLE: tuple[StopCause, ...] = ("process_died", "server_stopped")

@@ -18,12 +18,11 @@ from sqlmodel import Session, col
 from branchmark.lineage.corrected import Audited, Checked, corrected_rate
 from branchmark.model.arrays import pack, unpack
 from branchmark.model.base import fingerprint
-from branchmark.model.run import SCORED
+from branchmark.model.run import SAME_OUTPUTS, SCORED
 from branchmark.store.tables.reviews import Audit, Correction, Review
 from branchmark.store.tables.runs import ResultRow, Run
 
 BATCH = 50  # a size that was asked for ends a batch too
-SAME_OUTPUTS = ("replicate", "rescore")
 VERSION = 1  # of the stored arrays
 
 Place = tuple[int, int]  # a result's position and repeat

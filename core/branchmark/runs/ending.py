@@ -7,7 +7,7 @@ from sqlmodel import Session, col
 
 from branchmark.model.base import now
 from branchmark.model.metric import verdict_of
-from branchmark.model.run import ACTIVE, DOWN, RESTARTABLE, SCORED, Status, StopCause
+from branchmark.model.run import ACTIVE, DOWN, RESTARTABLE, SAME_OUTPUTS, SCORED, Status, StopCause
 from branchmark.model.spec import Snapshot
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.renew import renew_metrics
@@ -79,7 +79,7 @@ def finish(session: Session, run: Run, outcome: Outcome, stop: Stop) -> None:
 def refresh_audit(session: Session, run: Run) -> None:
     """A resumed run's sample takes in its new results, and a copy or a re-score takes over its original's."""
     run.correction = None
-    if run.status in SCORED and (run.source in ("replicate", "rescore") or session.get(Audit, run.id) is not None):
+    if run.status in SCORED and (run.source in SAME_OUTPUTS or session.get(Audit, run.id) is not None):
         from branchmark.runs.audits import draw
 
         draw(session, run)

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Engine, func, select
 from sqlmodel import Session, col
 
-from branchmark.lineage.groups import Contender, group_best, groups_of, rebaselined, sweep_best
+from branchmark.lineage.groups import RankedRun, group_best, groups_of, rebaselined, sweep_best
 from branchmark.model.run import Stage
 from branchmark.model.tree import STAGE_ORDER, Node, OutsideModel, Tree, TreeEdge
 from branchmark.store.tables.runs import Run
@@ -26,7 +26,7 @@ class _Entry:
     stamp: int
     node: Node
     edge: TreeEdge | None
-    contender: Contender | None
+    ranked: RankedRun | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,7 @@ def _entry(session_id: str | None, skill: str | None, values: list[Any]) -> _Ent
         edge = TreeEdge(
             **vars(edge), **ends, source=node.source, hypothesis=node.hypothesis, backfilled=node.backfilled
         )
-    contender = Contender(
+    ranked = RankedRun(
         id=node.id,
         score=node.score,
         direction=node.direction,
@@ -114,16 +114,16 @@ def _entry(session_id: str | None, skill: str | None, values: list[Any]) -> _Ent
         parent_settings_key=parent_settings_key,
         sweep_id=node.sweep_id,
     )
-    return _Entry(stamp, node, edge if node.parent_id else None, contender if node.status == "succeeded" else None)
+    return _Entry(stamp, node, edge if node.parent_id else None, ranked if node.status == "succeeded" else None)
 
 
 def _assemble(entries: dict[str, _Entry], registered: list[Registered]) -> tuple[Tree, dict[str, _Entry]]:
     """Adds what depends on other runs. The entries come back with it, so that the next time few nodes are rebuilt."""
     ordered = sorted(entries.values(), key=lambda entry: (entry.node.created_at, entry.node.id))
-    contenders = [entry.contender for entry in ordered if entry.contender]
-    groups = {run.id: group[0].id for group in groups_of(contenders) for run in group}
+    ranked = [entry.ranked for entry in ordered if entry.ranked]
+    groups = {run.id: group[0].id for group in groups_of(ranked) for run in group}
     stopped = [entry.node.sweep_id for entry in ordered if entry.node.status == "stopped"]
-    best, barred, sweeps = group_best(contenders), rebaselined(contenders), sweep_best(contenders, stopped)
+    best, barred, sweeps = group_best(ranked), rebaselined(ranked), sweep_best(ranked, stopped)
     stages = {run_id: stage for run_id, stage, *_ in sorted(registered, key=lambda row: STAGE_ORDER.index(row[1]))}
     marked = {}
     for entry in ordered:
@@ -135,7 +135,7 @@ def _assemble(entries: dict[str, _Entry], registered: list[Registered]) -> tuple
             node = replace(
                 node, group=group, group_best=is_best, rebaselined=is_barred, best_of_sweep=sweep, stage=stage
             )
-            entry = _Entry(entry.stamp, node, entry.edge, entry.contender)
+            entry = _Entry(entry.stamp, node, entry.edge, entry.ranked)
         marked[run_id] = entry
     edges = [entry.edge for entry in ordered if entry.edge and entry.edge.parent in entries]
     outside = [OutsideModel(name, v) for run_id, stage, name, v in registered if stage == "production" and not run_id]

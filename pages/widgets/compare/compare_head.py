@@ -13,9 +13,8 @@ from branchmark.actions.rescoring import earlier_rescore
 from branchmark.actions.runs import Choice, get_run, run_choices
 from branchmark.analysis.breakdown import Breakdown
 from branchmark.analysis.compare import Comparison
-from branchmark.analysis.follow import SAME_OUTPUTS
 from branchmark.analysis.sentence import reading
-from branchmark.model.run import ACTIVE
+from branchmark.model.run import ACTIVE, SAME_OUTPUTS
 from branchmark.store.tables.runs import Run
 from pages.widgets.compare.corrected import corrected_line
 from pages.widgets.elements.badges import hypothesis_line

@@ -6,7 +6,8 @@ import htpy as h
 
 from branchmark import formats
 from branchmark.lineage.preference import counts
-from branchmark.model.preference import Block, JudgedPair, Margin, Outcome, Votes
+from branchmark.model.chat import Block
+from branchmark.model.preference import JudgedPair, Margin, Outcome, Votes
 from pages.widgets.elements.figures import TONE_COLOURS, Figure, marked_delta
 from pages.widgets.elements.markup import Colour, badge, joined, note, row, tinted
 from pages.widgets.elements.text import block
