@@ -33,6 +33,14 @@ def test_a_run_shows_scikit_learns_matrix_and_curves_without_its_held_out_rows(a
     assert "500 rows in all" in words(app("run", run="a", rows="all"))
 
 
+def test_compare_says_why_its_delta_is_not_the_difference_of_the_scores(app, actor):
+    logged(actor, "a", predictions=classified(2))
+    logged(actor, "b", "a", predictions=classified(3))
+    said = "The delta differs, as it is computed on all the shared rows"
+    logged(actor, "worse", "a", predictions=classified(3, north=-1), score=[0.01, 0.99])
+    assert [said in words(app("compare", child=name)) for name in ("b", "worse")] == [False, True]
+
+
 def test_compare_points_out_the_slice_that_got_worse_and_opens_its_rows(app, actor):
     old, new = classified(2), classified(3, north=-1)
     logged(actor, "a", predictions=old)

@@ -257,10 +257,10 @@ def _measures(scores: BreakdownScores, shared: Sequence[int]) -> dict[str, float
 
 def shift_of(name: str, outcomes: Outcomes, tries: int = 1, *, stopped: bool = False) -> Shift | None:
     edge = paired_delta(outcomes, tries)
+    if stopped and edge.comparable:
+        edge = stopped_edge(edge, {own: tests for own, tests in outcomes.items() if any(own[:2]) and any(own[3:5])})
     if edge.delta is None or not edge.shared:
         return None
-    if stopped:
-        edge = stopped_edge(edge, {own: tests for own, tests in outcomes.items() if any(own[:2]) and any(own[3:5])})
     olds = (total / old * tests for (old, _, total, new, _, _), tests in outcomes.items() if old and new)
     start = math.fsum(olds) / edge.shared
     rule = edge.model_dump(include=set(Shift.model_fields))

@@ -157,8 +157,13 @@ def _scored_by(comparison: Comparison, child: Run) -> str:
     line = comparison.child.metric or ""
     if child.kind == "evaluation":
         return line
-    before, after = (formats.number(side.score) for side in (comparison.parent, comparison.child))
-    return f"{line}, {before} → {after} ({child.direction} is better)"
+    old, new = comparison.parent.score, comparison.child.score
+    line += f", {formats.number(old)} → {formats.number(new)} ({child.direction} is better)"
+    if old is None or new is None or comparison.delta is None or comparison.evidence != "rows":
+        return line
+    if formats.number(abs(new - old)) != formats.number(abs(comparison.delta)):
+        return f"{line}, as logged. The delta differs, as it is computed on all the shared rows together."
+    return line
 
 
 def _latest_experiment(actor: Actor, choices: list[Choice]) -> str | None:
