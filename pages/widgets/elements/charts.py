@@ -7,6 +7,7 @@ from typing import Any
 
 import htpy as h
 import streamlit as st
+from plotly.graph_objects import Figure
 
 from pages.widgets.elements.markup import note, row, show
 from pages.widgets.shell.theme import palette
@@ -15,6 +16,7 @@ Json = dict[str, Any]
 
 # Close scores need the decimals, and a lone score would get an axis that runs past 100%.
 RATE_AXIS = {"tickformat": ".3~%", "autorangeoptions": {"clipmin": -0.05, "clipmax": 1.05}}
+_AXIS_TITLE = {"font": {"size": 13}, "standoff": 20}
 _MANY_POINTS = 300
 _CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]}
 
@@ -62,9 +64,13 @@ def _plot(chart: Chart) -> None:
         if points and chart.on_click:
             chart.on_click(str(points[0]["customdata"]))
 
-    st.plotly_chart(  # by its `uirevision`, page.js keeps the zoom when the data changes
-        {"data": list(chart.traces), "layout": _styled(chart) | {"uirevision": key}},
+    # By its `uirevision`, page.js keeps the zoom when the data changes.
+    figure = Figure(list(chart.traces), _styled(chart) | _drawn_once(chart) | {"uirevision": key})
+    figure.layout.template = None
+    st.plotly_chart(
+        figure,
         height=chart.height,
+        theme=None,
         key=key,
         on_select=selected if chart.on_click else "ignore",
         selection_mode="points",
@@ -74,9 +80,15 @@ def _plot(chart: Chart) -> None:
 
 
 def _styled(chart: Chart) -> Json:
-    colours, layout = palette(), chart.layout
-    axis = {"gridcolor": colours.border, "zeroline": False, "tickfont": {"color": colours.muted}}
+    colours = palette()
+    axis = {"gridcolor": colours.border, "zeroline": False, "automargin": True, "title": _AXIS_TITLE}
+    font = {"family": "Source Sans, sans-serif", "size": 11.25, "color": colours.muted}
     house_style: Json = {
+        "font": font,
+        "paper_bgcolor": colours.background,
+        "plot_bgcolor": colours.background,
+        "colorway": colours.series,
+        "hoverlabel": {"bgcolor": colours.background, "bordercolor": colours.border, "font": font},
         "margin": {"r": 20, "t": 8, "pad": 4} | _label_room(chart),
         "xaxis": axis | {"showgrid": False},
         "yaxis": axis,
@@ -84,8 +96,25 @@ def _styled(chart: Chart) -> Json:
         "hovermode": "closest",
         "dragmode": "zoom",
     }
-    merged = {name: own | layout[name] for name, own in house_style.items() if isinstance(own, dict) and name in layout}
-    return house_style | layout | merged
+    return _merged(house_style, chart.layout)
+
+
+def _merged(usual: Json, own: Json) -> Json:
+    both = (name for name in usual.keys() & own.keys() if isinstance(own[name], dict))
+    return usual | own | {name: _merged(usual[name], own[name]) for name in both}
+
+
+def _drawn_once(chart: Chart) -> Json:
+    """Streamlit hands Plotly each figure twice, the second time as a copy with its size and click mode.
+
+    Plotly draws every point again unless the two are the same. It takes any template for a change, and so any theme.
+    """
+    return {
+        "height": chart.height,
+        "autosize": True,
+        "clickmode": "event+select" if chart.on_click else "event",
+        "datarevision": str(hash(repr(chart.traces))),
+    }
 
 
 def _label_room(chart: Chart) -> Json:

@@ -96,7 +96,8 @@ def _looks(sides: Sequence[Side | None]) -> Iterator[tuple[Side, Json]]:
     looks = [("Baseline", colours.neutral, "dash", "diamond"), ("Run", colours.series[0], "solid", "circle")]
     for side, (name, colour, dash, symbol) in zip(sides, looks[-len(sides) :], strict=True):
         if side:
-            line, marker = {"color": colour, "width": 2, "dash": dash}, {"color": colour, "symbol": symbol}
+            line = {"color": colour, "width": 2, "dash": dash}
+            marker = {"color": colour, "symbol": symbol, "line": {"width": 0}}
             yield side, {"name": name, "line": line, "marker": marker}
 
 
