@@ -39,6 +39,9 @@ class Case:
     metadata: dict[str, Any] = field(default_factory=dict)
     rest: dict[str, Any] = field(default_factory=dict)  # its other keys, such as `threshold`
 
+    def around(self, prompt: str) -> str:
+        return as_text(self.options.get("prefix")) + prompt + as_text(self.options.get("suffix"))
+
     def over(self, base: "Case") -> "Case":
         return Case(
             self.place,
@@ -257,8 +260,3 @@ def _composed(variables: dict[str, Any]) -> dict[str, Any]:
         }
     except BadRow as problem:
         raise Lost(str(problem).capitalize()) from None
-
-
-def affix(case: Case, which: str) -> str:
-    """The `prefix` or `suffix` of its prompts."""
-    return as_text(case.options.get(which))

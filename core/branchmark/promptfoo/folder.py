@@ -13,7 +13,7 @@ from jiter import from_json
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.model.base import is_storable
-from branchmark.promptfoo.losses import Lost
+from branchmark.promptfoo.losses import Lost, map_texts
 from branchmark.testsets.decoding import decoded
 from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.limits import MAX_NESTING
@@ -107,17 +107,12 @@ class Folder:
         self._values = 0
         return self._dereferenced(self.data(path), path, MAX_NESTING)
 
-    def loaded(self, value: Any, depth: int = MAX_NESTING) -> Any:
+    def loaded(self, value: Any) -> Any:
         """With each `file://` replaced by the file's content."""
-        if not depth:
-            raise BadInput("The files name each other in a circle.")
-        if isinstance(value, dict):
-            return {key: self.loaded(each, depth - 1) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.loaded(each, depth - 1) for each in value]
-        if not (isinstance(value, str) and value.startswith(FILE)):
-            return value
-        found = [self.data(path) if path.suffix in DATA else self.text(path) for path in self.find(value)]
+        return map_texts(value, lambda text: self._content(text) if text.startswith(FILE) else text)
+
+    def _content(self, name: str) -> Any:
+        found = [self.data(path) if path.suffix in DATA else self.text(path) for path in self.find(name)]
         return found[0] if len(found) == 1 else found
 
     def _dereferenced(self, value: Any, path: Path, depth: int) -> Any:

@@ -3,12 +3,14 @@
 import json
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from branchmark.metrics.promptfoo import VARIABLE
 from branchmark.model.endpoint import REQUEST_NAMES
-from branchmark.promptfoo.losses import Lost, require_known
+from branchmark.promptfoo.losses import Lost, map_texts, require_known
 from branchmark.promptfoo.nunjucks import as_jinja
+from branchmark.promptfoo.prompts import as_json
 from branchmark.promptfoo.source import Source
 
 _PATH = re.compile(r"""json((?:\??\.[A-Za-z_]\w*|\[\d+\]|\[["'][\w -]+["']\])*);?""")
@@ -26,26 +28,21 @@ def http_endpoint(source: Source, config: dict[str, Any]) -> tuple[dict[str, Any
         body = json.loads(body)
     if not isinstance(body, dict | list):
         raise Lost("Its `body` is not JSON" if body else f"It has no `{'queryParams' if method == 'GET' else 'body'}`")
-    endpoint = {"preset": "http", **({} if method == "POST" else {"method": method}), "body": _ours(source, body)}
+    ours = map_texts(body, partial(_ours, source))
+    endpoint = {"preset": "http", **({} if method == "POST" else {"method": method}), "body": ours}
     return endpoint | ({"response": {"output": "$" + path[1].replace("?.", ".")}} if path[1] else {}), body
 
 
-def _ours(source: Source, body: Any) -> Any:
-    if isinstance(body, dict):
-        return {key: _ours(source, value) for key, value in body.items()}
-    if isinstance(body, list):
-        return [_ours(source, value) for value in body]
-    if not isinstance(body, str):
-        return body
-    if not source.nunjucks.names(body):
-        return source.fixed(body)
+def _ours(source: Source, text: str) -> Any:
+    if not source.nunjucks.names(text):
+        return source.fixed(text)
 
     def placeholder(found: re.Match[str]) -> str:
         name = f"vars.{found[1]}" if found[1] in REQUEST_NAMES - {"prompt"} else found[1]
-        is_alone = found[0] == body and name != "prompt"  # it would keep its type, and promptfoo sends text
+        is_alone = found[0] == text and name != "prompt"  # it would keep its type, and promptfoo sends text
         return f"{{{{ {name}{' | string' * is_alone} }}}}"
 
-    return VARIABLE.sub(placeholder, as_jinja(body))
+    return VARIABLE.sub(placeholder, as_jinja(text))
 
 
 def with_messages(body: Any) -> Any:
@@ -57,11 +54,9 @@ def with_messages(body: Any) -> Any:
 
 def sent_body(source: Source, body: Any, values: dict[str, Any]) -> Any:
     """What promptfoo sends: a text that comes to be a JSON object or list is parsed."""
-    if isinstance(body, dict):
-        return {key: sent_body(source, value, values) for key, value in body.items()}
-    if isinstance(body, list):
-        return [sent_body(source, value, values) for value in body]
-    if isinstance(body, str) and (body := source.nunjucks.render(body, values)).lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(body)
-    return body
+
+    def sent(template: str) -> Any:
+        text = source.nunjucks.render(template, values)
+        return text if (parsed := as_json(text)) is None else parsed
+
+    return map_texts(body, sent)

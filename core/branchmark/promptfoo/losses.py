@@ -1,6 +1,6 @@
 """What a conversion cannot carry over, and where the config has it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -58,6 +58,15 @@ def as_mapping(given: Any, place: str) -> dict[str, Any]:
 
 def as_list(given: Any) -> list[Any]:
     return [] if given is None else given if isinstance(given, list) else [given]
+
+
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """A copy in which each text is changed, at any depth. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: map_texts(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [map_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def as_number(given: Any, place: str) -> float:

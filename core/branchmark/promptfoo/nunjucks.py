@@ -134,13 +134,6 @@ class Nunjucks:
             raise Lost(f"A template cannot be filled in: {shorten(str(error), 200)}") from None
         return "".join(pieces)
 
-    def render_all(self, value: Any, variables: Mapping[str, Any]) -> Any:
-        if isinstance(value, dict):
-            return {key: self.render_all(each, variables) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.render_all(each, variables) for each in value]
-        return self.render(value, variables) if isinstance(value, str) else value
-
     def render_prompt(self, text: str, variables: Mapping[str, Any]) -> str:
         """A prompt or a variable with a tag that is left open is no template."""
         return text if _UNCLOSED.search(text) and "endraw" not in text else self.render(text, variables)

@@ -11,9 +11,9 @@ from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.model.chat import Message
 from branchmark.model.chat_template import plain_messages
-from branchmark.promptfoo.cases import Case, affix
+from branchmark.promptfoo.cases import Case
 from branchmark.promptfoo.folder import FILE, require_plain_file
-from branchmark.promptfoo.losses import Lost, as_list, as_mapping, require_known
+from branchmark.promptfoo.losses import Lost, as_list, as_mapping, map_texts, require_known
 from branchmark.promptfoo.nunjucks import stringify
 from branchmark.promptfoo.source import Source
 from branchmark.yaml_text import read_yaml
@@ -128,9 +128,9 @@ def chat_in(text: str) -> list[Any] | None:
 
 
 def rendered(source: Source, prompt: Prompt, case: Case) -> str:
-    nunjucks, raw = source.nunjucks, affix(case, "prefix") + prompt.raw + affix(case, "suffix")
+    nunjucks, raw = source.nunjucks, case.around(prompt.raw)
     if (parsed := as_json(raw)) is not None:  # only its texts are templates, so a quote in a value breaks nothing
-        return stringify(nunjucks.render_all(parsed, case.vars), 2)
+        return stringify(map_texts(parsed, lambda text: nunjucks.render(text, case.vars)), 2)
     variables = dict(case.vars)
     for name, value in case.vars.items():
         if isinstance(value, str) and "{" in value and (used := nunjucks.names(value)) is not None:

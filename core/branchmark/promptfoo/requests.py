@@ -12,7 +12,7 @@ from branchmark.errors import BadInput
 from branchmark.metrics.scoring import unused_name
 from branchmark.model.chat import Message, Request
 from branchmark.model.chat_template import template_text
-from branchmark.promptfoo.cases import Case, affix
+from branchmark.promptfoo.cases import Case
 from branchmark.promptfoo.http_provider import sent_body, with_messages
 from branchmark.promptfoo.losses import Lost
 from branchmark.promptfoo.nunjucks import as_jinja
@@ -85,7 +85,7 @@ def templates(source: Source, prompts: Sequence[Prompt], tests: Sequence[Filled]
 
 
 def _translated(prompt: Prompt, tests: Sequence[Filled]) -> tuple[Template, PromptTemplate | ChatTemplate] | None:
-    raw = affix(tests[0].case, "prefix") + prompt.raw + affix(tests[0].case, "suffix")
+    raw = tests[0].case.around(prompt.raw)
     with suppress(Lost, BadInput, ValueError):
         template: Template = as_jinja(raw)
         if chat_in(raw):
@@ -97,11 +97,9 @@ def _translated(prompt: Prompt, tests: Sequence[Filled]) -> tuple[Template, Prom
 def _sent(template: PromptTemplate | ChatTemplate, test: Filled) -> list[Message] | None:
     values = {**test.vars, "prompt": test.prompt}
     with suppress(CallError):
-        return (
-            template.messages(values)
-            if isinstance(template, ChatTemplate)
-            else [Message("user", template.render(values))]
-        )
+        if isinstance(template, ChatTemplate):
+            return template.messages(values)
+        return [Message("user", template.render(values))]
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from branchmark.errors import BadInput
 from branchmark.promptfoo.environment import Environment
 from branchmark.promptfoo.folder import DATA, Folder
-from branchmark.promptfoo.losses import Losses, Lost, as_mapping
+from branchmark.promptfoo.losses import Losses, Lost, as_mapping, map_texts
 from branchmark.promptfoo.nunjucks import Nunjucks
 
 
@@ -25,15 +25,12 @@ class Source:
 
     def fixed(self, value: Any) -> Any:
         """A setting that is the same for every test, with the environment's variables filled in."""
-        if isinstance(value, dict):
-            return {key: self.fixed(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(self.fixed, value))
-        if not isinstance(value, str):
-            return value
-        if names := self.nunjucks.names(value):
+        return map_texts(value, self._fixed_text)
+
+    def _fixed_text(self, text: str) -> str:
+        if names := self.nunjucks.names(text):
             raise Lost(f"A setting reads the variable `{min(names)}`, and here it is the same for every test")
-        return self.nunjucks.render(value, {})
+        return self.nunjucks.render(text, {})
 
     def find(self, name: str, base: Path | None = None) -> list[Path]:
         return self.folder.find(self.fixed(name), base)
