@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from branchmark.actions.runs import RunFilter, run_choice, run_choices
+from branchmark.actions.runs import Choice, RunFilter, read_run, run_choices
+from branchmark.store.tables.runs import Run
 from pages.widgets.elements.choice import run_label, url_select
 from pages.widgets.elements.markup import show
 from pages.widgets.execute.execute_form import execute_page
@@ -19,9 +20,9 @@ if not actor.can_edit:
     empty("Your link can only view", "Ask a colleague for an editor link to execute tests.")
     st.stop()
 
-parent = run_choice(actor, ref) if (ref := st.query_params.get("parent")) else None
+parent = read_run(actor, ref) if (ref := st.query_params.get("parent")) else None
 recent = run_choices(actor, OFFERED_RUNS, RunFilter(kind="evaluation"))
-offered = [*recent, *filter(None, [parent])]
+offered: list[Choice | Run] = [*recent, *filter(None, [parent])]
 labels = {run.id: run_label(run.name, run.score, run.kind) for run in offered}
 current, more = parent.id if parent else None, len(recent) == OFFERED_RUNS
 with title_row():

@@ -130,7 +130,7 @@ def compare_fully(
         raise BadInput("A slice narrows the tests that are shown, so it needs both `by` and `show`.")
     comparison = compare_runs(actor, parent, child, shared_only=shared_only)
     judged = next(iter(list_preferences(actor, parent, child)), None)
-    if needed := _needed_rescore(actor, comparison, rescore):
+    if needed := needed_rescore(actor, parent, child, shared_only=shared_only, rescore=rescore):
         again = finished_rescore(actor, needed)
         # An outdated run's re-score is found by itself.
         before = comparison.parent.id if needed.archived else again.id
@@ -148,7 +148,14 @@ def needed_rescore(
     actor: Actor, parent: str | None, child: str, *, shared_only: bool = False, rescore: bool = False
 ) -> Rescore | None:
     """What `compare_fully` would re-score first, for a caller that can execute that itself."""
-    return _needed_rescore(actor, compare_runs(actor, parent, child, shared_only=shared_only), rescore)
+    comparison = compare_runs(actor, parent, child, shared_only=shared_only)
+    if comparison.way_out != "rescore":
+        return None
+    with actor.read() as session:
+        before, after = _runs_of(session, actor, comparison)
+        outdated = outdated_run(session, before, after)
+    original, like = outdated or (before, after)
+    return Rescore(original.id, like.id, archived=bool(outdated)) if rescore or (outdated and actor.can_edit) else None
 
 
 def changed_tests(
@@ -220,16 +227,6 @@ def rescore_outdated_parent(actor: Actor, ref: str) -> str | None:
 def usual_baselines(actor: Actor, ref: str) -> list[tuple[str, Run]]:
     with actor.read() as session:
         return baselines(session, find_run(session, actor.workspace, ref))
-
-
-def _needed_rescore(actor: Actor, comparison: Comparison, asked: bool) -> Rescore | None:
-    if comparison.way_out != "rescore":
-        return None
-    with actor.read() as session:
-        before, after = _runs_of(session, actor, comparison)
-        outdated = outdated_run(session, before, after)
-    original, like = outdated or (before, after)
-    return Rescore(original.id, like.id, archived=bool(outdated)) if asked or (outdated and actor.can_edit) else None
 
 
 def _runs_of(session: Session, actor: Actor, found: Comparison) -> tuple[Run, Run]:

@@ -31,7 +31,6 @@ MAX_LISTED = 1000
 LISTED: dict[Listing, Outcome] = dict(zip(get_args(Listing), get_args(Outcome), strict=True))
 
 
-@public()
 def list_preferences(actor: Actor, parent: str | None, child: str, *, votes: bool = True) -> list[Preference]:
     """One for each judge and criteria that the two runs were judged by, the latest first."""
     with actor.read() as session:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, case, false, func, null, or_, select, true, tuple_
+from sqlalchemy import ColumnElement, Select, case, false, func, null, or_, select, true, tuple_
 from sqlmodel import Session, col
 
 from branchmark.access.actor import Actor
@@ -122,9 +122,20 @@ def _keys(session: Session, actor: Actor, run: Run, only: ResultFilter) -> Selec
 
 
 def _page(actor: Actor, run: Run, only: ResultFilter, offset: int, limit: int) -> tuple[list[tuple[Any, ...]], int]:
+    """A page of keys, failures first, and their number. Each verdict's are read as stored, which needs no sort."""
+    verdict = col(ResultRow.verdict)
+    groups = [verdict == "fail", verdict == "error", verdict == "pass", verdict.is_(None)]
+    page: list[tuple[Any, ...]] = []
     with actor.read() as session:
-        known = None if actor.agent else _known_sizes(run, only)
-        return _failures_first(session.connection(), _keys(session, actor, run, only), known, offset, limit)
+        connection, keys = session.connection(), _keys(session, actor, run, only)
+        counts = keys.with_only_columns(*(func.count().filter(group) for group in groups))
+        sizes: Sequence[int] = (not actor.agent and _known_sizes(run, only)) or connection.execute(counts).one()
+        for group, size in zip(groups, sizes, strict=True):
+            if (wanted := min(size - offset, limit - len(page))) > 0:
+                own = keys.where(group).order_by(col(ResultRow.position), col(ResultRow.repeat))
+                page += map(tuple, connection.execute(own.offset(offset).limit(wanted)))
+            offset = max(0, offset - size)
+    return page, sum(sizes)
 
 
 def _sorted_page(
@@ -155,28 +166,11 @@ def _order(actor: Actor, run_id: str, stamp: int, only: ResultFilter) -> "tuple[
 
 
 def _known_sizes(run: Run, only: ResultFilter) -> list[int] | None:
-    """Of the groups of `_failures_first`, where the run's own counts say, as counting reads every result."""
+    """Of the groups of `_page`, where the run's own counts say, as counting reads every result."""
     if run.status != "succeeded" or replace(only, verdicts=()) != ANY_RESULT:
         return None
     sizes = {"fail": run.failed, "error": 0, "pass": run.passed, None: 0}
     return [size if not only.verdicts or verdict in only.verdicts else 0 for verdict, size in sizes.items()]
-
-
-def _failures_first(
-    connection: Connection, keys: Select[*tuple[Any, ...]], known: Sequence[int] | None, offset: int, limit: int
-) -> tuple[list[tuple[Any, ...]], int]:
-    """A page of the keys, and their number. Each verdict's are read in the stored order, which needs no sort."""
-    verdict = col(ResultRow.verdict)
-    groups = [verdict == "fail", verdict == "error", verdict == "pass", verdict.is_(None)]
-    counts = keys.with_only_columns(*(func.count().filter(group) for group in groups))
-    sizes = known or connection.execute(counts).one()
-    page: list[tuple[Any, ...]] = []
-    for group, size in zip(groups, sizes, strict=True):
-        if (wanted := min(size - offset, limit - len(page))) > 0:
-            own = keys.where(group).order_by(col(ResultRow.position), col(ResultRow.repeat))
-            page += map(tuple, connection.execute(own.offset(offset).limit(wanted)))
-        offset = max(0, offset - size)
-    return page, sum(sizes)
 
 
 def _conditions(actor: Actor, run: Run, only: ResultFilter) -> list[ColumnElement[bool]]:

@@ -11,7 +11,7 @@ from sqlmodel import Session, col
 from branchmark.access.actor import Actor
 from branchmark.actions.public import public
 from branchmark.analysis.reviews import Reviewed, current_reviews, review_summary
-from branchmark.errors import BadInput, Conflict, Forbidden, NotFound, validating
+from branchmark.errors import BadInput, Conflict, NotFound, validating
 from branchmark.model.base import Value
 from branchmark.model.metric import Verdict
 from branchmark.runs.audits import Place as Place
@@ -227,8 +227,7 @@ def _has_review() -> ColumnElement[bool]:
 
 def _require_person(actor: Actor) -> None:
     actor.require_editor()
-    if actor.agent:
-        raise Forbidden("A review is a person's verdict, so an agent cannot give or undo one.")
+    actor.refuse_agent("A review is a person's verdict, so an agent cannot give or undo one.")
 
 
 def _evaluation(session: Session, actor: Actor, ref: str) -> Run:

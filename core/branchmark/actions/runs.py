@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import orjson
 from pydantic import Field
@@ -42,13 +42,6 @@ class RunFilter:
     kind: Kind | None = None
     search: str = ""
     archived: bool | None = False  # None takes both
-
-
-@dataclass(frozen=True)
-class Facets:
-    tags: list[str]
-    test_sets: list[str]
-    endpoints: list[str]
 
 
 @dataclass(frozen=True)
@@ -108,20 +101,14 @@ def read_run(actor: Actor, ref: str) -> Run:
         return find_run(session, actor.workspace, ref)
 
 
-def run_choice(actor: Actor, ref: str) -> Choice:
-    run = read_run(actor, ref)
-    return Choice(run.id, run.name, run.kind, run.score, run.parent_id is not None)
-
-
 def run_ids(actor: Actor, filter: RunFilter = ANY_RUN) -> set[str]:
     with actor.read() as session:
         return set(session.exec(select(Run.id).where(*_conditions(actor, filter))))
 
 
-def run_facets(actor: Actor) -> Facets:
+def run_names(actor: Actor, of: Literal["test_set", "endpoint"]) -> list[str]:
     """The values that a filter can take."""
-    names = (sorted(_values(actor, column), key=str.casefold) for column in (Run.test_set, Run.endpoint))
-    return Facets(run_tags(actor), *names)
+    return sorted(_values(actor, getattr(Run, of)), key=str.casefold)
 
 
 def run_tags(actor: Actor) -> list[str]:

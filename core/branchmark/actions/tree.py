@@ -22,18 +22,6 @@ _forests: WeakKeyDictionary[object, dict[str, Forest]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Launch:
-    """The step of an agent session that launched a run."""
-
-    session_id: str
-    session: str
-    step_id: str
-    step: int
-    title: str
-    skill: str | None
-
-
-@dataclass(frozen=True)
 class Lineage:
     run: Run
     node: Node
@@ -41,7 +29,9 @@ class Lineage:
     changes: list[Change]
     """Against the revision of the parent that the run came from."""
     registrations: list[Registration]
-    launch: Launch | None
+    step: AgentStep | None
+    """The step of an agent session that launched it."""
+    agent_session: AgentSession | None
 
     @property
     def data_differs(self) -> bool:
@@ -83,11 +73,9 @@ def lineage_of(actor: Actor, ref: str) -> Lineage:
         changes = changes_between(session, parent, run) if parent else []
         registered = select(Registration).where(Registration.run_id == run.id).order_by(col(Registration.created_at))
         registrations = list(session.exec(registered))
-        launch = None
-        if step := session.get(AgentStep, run.step_id) if run.step_id else None:
-            name = session.get_one(AgentSession, step.session_id).name
-            launch = Launch(step.session_id, name, step.id, step.number, step.title, step.skill)
+        step = session.get(AgentStep, run.step_id) if run.step_id else None
+        agent_session = session.get(AgentSession, step.session_id) if step else None
         if actor.agent:
             view = AgentView(session, actor.workspace)
             run, parent = view.run(run), parent and view.run(parent)
-    return Lineage(run, node, parent, changes, registrations, launch)
+    return Lineage(run, node, parent, changes, registrations, step, agent_session)

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from branchmark.access.actor import Actor
 from branchmark.actions.preferences import find_judging, matchup_of
-from branchmark.actions.public import public
 from branchmark.errors import Conflict, NotFound
 from branchmark.lineage.preference import SWAPPED
 from branchmark.model.base import fingerprint
@@ -13,7 +12,6 @@ from branchmark.runs.preferences import Matchup, tally_votes, votes_on
 from branchmark.store.tables.preferences import Vote
 
 
-@public(slow=True)
 def next_ballot(actor: Actor, parent: str | None, child: str) -> Ballot | None:
     """Each voter gets the pairs in a random order of their own, so any number of votes is a fair sample."""
     with actor.read() as session:
@@ -28,7 +26,6 @@ def next_ballot(actor: Actor, parent: str | None, child: str) -> Ballot | None:
     return Ballot(pair=f"{key:x}", input=shared, a=a, b=b, voted=len(pairs) - len(left), total=len(pairs))
 
 
-@public()
 def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick) -> None:
     """`pick` is of the ballot's sides. Whose they were stays untold, or a voter would soon know each run's style."""
     _require_person(actor)
@@ -43,7 +40,6 @@ def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick) ->
             raise Conflict("This link has voted on that pair already.")
 
 
-@public()
 def take_back_vote(actor: Actor, parent: str | None, child: str, pair: str) -> None:
     _require_person(actor)
     with actor.read() as session:
@@ -54,7 +50,6 @@ def take_back_vote(actor: Actor, parent: str | None, child: str, pair: str) -> N
             session.delete(own)
 
 
-@public(slow=True)
 def get_votes(actor: Actor, parent: str | None, child: str, judging: str | None = None) -> Votes | None:
     """With their agreement with that `judging`."""
     with actor.read() as session:

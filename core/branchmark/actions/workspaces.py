@@ -53,7 +53,10 @@ def create_workspace(actor: Actor, workspace: str) -> Actor:
                 stored = DEFAULT_WORKSPACE if workspace.lower() == DEFAULT_WORKSPACE else workspace
                 session.add(Workspace(id=stored))
                 session.flush()
-                add_ready_metrics(session, stored)
+                for kind in READY:
+                    session.add(
+                        StoredMetric(workspace_id=stored, name=kind, definition=MetricDef(name=kind, kind=kind))
+                    )
     return replace(actor, workspace=stored)
 
 
@@ -78,8 +81,3 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "owner"
-
-
-def add_ready_metrics(session: Session, workspace: str) -> None:
-    for kind in READY:
-        session.add(StoredMetric(workspace_id=workspace, name=kind, definition=MetricDef(name=kind, kind=kind)))

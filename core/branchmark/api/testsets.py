@@ -49,11 +49,9 @@ def import_tests(actor: Caller, file: FileBody, asked: Annotated[ImportQuery, Qu
         raise BadInput("Write `map` as FIELD=COLUMN.")
     options = asked.model_dump(exclude={"filename", "map"}, exclude_none=True)
     options["mapping"] = dict(pair.split("=", 1) for pair in asked.map or ())
-    imported = import_file(actor, file, asked.filename, **options)
-    infos = [testsets.get_test_set(actor, each.test_set.id) for each in imported]
     return [
-        ImportRecord(**vars(info.record()), changed=each.changed, notes=each.notes)
-        for info, each in zip(infos, imported, strict=True)
+        ImportRecord(**vars(get_test_set(actor, each.test_set.id)), changed=each.changed, notes=each.notes)
+        for each in import_file(actor, file, asked.filename, **options)
     ]
 
 

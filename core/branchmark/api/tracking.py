@@ -51,7 +51,5 @@ def log_experiments(actor: Caller, log: Log) -> list[Receipt]:
 def list_revisions(actor: Caller, run: Ref, offset: Offset = 0, limit: Limit = 100) -> Page[RevisionRecord]:
     """A tracked run's settings and scores, the present ones first."""
     rows = tracking.list_revisions(actor, run)
-    page = [
-        RevisionRecord(number=r.number, created_at=r.created_at, experiment=r.experiment) for r in rows[offset:][:limit]
-    ]
+    page = [RevisionRecord.model_validate(row, from_attributes=True) for row in rows[offset:][:limit]]
     return Page(page, len(rows), offset, limit)

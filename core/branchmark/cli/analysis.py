@@ -141,9 +141,7 @@ def _print_comparison(found: FullComparison) -> None:
         (name, "", formats.number(found.parent.metrics.get(name)), formats.number(value), "", "", "")
         for name, value in found.child.metrics.items()
     ]
-    if rows:
-        say("")
-        print_table(("", "tests", "before", "after", "change", "95% interval", ""), rows)
+    print_table(("", "tests", "before", "after", "change", "95% interval", ""), rows, apart=True)
     print_tools({shift.name: shift_texts(shift) for shift in found.tools})
 
 
@@ -157,9 +155,6 @@ def slices(run: str, by: str, as_json: bool, **options: Any) -> None:
     """Give a run's score for each value, or range of values, of a column of its tests."""
     with busy("Reading the tests"):
         found = analysis.slices(run, by, **options)
-    if as_json:
-        print_json(found)
-        return
     rows = [
         (
             *(one.name, f"{one.tests:,}", formats.percent(one.score)),
@@ -167,7 +162,7 @@ def slices(run: str, by: str, as_json: bool, **options: Any) -> None:
         )
         for one in found.slices
     ]
-    print_table((formats.shorten(found.column, 40), "tests", "score", "95% interval", "errors"), rows)
+    report(as_json, found, table((formats.shorten(found.column, 40), "tests", "score", "95% interval", "errors"), rows))
 
 
 @click.command()
@@ -233,8 +228,7 @@ def troubled(tests: str, limit: int, as_json: bool, **where: Any) -> None:
             (t.test_id, f"{t.passed} of {t.runs}", f"{t.flips} of {t.chances}", formats.shorten(t.prompt, 70))
             for t in found.tests
         ]
-        if rows:
-            print_table(("test", "passed", "flips", "prompt"), rows)
+        print_table(("test", "passed", "flips", "prompt"), rows)
 
 
 @click.command()
@@ -260,8 +254,7 @@ def helped(task: str | None, as_json: bool, **where: Any) -> None:
         )
         for gain in found.gains
     ]
-    if rows:
-        print_table(("delta", "95% interval", "", "run", "what changed", "hypothesis"), rows)
+    print_table(("delta", "95% interval", "", "run", "what changed", "hypothesis"), rows)
     for field in found.fields[:1]:
         best = sorted((p for p in field.points if p.on_cost_front or p.on_latency_front), key=lambda p: -p.score)
         lines = [
@@ -272,9 +265,7 @@ def helped(task: str | None, as_json: bool, **where: Any) -> None:
             )
             for p in best
         ]
-        if lines:
-            say("")
-            print_table(("run", "score", "cost per 1,000", "median latency", "on the front of"), lines)
+        print_table(("run", "score", "cost per 1,000", "median latency", "on the front of"), lines, apart=True)
 
 
 @click.command()

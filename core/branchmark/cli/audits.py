@@ -9,7 +9,7 @@ from branchmark.actions.audits import AuditReport, Unreviewed, get_audit, unrevi
 from branchmark.actions.reviews import ReviewChange, change_review
 from branchmark.analysis.reviews import Rate
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import complain, print_json, print_table, say
+from branchmark.cli.output import complain, print_json, say, table
 from branchmark.connection import Connection, connect
 from branchmark.errors import BadInput
 from branchmark.sdk import audits
@@ -95,7 +95,7 @@ def _print_report(found: AuditReport) -> None:
             + (f", by {found.metric}." if found.metric else ".")
         )
         rows = [(one.metric, *_cells(one.false_passes), *_cells(one.false_failures)) for one in found.metrics]
-        print_table(("metric", "false passes", "95% interval", "false failures", "95% interval"), rows)
+        say(table(("metric", "false passes", "95% interval", "false failures", "95% interval"), rows))
     if found.waiting or not found.sample:
         step = "--review" if found.sample else "--size 50"
         complain(f"Next: branchmark audit {found.run_id} {step}")

@@ -71,14 +71,13 @@ def metrics(as_json: bool, **where: Any) -> None:
     if as_json:
         print_json([{"id": row.id, "description": row.description, **dict(row.definition)} for row in rows])
         return
-    print_table(["METRIC", "PASSES WHEN"], [(row.name, describe(row.definition)) for row in rows])
-    say("")
+    say(table(["METRIC", "PASSES WHEN"], [(row.name, describe(row.definition)) for row in rows]))
     shorthands = [
         (f"{kind.kind}:{kind.argument.upper()}" if kind.argument else kind.kind, kind.title) for kind in all_kinds()
     ]
     shorthands += [(f"{name}:ENDPOINT", f"LLM judge: {rubric.about}") for name, rubric in RUBRICS.items()]
     shorthands += [(name, "Installed function") for name in installed_metrics()]
-    print_table(["WITHOUT STORING ONE", "KIND"], shorthands)
+    print_table(["WITHOUT STORING ONE", "KIND"], shorthands, apart=True)
 
 
 @_listing

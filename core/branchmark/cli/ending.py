@@ -9,7 +9,7 @@ from branchmark import formats
 from branchmark.actions.launch import next_step_for
 from branchmark.actions.runs import get_run
 from branchmark.analysis.tool_use import use_texts
-from branchmark.cli.output import print_tools, say, say_lines, table
+from branchmark.cli.output import print_table, print_tools, say, say_lines
 from branchmark.connection import Connection, LocalConnection
 from branchmark.model.run import Summary
 from branchmark.model.scores import number_name
@@ -65,5 +65,4 @@ def _print_parts(summary: Summary) -> None:
                 rows.append((f"mean of {number_name(*names)}", tests, formats.number(part.mean), ""))
         if len(parts) > SHOWN_PARTS:
             rows.append((f"and {len(parts) - SHOWN_PARTS:,} more", "", "", ""))
-    if rows:
-        say("\n" + table(("", "tests", "mean", "95% interval"), rows))
+    print_table(("", "tests", "mean", "95% interval"), rows, apart=True)

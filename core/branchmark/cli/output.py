@@ -44,8 +44,10 @@ def report(as_json: bool, value: object, *texts: str) -> None:
         say("\n".join(filter(None, texts)))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    say(table(header, rows))
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], *, apart: bool = False) -> None:
+    """Nothing without rows. `apart` leaves an empty line above it."""
+    if rows:
+        say("\n" * apart + table(header, rows))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -8,7 +8,7 @@ from branchmark import formats
 from branchmark.actions import registry as actions
 from branchmark.cli.options import json_option, where_options
 from branchmark.cli.output import report, table
-from branchmark.connection import connect
+from branchmark.connection import connect, take_where
 from branchmark.errors import BadInput
 from branchmark.model.run import STAGE_NAMES, Stage
 
@@ -30,20 +30,11 @@ def registry() -> None:
 @note_option
 @where_options
 @json_option
-def add(
-    model: str,
-    run: str | None,
-    stage: Stage | None,
-    no_experiment: bool,
-    url: str | None,
-    note: str,
-    as_json: bool,
-    **where: Any,
-) -> None:
+def add(model: str, run: str | None, no_experiment: bool, as_json: bool, **options: Any) -> None:
     """Register RUN as the next version of MODEL."""
     if no_experiment == bool(run):
         raise BadInput("Give either RUN or --no-experiment.")
-    _show(connect(**where, create=True).call(actions.register, run, model, stage, note=note, url=url), as_json)
+    _show(connect(**take_where(options), create=True).call(actions.register, run, model, **options), as_json)
 
 
 @registry.command("stage")

@@ -10,7 +10,7 @@ from branchmark import formats
 from branchmark.actions import runs as actions
 from branchmark.actions.registry import production_warnings
 from branchmark.cli.options import json_option, where_options
-from branchmark.cli.output import complain, print_json, print_table, report, say
+from branchmark.cli.output import complain, print_json, report, say, table
 from branchmark.connection import Connection, LocalConnection, connect
 from branchmark.errors import BadInput
 from branchmark.model.run import Status
@@ -38,7 +38,7 @@ def runs(limit: int | None, server: str | None, workspace: str | None, as_json: 
     if as_json:
         print_json([run_record(run) for run in found])
     elif found:
-        print_table(("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)"), map(_row, found))
+        say(table(("id", "name", "status", "score", "errors", "vs parent", "tags", "created (UTC)"), map(_row, found)))
     else:
         say("No runs. `branchmark run --help` tells how to start one.")
 

@@ -14,7 +14,7 @@ from branchmark.connection import Connection, LocalConnection, chosen_workspace,
 from branchmark.errors import BadInput
 from branchmark.formats import score
 from branchmark.installs import require
-from branchmark.server.site import PUBLIC_URL_VARIABLE, check_public_url, last_address, link_url
+from branchmark.server.site import PUBLIC_URL_VARIABLE, Site, check_public_url, last_address, link_url
 from branchmark.store.tables.runs import Run
 
 _public_url_option = click.option(
@@ -25,7 +25,7 @@ _public_url_option = click.option(
 )
 
 
-# The keyword arguments of `server.launch.serve`, except the workspace.
+# The fields of `Site`, except the workspace.
 serve_options = grouped(
     click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 lets other machines in."),
     click.option("--port", type=click.IntRange(0, 65535), help="By default the first free one from 8501."),
@@ -38,13 +38,13 @@ serve_options = grouped(
 @click.command()
 @serve_options
 @workspace_option
-def serve(workspace: str | None, **options: Any) -> None:
+def serve(workspace: str | None, port: int | None, **options: Any) -> None:
     """Start the dashboard, the API and a worker."""
     require("dashboard")
     from branchmark.server import launch
 
     note_local_data()
-    launch.serve(workspace=chosen_workspace(workspace), **options)
+    launch.serve(Site(workspace=chosen_workspace(workspace), **options), port)
 
 
 @click.command()
@@ -111,7 +111,7 @@ def _list(connection: Connection, as_json: bool) -> None:
 @click.command()
 @serve_options
 @click.option("--workspace", default="demo", show_default=True, help="The workspace that the demo fills.")
-def demo(workspace: str, **options: Any) -> None:
+def demo(workspace: str, port: int | None, **options: Any) -> None:
     """Start the dashboard on a sample: runs of a support assistant and a refund agent, and trained models.
 
     The assistant is a stand-in for a model. It runs on this machine, and needs no account or key.
@@ -126,4 +126,4 @@ def demo(workspace: str, **options: Any) -> None:
     note_local_data()
     complain("Starting the sample assistant, a stand-in for a model.")
     with running_demo(local_actor(workspace), announce):
-        launch.serve(workspace=workspace, **options)
+        launch.serve(Site(workspace=workspace, **options), port)

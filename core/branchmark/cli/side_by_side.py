@@ -2,14 +2,14 @@
 
 from branchmark import formats
 from branchmark.analysis.side_by_side import ComparedRun, SideBySide
-from branchmark.cli.output import print_table, say
+from branchmark.cli.output import print_table, say, table
 from branchmark.lineage.settings import value_text
 
 SETTING_WIDTH = 24
 
 
 def print_side_by_side(found: SideBySide) -> None:
-    print_table(("run", "score", "errors", "delta", "95% interval", "fixed", "broken", ""), map(_line, found.runs))
+    say(table(("run", "score", "errors", "delta", "95% interval", "fixed", "broken", ""), map(_line, found.runs)))
     for run in found.runs:
         if run.verdict == "not comparable" and run.comparison:
             hint = " Add --shared to compare the tests that they share." * (run.comparison.way_out == "shared_only")
@@ -22,9 +22,7 @@ def print_side_by_side(found: SideBySide) -> None:
         (name, *(formats.score(run.metrics.get(name), run.kind) for run in found.runs))
         for name in dict.fromkeys(name for run in found.runs for name in run.metrics)
     ]
-    if rows:
-        say("")
-        print_table(("", *names.values()), rows)
+    print_table(("", *names.values()), rows, apart=True)
     for test in found.listed:
         say(f"\n{formats.shorten(test['test_id'], 40)}: {formats.shorten(test['prompt'], 200)}")
         for run_id, results in test["results"].items():

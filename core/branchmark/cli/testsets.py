@@ -113,9 +113,8 @@ def diff(name: str, before: int | None, after: int | None, holdout: bool, as_jso
         f"Version {found.before} to {found.after}: {found.added:,} added, {found.removed:,} removed, "
         f"{found.changed:,} changed, {found.unchanged:,} the same"
     )
-    if found.changes:
-        rows = ((c.kind, c.test.id, shorten(c.test.text, 60), ", ".join(c.fields)) for c in found.changes)
-        print_table(("Change", "Id", "Test", "Fields"), rows)
+    rows = [(c.kind, c.test.id, shorten(c.test.text, 60), ", ".join(c.fields)) for c in found.changes]
+    print_table(("Change", "Id", "Test", "Fields"), rows)
     if found.hidden:
         say(f"Not listed: {count(found.hidden, 'held-out test')}. Add --holdout to see them.")
 

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
 from branchmark.access.actor import Actor
-from branchmark.actions.public import OUTPUT, PROGRESS, PUBLIC, PublicAction, action_name
+from branchmark.actions.public import OUTPUT, PROGRESS, PUBLIC, action_name
 from branchmark.errors import BadInput, BranchmarkError, Conflict, Forbidden, NotFound, StorageError
 from branchmark.store.columns import adapter
 
@@ -76,7 +76,9 @@ class RemoteConnection:
         name = action_name(action)
         if (public := PUBLIC.get(name)) is None:
             raise BadInput(f"{name} works only on this machine's data, and not on {self.url}.")
-        given = _named(public, args, kwargs)
+        public.signature.bind(None, *args, **kwargs)  # raises the TypeError that a local call would
+        given: dict[str, Any] = dict(zip(list(public.signature.parameters)[1:], args, strict=False)) | kwargs
+        given.pop(PROGRESS, None)
         out, file = given.pop(OUTPUT, None), given.pop(public.input_file or "", None)
         try:
             line = adapter(dict[str, Any]).dump_json(given, exclude_unset=True) + b"\n"
@@ -122,11 +124,3 @@ class RemoteConnection:
         if detail == "Not Found":  # the route itself is missing
             return ServerError(f"{self.url} is no Branchmark server, or one of an older release that needs upgrading.")
         return _ERRORS.get(response.status_code, BadInput if response.is_client_error else ServerError)(detail)
-
-
-def _named(public: PublicAction, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The arguments by name, without the callback for progress."""
-    public.signature.bind(None, *args, **kwargs)  # raises the TypeError that a local call would
-    given = dict(zip(list(public.signature.parameters)[1:], args, strict=False)) | kwargs
-    given.pop(PROGRESS, None)
-    return given

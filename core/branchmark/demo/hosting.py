@@ -59,13 +59,10 @@ class _Host:
 
     @contextmanager
     def setting_up(self) -> Iterator[None]:
-        lock = Lock(self._actor.db, f"demo {self._actor.workspace} setup")
-        if not lock.acquire(SETUP_SECONDS):
-            raise Conflict("Another `branchmark demo` is still setting the workspace up. Stop it, and try again.")
-        try:
+        with Lock(self._actor.db, f"demo {self._actor.workspace} setup").held(SETUP_SECONDS) as is_mine:
+            if not is_mine:
+                raise Conflict("Another `branchmark demo` is still setting the workspace up. Stop it, and try again.")
             yield
-        finally:
-            lock.release()
 
     def try_to_serve(self) -> None:
         if not self._serving.acquire():

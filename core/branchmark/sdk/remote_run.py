@@ -17,7 +17,7 @@ from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import local_actor
 from branchmark.connection.remote import RemoteConnection, ServerError
 from branchmark.endpoints import prices
-from branchmark.errors import BadInput, BranchmarkError, Conflict, NotFound, StorageError
+from branchmark.errors import BadInput, BranchmarkError, Conflict, NotFound, StorageError, file_errors
 from branchmark.execution.access import Access
 from branchmark.execution.config import is_file
 from branchmark.execution.executor import Watch, work
@@ -57,12 +57,9 @@ class Outbox:
         return cls(path)
 
     def add(self, lines: bytes) -> None:
-        try:
-            with self.path.open("r+b") as file:
-                file.seek(self._end)
-                file.write(lines)
-        except OSError as error:
-            raise StorageError(f"Cannot write {self.path}: {error.strerror}") from None
+        with file_errors(f"Cannot write {self.path}"), self.path.open("r+b") as file:
+            file.seek(self._end)
+            file.write(lines)
         self._end += len(lines)
 
     def send(self, connection: RemoteConnection, health: Health | None = None) -> Run:

@@ -88,16 +88,14 @@ def _candidate(search: Any, row: int, entry: Logged, inherited: Experiment | Non
         if not sign_of(name, str(entry.metric))
     }
     entry = scored_by(entry, read)
-    split, fields = entry.settings.split, {"metrics": others | {"fit_seconds": float(results["mean_fit_time"][row])}}
+    split = entry.settings.split
+    fields: dict[str, Any] = {"metrics": others | {"fit_seconds": float(results["mean_fit_time"][row])}}
     if "iter" in results and search.resource == "n_samples":  # its folds are not those of all the rows
         split = split | {"n_samples": int(max(results["n_resources"]))}
     if entry.score is None:
-        return _changed(
-            entry, {"split": split}, fields | {"status": "failed", "reason": "A fit or its scoring failed."}
-        )
-    if "iter" in results and (round_ := results["iter"][row]) < max(results["iter"]):
-        dropped = {"status": "cancelled", "reason": f"Halving dropped it after round {round_ + 1}."}
-        return _changed(entry, {"split": split}, fields | dropped)
+        fields |= {"status": "failed", "reason": "A fit or its scoring failed."}
+    elif "iter" in results and (round_ := results["iter"][row]) < max(results["iter"]):
+        fields |= {"status": "cancelled", "reason": f"Halving dropped it after round {round_ + 1}."}
     return _changed(entry, {"split": split}, fields)
 
 

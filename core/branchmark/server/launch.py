@@ -12,7 +12,7 @@ from pathlib import Path
 import uvicorn
 
 from branchmark.access.keys import owner_key
-from branchmark.actions.workspaces import DEFAULT_WORKSPACE, local_actor
+from branchmark.actions.workspaces import local_actor
 from branchmark.errors import BadInput
 from branchmark.server.site import DEFAULT_PORT, PUBLIC_URL_VARIABLE, Site
 
@@ -20,23 +20,14 @@ PORTS_TRIED = 20
 MAX_MESSAGE = 32 * 2**20  # from a page; files come by HTTP
 
 
-def serve(
-    host: str = "127.0.0.1",
-    port: int | None = None,
-    *,
-    browser: bool,
-    public_url: str | None = None,
-    workspace: str = DEFAULT_WORKSPACE,
-    print_key: bool = True,
-) -> None:
+def serve(site: Site, port: int | None) -> None:
     """Blocks until the server is stopped. Without a port it takes the first free one from 8501, and with 0 any."""
-    site = Site(host, DEFAULT_PORT, public_url, workspace, browser, print_key)
-    owner_key(local_actor(workspace).db.home)  # trouble with the data is a message now, not a traceback later
+    owner_key(local_actor(site.workspace).db.home)  # trouble with the data is a message now, not a traceback later
     # A proxy points at one port, so with a public URL no other will do.
-    spare = PORTS_TRIED if port is None and not public_url else 1
-    with _listen(host, DEFAULT_PORT if port is None else port, spare) as listener:
-        if public_url:
-            os.environ[PUBLIC_URL_VARIABLE] = public_url
+    spare = PORTS_TRIED if port is None and not site.public_url else 1
+    with _listen(site.host, DEFAULT_PORT if port is None else port, spare) as listener:
+        if site.public_url:
+            os.environ[PUBLIC_URL_VARIABLE] = site.public_url
         sys.path.insert(0, str(app_folder()))
         app = importlib.import_module("streamlit_app").app
         app.state["site"] = replace(site, port=listener.getsockname()[1])

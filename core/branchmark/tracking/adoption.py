@@ -106,7 +106,7 @@ def new_curves(
     server: Mlflow, run: MlflowRun, stored: Mapping[str, Extent], held_out: Collection[str]
 ) -> dict[str, Points]:
     """Each costs a request, so one that is `stored` up to its last step is not read again."""
-    several_datasets = sum(not one.is_training for one in run.inputs.dataset_inputs) > 1
+    several_datasets = sum(not one.is_training for one in run.datasets) > 1
     curves = {}
     for metric in run.data.metrics:
         name = as_name(metric.key)
@@ -160,9 +160,8 @@ def _parse_parameter(text: str) -> JsonValue:
 
 
 def _datasets(run: MlflowRun) -> str | None:
-    inputs = run.inputs.dataset_inputs
-    training = [one for one in inputs if one.is_training]
-    names = {f"{one.dataset.name} ({one.dataset.digest})" for one in training or inputs}
+    training = [one for one in run.datasets if one.is_training]
+    names = {f"{one.name} ({one.digest})" for one in training or run.datasets}
     return " + ".join(sorted(names)) or None
 
 

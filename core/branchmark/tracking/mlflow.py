@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from branchmark.endpoints.addresses import allowed_addresses
@@ -69,13 +69,9 @@ class RunData(BaseModel):
     tags: list[Pair] = []
 
 
-class Dataset(BaseModel):
-    name: str = ""
-    digest: str = ""
-
-
 class DatasetInput(BaseModel):
-    dataset: Dataset
+    name: str = Field("", validation_alias=AliasPath("dataset", "name"))
+    digest: str = Field("", validation_alias=AliasPath("dataset", "digest"))
     tags: list[Pair] = []
 
     @property
@@ -83,14 +79,10 @@ class DatasetInput(BaseModel):
         return any(tag.value.startswith("train") for tag in self.tags)
 
 
-class RunInputs(BaseModel):
-    dataset_inputs: list[DatasetInput] = []
-
-
 class MlflowRun(BaseModel):
     info: RunInfo
     data: RunData = RunData()
-    inputs: RunInputs = RunInputs()
+    datasets: list[DatasetInput] = Field([], validation_alias=AliasPath("inputs", "dataset_inputs"))
 
 
 class LoggedModelInfo(BaseModel):

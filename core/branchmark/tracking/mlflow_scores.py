@@ -99,7 +99,7 @@ def _metrics_of(model: LoggedModel, run: MlflowRun) -> list[Metric]:
 
 def _is_unclear(server: Mlflow, run: MlflowRun, key: str) -> bool:
     """MLflow drops the dataset of a metric logged without a model. Several values at one step are the only sign."""
-    datasets = [one for one in run.inputs.dataset_inputs if not one.is_training]
+    datasets = [one for one in run.datasets if not one.is_training]
     if len(datasets) < 2:
         return False
     history = server.history(run.info.run_id, key)

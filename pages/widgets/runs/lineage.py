@@ -30,17 +30,17 @@ def lineage_lines(lineage: Lineage) -> Iterator[h.Node]:
 
 def origin_notes(lineage: Lineage) -> Iterator[h.Node]:
     """The hypothesis, and how the run came to its place."""
-    run, launch = lineage.run, lineage.launch
-    step = url("sessions", session=launch.session_id, step=launch.step_id) if launch else None
+    run, step, session = lineage.run, lineage.step, lineage.agent_session
+    step_url = url("sessions", session=step.session_id, step=step.id) if step else None
     if run.parent_deleted:
         yield h.p(".gray")["Its parent was deleted."]
     if lineage.run.hypothesis:
-        yield hypothesis_line(lineage.run.hypothesis, step)
+        yield hypothesis_line(lineage.run.hypothesis, step_url)
     if run.backfilled:
         yield note("Its lineage was backfilled from its stored plan.")
-    if launch:
-        by = f"by {launch.skill or 'an agent'} · session {formats.shorten(launch.session, 40)}, step {launch.step}"
-        yield h.p[anchor("sessions", by, symbol="smart_toy", session=launch.session_id, step=launch.step_id)]
+    if step and session:
+        by = f"by {step.skill or 'an agent'} · session {formats.shorten(session.name, 40)}, step {step.number}"
+        yield h.p[anchor("sessions", by, symbol="smart_toy", session=session.id, step=step.id)]
 
 
 def chips(lineage: Lineage, *, best: str) -> Iterator[h.Element]:

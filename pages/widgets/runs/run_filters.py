@@ -6,7 +6,7 @@ from typing import get_args
 import streamlit as st
 
 from branchmark.access.actor import Actor
-from branchmark.actions.runs import RunFilter, run_facets
+from branchmark.actions.runs import RunFilter, run_names, run_tags
 from branchmark.model.run import Status
 from pages.widgets.elements.choice import search_box, url_filter, url_toggle
 from pages.widgets.shell.links import set_query
@@ -42,10 +42,9 @@ def _unfolded() -> bool:
 
 
 def _filters(actor: Actor) -> RunFilter:
-    facets = run_facets(actor)
-    tags = url_filter("Tag", "tag", facets.tags)
+    tags = url_filter("Tag", "tag", run_tags(actor))
     statuses = url_filter("Status", "status", [status.capitalize() for status in get_args(Status)])
-    test_sets = url_filter("Test set", "test_set", facets.test_sets)
-    endpoints = url_filter("Endpoint", "endpoint", facets.endpoints)
+    test_sets = url_filter("Test set", "test_set", run_names(actor, "test_set"))
+    endpoints = url_filter("Endpoint", "endpoint", run_names(actor, "endpoint"))
     archived = url_toggle("Archived", "archived")
     return RunFilter(tags, [status.lower() for status in statuses], test_sets, endpoints, archived=archived)

@@ -116,7 +116,7 @@ def _parts(actor: Actor, lineage: Lineage, changes: Actions) -> Iterator[h.Node]
     yield from origin_notes(lineage)
     if lineage.run.edge:
         yield from changes_table(lineage.changes)
-    if lineage.run.edge or lineage.run.hypothesis or lineage.launch or node.parent_deleted:
+    if lineage.run.edge or lineage.run.hypothesis or lineage.step or node.parent_deleted:
         yield h.hr
     tip = "Show only its ancestors and descendants."
     yield row(
