@@ -11,7 +11,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import column_index_from_string
 from openpyxl.workbook import Workbook
 
@@ -29,34 +29,35 @@ _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3
 
 
 def sheet_names(file: Upload) -> list[str]:
-    return [sheet.title for sheet in _open(file).worksheets]
+    return [sheet.title for sheet in _open(file).wb.worksheets]
 
 
 def workbook_table(file: Upload, sheet: str | None, hints: HeaderHints) -> Table:
-    book = _open(file)
+    reader = _open(file)
+    book = reader.wb
     titles = [found.title for found in book.worksheets]
     if sheet is None:
         sheet = _only_sheet(file.name, book, hints)
     elif sheet not in titles:
         raise BadInput(f"{file.name} has no sheet {sheet!r}. Its sheets are {listed(titles)}.")
-    merged = _merged_down(file.name, book[sheet])
+    merged = _merged_down(file.name, reader, sheet)
     table = grid_table(file.name, lambda: _fill_merged(_grid(file.name, book[sheet]), merged, hints), hints, "row")
     if len(titles) > 1:
         table.notes.insert(0, f"Read the sheet {sheet!r}.")
     return table
 
 
-def _open(file: Upload) -> Workbook:
-    with (
-        _translating_errors(file.name),
-        warnings.catch_warnings(action="ignore"),
-    ):  # of styles and drawings that it skips
+def _open(file: Upload) -> ExcelReader:
+    # openpyxl warns of the styles and drawings that it skips.
+    with _translating_errors(file.name), warnings.catch_warnings(action="ignore"):
         archive = zipfile.ZipFile(io.BytesIO(file.data))
         check_unpacked(file.name, sum(part.file_size for part in archive.infolist()))
         # A library that writes a formula saves 0 or nothing as its value, and leaves the calculation to Excel.
         calculated = b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml")
         data = _with_escapes_kept(archive) or file.data
-        return load_workbook(io.BytesIO(data), read_only=True, data_only=calculated, keep_links=False)
+        reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=calculated, keep_links=False)
+        reader.read()
+        return reader
 
 
 def _with_escapes_kept(archive: zipfile.ZipFile) -> bytes | None:
@@ -103,10 +104,11 @@ def _grid(name: str, sheet: Any) -> Grid:
                 yield number, cells
 
 
-def _merged_down(name: str, sheet: Any) -> dict[int, dict[int, int]]:
+def _merged_down(name: str, reader: ExcelReader, title: str) -> dict[int, dict[int, int]]:
     """By first row and column index, the last row of each merged cell. openpyxl reads these only with a whole sheet."""
     merged: dict[int, dict[int, int]] = {}
-    with _translating_errors(name), sheet._get_source() as xml:
+    paths = {sheet.name: relation.target for sheet, relation in reader.parser.find_sheets()}
+    with _translating_errors(name), reader.archive.open(paths[title]) as xml:
         tail = b""
         while piece := xml.read(MEGABYTE):
             for column, first, last in _MERGED.findall(tail + piece):
@@ -157,9 +159,7 @@ def _translating_errors(name: str) -> Iterator[None]:
         yield
     except BadInput:
         raise
-    except (
-        Exception
-    ) as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl, each differently
+    except Exception as error:  # damage fails in zipfile, zlib, the XML parser or openpyxl, each differently
         raise BadInput(
             f"{name} cannot be read as an Excel workbook: it is damaged, has a password or is of another format. "
             "Save it again as .xlsx or CSV."
