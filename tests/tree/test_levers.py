@@ -158,6 +158,11 @@ def test_a_redeployed_application_is_labelled_by_its_recorded_settings_and_commi
     assert label_of(evaluation_changes(before, after)) == "retriever: bm25 → hybrid, git_commit: aaaaaaa → bbbbbbb"
 
 
+def test_each_of_several_custom_tools_is_a_setting():
+    sql, shell = ({"type": "custom", "custom": {"name": name}} for name in ("sql", "shell"))
+    assert label_of(evaluation_changes(snapshot(tools=[shell]), snapshot(tools=[sql, shell]))) == "+1 tool"
+
+
 def test_an_alias_that_serves_another_version_is_named():
     assert label_of(evaluation_changes(snapshot(), snapshot(), ["s-01"], ["s-02"])) == "served model: s-01 → s-02"
     assert label_of(evaluation_changes(snapshot(), snapshot(model="large"), ["s-01"], ["l-01"])) == "small → large"

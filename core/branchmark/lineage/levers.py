@@ -12,6 +12,7 @@ from branchmark.model.base import fingerprint
 from branchmark.model.experiment import Experiment
 from branchmark.model.metric import MetricDef
 from branchmark.model.spec import GIT_COMMIT, Lever, Snapshot
+from branchmark.model.tools import tool_name
 
 NO_CHANGE = "no settings changed"
 COPY = "copy"
@@ -88,16 +89,11 @@ def _columns(run: Experiment) -> list[Setting]:
 
 
 def _tools(run: Executed) -> list[Setting]:
-    tools = {_tool_name(tool): tool for tool in run.snapshot.tools}
+    tools = {tool_name(tool) or canonical(tool): tool for tool in run.snapshot.tools}
     definitions = (Setting(f"tool {name}", tool, only_if_both=True) for name, tool in tools.items())
     given = run.snapshot.tool_results.items()
     results = (Setting(f"result of {name}", "null" if value is None else value) for name, value in given)
     return [Setting("tools", sorted(tools) or None), *definitions, *results]
-
-
-def _tool_name(tool: dict[str, Any]) -> str:
-    described = tool["function"] if isinstance(tool.get("function"), dict) else tool
-    return str(described.get("name") or tool.get("type") or canonical(tool))
 
 
 def _validation(run: Experiment) -> list[Setting]:
