@@ -1,7 +1,7 @@
 """95% intervals and percentiles."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 Interval = tuple[float, float]
 Z = 1.96
@@ -14,6 +14,12 @@ def wilson(rate: float, n: float) -> Interval:
     middle = (rate + spread / 2) / (1 + spread)
     half = Z * math.sqrt(rate * (1 - rate) / n + spread / (4 * n)) / (1 + spread)
     return max(0.0, middle - half), min(1.0, middle + half)
+
+
+def average(values: Iterable[float | None]) -> float | None:
+    """Of the values that are known, if any are."""
+    known = [value for value in values if value is not None]
+    return math.fsum(known) / len(known) if known else None
 
 
 def mean_of(counts: Mapping[float, int]) -> float:

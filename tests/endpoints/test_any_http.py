@@ -181,10 +181,10 @@ def test_a_configuration_that_cannot_work_is_refused(changes, message):
     ],
 )
 def test_a_setting_that_would_be_dropped_is_refused(asked, message):
-    plain = {"model": None, "stream": False, "tools": [], "params": {}, "multi_turn": False}
-    check_request(config(), **plain)
+    settings = {name: value for name, value in asked.items() if name != "multi_turn"}
+    check_request(config(), Request([]))
     with pytest.raises(BadInput, match=message):
-        check_request(config(), **plain | asked)
+        check_request(config(), Request([], **settings), multi_turn="multi_turn" in asked)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_a_setting_that_would_be_dropped_is_refused(asked, message):
 def test_a_parameter_needs_its_own_place_in_a_body_that_names_some(place, sent):
     endpoint = config(body={"q": "{{ input }}", "options": [place]})
     with nullcontext() if sent else pytest.raises(BadInput, match=r"no \{\{ params.top_k"):
-        check_request(endpoint, model=None, stream=False, tools=[], params={"top_k": 3}, multi_turn=False)
+        check_request(endpoint, Request([], params={"top_k": 3}))
 
 
 def test_the_variables_that_a_body_needs_are_known():

@@ -17,6 +17,7 @@ from branchmark.endpoints.trial import Trial, try_once
 from branchmark.errors import BadInput, validating
 from branchmark.formats import count
 from branchmark.metrics.resolve import follow_endpoint_rename
+from branchmark.model.chat import Request
 from branchmark.model.endpoint import REQUEST_NAMES, EndpointConfig, EndpointRef
 from branchmark.store.named import all_named, checked_description, find, free_name, lookup, row_to_save
 from branchmark.store.tables.endpoints import Endpoint, Project
@@ -127,7 +128,7 @@ def test_connection(
         text: str | None = _secret_text(actor, endpoint, checked, secret, secret_headers)
         name = endpoint.name if endpoint else checked.host
         text = text or secret_for(session, actor.db, EndpointRef(name=name, config=checked), local=actor.local)
-    check_request(checked, model=None, stream=stream, tools=(), params={}, multi_turn=False)
+    check_request(checked, Request([], stream=stream))
     variables = _AnyVariable(prompt, checked.names - REQUEST_NAMES - {"vars"})
     with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
         return thread.submit(asyncio.run, try_once(checked, text, prompt, stream=stream, variables=variables)).result()

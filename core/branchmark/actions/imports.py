@@ -28,9 +28,9 @@ from branchmark.testsets.drafts import Draft, Mode, Reading, Target, read_tests
 from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.nested import listed_paths, paths_among, with_paths
 from branchmark.testsets.sides import check_share, load_sides
-from branchmark.testsets.sources import WORKBOOKS, extension, open_table, read_file
+from branchmark.testsets.sources import extension, open_table, read_file
 from branchmark.testsets.staging import NumberedIds, digest
-from branchmark.testsets.table import Table, Upload
+from branchmark.testsets.table import WORKBOOKS, Table, Upload
 from branchmark.testsets.traced import without_archived
 from branchmark.testsets.versions import ids_in, iter_tests, next_number, store_version, stored_already
 

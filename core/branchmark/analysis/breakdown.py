@@ -28,7 +28,7 @@ from branchmark.model.result import Result
 from branchmark.model.scores import OWN_CHECKS, BreakdownScores, Scores
 from branchmark.model.spec import Snapshot
 from branchmark.runs.results import load_breakdown, load_vector, results_of
-from branchmark.stats import Interval, Z, percentile, tests_to_settle
+from branchmark.stats import Interval, Z, average, percentile, tests_to_settle
 from branchmark.store.tables.runs import Evaluation, Run
 
 T = TypeVar("T")
@@ -251,7 +251,7 @@ def _measures(scores: BreakdownScores, shared: Sequence[int]) -> dict[str, float
     return {
         "latency": percentile(latencies, 0.5) if latencies else None,
         "latency_p90": percentile(latencies, 0.9) if latencies else None,
-        **{name: math.fsum(values) / len(values) if values else None for name, values in found.items()},
+        **{name: average(values) for name, values in found.items()},
     }
 
 

@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from branchmark.errors import BadInput
 from branchmark.lineage.levers import LEVERS
+from branchmark.lineage.outline import ranking_score
 from branchmark.lineage.paired import ROUNDING
 from branchmark.lineage.wording import measure
 from branchmark.model.spec import GIT_COMMIT
@@ -141,15 +142,15 @@ class Leaderboard:
         merits: dict[str | None, list[float]] = defaultdict(list)
         groups = {run.group for run in wanted}
         for node in self._tree.nodes:
-            if node.group in groups and not node.rebaselined:
-                merits[node.group].append(_merit(node))
+            if node.group in groups and (merit := ranking_score(node)) is not None:
+                merits[node.group].append(merit)
         for group in merits.values():
             group.sort()
 
         def place(own: float, others: list[float]) -> int:
             return 1 + len(others) - bisect_right(others, own + abs(own) * ROUNDING)
 
-        return {run.id: (place(_merit(run), merits[run.group]), len(merits[run.group])) for run in wanted}
+        return {run.id: (place(ranking_score(run) or 0, merits[run.group]), len(merits[run.group])) for run in wanted}
 
     def plotted(self, runs: Sequence[Node], x: str, y: str) -> list[Node]:
         """Those with both values. Where an axis is a score, only those of the first ranking that has any."""
@@ -201,7 +202,3 @@ def in_percent(column: Column, run: Node) -> bool:
 def cell_text(cell: Cell | None) -> str:
     """1 and 1.0 are one value."""
     return UNSET if cell is None else cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
-
-
-def _merit(run: Node) -> float:
-    return (run.score or 0) * (-1 if run.direction == "lower" else 1)

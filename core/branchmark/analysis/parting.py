@@ -15,7 +15,8 @@ from branchmark.analysis.alignment import (
     has_actions,
     without_thoughts,
 )
-from branchmark.analysis.step_text import call_text, literal, step_line, step_name, value_text
+from branchmark.analysis.step_text import call_text, literal, step_line, step_name
+from branchmark.endpoints.replies import as_text
 from branchmark.formats import count, shorten
 from branchmark.model.chat import Step
 from branchmark.model.result import Result
@@ -98,7 +99,7 @@ class ComparedSteps:
                 where = "this run" if now.error else "the baseline"
                 return f"{name} failed only in {where}: {shorten(now.error or was.error or '', 160).rstrip('.')}"
             case "result":
-                old, new = _excerpts(was.error or value_text(was.output), now.error or value_text(now.output))
+                old, new = _excerpts(was.error or as_text(was.output), now.error or as_text(now.output))
                 return f"the same call to {name} returned {new or 'nothing'}, where the baseline got {old or 'nothing'}"
         return f"this run {_did(now)}, where the baseline {_did(was)}"
 

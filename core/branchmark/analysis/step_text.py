@@ -3,16 +3,11 @@
 import json
 from typing import Any
 
+from branchmark.endpoints.replies import as_text
 from branchmark.formats import shorten
 from branchmark.model.chat import Step
 
 UNNAMED = {"model": "model", "tool": "tool", "retrieval": "retrieval", "other": "step"}
-
-
-def value_text(value: Any, indent: int | None = None) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
 
 
 def literal(value: Any) -> str:
@@ -36,7 +31,7 @@ def call_text(step: Step, width: int = 120) -> str:
 
 def step_line(step: Step, width: int = 120) -> str:
     """`width` holds for the arguments, and again for the result."""
-    result = shorten(f"error: {step.error}" if step.error else value_text(step.output), width)
+    result = shorten(f"error: {step.error}" if step.error else as_text(step.output), width)
     if step.kind == "model":
         return f"model: {result}"
     return f"{call_text(step, width)} → {result}" if result else call_text(step, width)

@@ -26,7 +26,7 @@ from branchmark.endpoints.pacing import Pacer
 from branchmark.endpoints.prices import may_have_list_prices, prices_for, tier_for
 from branchmark.formats import duration
 from branchmark.model.base import fingerprint
-from branchmark.model.chat import Reply, Request
+from branchmark.model.chat import OnReply, Reply, Request
 from branchmark.model.endpoint import EndpointConfig, EndpointRef
 from branchmark.store.database import Database
 
@@ -47,9 +47,9 @@ def with_conversation(request: Request, config: EndpointConfig) -> Request:
 
 
 class HttpClient:
-    def __init__(self, ref: EndpointRef, secret: str | None, db: Database | None) -> None:
+    def __init__(self, ref: EndpointRef, secret: str | None, db: Database | None, on_reply: OnReply | None) -> None:
         self.throttled = 0
-        self._name, self._config = ref.name, ref.config
+        self._name, self._config, self._on_reply = ref.name, ref.config, on_reply
         self._exchange = Exchange(ref.config, secret)
         self._account, self._model = fingerprint(ref.config.url, secret), ref.config.model
         declared = ref.config.requests_per_minute or ref.config.tokens_per_minute or ref.config.max_concurrency
@@ -87,6 +87,8 @@ class HttpClient:
         self._failures = self._timeouts = 0
         if self._uses_conversation_id:
             reply.conversation_id = reply.conversation_id or request.conversation_id
+        if self._on_reply:
+            self._on_reply(reply, self._name)
         return reply
 
     async def aclose(self) -> None:

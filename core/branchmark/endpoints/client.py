@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from branchmark.model.chat import Reply, Request
+from branchmark.model.chat import OnReply, Reply, Request
 from branchmark.model.endpoint import EndpointRef
 from branchmark.store.database import Database
 
@@ -16,8 +16,8 @@ class Client(Protocol):
     async def aclose(self) -> None: ...
 
 
-def connect(ref: EndpointRef, secret: str | None, db: Database | None) -> Client:
+def connect(ref: EndpointRef, secret: str | None, db: Database | None, on_reply: OnReply | None = None) -> Client:
     """Call this inside the running loop. Declared limits are kept in `db`; a single call can do without."""
     from branchmark.endpoints.calls import HttpClient  # the HTTP libraries are slow to import
 
-    return HttpClient(ref, secret, db)
+    return HttpClient(ref, secret, db, on_reply)

@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from sqlmodel import Session
@@ -14,6 +14,7 @@ from branchmark.endpoints.secret import Secret
 from branchmark.endpoints.templates import body_templates
 from branchmark.errors import BadInput, NotFound
 from branchmark.model.address import origin, secret_fields
+from branchmark.model.chat import Request
 from branchmark.model.endpoint import ACCESS_FIELDS, REQUEST_NAMES, EndpointConfig, EndpointRef
 from branchmark.store.database import Database
 from branchmark.store.named import find, lookup
@@ -110,29 +111,20 @@ def refuse_secrets(params: Mapping[str, Any], settings: Mapping[str, Any]) -> No
             )
 
 
-def check_request(
-    config: EndpointConfig,
-    *,
-    model: str | None,
-    stream: bool,
-    tools: Sequence[Mapping[str, Any]],
-    params: Mapping[str, Any],
-    multi_turn: bool,
-    system_prompt: str | None = None,
-) -> None:
+def check_request(config: EndpointConfig, request: Request, *, multi_turn: bool = False) -> None:
     """Refuses a setting that the endpoint cannot send, as the tree would show a change that never took effect."""
-    preset = check_config(config)
+    preset, model = check_config(config), request.model
     if preset.needs_model and not (model or config.model):
         raise BadInput(f"{preset.label} needs a model. Name one in the run or in the endpoint.")
-    given = {"model": model != config.model and model, "system_prompt": system_prompt, "tools": tools}
-    for name, value in (given | {"stream": stream}).items():
+    given = {"model": model != config.model and model, "system_prompt": request.system_prompt, "tools": request.tools}
+    for name, value in (given | {"stream": request.stream}).items():
         if value and not preset.can_send(name):
             what = "Stream setting" if name == "stream" else name.replace("_", " ")
             raise BadInput(
                 f"This endpoint's body template has no {{{{ {name} }}}}, so the run's {what} would not be sent. "
                 "Add it to the template, or note the change as a recorded setting."
             )
-    preset.check_params(params)
+    preset.check_params(request.params)
     if multi_turn and not config.carries_history and "conversation_id" not in config.names:
         raise BadInput(
             "This endpoint cannot hold a conversation. "

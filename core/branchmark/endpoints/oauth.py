@@ -56,11 +56,7 @@ class TokenSource:
     async def _fetch(self) -> None:
         request = httpx.Request("POST", self._url, headers=self._headers, stream=httpx.ByteStream(self._form))
         response = await self._transport.handle_async_request(request)
-        try:
-            raw = await response.aread()
-        finally:
-            await response.aclose()
-        status = response.status_code
+        status, raw = response.status_code, await response.aread()
         try:
             grant = parse_json(raw)
             token = grant["access_token"]

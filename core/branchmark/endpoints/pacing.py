@@ -9,7 +9,6 @@ import asyncio
 import math
 import threading
 import time
-from typing import ClassVar
 
 FIRST_WINDOW = 8
 WIDEN_SECONDS = 0.002
@@ -26,7 +25,7 @@ class RateEstimator:
     """Estimates the limit and spaces calls to match it. The caller passes the time in, so tests can simulate it."""
 
     def __init__(self, now: float) -> None:
-        self.is_limited = False
+        self.is_limited, self.used_at = False, now
         self._rate = 0.0
         self._doubling = FAST_DOUBLING
         self._estimates = 0
@@ -42,6 +41,7 @@ class RateEstimator:
 
     def delay(self, now: float) -> float:
         """Seconds to wait before asking again. 0 means that the call may be sent now, and has been counted."""
+        self.used_at = now
         if self.is_limited:
             if now < self._resume_at:
                 return self._resume_at - now
@@ -93,29 +93,10 @@ class RateEstimator:
         self._tokens, self._filled_at = max(self._burst, 1), self._resume_at
 
 
-class _SharedEstimator:
-    """One estimator for all of this process's runs and shards on an endpoint.
-
-    With one each, they would mistake each other's calls for a lower limit, and stay slow after the others ended.
-    """
-
-    _by_key: ClassVar[dict[int, "_SharedEstimator"]] = {}
-    lock = threading.Lock()
-
-    def __init__(self, now: float) -> None:
-        self.estimator, self.used_at = RateEstimator(now), now
-
-    @classmethod
-    def of(cls, key: int) -> "_SharedEstimator":
-        now = time.monotonic()
-        with cls.lock:
-            cls._by_key = {k: shared for k, shared in cls._by_key.items() if now - shared.used_at < REMEMBERED_SECONDS}
-            return cls._by_key.setdefault(key, cls(now))
-
-    def delay(self) -> float:
-        with self.lock:
-            self.used_at = time.monotonic()
-            return self.estimator.delay(self.used_at)
+# One estimator for all of this process's runs and shards on an endpoint. With one each, they would mistake each other's
+# calls for a lower limit, and stay slow after the others ended.
+_estimators: dict[int, RateEstimator] = {}
+_lock = threading.Lock()
 
 
 class Pacer:
@@ -123,24 +104,31 @@ class Pacer:
 
     def __init__(self, key: int) -> None:
         """`key` is equal for clients whose calls count against one limit."""
-        self._shared = _SharedEstimator.of(key)
+        now = time.monotonic()
+        with _lock:
+            for idle in [other for other, known in _estimators.items() if now - known.used_at >= REMEMBERED_SECONDS]:
+                del _estimators[idle]
+            self._estimator = _estimators.setdefault(key, RateEstimator(now))
         self._queue = asyncio.Lock()
         self._window = FIRST_WINDOW
         self.in_flight = 0  # the caller decrements this when its call ends
 
     async def acquire(self) -> float:
         """Waits until a call may be sent, and returns that time."""
-        shared = self._shared
-        if shared.estimator.is_limited or self.in_flight >= self._window or shared.delay():
+        if self._estimator.is_limited or self.in_flight >= self._window or self._delay():
             async with self._queue:
-                if self.in_flight >= self._window and not shared.estimator.is_limited:
+                if self.in_flight >= self._window and not self._estimator.is_limited:
                     await asyncio.sleep(WIDEN_SECONDS)
                     self._window += 1 + self._window // 32
-                while delay := shared.delay():
+                while delay := self._delay():
                     await asyncio.sleep(max(delay, 0.001))
         self.in_flight += 1
         return time.monotonic()
 
     def record_throttled(self, sent_at: float, wait: float | None) -> None:
-        with self._shared.lock:
-            self._shared.estimator.record_throttled(sent_at, time.monotonic(), wait)
+        with _lock:
+            self._estimator.record_throttled(sent_at, time.monotonic(), wait)
+
+    def _delay(self) -> float:
+        with _lock:
+            return self._estimator.delay(time.monotonic())

@@ -33,10 +33,23 @@ def whole_characters(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, indent: int | None = None) -> str:
     if isinstance(value, str):
         return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def as_json(value: Any) -> str:
+    try:
+        return orjson.dumps(value, default=_written).decode()
+    except orjson.JSONEncodeError:  # an integer of over 64 bits, or half a surrogate pair
+        return (
+            json.dumps(value, default=str, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
+        )
+
+
+def _written(value: object) -> object:
+    return orjson.Fragment(str(value)) if isinstance(value, float) else str(value)
 
 
 def as_count(value: Any) -> int | None:

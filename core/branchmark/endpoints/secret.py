@@ -74,6 +74,10 @@ class Scrubber:
     def text(self, text: str) -> str:
         return str(_redacted(text, self._in_errors))
 
+    def output(self, text: str) -> str:
+        """By the rule for outputs, which leaves a stand-in such as "ollama" alone."""
+        return str(_redacted(text, self._in_outputs))
+
     def reply(self, reply: Reply) -> None:
         if not self._in_outputs:
             return

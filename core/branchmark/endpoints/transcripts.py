@@ -101,8 +101,8 @@ def with_steps(reply: Reply, steps: list[Step]) -> Reply:
     return reply
 
 
-def total_of(steps: list[Step], name: str) -> float | None:
-    known = [amount for step in steps if (amount := getattr(step, name)) is not None]
+def total_of(parts: Iterable[Step | Reply], name: str) -> Any:
+    known = [amount for part in parts if (amount := getattr(part, name)) is not None]
     return sum(known) if known else None
 
 

@@ -9,30 +9,24 @@ from branchmark.endpoints.secret import Scrubber, Secret
 from branchmark.endpoints.steps import drop_earlier_turns
 from branchmark.endpoints.templates import ChatTemplate, compile_prompt
 from branchmark.endpoints.trace_ids import new_trace_id
-from branchmark.execution.access import Access
 from branchmark.execution.conversations import converse, scripted_user, simulated_user
 from branchmark.execution.dialogue import Ask, Dialogue
 from branchmark.execution.step_limits import require_size, storable, without_secrets
+from branchmark.execution.store import RunStore
 from branchmark.execution.tool_loop import ToolLoop
-from branchmark.model.chat import Message, Reply, Request, Step, history_under
+from branchmark.model.chat import Message, Reply, Step, history_under
 from branchmark.model.endpoint import trace_link
 from branchmark.model.result import Result
-from branchmark.model.spec import Snapshot
 from branchmark.model.test import Test
+
+Save = Callable[[Result], None]  # stores a result that is still in progress
 
 
 class Answers:
-    """`save` stores a result that is still in progress."""
-
     def __init__(
-        self,
-        snapshot: Snapshot,
-        client: Client | None,
-        helpers: Mapping[str, Client],
-        loop: ToolLoop,
-        access: Mapping[str | None, Access],
-        save: Callable[[Result], None],
+        self, store: RunStore, client: Client | None, helpers: Mapping[str, Client], loop: ToolLoop, save: Save
     ) -> None:
+        snapshot, access = store.snapshot, store.access
         self._snapshot, self._client, self._helpers = snapshot, client, helpers
         self._loop, self._access, self._save = loop, access, save
         self._template = compile_prompt(snapshot.prompt_template) if snapshot.prompt_template else None
@@ -127,20 +121,8 @@ class Answers:
 
     async def _ask(self, test: Test, trace_id: str, messages: Sequence[Message], conversation_id: str | None) -> Reply:
         assert self._client
-        run = self._snapshot
-        reply = await self._client.call(
-            Request(
-                messages=messages,
-                model=run.model,
-                system_prompt=run.system_prompt,
-                params=run.params,
-                tools=run.tools,
-                vars=test.vars,
-                stream=run.stream,
-                conversation_id=conversation_id,
-                trace_id=trace_id,
-            )
-        )
+        request = self._snapshot.request(messages, vars=test.vars, conversation_id=conversation_id, trace_id=trace_id)
+        reply = await self._client.call(request)
         if reply.recorded_steps:
             drop_earlier_turns(reply, messages)
         return reply

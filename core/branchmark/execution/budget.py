@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import func, select
 from sqlmodel import Session, col
 
-from branchmark.endpoints.client import Client
 from branchmark.endpoints.lookup import with_current_access
 from branchmark.endpoints.prices import Price, may_have_list_prices, price_key, prices_for
 from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.execution.access import endpoints_called
 from branchmark.formats import money
-from branchmark.model.chat import Reply, Request
+from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
 from branchmark.model.spec import RunSpec, Snapshot
@@ -100,9 +99,6 @@ class Budget:
         self._unpriced: str | None = None
         self._changed = asyncio.Event()
 
-    def metered(self, client: Client, name: str) -> Client:
-        return _Metered(client, name, self)
-
     def add(self, reply: Reply, name: str) -> None:
         self._spent += reply.cost or 0
         if reply.cost is None and not reply.refused:
@@ -141,20 +137,3 @@ class Budget:
         if self._unpriced:
             return f"The budget cannot be kept, as a reply of {self._unpriced!r} has no token counts or no price."
         return f"It reached its budget, after spending {money(self._spent)}. Resume may spend the budget again."
-
-
-class _Metered:
-    def __init__(self, client: Client, name: str, budget: Budget) -> None:
-        self._client, self._name, self._budget = client, name, budget
-        self.throttled = 0
-
-    async def call(self, request: Request) -> Reply:
-        try:
-            reply = await self._client.call(request)
-        finally:
-            self.throttled = self._client.throttled
-        self._budget.add(reply, self._name)
-        return reply
-
-    async def aclose(self) -> None:
-        await self._client.aclose()

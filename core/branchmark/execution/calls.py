@@ -38,12 +38,8 @@ class Calls(Thread):
 
     def __init__(self, store: RunStore, code: Code, concurrency: int, recorder: Recorder) -> None:
         super().__init__(daemon=True)
-        self._store, self._code, self._concurrency, self._recorder = (
-            store,
-            code.for_run(store.snapshot),
-            concurrency,
-            recorder,
-        )
+        self._store, self._concurrency, self._recorder = store, concurrency, recorder
+        self._code = code.for_run(store.snapshot)
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._guard = recorder.guard
@@ -83,15 +79,14 @@ class Calls(Thread):
 
             # An endpoint that both answers and judges gets one client, which then knows all of its refusals.
             distinct = {fingerprint(*access): access for access in store.access.values()}
-            shared = {key: opened(connect(*access, store.limits_db)) for key, access in distinct.items()}
-            if budget := self._budget:
-                shared = {key: budget.metered(client, distinct[key].endpoint.name) for key, client in shared.items()}
+            on_reply = self._budget.add if self._budget else None
+            shared = {key: opened(connect(*access, store.limits_db, on_reply)) for key, access in distinct.items()}
             clients = {name: shared[fingerprint(*access)] for name, access in store.access.items()}
             self._client = opened(FunctionClient(self._code.endpoint)) if self._code.endpoint else clients.get(None)
             helpers = {name: clients[name] for name in snapshot.helpers if name in clients}
             loop = ToolLoop(snapshot, self._code.tools)
-            stack.push_async_callback(loop.aclose)
-            answers = Answers(snapshot, self._client, helpers, loop, store.access, self._recorder.add)
+            stack.callback(loop.functions.close)
+            answers = Answers(store, self._client, helpers, loop, self._recorder.add)
             scorer = Scorer(
                 snapshot.metrics,
                 snapshot.helpers,

@@ -142,9 +142,9 @@ async def _coordinate(db: Database, app: procrastinate.App) -> None:
     Writes go to threads: waiting for a frozen writer must not stop this worker's own heartbeat.
     """
     turn, manager = Lock(db, "cluster coordinator", leased=True), app.job_manager
-    if not turn.acquire():
-        return
-    try:
+    with turn.held() as is_mine:
+        if not is_mine:
+            return
         for job in await manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
             await manager.retry_job(job)
         for run in await asyncio.to_thread(_renewed_runs, db):
@@ -159,8 +159,6 @@ async def _coordinate(db: Database, app: procrastinate.App) -> None:
             for lane, arguments in await asyncio.to_thread(_start, db, run_id):
                 task = app.configure_task("shard", queue=run_id, lock=f"{run_id} {lane}")
                 await task.defer_async(run_id=run_id, **arguments)
-    finally:
-        turn.release()
 
 
 def _renewed_runs(db: Database) -> Sequence[Run]:

@@ -69,12 +69,9 @@ def _with_references(fields: Mapping[str, Any], change: Callable[[Role, str], st
         nested = {"config": under("function", "metric", given["config"])} if "config" in given else {}
         return under("function", "metric", given) | nested
 
-    def grid_value(given: Any) -> Any:
-        return under("endpoint", "endpoint", given)
-
     def grid(given: Any) -> Any:
         """An axis lists endpoints, or variants that may each have one."""
-        axes = values(given, lambda axis: items(axis, grid_value))
+        axes = values(given, lambda axis: items(axis, lambda variant: under("endpoint", "endpoint", variant)))
         has_endpoints = isinstance(axes, dict) and "endpoint" in axes
         return axes | {"endpoint": items(axes["endpoint"], readers["endpoint"])} if has_endpoints else axes
 

@@ -11,6 +11,7 @@ from branchmark.execution.code_files import from_folder
 from branchmark.model.base import Name, Value, is_storable
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.spec import RunSpec, Snapshot
+from branchmark.testsets.table import EXTENSIONS
 
 _TEXT_FILES = ("system_prompt", "prompt_template")
 
@@ -85,17 +86,7 @@ def is_file(path: Path) -> bool:
 
 
 def looks_like_file(text: str) -> bool:
-    return Path(text).suffix.lower() in {
-        ".csv",
-        ".tsv",
-        ".txt",
-        ".xlsx",
-        ".json",
-        ".jsonl",
-        ".parquet",
-        ".yaml",
-        ".yml",
-    }
+    return Path(text).suffix[1:].lower() in EXTENSIONS
 
 
 def read_text(path: Path) -> str:
@@ -125,9 +116,7 @@ def config_text(spec: RunSpec, snapshot: Snapshot, with_secrets: set[str]) -> st
         metric.name: {**metric.model_dump(mode="json", exclude_defaults=True, exclude={"config"}), **metric.config}
         for metric in resolved.definitions
     }
-    for name in (
-        metric.name for metric in resolved.definitions if reference_of(metric)
-    ):  # its hashes are worked out anew
+    for name in (metric.name for metric in resolved.definitions if reference_of(metric)):  # hashes are worked out anew
         flat[name] = {key: value for key, value in flat[name].items() if key not in FACTS}
     rest = {"tests", "endpoint", "metrics", "metrics_source", "behavior_metrics", "helpers", "score_by", "model"}
     fields = {

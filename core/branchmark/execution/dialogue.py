@@ -2,17 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from branchmark.endpoints.failures import CallError
+from branchmark.endpoints.transcripts import total_of
 from branchmark.model.chat import Message, Reply, Step, ToolCallMessage
 
 SAVE_SECONDS = 0.25  # a test that ends sooner is stored once
 
 Ask = Callable[[Sequence[Message], str | None], Awaitable[Reply]]
-N = TypeVar("N", int, float)
 
 
 class Dialogue:
@@ -81,7 +80,7 @@ class Dialogue:
     def reply(self) -> Reply:
         """The last reply, with the totals of all calls. Its latency is the mean of the turns', tools included."""
         replies = self.replies or [Reply("")]
-        waited = _total(reply.latency for reply in replies)
+        waited = total_of(replies, "latency")
         said = [text for reply in replies for text in reply.said]
         said_elsewhere = self._is_conversation or not any(said[:-1])
         return replace(
@@ -99,11 +98,11 @@ class Dialogue:
             unfinished=self.unfinished,
             latency=None if waited is None else (waited + self.tool_seconds) / self.turns,
             first_token=replies[0].first_token,
-            input_tokens=_total(reply.input_tokens for reply in replies),
-            output_tokens=_total(reply.output_tokens for reply in replies),
+            input_tokens=total_of(replies, "input_tokens"),
+            output_tokens=total_of(replies, "output_tokens"),
             cached_tokens=sum(reply.cached_tokens for reply in replies),
             cache_surcharge=sum(reply.cache_surcharge for reply in replies),
-            cost=_total(reply.cost for reply in replies),
+            cost=total_of(replies, "cost"),
             cost_at_most=any(reply.cost_at_most for reply in replies),
             unmatched=[name for name in replies[0].unmatched if all(name in reply.unmatched for reply in replies)],
         )
@@ -111,8 +110,3 @@ class Dialogue:
 
 def _without_thinking(message: Message) -> Message:
     return replace(message, thinking=[]) if isinstance(message, ToolCallMessage) else message
-
-
-def _total(values: Iterable[N | None]) -> N | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None

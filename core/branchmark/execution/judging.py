@@ -13,10 +13,10 @@ from branchmark.execution.access import Access, access_to
 from branchmark.execution.budget import require_prices
 from branchmark.execution.executor import Watch, work
 from branchmark.execution.functions import NO_CODE
-from branchmark.execution.store import PATIENCE_SECONDS, Entry
+from branchmark.execution.store import PATIENCE_SECONDS, Entry, RunStore
 from branchmark.execution.worker import MAX_RUNS, serve_queue
 from branchmark.metrics.pairwise import JUDGE, Pairwise, Question
-from branchmark.model.chat import Reply
+from branchmark.model.chat import Reply, Request
 from branchmark.model.metric import MetricDef, ResolvedMetrics
 from branchmark.model.result import Result
 from branchmark.model.run import RESTARTABLE, Health, Usage
@@ -39,8 +39,7 @@ def checked_access(
 ) -> tuple[Snapshot, Mapping[str | None, Access]]:
     """What the executor needs. It refuses a judge that this process could not call."""
     spec = judging.spec
-    config = judging.endpoint.config
-    check_request(config, model=spec.judge_model, stream=False, tools=(), params={}, multi_turn=False)
+    check_request(judging.endpoint.config, Request([], spec.judge_model))
     metric = MetricDef(name=JUDGE, kind=Pairwise.kind, config={"model": spec.judge_model, "criteria": spec.criteria})
     snapshot = Snapshot(
         test_set=session.get_one(Evaluation, judging.run_b).snapshot.test_set,
@@ -107,7 +106,7 @@ def serve_judgings(db: Database, stopping: Event) -> None:
     serve_queue("Judging", due, execute, stopping, POLL_SECONDS)
 
 
-class _JudgingStore:
+class _JudgingStore(RunStore):
     """A result's position is the key of what the judge is shown."""
 
     def __init__(self, runs: TwoRuns, judging: Judging, lock: Lock, *, local: bool) -> None:
@@ -172,6 +171,3 @@ class _JudgingStore:
             return None
         shared = ("status", "stop_requested", "done", "planned")
         return Run(name=JUDGE, type=JUDGE, **{name: getattr(judging, name) for name in shared}) if judging else None
-
-    def any_has(self, field: str) -> bool:
-        return False

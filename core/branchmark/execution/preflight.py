@@ -90,15 +90,7 @@ def prepare(
         **functions.files.as_tools(spec),
     )
     if endpoint:
-        check_request(
-            endpoint.config,
-            model=snapshot.model,
-            system_prompt=spec.system_prompt,
-            stream=spec.stream,
-            tools=snapshot.tools,
-            params=spec.params,
-            multi_turn=tests.type == "multi_turn",
-        )
+        check_request(endpoint.config, snapshot.request(), multi_turn=tests.type == "multi_turn")
     _check_tools(snapshot, functions)
     names: dict[str, Any] = {
         "tests": test_set.name,

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Lock
 
 from branchmark.execution.freezes import FreezeGuard
 from branchmark.execution.store import Entry, RunStore
@@ -14,8 +13,7 @@ from branchmark.stats import percentile
 
 MAX_WAITING, MAX_WAITING_TEXT = 4000, 16 * 2**20  # results, and characters of their outputs
 SAMPLES = 100  # a health sample covers a second, or this share of the time so far, so a long run stores few
-_racing: dict[int, list["RacingRecorder"]] = {}  # those of this process, by their race's seed
-_changing = Lock()
+_racing: set["RacingRecorder"] = set()  # those of this process
 
 
 class Recorder:
@@ -99,7 +97,8 @@ class RacingRecorder(Recorder):
 
     @property
     def behind(self) -> bool:
-        slowest = min((rival.results for rival in _racing.get(self._seed, ())), default=self.results)
+        # A copy is read, as other threads add and remove their own.
+        slowest = min((rival.results for rival in _racing.copy() if rival._seed == self._seed), default=self.results)
         return super().behind or self.results > slowest + self._lead
 
 
@@ -109,13 +108,8 @@ def recording(store: RunStore) -> Iterator[Recorder]:
     if not (stopping and stopping.race):
         yield Recorder(store)
         return
-    recorder = RacingRecorder(store, stopping.seed)
-    with _changing:  # each change makes a new list, as other threads are reading the old one
-        _racing[stopping.seed] = [*_racing.get(stopping.seed, ()), recorder]
+    _racing.add(recorder := RacingRecorder(store, stopping.seed))
     try:
         yield recorder
     finally:
-        with _changing:
-            _racing[stopping.seed] = [rival for rival in _racing[stopping.seed] if rival is not recorder]
-            if not _racing[stopping.seed]:
-                del _racing[stopping.seed]
+        _racing.remove(recorder)

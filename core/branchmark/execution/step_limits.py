@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
 from branchmark.endpoints.failures import CallError
-from branchmark.endpoints.replies import as_text
+from branchmark.endpoints.replies import as_json, as_text
 from branchmark.endpoints.secret import HIDDEN, Scrubber
 from branchmark.model.address import KEY_START, SECRET_NAME, SECRET_WORDS
 from branchmark.model.chat import Message, Reply, Step, ToolCall, ToolCallMessage
@@ -32,18 +30,18 @@ def require_size(reply: Reply) -> None:
     steps = reply.recorded_steps
     if len(steps) > MAX_STEPS:
         raise CallError(f"There are {len(steps):,} steps, and the limit for one result is {MAX_STEPS:,}.")
-    if len(_as_json([step.input for step in steps if step.kind == "tool"])) > MAX_TEXT:
+    if len(as_json([step.input for step in steps if step.kind == "tool"])) > MAX_TEXT:
         raise CallError(f"The tool calls' arguments are longer than the limit of {MAX_TEXT:,} characters.")
 
 
 def storable(reply: Reply, scrubber: Scrubber, public: Callable[[], str]) -> Reply:
     """`public` gives the text of the test and the run. What stands there is no secret, and metrics may look for it."""
     reply.recorded_steps = reply.recorded_steps[:MAX_STEPS]
-    whole = _as_json([(step.name, step.input, step.output, step.error) for step in reply.recorded_steps])
+    whole = as_json([(step.name, step.input, step.output, step.error) for step in reply.recorded_steps])
     if whole.count("{") + whole.count("[") > MAX_DEPTH:
         reply = _changed(reply, lambda value: as_text(value) if _is_too_deep(value) else value)
     lower = whole.lower()
-    if _scrubbed(whole, scrubber) != whole or (any(sign in lower for sign in _SIGNS) and _may_hold_secret(whole)):
+    if scrubber.output(whole) != whole or (any(sign in lower for sign in _SIGNS) and _may_hold_secret(whole)):
         reply = _changed(reply, _Hider(scrubber, public()))
     steps = reply.recorded_steps
     if len(whole) > MAX_STEP_TEXT:
@@ -91,12 +89,6 @@ def _is_too_deep(value: Any, room: int = MAX_DEPTH) -> bool:
     )
 
 
-def _scrubbed(text: str, scrubber: Scrubber) -> str:
-    """By the rule for outputs, which leaves a stand-in such as "ollama" alone."""
-    scrubber.reply(holder := Reply(text))
-    return holder.output
-
-
 def _may_hold_secret(text: str) -> bool:
     return bool(_WHOLE_KEY.search(text) or _QUOTED_FIELD.search(text))
 
@@ -116,7 +108,7 @@ class _Hider:
             return value
         if SECRET_NAME.search(name):
             value = self._hidden(value)
-        value = _WHOLE_KEY.sub(lambda found: self._hidden(found[0]), _scrubbed(value, self._scrubber))
+        value = _WHOLE_KEY.sub(lambda found: self._hidden(found[0]), self._scrubber.output(value))
         return _QUOTED_FIELD.sub(lambda found: found[1] + self._hidden(found[2]), value)
 
     def _hidden(self, text: str) -> str:
@@ -141,10 +133,3 @@ def _widest(sizes: Iterable[int]) -> int:
 def _cut(value: Any, width: int) -> Any:
     text = as_text(value)
     return value if len(text) <= width else f"{text[:width]}… [{len(text) - width:,} more characters are not kept]"
-
-
-def _as_json(value: Any) -> str:
-    try:
-        return orjson.dumps(value).decode()
-    except TypeError:  # such as a number of more than 64 bits
-        return as_text(value)

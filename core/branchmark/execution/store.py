@@ -53,6 +53,7 @@ class RunStore(Protocol):
 
     def any_has(self, field: str) -> bool:
         """Whether a stored reply has a value in this field."""
+        return False
 
 
 class DatabaseStore:

@@ -24,7 +24,7 @@ class ToolLoop:
         self._take_objects = {tool_name(tool) for tool in snapshot.tools if tool_parts(tool)}
         in_python = functions_in(snapshot.tool_results)
         self._cases = {name: cases_of(given) for name, given in snapshot.tool_results.items() if name not in in_python}
-        self._functions = ToolFunctions({name: functions[name] for name in in_python if name in functions})
+        self.functions = ToolFunctions({name: functions[name] for name in in_python if name in functions})
 
     def runs_for(self, test: Test) -> bool:
         """With tools but no results, a run tests the first call alone."""
@@ -48,9 +48,6 @@ class ToolLoop:
                 await self._run_all(calls, dialogue, test)
         dialogue.unfinished = f"The model still called tools after {count(self._max_steps, 'call')} (max_steps)."
 
-    async def aclose(self) -> None:
-        self._functions.close()
-
     async def _run_all(self, calls: list[Step], dialogue: Dialogue, test: Test) -> None:
         """Nothing runs unless every call has a result. Functions run side by side."""
         _give_ids(calls, dialogue)
@@ -58,7 +55,7 @@ class ToolLoop:
         began = dialogue.seconds()
 
         async def run(call: Step) -> ToolResultMessage:
-            text, failed = await self._functions.call(call.name or "", call.input, test.vars)
+            text, failed = await self.functions.call(call.name or "", call.input, test.vars)
             result = ToolResultMessage("tool", text, str(call.tool_call_id), failed)
             call.latency = dialogue.seconds() - began
             call.set_result(result)
@@ -82,7 +79,7 @@ class ToolLoop:
         cases = cases_of(test.tool_results[name]) if name in test.tool_results else []
         if name in self._offered and (case := case_for(cases + self._cases.get(name, []), call.input)):
             return ToolResultMessage("tool", _as_sent(case.get("error", case.get("result"))), call_id, "error" in case)
-        if name in self._functions:
+        if name in self.functions:
             return None
         lack = "`tool_results` has no result for it" if name in self._offered else "the run offers no such tool"
         call.error = f"The model called {shorten(name, 100)}({shorten(as_text(call.input), 300)}), but {lack}."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from branchmark.execution.access import Access
 from branchmark.execution.executor import work
 from branchmark.execution.functions import NO_CODE
-from branchmark.execution.store import Entry
+from branchmark.execution.store import Entry, RunStore
 from branchmark.model.result import Result
 from branchmark.model.run import Health
 from branchmark.model.spec import Snapshot
@@ -26,7 +26,7 @@ class Tried:
     reason: str | None  # why some are missing
 
 
-class _MemoryStore:
+class _MemoryStore(RunStore):
     def __init__(
         self, db: Database, snapshot: Snapshot, access: Mapping[str | None, Access], tests: list[tuple[int, Test]]
     ) -> None:
@@ -46,9 +46,6 @@ class _MemoryStore:
 
     def current(self) -> Run | None:
         return Run(name="try", type="try", status="running")
-
-    def any_has(self, field: str) -> bool:
-        return False
 
 
 def try_on(

@@ -1,11 +1,9 @@
 """Holding tool calls against those that were wanted."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
+from branchmark.endpoints.replies import as_json
 from branchmark.formats import shorten
 from branchmark.metrics.base import MetricError, Need
 from branchmark.model.chat import Reply, ToolCall
@@ -110,16 +108,3 @@ def matched_in_any_order(fits: Fits) -> dict[int, int]:
     for want in range(len(fits)):
         place(want, set())
     return {want: call for call, want in taken_by.items()}
-
-
-def as_json(value: Any) -> str:
-    try:
-        return orjson.dumps(value, default=_written).decode()
-    except orjson.JSONEncodeError:  # an integer of over 64 bits, or half a surrogate pair
-        return (
-            json.dumps(value, default=str, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
-        )
-
-
-def _written(value: object) -> object:
-    return orjson.Fragment(str(value)) if isinstance(value, float) else str(value)

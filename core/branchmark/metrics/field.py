@@ -10,9 +10,9 @@ import jsonpath
 from pydantic import InstanceOf
 
 from branchmark.endpoints.paths import compile_path
+from branchmark.endpoints.replies import as_json
 from branchmark.formats import shorten
 from branchmark.metrics.base import EXPECTED, Case, Metric, MetricError, Need, Score, ScoringContext, answers, storable
-from branchmark.metrics.call_matching import as_json
 from branchmark.metrics.json_answers import NoValue, answer_json, expected_json, same, whole_json
 from branchmark.model.base import nested
 from branchmark.model.chat import Message, Reply

@@ -17,9 +17,9 @@ from branchmark.model.metric import MetricDef
 Variables = Mapping[str, object]
 Equivalent = tuple[str, dict[str, object]]  # a kind, and its fields
 
-_RUN_CODE = {"javascript", "python", "ruby", "webhook"}
+RUN_CODE = {"javascript", "python", "ruby", "webhook", "fn", "eval"}
 _SHORT_FORMS = {"fn", "eval", "grade"}  # assertions only before a colon
-_JUDGED = {
+JUDGED = {
     "llm-rubric": "Does the output meet this requirement?",
     "grade": "Does the output meet this requirement?",
     "model-graded-closedqa": "Does the output meet this requirement?",
@@ -29,9 +29,9 @@ _JUDGED = {
 # With a threshold, promptfoo's grader must both pass the output and score it high enough.
 _SCORED = "Give 0 if the output does not meet this requirement. Otherwise say how well it does, up to 1."
 _LISTS = {"contains-any", "icontains-any", "contains-all", "icontains-all"}
-_SUPPORTED = {
+SUPPORTED = {
     *("equals", "contains", "icontains", "starts-with", "regex", "is-json", "contains-json", "levenshtein"),
-    *("latency", "cost", "word-count", "is-refusal", *_LISTS, *_JUDGED),
+    *("latency", "cost", "word-count", "is-refusal", *_LISTS, *JUDGED),
 }
 _UNSUPPORTED = re.compile(
     r"answer-relevance|bleu|classifier|(contains|is)-(html|sql|xml)|context-(faithfulness|recall|relevance)"
@@ -60,11 +60,11 @@ def entry_from_assertion(text: str) -> dict[str, Any]:
     text = text.strip()
     found = _ASSERTION.fullmatch(text)
     negated, name, limit, rest = found.groups("") if found else ("", "", "", "")
-    is_known = name in _SUPPORTED or name in _RUN_CODE or name in _SHORT_FORMS or _UNSUPPORTED.fullmatch(name)
+    is_known = name in SUPPORTED or name in RUN_CODE or name in _SHORT_FORMS or _UNSUPPORTED.fullmatch(name)
     if not is_known or (name in _SHORT_FORMS and ":" not in text):
         return {"type": "equals", "value": text}
     value = _items(rest) if name in _LISTS else rest if name.endswith("-json") else rest.strip()
-    is_read = name == "llm-rubric" or name not in _JUDGED
+    is_read = name == "llm-rubric" or name not in JUDGED
     threshold = float(limit) if limit and is_read else 0 if name == "levenshtein" else None
     return {"type": negated + name, "value": value, "threshold": threshold}
 
@@ -88,23 +88,11 @@ def check_from_entry(entry: Mapping[str, Any], variables: Variables | None) -> M
     return define(f"check: {kind}", equivalent, **fields)
 
 
-def is_supported(name: str) -> bool:
-    return name in _SUPPORTED
-
-
-def is_judged(name: str) -> bool:
-    return name in _JUDGED
-
-
-def runs_code(name: str) -> bool:
-    return name in _RUN_CODE or name in ("fn", "eval")
-
-
 def _require_supported(name: str) -> None:
-    if runs_code(name):
+    if name in RUN_CODE:
         does = "calls a URL" if name == "webhook" else "runs code"
         raise BadInput(f"The assertion `{name}:` {does}, which a test file may not. Use a Python metric in its place.")
-    if name not in _SUPPORTED:
+    if name not in SUPPORTED:
         raise BadInput(
             f"The assertion `{shorten(name, 60)}` has no counterpart here. Remove it, and give the test set a metric."
         )
@@ -158,13 +146,13 @@ def _equivalent(name: str, value: Any, threshold: float | None, negated: bool) -
     if isinstance(value, dict | list):
         raise BadInput(f"The value of the assertion `{name}` must be text.")
     text = as_text(value)
-    if name in _JUDGED:
+    if name in JUDGED:
         if threshold and name == "llm-rubric" and not negated and 0 < threshold <= 1:
             scale = {"min_score": 0, "max_score": 1, "threshold": threshold}
             return "numeric_judge", {"rubric": as_plain_rubric(f"{_SCORED}\n\n{text}"), **scale}
         if threshold:
             raise BadInput(f"This `threshold` of the assertion `{name}` has no counterpart: its judge says yes or no.")
-        rubric, passing = as_plain_rubric(f"{_JUDGED[name]}\n\n{text}"), "no" if negated else "yes"
+        rubric, passing = as_plain_rubric(f"{JUDGED[name]}\n\n{text}"), "no" if negated else "yes"
         return "categorical_judge", {"rubric": rubric, "categories": ["yes", "no"], "passing": [passing]}
     if name == "regex":
         return "regex", {"pattern": text, "javascript": True, "negate": negated}

@@ -1,6 +1,6 @@
 """What is sent to an endpoint, and what comes back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any, Literal
@@ -153,3 +153,6 @@ class Reply:
     def said(self) -> list[str]:
         """Every answer as the caller received it: with inline reasoning, but not a provider's field for reasoning."""
         return self.received or [each.content for each in self.transcript if each.role == "assistant"] or [self.output]
+
+
+OnReply = Callable[[Reply, str], None]  # is given each reply, and the name of its endpoint

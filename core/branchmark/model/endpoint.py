@@ -9,7 +9,7 @@ import orjson
 from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
 from branchmark.model.address import checked_headers, checked_url, looks_like_key, origin, refuse_secret_fields
-from branchmark.model.base import Name, Value, fingerprint
+from branchmark.model.base import Name, Value, fingerprint, nested
 
 Url = Annotated[str, Field(max_length=2000), AfterValidator(checked_url)]
 JsonPath = Annotated[str, Field(min_length=1, max_length=200)]
@@ -191,16 +191,14 @@ def trace_link(template: str | None, trace_id: str) -> str | None:
 def _names_in(templates: bytes) -> frozenset[str]:
     from jinja2 import Environment, TemplateSyntaxError, nodes
 
-    def walk(value: Any) -> set[str]:
-        if isinstance(value, dict | list):
-            return set().union(*map(walk, value.values() if isinstance(value, dict) else value))
+    def names(text: str) -> set[str]:
         try:
-            found = list(Environment().parse(value).find_all(nodes.Name)) if isinstance(value, str) else []
+            found = list(Environment().parse(text).find_all(nodes.Name))
         except (TemplateSyntaxError, RecursionError):  # reported when the template is compiled
             return set()
         return {name.name for name in found} - {name.name for name in found if name.ctx != "load"} - {"loop", "range"}
 
-    return frozenset(walk(orjson.loads(templates)))
+    return frozenset().union(*(names(part) for part in nested(orjson.loads(templates)) if isinstance(part, str)))
 
 
 class EndpointRef(Value):

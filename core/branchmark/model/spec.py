@@ -1,11 +1,13 @@
 """The run spec, which says what to execute, and the snapshot that a run keeps of what it came to."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from branchmark.model.base import Name, Value, is_unicode
+from branchmark.model.chat import Message, Request
 from branchmark.model.chat_template import template_text
 from branchmark.model.endpoint import EndpointConfig, EndpointRef, FunctionRef, ModelRef
 from branchmark.model.metric import MetricDef, MetricsSource, ResolvedMetrics
@@ -222,6 +224,10 @@ class Snapshot(Value):
         if self.endpoint:
             return self.endpoint.name
         return f"{self.function.name}()" if self.function else f"column {self.output_column}"
+
+    def request(self, messages: Sequence[Message] = (), **of_test: Any) -> Request:
+        """With all that the run sends for every test."""
+        return Request(messages, self.model, self.system_prompt, self.params, self.tools, stream=self.stream, **of_test)
 
     @property
     def sends_vars(self) -> bool:

@@ -11,7 +11,7 @@ from branchmark.endpoints.prices import prices_for
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.definitions import define
-from branchmark.metrics.promptfoo import as_text, check_from_entry, is_judged, is_supported, runs_code
+from branchmark.metrics.promptfoo import JUDGED, RUN_CODE, SUPPORTED, as_text, check_from_entry
 from branchmark.metrics.scoring import unused_name
 from branchmark.model.base import MAX_NAME, nested
 from branchmark.model.metric import MetricDef
@@ -96,7 +96,7 @@ class Assertions:
                 if entry["type"] == "assert-set":  # only its score counts, not its own threshold
                     inner, _, label = self._set(case, entry, where)
                     [check] = self._weighted(case, inner, 1, label, reported)
-                elif is_judged(entry["type"].removeprefix("not-")):
+                elif entry["type"].removeprefix("not-") in JUDGED:
                     raise Lost(f"`{entry['type']}` adds its grader's score, and a judge cannot be weighted")
                 else:
                     check = self._check(case, entry, where)
@@ -107,18 +107,18 @@ class Assertions:
 
     def _check(self, case: Case, entry: dict[str, Any], place: str) -> MetricDef:
         kind = entry["type"].removeprefix("not-")
-        if runs_code(kind):
+        if kind in RUN_CODE:
             raise Lost(f"`{kind}` runs code. Write it as a Python metric (--metric FILE.py:FUNCTION)")
-        if not is_supported(kind):
+        if kind not in SUPPORTED:
             raise Lost(f"`{shorten(kind, 60)}` has no counterpart")
         if why := _OTHER_VERDICT.get(entry["type"]):
             raise Lost(f"`{entry['type']}` {why}")
         require_known(entry, _KEYS)
-        judge = self._judged(case, entry, place) if is_judged(kind) else {}
+        judge = self._judged(case, entry, place) if kind in JUDGED else {}
         given = {key: entry[key] for key in ("type", "value", "threshold") if key in entry}
         if "value" in given:
             given["value"] = self._value(given["value"], case)
-        if is_judged(kind) and isinstance(given.get("value"), dict | list):
+        if kind in JUDGED and isinstance(given.get("value"), dict | list):
             given["value"] = stringify(given["value"])
         if type(given.get("value")) in _REFUSED_VALUES.get(kind, ()):
             raise Lost(f"promptfoo fails every output, as the value of `{kind}` is no text. Put it in quotes")
@@ -149,7 +149,7 @@ class Assertions:
             for provider in self._providers:
                 if not prices_for(provider.config, None, provider.params):
                     raise Lost(f"`cost` needs the prices of {provider.name}. Give it `inputCost` and `outputCost`")
-        reads_text = not (is_judged(kind) or kind.endswith("-json") or isinstance(value, dict))
+        reads_text = not (kind in JUDGED or kind.endswith("-json") or isinstance(value, dict))
         texts = (each for each in nested(value) if isinstance(each, str))
         is_spaced = self._may_read_objects and reads_text and any(map(_JSON_SPACING.search, texts))
         if is_spaced or (self._reads_objects and kind == "word-count"):

@@ -11,6 +11,7 @@ from branchmark.endpoints.lookup import check_request, refuse_secrets
 from branchmark.errors import BadInput, explain
 from branchmark.formats import shorten
 from branchmark.model.address import looks_like_key
+from branchmark.model.chat import Request
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.promptfoo.environment import SECRET
 from branchmark.promptfoo.folder import FILE, require_plain_file
@@ -136,7 +137,7 @@ def _require_valid(provider: Provider) -> None:
     """Our own rules, which also keep a key out of the address, the headers, the body and the parameters."""
     try:
         refuse_secrets(provider.params, {"label": provider.name})
-        check_request(provider.config, model=None, stream=False, tools=(), params=provider.params, multi_turn=False)
+        check_request(provider.config, Request([], params=provider.params))
     except ValidationError as error:
         raise Lost(f"Its endpoint is refused: {explain(error)}") from None
     except BadInput as error:

@@ -21,7 +21,7 @@ from branchmark.model.scores import ANY_VARS, MEASURES, NO_VERDICT, NONE_PASS, B
 from branchmark.runs.breakdown import BreakdownBuilder, part_tallies
 from branchmark.runs.results import any_has, reuse_counts, with_tests
 from branchmark.runs.tool_use import count_tools, tool_totals
-from branchmark.stats import percentile, wilson
+from branchmark.stats import average, percentile, wilson
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
 
@@ -67,7 +67,7 @@ class _Count:
 
     def tally(self) -> Tally:
         counts = {"tests": self.tests, "passed": self.passed, "failed": self.failed, "errors": self.errors}
-        return Tally(**counts, rate=_mean(self.shares), mean=_mean(self.means))
+        return Tally(**counts, rate=average(self.shares), mean=average(self.means))
 
 
 @dataclass(frozen=True)
@@ -197,7 +197,7 @@ def _measures(
     spread = {f"p{rank}": percentile(latencies, rank / 100) for rank in (50, 90, 99) if latencies}
     models = select(col(ResultRow.model)).where(own, col(ResultRow.model).is_not(None)).distinct()
     return {
-        "latency": {"mean": _mean(latencies), **spread} if latencies else {},
+        "latency": {"mean": average(latencies), **spread} if latencies else {},
         "first_token": percentile(first_tokens, 0.5) if first_tokens else None,
         "usage": usage(ResultRow.input_tokens, ResultRow.output_tokens, ResultRow.cost, "cost_at_most"),
         "judge_usage": usage(
@@ -206,7 +206,3 @@ def _measures(
         "cut_off": connection.scalar(select(func.count()).where(own, selected, col(ResultRow.cut_off))),
         "models": sorted(map(str, connection.scalars(models)))[:MAX_MODELS],
     }
-
-
-def _mean(values: Sequence[float]) -> float | None:
-    return math.fsum(values) / len(values) if values else None

@@ -92,13 +92,7 @@ def _key(keys: Collection[Any], rest: str) -> str | None:
 def _opened(value: Any) -> Any:
     """Exports hold JSON as text, in a cell and inside other JSON."""
     try:
-        return (
-            cells.spelled_out(value)
-            if isinstance(value, str)
-            else value
-            if isinstance(value, dict | list)
-            else cells.plain(value)
-        )
+        return cells.spelled_out(value) if isinstance(value, str | dict | list) else cells.plain(value)
     except BadRow:
         return value
 

@@ -12,12 +12,7 @@ from branchmark.testsets.delimited import delimited_table, list_table
 from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.limits import MAX_FILE_BYTES, megabytes
 from branchmark.testsets.records import frame_table, inspect_log, json_table, parquet_table, values_table
-from branchmark.testsets.table import Table, Upload
-
-WORKBOOKS = ("xlsx", "xlsm")
-WITH_HEADER = ("csv", "tsv", "txt", *WORKBOOKS)
-TEXT_EXTENSIONS = ("csv", "tsv", "json", "jsonl", "ndjson", "yaml", "yml", "txt")
-EXTENSIONS = (*TEXT_EXTENSIONS, *WORKBOOKS, "parquet")
+from branchmark.testsets.table import EXTENSIONS, WITH_HEADER, WORKBOOKS, Table, Upload
 
 
 def read_file(path: Path) -> Upload:

@@ -7,6 +7,11 @@ from typing import Any
 from branchmark.errors import BadInput
 from branchmark.testsets.limits import MAX_COLUMNS, MAX_ROWS, MAX_UNPACKED_BYTES, megabytes
 
+WORKBOOKS = ("xlsx", "xlsm")
+WITH_HEADER = ("csv", "tsv", "txt", *WORKBOOKS)
+TEXT_EXTENSIONS = ("csv", "tsv", "json", "jsonl", "ndjson", "yaml", "yml", "txt")
+EXTENSIONS = (*TEXT_EXTENSIONS, *WORKBOOKS, "parquet")
+
 
 class BadRow(Exception):
     """Why a row is not a valid test. Reading goes on, so that the user can fix all bad rows at once."""

@@ -6,7 +6,8 @@ import htpy as h
 
 from branchmark.analysis.alignment import Row, batches
 from branchmark.analysis.parting import ComparedSteps
-from branchmark.analysis.step_text import arguments_text, value_text
+from branchmark.analysis.step_text import arguments_text
+from branchmark.endpoints.replies import as_text
 from branchmark.formats import count
 from branchmark.model.chat import Step
 from pages.widgets.elements.markup import badge, icon, note
@@ -91,7 +92,7 @@ def _difference(compared: ComparedSteps, row: Row) -> h.Node:
     steps = _steps(compared, row)
     if row.change == "arguments":
         return word_diff(*map(arguments_text, steps))
-    return word_diff(*(step.error or value_text(step.output) for step in steps))
+    return word_diff(*(step.error or as_text(step.output) for step in steps))
 
 
 def _cut(text: str) -> str:

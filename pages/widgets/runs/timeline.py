@@ -7,7 +7,8 @@ from itertools import groupby
 import htpy as h
 
 from branchmark.analysis.alignment import batches
-from branchmark.analysis.step_text import arguments_text, step_name, value_text
+from branchmark.analysis.step_text import arguments_text, step_name
+from branchmark.endpoints.replies import as_text
 from branchmark.endpoints.tool_failures import failure_in
 from branchmark.formats import count, duration, money, shorten
 from branchmark.model.chat import Step
@@ -26,7 +27,7 @@ def timeline(steps: Sequence[Step], *, whole: bool, long: list[tuple[str, str]])
     """Long texts are cut unless `whole` is set. If there are any, `long` gains all steps as JSON, with a label."""
     width = max(LEAST_TEXT, min(MOST_TEXT, ALL_TEXT // max(1, len(steps))))
     if any(len(text) > width for step in steps for _, text in _texts(step)):
-        long.append(("Steps", value_text(list(map(asdict, steps)), indent=2)))
+        long.append(("Steps", as_text(list(map(asdict, steps)), indent=2)))
 
     def cut(text: str) -> str:
         return text if whole or len(text) <= width else text[:width] + "…"
@@ -53,7 +54,7 @@ def timeline(steps: Sequence[Step], *, whole: bool, long: list[tuple[str, str]])
 
 def _with_reported_error(step: Step) -> Step:
     reports_one = step.kind == "tool" and not step.error and failure_in(step.output)
-    return replace(step, output=None, error=value_text(step.output)) if reports_one else step
+    return replace(step, output=None, error=as_text(step.output)) if reports_one else step
 
 
 def fold(about: h.Node, nodes: h.Node) -> h.Element:
@@ -74,7 +75,7 @@ def _outcome(step: Step) -> h.Node:
     if step.error:
         return tinted("red", shorten(step.error, PREVIEW))
     passages = step.kind == "retrieval" and isinstance(step.output, list)
-    text = count(len(step.output), "passage") if passages else shorten(value_text(step.output), PREVIEW)
+    text = count(len(step.output), "passage") if passages else shorten(as_text(step.output), PREVIEW)
     return text and tinted("gray", text if step.kind == "model" else f"→ {text}")
 
 
@@ -88,9 +89,9 @@ def _texts(step: Step) -> Iterator[tuple[str, str]]:
     titles = {"tool": ("Arguments", "Result"), "retrieval": ("Query", "Passages")}.get(step.kind, ("Input", "Output"))
     output = step.output
     if step.kind == "retrieval" and isinstance(output, list):
-        output = "\n\n".join(f"{rank}. {value_text(passage)}" for rank, passage in enumerate(output, 1))
+        output = "\n\n".join(f"{rank}. {as_text(passage)}" for rank, passage in enumerate(output, 1))
     for title, value in zip((*titles, "Error"), (step.input, output, step.error), strict=True):
-        if text := value_text(value, indent=2):
+        if text := as_text(value, indent=2):
             yield title, text
 
 

@@ -17,8 +17,8 @@ from branchmark.testsets.decoding import CODE_PAGES
 from branchmark.testsets.drafts import Draft, Reading
 from branchmark.testsets.header import UnclearHeader
 from branchmark.testsets.limits import MAX_PROBLEMS
-from branchmark.testsets.sources import EXTENSIONS, TEXT_EXTENSIONS, WITH_HEADER, extension
-from branchmark.testsets.table import Upload
+from branchmark.testsets.sources import extension
+from branchmark.testsets.table import EXTENSIONS, TEXT_EXTENSIONS, WITH_HEADER, Upload
 from pages.widgets.elements.markup import show
 from pages.widgets.elements.text import md, message
 from pages.widgets.shell.links import go

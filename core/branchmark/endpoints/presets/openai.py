@@ -10,19 +10,19 @@ from branchmark.endpoints.presets.messages import openai_messages
 from branchmark.endpoints.replies import CUT_OFF, as_count, as_text, as_tool_call, error_in
 from branchmark.model.chat import Reply, Request, Thinking
 
-ROUTE = "/chat/completions"
 _GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 _FILTERED = ("content_filter", "sensitive", "safety", "refusal", "guardrail_intervened")
 
 
 class OpenAI(Preset):
     label = "OpenAI-compatible"
+    route = "/chat/completions"
     example_url = "https://api.openai.com/v1"
     model_hint = "The model's name"
     spent = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "PerDay")  # the last: Gemini
 
     def path(self, given: str) -> str:
-        return (given.rstrip("/") or "/v1").removesuffix(ROUTE) + ROUTE
+        return (given.rstrip("/") or "/v1").removesuffix(self.route) + self.route
 
     def body(self, request: Request) -> Any:
         body: dict[str, Any] = {"messages": openai_messages(request)}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from branchmark.endpoints.failures import Transient
-from branchmark.endpoints.presets.base import Preset, Stream, tool_parts
+from branchmark.endpoints.presets.base import Stream, tool_parts
 from branchmark.endpoints.presets.messages import arguments_of, with_tool_results
 from branchmark.endpoints.presets.openai import OpenAI, set_cache_use, strict_format
 from branchmark.endpoints.replies import as_count, as_text
@@ -12,7 +12,6 @@ from branchmark.endpoints.transcripts import call_in, hosted_call, result_in
 from branchmark.errors import BadInput
 from branchmark.model.chat import Message, Reply, Request, Thinking, ToolCallMessage, ToolResultMessage
 
-ROUTE = "/responses"
 _OURS_TO_RUN = (
     "function_call",
     "custom_tool_call",
@@ -23,14 +22,9 @@ _OURS_TO_RUN = (
 )
 
 
-class Responses(Preset):
+class Responses(OpenAI):
     label = "OpenAI Responses"
-    example_url = OpenAI.example_url
-    model_hint = OpenAI.model_hint
-    spent = OpenAI.spent
-
-    def path(self, given: str) -> str:
-        return (given.rstrip("/") or "/v1").removesuffix(ROUTE) + ROUTE
+    route = "/responses"
 
     def check_params(self, names: Collection[str]) -> None:
         super().check_params(names)

@@ -9,7 +9,7 @@ from datetime import datetime
 from io import BytesIO
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
 from branchmark.errors import BadInput, validating
 from branchmark.installs import require
@@ -95,11 +95,6 @@ class Score(_Part):
     explanation: str | None = None
 
 
-class Limit(_Part):
-    type: str
-    limit: float | None = None
-
-
 class Sample(_Part):
     id: SampleId
     epoch: int = Field(1, ge=1)
@@ -114,22 +109,13 @@ class Sample(_Part):
     model_usage: dict[str, Usage] = {}
     working_time: float | None = None
     error: Failure | None = None
-    limit: Limit | None = None
+    limit: str | None = Field(None, validation_alias=AliasPath("limit", "type"))
     attachments: dict[str, str] = {}
-
-
-class Dataset(_Part):
-    samples: int | None = None
-    sample_ids: list[SampleId] | None = None
 
 
 class Scorer(_Part):
     name: str
     options: dict[str, Any] | None = None
-
-
-class Revision(_Part):
-    commit: str
 
 
 class Task(_Part):
@@ -139,23 +125,18 @@ class Task(_Part):
     created: str = ""
     task_version: int | str = 0
     task_args: dict[str, Any] = {}
-    dataset: Dataset = Field(default_factory=Dataset)
+    sample_ids: list[SampleId] | None = Field(None, validation_alias=AliasPath("dataset", "sample_ids"))
     model: str
     model_generate_config: dict[str, Any] = {}
     config: dict[str, Any] = {}
     scorers: list[Scorer] | None = None
-    revision: Revision | None = None
+    commit: str | None = Field(None, validation_alias=AliasPath("revision", "commit"))
     tags: list[str] | None = None
 
 
 class Solver(_Part):
     solver: str
     params: dict[str, Any] = {}
-
-
-class Plan(_Part):
-    steps: list[Solver] = []
-    config: dict[str, Any] = {}
 
 
 class Figure(_Part):
@@ -198,7 +179,8 @@ class Header(_Part):
     version: Annotated[int, Field(le=NEWEST_FORMAT)] = NEWEST_FORMAT
     status: str = "started"
     eval: Task
-    plan: Plan = Field(default_factory=Plan)
+    solvers: list[Solver] = Field([], validation_alias=AliasPath("plan", "steps"))
+    plan_config: dict[str, Any] = Field({}, validation_alias=AliasPath("plan", "config"))
     results: Results | None = None
     error: Failure | None = None
     invalidated: bool = False

@@ -79,13 +79,13 @@ def read_run(file: Upload, scorer: str | None = None, scale: Scale | None = None
         found.setdefault(str(sample.id), {})[sample.epoch] = attempt_of(sample, task.model, file.name)
     if not found:
         raise BadInput(f"{file.name} holds no samples. Inspect ended before the first, or ran with --no-log-samples.")
-    attempts: Attempts = {str(sample): {} for sample in task.dataset.sample_ids or ()} | found
+    attempts: Attempts = {str(sample): {} for sample in task.sample_ids or ()} | found
     planned = task.config.get("epochs")
     epochs = max(planned if isinstance(planned, int) else 1, *(max(each) for each in found.values()))
     if epochs > MAX_REPEATS:
         raise BadInput(f"{file.name} has {epochs:,} epochs. A run can have {MAX_REPEATS} repeats.")
     check_rows(file.name, len(attempts) * epochs)
-    if header.status != "success" and not task.dataset.sample_ids:
+    if header.status != "success" and not task.sample_ids:
         raise BadInput(
             f"{file.name} did not finish, and does not say which samples it lacks. Try `inspect eval-retry`."
         )
@@ -129,12 +129,12 @@ def _keep_scores(attempts: Attempts, scoring: Scoring, scale: Scale | None) -> I
 def _spec(header: Header, scoring: Scoring, file: str) -> tuple[RunSpec, list[str]]:
     task = header.eval
     params = {
-        key: value for key, value in (task.model_generate_config | header.plan.config).items() if key not in _NOT_PARAMS
+        key: value for key, value in (task.model_generate_config | header.plan_config).items() if key not in _NOT_PARAMS
     }
     prompts = [params.pop("system_message", None)]
     settings = {**task.task_args, **{name: task.config.get(name) for name in _LIMITS}}
-    settings |= {"task_version": task.task_version, "solver": " + ".join(step.solver for step in header.plan.steps)}
-    for step in header.plan.steps:
+    settings |= {"task_version": task.task_version, "solver": " + ".join(step.solver for step in header.solvers)}
+    for step in header.solvers:
         own = dict(step.params)
         if step.solver == "system_message":
             prompts.append(own.pop("template", None))
@@ -143,8 +143,8 @@ def _spec(header: Header, scoring: Scoring, file: str) -> tuple[RunSpec, list[st
             while name in settings:  # a solver that is used twice
                 name += "+"
             settings[name] = value
-    if task.revision:
-        settings[GIT_COMMIT] = task.revision.commit
+    if task.commit:
+        settings[GIT_COMMIT] = task.commit
     secret = [key for given in (params, settings) for key, value in given.items() if any(secret_fields({key: value}))]
     try:
         params, settings = (plain({k: v for k, v in given.items() if k not in secret}) for given in (params, settings))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import Any
 
-from branchmark.endpoints.replies import as_text
+from branchmark.endpoints.replies import CUT_OFF, as_text
 from branchmark.errors import BadInput, validating
 from branchmark.execution.inspect.log import ChatMessage, Content, ModelEvent, Sample, ToolEvent, Usage
 from branchmark.model.chat import Message
@@ -17,7 +17,6 @@ from branchmark.testsets.options import add_options
 from branchmark.testsets.table import BadRow
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
-_CUT_OFF = ("max_tokens", "model_length", "length")
 
 
 @dataclass
@@ -41,15 +40,13 @@ def attempt_of(sample: Sample, model: str, file: str) -> Attempt:
         events = list(_solver_events(sample.events, attempt.graders))
     steps = list(_steps(events, attempt.messages, texts))
     if sample.limit:
-        steps.append(
-            {"kind": "other", "name": "limit", "error": f"Inspect stopped it at its {sample.limit.type} limit."}
-        )
+        steps.append({"kind": "other", "name": "limit", "error": f"Inspect stopped it at its {sample.limit} limit."})
     last = sample.output.choices[0] if sample.output.choices else None
     attempt.reply = {
         "output": texts.of(sample.output.completion or (last.message.content if last else "")),
         "reasoning": texts.reasoning(last.message.content) if last else "",
         "model": sample.output.model if last else None,
-        "cut_off": bool(last and last.stop_reason in _CUT_OFF),
+        "cut_off": bool(last and last.stop_reason in CUT_OFF),
         "error": sample.error and (sample.error.message or "The sample failed."),
         "steps": steps if events else None,
     }

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
 from branchmark.errors import BadInput
@@ -13,6 +12,7 @@ from branchmark.execution.inspect.samples import Attempt, flattened
 from branchmark.formats import shorten
 from branchmark.model.base import fingerprint
 from branchmark.model.metric import MetricDef
+from branchmark.stats import average
 from branchmark.testsets.columns import listed
 
 Scale = tuple[float, float]
@@ -102,11 +102,11 @@ def scoring_of(header: Header, attempts: Attempts, wanted: str | None, scale: Sc
             scoring.metrics.append(_metric(header, every, each, scale if each == name else None, decides=each == name))
         else:
             scoring.notes.append(f"The score {each!r} is no number from 0 to 1, so it is a variable, and no metric.")
-    by_sample = {key: _mean(number(a.values.get(name)) for a in epochs.values()) for key, epochs in attempts.items()}
+    by_sample = {key: average(number(a.values.get(name)) for a in epochs.values()) for key, epochs in attempts.items()}
     reducer = reported.reducer if reported else None
     if reported and reducer not in (None, "mean"):
         by_sample = _reduce(scoring, header, reported, by_sample, file)
-    mean = _mean(by_sample.values())
+    mean = average(by_sample.values())
     if mean is None or (scoring.reduced and _outside(scoring.reduced.values(), (low, high))):
         raise BadInput(f"{file}: the reducer {reducer!r} gives {name!r} no scores from {low:g} to {high:g}.{others}")
     scoring.expected = (mean - low) / (high - low)
@@ -191,7 +191,3 @@ def _caveats(
 
 def _outside(values: Iterable[Any], scale: Scale) -> list[float]:
     return [found for found in map(number, values) if found is not None and not scale[0] <= found <= scale[1]]
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    return fmean(known) if (known := [value for value in values if value is not None]) else None

@@ -147,7 +147,7 @@ class Python(Metric):
     async def _score_with(self, adapter: "Adapter", case: Case) -> Score:
         """The library's own verdict stands, unless the user gave another threshold or direction."""
         reading, own = await adapter.scored(case), adapter.options()
-        score = self._grade(reading.value)
+        score = self._grade(reading.value or 0.0)
         score.reason = reading.reason
         if reading.passed is not None and all(getattr(self, name, value) == value for name, value in own.items()):
             if reading.passed != score.passed:  # a custom metric may show its direction only by its verdicts

@@ -31,7 +31,7 @@ class Retrieval(Metric):
     reads_json: ClassVar = True
     graded: ClassVar = True
     argument: ClassVar = "k"
-    k: int = Field(5, ge=1, title="k")
+    k: int = Field(10, ge=1, title="k")
     """How many of the retrieved items count, best first."""
     match: Literal["name", "passage"] = "name"
     """`name`: an item is the source, opens with it as a label (`faq-7: …`, `[faq-7] …`), or is a JSON object with it
@@ -94,6 +94,7 @@ class RecallAtK(Retrieval):
 
     kind: ClassVar = "recall_at_k"
     title: ClassVar = "Retrieval recall@k"
+    k: int = Field(5, ge=1, title="k")
     threshold: Share = 1.0
     """The lowest share that passes."""
 
@@ -118,8 +119,6 @@ class ReciprocalRank(Retrieval):
 
     kind: ClassVar = "mrr"
     title: ClassVar = "Retrieval MRR"
-    k: int = Field(10, ge=1, title="k")
-    """How many of the retrieved items count, best first."""
     threshold: Share = 0.5
     """The lowest value that passes: 0.5 is second place."""
 
@@ -143,8 +142,6 @@ class Ndcg(Retrieval):
 
     kind: ClassVar = "ndcg"
     title: ClassVar = "Retrieval nDCG@k"
-    k: int = Field(10, ge=1, title="k")
-    """How many of the retrieved items count, best first."""
     threshold: Share = 0.8
     """The lowest value that passes. One source in second place gives 0.63."""
 
@@ -171,8 +168,6 @@ class ContextPrecision(Retrieval):
 
     kind: ClassVar = "context_precision"
     title: ClassVar = "Context precision"
-    k: int = Field(10, ge=1, title="k")
-    """How many of the retrieved items count, best first."""
     threshold: Share = 0.8
     """The lowest value that passes. One source in second place gives 0.5."""
 

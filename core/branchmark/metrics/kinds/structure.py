@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import orjson
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
+from branchmark.endpoints.replies import as_json
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.metrics.base import (
@@ -21,7 +22,7 @@ from branchmark.metrics.base import (
     answers,
     quoted,
 )
-from branchmark.metrics.call_matching import TOOL_CALLS, argument_difference, as_json
+from branchmark.metrics.call_matching import TOOL_CALLS, argument_difference
 from branchmark.metrics.embedded import STRICT, embedded_json, unfenced
 from branchmark.metrics.threads import time_limited
 from branchmark.model.endpoint import EndpointRef

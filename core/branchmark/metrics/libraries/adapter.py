@@ -3,14 +3,14 @@
 import asyncio
 import math
 import threading
-from collections.abc import Collection, Coroutine
+from collections.abc import Awaitable, Collection
 from dataclasses import dataclass, field
 from functools import cache
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from branchmark.formats import shorten
-from branchmark.metrics.base import Case, MetricError, answers
+from branchmark.metrics.base import Case, MetricError, Score, answers
 from branchmark.metrics.call_matching import reported
 from branchmark.metrics.libraries.identity import hashes_of
 from branchmark.model.address import looks_like_key
@@ -19,12 +19,6 @@ from branchmark.model.chat import Message, Step, ToolCallMessage, ToolResultMess
 T = TypeVar("T")
 
 ROUNDING = 1e-6  # by which a cosine may pass 1
-
-
-class Reading(NamedTuple):
-    value: float  # 0..1, in the metric's own direction
-    reason: str
-    passed: bool | None = None  # by the metric's own threshold, where it has one
 
 
 @dataclass
@@ -58,7 +52,8 @@ class Adapter:
         """Those of a test that it may read."""
         raise NotImplementedError
 
-    async def read(self, case: Case) -> Reading:
+    async def read(self, case: Case) -> Score:
+        """The value is in the metric's own direction, and `passed` is by its own threshold, where it has one."""
         raise NotImplementedError
 
     def facts(self) -> dict[str, Any]:
@@ -72,7 +67,7 @@ class Adapter:
             "calls_model": any(model is not None for model in models),
         }
 
-    async def scored(self, case: Case) -> Reading:
+    async def scored(self, case: Case) -> Score:
         """The library's model has a key that no endpoint here knows, and a provider's refusal may quote it."""
         try:
             return await self.read(case)
@@ -147,7 +142,7 @@ def as_share(score: Any, low: float = 0, high: float = 1) -> float:
     return min(max(share, 0.0), 1.0)
 
 
-async def on_their_loop(work: Coroutine[Any, Any, T]) -> T:
+async def on_their_loop(work: Awaitable[T]) -> T:
     """Their HTTP clients keep connections that belong to one event loop, while each run has a loop of its own.
 
     And an `async` method that blocks, as many custom metrics' do, must not hold up the calls or their timing.
@@ -157,7 +152,7 @@ async def on_their_loop(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_without_exit(work), loop))
 
 
-async def _without_exit(work: Coroutine[Any, Any, T]) -> T:
+async def _without_exit(work: Awaitable[T]) -> T:
     try:
         return await work
     except SystemExit as error:  # which would end the loop

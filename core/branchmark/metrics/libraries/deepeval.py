@@ -9,10 +9,9 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from branchmark.errors import BadInput
-from branchmark.metrics.base import Case, MetricError
+from branchmark.metrics.base import Case, MetricError, Score
 from branchmark.metrics.libraries.adapter import (
     Adapter,
-    Reading,
     arguments_of,
     as_share,
     expected_of,
@@ -58,7 +57,7 @@ class DeepEval(Adapter):
     def variables(self) -> Collection[str]:
         return _VARIABLES if self._is_conversational() else ()
 
-    async def read(self, case: Case) -> Reading:
+    async def read(self, case: Case) -> Score:
         metric, test_case = _copied(self.metric, {}), self._test_case(case)
         try:
             await _measure(metric, test_case)
@@ -68,7 +67,7 @@ class DeepEval(Adapter):
         if metric.error or metric.skipped:
             raise MetricError(str(metric.error or "It skipped this test."))
         value, passed = as_share(metric.score), metric.is_successful()
-        return Reading(value, str(metric.reason or ""), None if passed is None else bool(passed))
+        return Score(None if passed is None else bool(passed), value, str(metric.reason or ""))
 
     def _passes(self, score: float) -> bool | None:
         """Toxicity, bias and hallucination pass below their threshold in some releases, and above it in others."""
@@ -128,19 +127,14 @@ class DeepEval(Adapter):
 adapt = DeepEval
 
 
-async def _measure(metric: Any, test_case: Any) -> None:
+async def _measure(metric: Any, test_case: Any) -> object:
     def quiet(method: Any) -> dict[str, bool]:
         return {"_show_indicator": False} if "_show_indicator" in inspect.signature(method).parameters else {}
 
     if metric.async_mode:
         with suppress(NotImplementedError):
-            return await on_their_loop(_awaited(metric.a_measure(test_case, **quiet(metric.a_measure))))
-    await in_own_thread(lambda: metric.measure(test_case, **quiet(metric.measure)))
-    return None
-
-
-async def _awaited(work: Any) -> None:
-    await work
+            return await on_their_loop(metric.a_measure(test_case, **quiet(metric.a_measure)))
+    return await in_own_thread(lambda: metric.measure(test_case, **quiet(metric.measure)))
 
 
 def _copied(value: Any, copies: dict[int, Any]) -> Any:

@@ -7,10 +7,9 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from branchmark.errors import BadInput
-from branchmark.metrics.base import Case
+from branchmark.metrics.base import Case, Score
 from branchmark.metrics.libraries.adapter import (
     Adapter,
-    Reading,
     arguments_of,
     as_share,
     expected_of,
@@ -70,7 +69,7 @@ class Ragas(Adapter):
     def variables(self) -> Collection[str]:
         return {name for inputs in self._inputs.values() for name in inputs} - _FROM_REPLY - _NEEDS.keys()
 
-    async def read(self, case: Case) -> Reading:
+    async def read(self, case: Case) -> Score:
         many = _ONE not in self._inputs or (_MANY in self._inputs and case.test.type == "multi_turn")
         given, reason = self._arguments(case, many), ""
         if not self._takes_sample:
@@ -84,7 +83,7 @@ class Ragas(Adapter):
             )
         if self._kinds & _COSINES and isinstance(score, float) and score < 0:
             score = 0.0
-        return Reading(as_share(score, *self._scale()), reason)
+        return Score(None, as_share(score, *self._scale()), reason)
 
     def _scale(self) -> tuple[float, float]:
         """A 1 on a scale from 1 to 5 must not pass for a perfect score."""
