@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import func, or_, select, update
+from sqlalchemy import or_, update
 from sqlmodel import Session, col
 
 from branchmark.errors import StorageError
@@ -16,10 +16,10 @@ from branchmark.model.metric import Verdict
 from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE, RESTARTABLE, Health
 from branchmark.model.spec import Snapshot
-from branchmark.runs.results import any_has, load_positions, result_row, store_rows
+from branchmark.runs.results import any_has, load_positions, result_counts, result_row, store_rows
 from branchmark.store.database import Database
 from branchmark.store.locks import Lock
-from branchmark.store.tables.runs import Evaluation, HealthSample, ResultRow, Run
+from branchmark.store.tables.runs import Evaluation, HealthSample, Run
 
 PATIENCE_SECONDS = {"sqlite": 3, "postgresql": 120}  # for a database that fails: a server may be restarting
 
@@ -118,18 +118,6 @@ def store_batch(session: Session, run_id: str, entries: Collection[Entry], healt
     if not session.connection().execute(counts).rowcount:
         return  # another process has ended the run, and its summary must stay true
     if store_rows(session, (entry.encoded for entry in entries)) != len(entries):  # some were stored already
-        session.connection().execute(run.values(_recounted(run_id)))
+        session.connection().execute(run.values(result_counts(session, run_id)))
     if health:
         session.add(HealthSample(run_id=run_id, **dict(health)))
-
-
-def _recounted(run_id: str) -> dict[str, Any]:
-    rows, verdict = select(func.count()).where(col(ResultRow.run_id) == run_id), col(ResultRow.verdict)
-    own = rows.where(~col(ResultRow.holdout))
-    counts = {
-        "done": rows.where(verdict.is_not(None)),
-        "passed": own.where(verdict == "pass"),
-        "failed": own.where(verdict == "fail"),
-        "errors": own.where(verdict == "error"),
-    }
-    return {name: query.scalar_subquery() for name, query in counts.items()}

@@ -1,11 +1,10 @@
 """The one place that decides what an agent sees of runs: each as if it had only the tests that are not hidden."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import ColumnElement, bindparam, func
+from sqlalchemy import ColumnElement, bindparam
 from sqlmodel import Session, col, select
 
 from branchmark.lineage.compare import Side, compare_evaluations
@@ -15,7 +14,7 @@ from branchmark.model.edge import Edge
 from branchmark.model.run import RESTARTABLE, Summary, Usage
 from branchmark.model.tree import Tree
 from branchmark.runs.hidden import HiddenTests, hidden_tests
-from branchmark.runs.results import load_positions, load_vector
+from branchmark.runs.results import load_positions, load_vector, result_counts
 from branchmark.runs.summarize import summarize
 from branchmark.runs.tree import tree_with
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
@@ -108,10 +107,8 @@ class AgentView:
         fields |= {"cost": None, "cost_at_most": False, "finished_at": None}
         if run.status == "succeeded" and tests == run.tests and stored.summary and len(stored.summary.models) < 2:
             return _Count(fields, stored.summary)
-        verdicts = self._verdicts(run)
-        fields |= {"passed": verdicts["pass"], "failed": verdicts["fail"], "errors": verdicts["error"]}
+        fields |= result_counts(self._session, run.id, self.visible(run))
         fields |= {
-            "done": verdicts.total(),
             "score": None,
             "latency": None,
             "cut_off": 0,
@@ -119,13 +116,13 @@ class AgentView:
             "repeat_counts": None,
             "correction": None,
         }
-        if verdicts.total() < total and run.status == "stopped":
+        if fields["done"] < total and run.status == "stopped":
             judged = load_vector(self._session, run.id)
             if judged and hidden.isdisjoint(judged.positions):
                 return _Count(fields, None, Side(stored.snapshot, judged, stopped=True))
             untold = {"status": "cancelled", "reason": None, "stop_cause": None}  # hidden tests helped to settle it
             return _Count(fields | untold, None, Side(stored.snapshot, None))
-        if verdicts.total() < total:
+        if fields["done"] < total:
             told = run.status != "interrupted" or run.stop_cause in RESTARTABLE
             return _Count(fields | {"reason": run.reason if told else WITHHELD}, None, Side(stored.snapshot, None))
         outcome = summarize(self._session, run, self.visible(run))
@@ -143,8 +140,3 @@ class AgentView:
             "vars_key": sent_variables(side),
         }
         return _Count(fields, summary, side)
-
-    def _verdicts(self, run: Run) -> Counter[str | None]:
-        verdict = col(ResultRow.verdict)
-        given = select(verdict, func.count()).where(ResultRow.run_id == run.id, verdict.is_not(None), self.visible(run))
-        return Counter(dict(self._session.exec(given.group_by(verdict)).all()))

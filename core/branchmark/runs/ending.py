@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import and_, func, or_, select, update
+from sqlalchemy import and_, or_, select, update
 from sqlmodel import Session, col
 
 from branchmark.model.base import now
@@ -11,6 +11,7 @@ from branchmark.model.run import ACTIVE, DOWN, RESTARTABLE, SAME_OUTPUTS, SCORED
 from branchmark.model.spec import Snapshot
 from branchmark.runs.edges import refresh_edges
 from branchmark.runs.renew import renew_metrics
+from branchmark.runs.results import result_counts
 from branchmark.runs.summarize import Outcome, summarize
 from branchmark.store.database import Database
 from branchmark.store.tables.reviews import Audit
@@ -88,11 +89,7 @@ def refresh_audit(session: Session, run: Run) -> None:
 def reopen(session: Session, run: Run) -> None:
     """Takes back what `finish` stored, as the run is about to get more results."""
     renew_metrics(session, run)
-    rows = select(col(ResultRow.holdout), col(ResultRow.verdict), func.count()).where(col(ResultRow.run_id) == run.id)
-    rows = rows.where(col(ResultRow.verdict).is_not(None)).group_by(col(ResultRow.holdout), col(ResultRow.verdict))
-    counts = {(holdout, verdict): count for holdout, verdict, count in session.connection().execute(rows)}
-    run.passed, run.failed, run.errors = (counts.get((False, verdict), 0) for verdict in ("pass", "fail", "error"))
-    run.done = sum(counts.values())
+    run.sqlmodel_update(result_counts(session, run.id))
     run.status, run.reason, run.stop_cause, run.stop_requested = "queued", None, None, False
     run.score = run.holdout_score = run.repeat_counts = run.correction = run.finished_at = None
     session.get_one(Evaluation, run.id).summary = None

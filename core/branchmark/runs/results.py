@@ -98,6 +98,14 @@ def results_of(session: Session, run: Run, positions: Collection[int]) -> list[R
     return list(iter_results(session, run, holdout=True, where=col(ResultRow.position).in_(positions)))
 
 
+def result_counts(session: Session, run_id: str, *where: ColumnElement[bool]) -> dict[str, int]:
+    """The counts that a run keeps, from its rows. Only `done` includes held-out results."""
+    verdict, selected = col(ResultRow.verdict), ~col(ResultRow.holdout)
+    judged = (func.count().filter(selected, verdict == each) for each in ("pass", "fail", "error"))
+    query = select(func.count(verdict), *judged).where(col(ResultRow.run_id) == run_id, *where)
+    return dict(zip(("done", "passed", "failed", "errors"), session.connection().execute(query).one(), strict=True))
+
+
 def any_has(session: Session, run_id: str, name: str) -> bool:
     """Whether some result of the run has a value for this field of its reply, or for `judge_cost_at_most`."""
     value = getattr(ResultRow, name) if name in _COLUMNS else document(ResultRow.details)[name].as_string()
