@@ -16,6 +16,7 @@ from branchmark.actions.results import ResultFilter, get_result, list_results
 from branchmark.actions.sweep import grid_specs, launch_sweep
 from branchmark.actions.testsets import delete_test_set, import_tests
 from branchmark.errors import BadInput, Conflict, Forbidden, NotFound
+from branchmark.model.base import new_id
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.model.spec import RunSpec
 from tests.support.endpoint import completion
@@ -325,7 +326,7 @@ def test_counts_and_scores_follow_from_the_outputs(actor, outcomes):
     rows = [
         {"prompt": f"q{n}", "expected": "a", "output": out, "holdout": held} for n, (out, held) in enumerate(outcomes)
     ]
-    run = run_outputs(actor, rows)
+    run = run_outputs(actor, rows, tests=new_id())  # in an earlier example's set, its held-out tests would stay so
     seen = Counter(output for output, held in outcomes if not held)
     whole = all(output for output, _ in outcomes)
     assert counts(run) == ("succeeded" if whole else "partial", seen["a"], seen["b"], seen[None])
