@@ -107,6 +107,7 @@ def test_forbidden_tools():
 def test_an_agent_that_reports_nothing_passes_no_check_of_its_steps():
     silent = Reply("Done.", unmatched=["steps"])
     kinds = {"forbidden_tools": {"tools": "a"}, "step_limit": {"at_most": 9}, "repeated_calls": {}, "tool_errors": {}}
+    kinds["tool_call"] = {"tool": "a", "negate": True}
     assert all("reported no steps" in measure(kind, silent, **fields).error for kind, fields in kinds.items())
 
 

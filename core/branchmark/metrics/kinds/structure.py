@@ -22,7 +22,7 @@ from branchmark.metrics.base import (
     answers,
     quoted,
 )
-from branchmark.metrics.call_matching import TOOL_CALLS, argument_difference
+from branchmark.metrics.call_matching import TOOL_CALLS, argument_difference, calls_of
 from branchmark.metrics.embedded import STRICT, embedded_json, unfenced
 from branchmark.metrics.threads import time_limited
 from branchmark.model.endpoint import EndpointRef
@@ -132,6 +132,7 @@ class ToolCalled(Metric):
     """
 
     kind: ClassVar = "tool_call"
+    version: ClassVar = 2
     title: ClassVar = "Tool called"
     argument: ClassVar = "tool"
     tool: Text | None = None
@@ -170,7 +171,7 @@ class ToolCalled(Metric):
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"any_of"})
 
     async def score(self, case: Case) -> Score:
-        calls = case.reply.tool_calls
+        calls = calls_of(case.reply) if self.negate else case.reply.tool_calls
         wanted = (
             [(self.tool, self.arguments)] if self.tool else [*map(self._wanted, filter(str.strip, case.test.expected))]
         )
