@@ -72,7 +72,7 @@ def tags_field(label: str, tags: Sequence[str], *, known: Sequence[str], key: st
     field = st.components.v2.component("branchmark_tags", html=_HTML, css=_CSS, js=_JS)
 
     def keep() -> None:
-        if kept:
+        if kept and key in st.session_state:  # a change can arrive after its drawer has gone
             page_state()[key] = st.session_state[key]
 
     typed = (page_state().get(key) or st.session_state.get(key) or {}).get("tags")
