@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 import pytest
 
 WAIT_SECONDS = 90
+CHROMIUMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]  # the quickest first
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SETTLED = """() => {
     const has = selector => document.querySelector(selector)
@@ -96,7 +97,7 @@ def dashboard(stopped_dashboard):
 def _chromium():
     from playwright.sync_api import expect, sync_playwright
 
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    program = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     expect.set_options(timeout=WAIT_SECONDS * 1000 / 2)
     with sync_playwright() as playwright:
         if not program and not Path(playwright.chromium.executable_path).exists():
