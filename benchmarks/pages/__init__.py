@@ -16,7 +16,7 @@ from playwright.sync_api import Page
 from benchmarks.harness import Endpoint, endpoint, print_header, print_row, scratch
 from benchmarks.pages import crowd, servers
 from benchmarks.pages.browser import CANVAS, GRID, chromium, click, grid_painted, load
-from benchmarks.pages.views import View, all_views, view
+from benchmarks.pages.views import BARE_PARTS, View, all_views, view
 from benchmarks.pages.workspaces import EVALUATIONS, EXPERIMENTS, kept_home
 from branchmark.access.actor import Actor
 from branchmark.access.keys import owner_key
@@ -110,11 +110,11 @@ def _new_browsers(link: str, ours: str, bare: str, views: list[View], rounds: in
 
 def _visit_pages(page: Page, ours: str, bare: str, views: list[View]) -> list[Timing]:
     """The order is shuffled, as a page also pays for clearing away the one before it."""
-    empty, times = [], {}
+    empty, times, views = [], {}, [*views, *BARE_PARTS]
     for index, each in enumerate(random.sample(views, len(views))):
         if index % PAGES_A_BASELINE == 0:
             empty.append(load(page, bare))
-        times[each] = {each.name: load(page, ours + each.address, each.needs)}
+        times[each] = {each.name: load(page, (bare if each in BARE_PARTS else ours) + each.address, each.needs)}
         if GRID in each.needs:
             times[each][f"{each.name} (painted)"] = grid_painted(page)
     return [(name, median(empty), seconds) for each in views for name, seconds in times[each].items()]

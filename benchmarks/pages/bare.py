@@ -1,4 +1,4 @@
-"""The baselines: an empty Streamlit page or, by the query, one with a 12-node agraph."""
+"""The baselines: an empty Streamlit page or, by the query, one with a 12-node agraph, a grid or a chart."""
 
 import streamlit as st
 
@@ -8,5 +8,11 @@ if "graph" in st.query_params:
     nodes = [Node(f"n{at}", label=f"Node {at}", x=at % 4 * 150, y=at // 4 * 120, shape="box") for at in range(12)]
     edges = [Edge(f"n{at}", f"n{at + 1}") for at in range(11)]
     st.text(f"Clicked {agraph(nodes, edges, Config(width=900, height=600, physics=False))}")
+elif st.query_params:
+    rows = [{f"Column {column}": row * column for column in range(8)} for row in range(25)]
+    if "chart" in st.query_params:
+        st.plotly_chart({"data": [{"x": list(range(25)), "y": list(range(25)), "mode": "markers"}]})
+    if "grid" in st.query_params:
+        st.dataframe(rows)
 else:
     st.text("Empty")

@@ -25,6 +25,14 @@ def view(name: str, path: str, *needs: str, **query: object) -> View:
     return View(name, path, urlencode({"workspace": EVALUATIONS} | query, doseq=True), needs)
 
 
+# What Streamlit's own parts cost on a page that has nothing else.
+BARE_PARTS = (
+    view("Streamlit alone: a grid of 25 rows", "", GRID, grid=1),
+    view("Streamlit alone: a chart of 25 points", "", CHART, chart=1),
+    view("Streamlit alone: both", "", GRID, CHART, grid=1, chart=1),
+)
+
+
 def all_views(actor: Actor) -> list[View]:
     small, large = (get_run(actor, name).run for name in ("Trial 50", "Large child"))
     pair = {"parent": large.parent_id, "child": large.id}
