@@ -19,13 +19,16 @@ unexport PYTHONDONTWRITEBYTECODE
 INTEGRATIONS := $(patsubst tests/integration/%/requirements.txt,%,$(wildcard tests/integration/*/requirements.txt))
 
 .PRECIOUS: $(VENV)/integration/%/.ready
-.PHONY: demo test test-core test-lowest test-integration lint docs benchmark constraints
+.PHONY: demo test test-slow test-core test-lowest test-integration lint docs benchmark constraints
 
 demo: $(VENV)/.app  ## Open the dashboard on a sample workspace
 	$(BIN)/branchmark demo $(ARGS)
 
 test: $(VENV)/.dev  ## Run the tests
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m 'not slow' $(ARGS)
+
+test-slow: $(VENV)/.dev  ## Run the rest: most browser tests beyond the main jobs, and some that kill processes
+	$(BIN)/pytest -n auto --dist worksteal -m slow $(ARGS)
 
 test-core: $(VENV)/.dev  ## Install the core alone, and check its size and what it can do
 	$(BIN)/pytest -rP tests/installs/core_alone.py

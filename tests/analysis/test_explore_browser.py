@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions.tracking import log_experiments
@@ -51,6 +52,7 @@ def test_a_heading_sorts_all_runs_a_range_filters_them_and_a_point_opens_one(act
     expect(page.get_by_role("heading", name="trial 30")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_ticked_runs_stand_side_by_side(actor, dashboard, page):
     for name, marks in {"one": "+--+", "two": "++-+", "three": "-+-+"}.items():
         marked(actor, marks, name=name)

@@ -1,6 +1,7 @@
 import csv
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 import branchmark
@@ -57,6 +58,7 @@ def test_from_the_demos_tree_a_user_finds_which_change_broke_a_test(dashboard, p
     expect(page.get_by_text("Following the test")).to_contain_text("Someone stole my bicycle")
 
 
+@pytest.mark.slow
 def test_reviewing_by_keyboard_exporting_and_rescoring(actor, dashboard, page):
     run = marked(actor, "-+--", holdout=[3], name="first")
     open_page(page, dashboard, "review", run=run.id)

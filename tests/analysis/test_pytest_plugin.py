@@ -63,6 +63,7 @@ def test_each_test_has_its_own_set_and_baseline_and_a_red_session_moves_none(ses
     assert "Tagged 1 run as 'main'." in session("--branchmark-update", "-k", "policy", broken="refund")[0]
 
 
+@pytest.mark.slow
 def test_a_baseline_gives_no_setting_and_only_a_chosen_parent_gives_its_set(session, tmp_path):
     (tmp_path / "test_bot.py").write_text("""
 import os

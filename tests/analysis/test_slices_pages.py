@@ -1,6 +1,7 @@
 """Slices, sorts and the actions on a result, in the pages."""
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions import testsets
@@ -13,6 +14,7 @@ from tests.support.dashboard import open_page, settle
 from tests.support.reading import field, fill, follow, markup, press, table, words
 
 
+@pytest.mark.slow
 def test_from_a_forest_row_and_a_bar_to_a_corrected_test(actor, dashboard, page):
     parent = spoken(actor, "++-+-+", "ddeeeX", name="first")
     child = spoken(actor, "--++++", "ddeeeX", name="second", parent=parent.id)

@@ -101,6 +101,7 @@ def test_the_first_screen_has_every_kind_of_edge_and_restarts_change_no_lever(de
     assert runs.get_run(demo, "Strict guardrail").run.edge.label == edges["Strict guardrail"].label
 
 
+@pytest.mark.slow
 def test_it_survives_a_kill_half_way_and_two_starts_at_once(demo, spawn):
     command = ("demo", "--no-browser", "--port", 0)
     killed = spawn(*command)

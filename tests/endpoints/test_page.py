@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions import endpoints as actions
@@ -10,6 +11,7 @@ def labelled(widgets, label):
     return next(widget for widget in widgets if widget.label == label)
 
 
+@pytest.mark.slow
 def test_an_endpoint_is_added_tested_edited_and_deleted_in_the_browser(page, dashboard, endpoint, actor):
     def click(name):
         page.get_by_role("button", name=name).last.click()

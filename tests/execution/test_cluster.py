@@ -31,6 +31,7 @@ def test_shards_hold_each_test_once_and_share_the_runs_concurrency(tests, repeat
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_a_run_survives_a_killed_worker_and_a_restart_of_the_database(team, workers, endpoint, postgres):
     endpoint.latency = 0.02
     run = queue(team, endpoint, 20_000, concurrency=64)

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions.behaviors import list_behaviors
@@ -113,6 +114,7 @@ def test_a_viewer_can_look_but_not_save(app):
     assert [button.disabled for button in app("behaviors", role="viewer").main.button] == [True]
 
 
+@pytest.mark.slow
 def test_a_metric_and_a_behavior_from_creation_to_deletion(actor, endpoint, dashboard, page):
     def press(name):
         page.get_by_role("button", name=name).last.click()

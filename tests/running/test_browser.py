@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions import runs
@@ -103,6 +104,7 @@ def test_from_signing_in_to_a_branch_on_the_tree(page, dashboard, actor, endpoin
     assert len(endpoint.bodies) == calls + 8
 
 
+@pytest.mark.slow
 def test_the_specs_execute_and_rerun_steps(page, dashboard, actor, endpoint):
     save_endpoint(actor, "archive bot", "Archive", {"url": endpoint.url, "model": "old"})
     save_endpoint(actor, "shop bot", "Shop", {"url": endpoint.url, "model": "m"})

@@ -80,6 +80,7 @@ def nginx(tmp_path):
         process.wait()
 
 
+@pytest.mark.slow
 def test_behind_nginx_under_a_prefix(actor, stopped_dashboard, nginx, page, tmp_path):
     port, stopped_dashboard.port = free_port(), free_port()
     public = f"http://localhost:{port}/branchmark"

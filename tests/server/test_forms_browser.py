@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions import runs
@@ -12,6 +13,8 @@ from tests.analysis.runs import marked
 from tests.support.clicking import choose, click
 from tests.support.dashboard import open_page, settle
 from tests.support.runs import echo_tests, run_spec
+
+pytestmark = pytest.mark.slow
 
 
 def test_re_run_keeps_its_tags_and_asks_again_about_a_new_version(actor, endpoint, dashboard, page):

@@ -19,6 +19,7 @@ def training(actor):
 
 
 @pytest.mark.parametrize("picked", [None, "one"])
+@pytest.mark.slow
 def test_a_plan_is_stored_under_the_parent_on_show(actor, training, dashboard, page, picked):
     open_page(page, dashboard, "plans")
     click(page, "New plan")
@@ -38,6 +39,7 @@ def test_a_plan_is_stored_under_the_parent_on_show(actor, training, dashboard, p
     assert (plan.parent_name, plan.hypothesis.expected) == (shown, "It holds.")
 
 
+@pytest.mark.slow
 def test_set_parent_takes_the_run_that_was_chosen(actor, training, dashboard, page):
     open_page(page, dashboard, "run", run="root")
     click(page, "More")
@@ -49,6 +51,7 @@ def test_set_parent_takes_the_run_that_was_chosen(actor, training, dashboard, pa
     assert get_run(actor, "root").run.parent_id == get_run(actor, "one").run.id
 
 
+@pytest.mark.slow
 def test_a_tick_stays_with_its_run_when_the_rows_move(actor, training, dashboard, page):
     open_page(page, dashboard, view="list")
     tick(page, 1)

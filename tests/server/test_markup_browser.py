@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions.endpoints import save_endpoint
@@ -17,6 +18,8 @@ from tests.support.clicking import choose, click, open_row, select_box, table_ro
 from tests.support.dashboard import open_page, settle, wait_for
 from tests.support.lineage import logged
 from tests.support.runs import echo_tests, run_outputs
+
+pytestmark = pytest.mark.slow
 
 
 def many(actor, count):

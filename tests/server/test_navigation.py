@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions.endpoints import save_endpoint
@@ -25,6 +26,7 @@ def back_to(page, address, title):
     assert page.url == address
 
 
+@pytest.mark.slow
 def test_back_after_launching_from_a_test_set(actor, dashboard, endpoint, page):
     save_endpoint(actor, "bot", "Shop", {"url": endpoint.url, "model": "m"})
     import_tests(actor, echo_tests(2), name="parcels")

@@ -120,6 +120,7 @@ def test_a_run_is_watched_closely_only_at_its_start(app, actor, first, monkeypat
     assert beats == [run_summary.QUICK_BEAT_SECONDS, run_summary.BEAT_SECONDS]
 
 
+@pytest.mark.slow
 def test_the_tree_shows_a_spinner_until_its_script_has_come(first, dashboard, page):
     def look():
         return page.locator(".st-key-tree-canvas").evaluate("place => ({...getComputedStyle(place, '::after')})")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions import testsets
@@ -27,6 +28,7 @@ def choose(page, label, option):
     settle(page)
 
 
+@pytest.mark.slow
 def test_upload_edit_compare_export_and_delete_in_the_browser(actor, dashboard, page, workbook):
     open_page(page, dashboard, "test-sets")
     upload(page, "bad.csv", b"prompt,expected\nfine,1\n,2\n")

@@ -4,6 +4,7 @@ import io
 
 import httpx
 import plotly.graph_objects as go
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -13,6 +14,8 @@ from branchmark.actions.attachments import attach_file
 from branchmark.actions.links import create_link
 from branchmark.actions.tracking import log_experiments
 from tests.support.dashboard import open_page, settle
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = "<script>top.ran = true</script>"
 SVG = f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.ran = true">{SCRIPT}</svg>'

@@ -65,6 +65,7 @@ def test_routes_and_remote_scripts(actor, dashboard, endpoint, cli, tmp_path, mo
     assert get_run(actor, run.id).run.score == 3
 
 
+@pytest.mark.slow
 def test_edit_settings_and_register_in_a_browser(actor, dashboard, page):
     settings = {"algorithm": "Ridge", "features": ["age", HOSTILE], "parameters": {"alpha": 1.0, HOSTILE: HOSTILE}}
     [base] = log_experiments(actor, [{"key": HOSTILE, "metric": "mae", "score": 2, "settings": settings}])

@@ -1,7 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.dashboard import open_page, settle
 from tests.support.predictions import classified, logged
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_slice_and_a_cell_open_their_rows_and_back_returns(actor, dashboard, page):

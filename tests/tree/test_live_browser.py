@@ -2,6 +2,7 @@
 
 from urllib.parse import unquote
 
+import pytest
 from playwright.sync_api import expect
 
 from branchmark.actions.registry import register
@@ -13,6 +14,8 @@ from pages.widgets.tree.canvas_text import FONT
 from tests.support.canvas import cards, viewpoint
 from tests.support.dashboard import open_page, settle, wait_for
 from tests.support.lineage import logged
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_filtered_tree_and_the_overview_follow_runs_that_arrive(page, dashboard, actor):
