@@ -73,6 +73,13 @@ def test_an_older_export_releases_no_test_that_was_held_out_since(actor, read, e
     assert not any(test.holdout for test in read(edited, name="set", append=append, holdout=0))
 
 
+def test_what_a_file_held_out_a_file_releases(read):
+    for cell in ("no", "yes", "no"):
+        assert [test.holdout for test in read(f"id,prompt,holdout\n1,a,no\n2,b,{cell}\n", name="set")][1] == (
+            cell == "yes"
+        )
+
+
 @pytest.mark.parametrize("append", [False, True])
 @pytest.mark.parametrize(
     ("stored", "saved", "expected"),

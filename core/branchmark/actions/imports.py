@@ -289,6 +289,7 @@ def _store(session: Session, actor: Actor, draft: Draft, preview: ImportPreview,
         test_set.metric_ids = [_stored_metric(session, actor.workspace, draft.metric).id]
     version = store_version(session, test_set, draft.staged, by=actor.name, note=preview.note, current=current)
     if test_set.version_id != before:
+        version.sides_from_file = draft.sides_from_file
         record_edit(test_set, seen=None, by=actor.name)
     if version.behaviors:
         ensure_behaviors(session, actor.workspace, list(version.behaviors))

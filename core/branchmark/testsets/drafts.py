@@ -48,6 +48,7 @@ class Draft:
     sample: list[Test] = field(default_factory=list)  # the first tests that are not held out
     updated: int = 0  # stored tests that the file changes
     kept: int = 0  # stored tests that stay although the file lacks them
+    sides_from_file: bool = False
     metric: MetricDef | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -121,6 +122,7 @@ def read_tests(
                 f"The file's `holdout` column says no for {count(stale, 'test')} that someone has held out, and the "
                 "file may be older than that. To release a test, edit it, or import with a share of 0 (--holdout 0)."
             )
+        draft.sides_from_file = builder.targets[draft.type].sides.follow_file
         if respelled := builder.respelled[draft.type]:
             draft.notes.append(f"Read as the set spells them, as when 7 was saved as 7.0: {count(respelled, 'id')}.")
     return reading

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import cache, partial
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlmodel import Session, col
 
 from branchmark.errors import BadInput
@@ -41,6 +41,11 @@ class Sides:
     moved: int = 0  # tests whose side the file's `holdout` column changed
     once_open: Callable[[], Container[str]] = frozenset  # the ids that an earlier version did not hold out
     stale: int = 0  # tests that stay held out, as the file may be older than the decision to hold them out
+
+    @property
+    def follow_file(self) -> bool:
+        """The file decided them, and contradicted nobody. `by_id` is empty where the set never held out a test."""
+        return bool(self.moved or not self.by_id) and not self.stale
 
     def place(self, test: Test, input_key: int, marked: bool) -> None:
         """Sets `test.holdout`. `marked` says whether its row had a value in the `holdout` column."""
@@ -87,9 +92,10 @@ def load_sides(session: Session, test_set: TestSet | None, percent: float | None
 
 
 def _once_open(session: Session, test_set: TestSet) -> set[str]:
+    """Since a file last moved tests: what a file has held out, a file can release."""
+    own, number = col(Version.test_set_id) == test_set.id, col(Version.number)
+    since = session.connection().scalar(select(func.max(number)).where(own, col(Version.sides_from_file))) or 0
     current = session.get_one(Version, test_set.version_id)
-    earlier = select(col(Version.id)).where(
-        col(Version.test_set_id) == test_set.id, col(Version.number) < current.number
-    )
+    earlier = select(col(Version.id)).where(own, number >= since, number < current.number)
     query = select(col(TestRow.test_id)).where(col(TestRow.version_id).in_(earlier), ~col(TestRow.holdout))
     return set(session.connection().scalars(query.distinct()))

@@ -35,6 +35,7 @@ class Version(Table, table=True):
     categories: dict[str, int] = typed(Json(dict[str, int]), default_factory=dict)
     variables: list[str] = typed(Json(list[str]), default_factory=list)
     from_run: bool = False  # it came with an uploaded run, and has never been the current one
+    sides_from_file: bool = False  # a file decided which tests are held out
     note: str = typed(Prose, default="")
     created_by: str = ""
     created_at: datetime = created()
