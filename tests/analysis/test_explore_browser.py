@@ -15,6 +15,7 @@ def trial(n):
     return logged(f"trial {n}", 0.9 - n / 100, settings={"parameters": {"depth": n}})
 
 
+@pytest.mark.slow
 def test_a_heading_sorts_all_runs_a_range_filters_them_and_a_point_opens_one(actor, dashboard, page):
     log_experiments(actor, map(trial, range(1, 31)))
     open_page(page, dashboard, view="list")

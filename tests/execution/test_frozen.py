@@ -32,6 +32,7 @@ cluster.mark_started = lambda run: os.kill(os.getpid(), signal.SIGSTOP)
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_concurrency": 8}])
+@pytest.mark.slow
 def test_a_worker_that_wakes_after_another_finished_its_run_changes_and_pays_nothing(
     team, start_worker, endpoint, tmp_path, limits
 ):

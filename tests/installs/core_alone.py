@@ -72,6 +72,7 @@ def test_it_talks_to_a_team_server(core, actor, dashboard, endpoint, tmp_path, m
 def test_every_module_loads_that_is_not_for_a_left_out_feature(core):
     left_out = r"api|server|demo|mcp\.server|execution\.cluster|testsets\.workbook|store\.migrations\.env"
     left_out += r"|endpoints\.spans"  # loaded only beside an agent that brings OpenTelemetry
+    left_out += r"|pytest_plugin"  # loaded only by pytest
     package = ROOT / "core/branchmark"
     modules = [".".join(path.relative_to(package).with_suffix("").parts) for path in package.rglob("*.py")]
     wanted = [name.removesuffix(".__init__") for name in modules if not re.match(left_out, name)]
