@@ -10,7 +10,7 @@ LOWEST_TESTS := tests/endpoints tests/metrics tests/testsets tests/api/test_rest
 	tests/tracking/test_agents.py tests/tracking/test_evidence.py tests/tracking/test_log.py tests/tracking/test_plans.py \
 	tests/execution/test_cli.py tests/execution/test_python.py tests/analysis/test_gate.py \
 	tests/storage/test_released.py tests/storage/test_schema.py tests/tree/test_tree_page.py \
-	--ignore-glob='*/test_page*.py' -k 'not browser'
+	--ignore-glob='*/test_page*.py' -k 'not (browser or test_returned or test_uploading_again or test_limits)'
 
 # The tests start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE

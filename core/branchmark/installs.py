@@ -27,7 +27,7 @@ _INSTALLS: dict[Feature, tuple[str, tuple[str, ...], str]] = {
     "dataframes": ("A DataFrame", ("pandas",), "Run `pip install pandas`."),
     "parquet": ("A Parquet file", ("pyarrow",), "Run `pip install pyarrow`."),
     "excel": ("An Excel file", ("openpyxl", "xlsxwriter"), "Run `pip install openpyxl xlsxwriter`."),
-    "yaml tests": ("A test file in YAML", ("yaml",), "Run `pip install pyyaml`."),
+    "yaml tests": ("A test file or promptfoo config in YAML", ("yaml",), "Run `pip install pyyaml`."),
     "inspect logs": (
         "An .eval file",
         () if sys.version_info >= (3, 14) else ("backports", "backports.zstd"),

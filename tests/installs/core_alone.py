@@ -70,7 +70,7 @@ def test_it_talks_to_a_team_server(core, actor, dashboard, endpoint, tmp_path, m
 
 
 def test_every_module_loads_that_is_not_for_a_left_out_feature(core):
-    left_out = r"api|server|demo|mcp\.server|execution\.cluster|testsets\.workbook|store\.migrations\.env"
+    left_out = r"api|server|demo|mcp\.server|execution\.cluster|testsets\.(workbook|yaml_tests)|store\.migrations\.env"
     left_out += r"|endpoints\.spans"  # loaded only beside an agent that brings OpenTelemetry
     left_out += r"|pytest_plugin"  # loaded only by pytest
     package = ROOT / "core/branchmark"
@@ -81,7 +81,7 @@ def test_every_module_loads_that_is_not_for_a_left_out_feature(core):
 
 
 def test_it_names_the_missing_install(core, endpoint):
-    for name in ("tests.parquet", "tests.xlsx"):
+    for name in ("tests.parquet", "tests.xlsx", "tests.yaml", "promptfooconfig.yaml"):
         Path(name).write_bytes(b"never read")
     check = {"name": "dated", "kind": "json_schema", "config": {"json_schema": {"format": "date"}}}
     Path("dated.jsonl").write_text(json.dumps({"prompt": "When?", "checks": [check]}))
@@ -93,6 +93,8 @@ def test_it_names_the_missing_install(core, endpoint):
         "tests import tests.parquet": "pip install pyarrow",
         "tests import tests.xlsx": "pip install openpyxl",
         "tests export tests --format xlsx --output out.xlsx": "pip install openpyxl xlsxwriter",
+        "tests import tests.yaml": "pip install pyyaml",
+        "convert promptfooconfig.yaml": "pip install pyyaml",
         "tests import dated.jsonl": "pip install jsonschema-rs",
     }.items():
         assert advice in core("branchmark", *command.split(), status=2).stderr

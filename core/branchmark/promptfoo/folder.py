@@ -12,6 +12,7 @@ from jiter import from_json
 
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
+from branchmark.installs import require
 from branchmark.model.base import is_storable
 from branchmark.promptfoo.losses import Lost, map_texts
 from branchmark.testsets.decoding import decoded
@@ -19,7 +20,6 @@ from branchmark.testsets.header import HeaderHints
 from branchmark.testsets.limits import MAX_NESTING
 from branchmark.testsets.sources import open_table, read_file
 from branchmark.testsets.table import BadRow
-from branchmark.testsets.yaml_tests import yaml_documents
 
 FILE = "file://"
 DATA = (".yaml", ".yml", ".json")
@@ -171,6 +171,9 @@ def _json(text: str, place: str) -> Any:
 
 
 def _yaml(text: str, name: str) -> Any:
+    require("yaml tests")
+    from branchmark.testsets.yaml_tests import yaml_documents
+
     documents = [each for each in yaml_documents(name, text, len(text), _unquoted) if each is not None]
     if len(documents) > 1:
         raise BadInput(f"{name} holds several YAML documents. Remove the --- between them.")
