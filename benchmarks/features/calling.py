@@ -46,7 +46,7 @@ def reuse(case: Case, count: int) -> Calls:
 
 
 def race(case: Case, count: int) -> Calls:
-    """Of four variants, three fail every test and stop early."""
+    """Of four variants, three fail every test. The endpoint is so quick that a small race ends before it is settled."""
     import_tests(case.actor, inputs.tests(count), name="race")
     templates = ["{{ prompt }}", *(f"{{{{ prompt[:{length}] }}}}" for length in (2, 5, 8))]
     spec = _spec(case, "race") | {"grid": {"prompt_template": templates}, "stop_early": True}
@@ -56,5 +56,4 @@ def race(case: Case, count: int) -> Calls:
         "REST": lambda: [case.ended(f"runs/{run['id']}") for run in case.rest("POST", "grids", json=spec).json()],
         "Python": lambda: branchmark.evaluate_grid(**spec, **case.where),
     }
-    if count >= 500:  # fewer are nearly all under way before the race is settled
-        check("The race", sorted(run.status for run in list_runs(case.actor)[0][:4]), [*["stopped"] * 3, "succeeded"])
+    check("The variants that pass", sum(run.score == 1 for run in list_runs(case.actor)[0][:4]), 1)
