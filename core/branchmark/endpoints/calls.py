@@ -10,6 +10,7 @@ from functools import cached_property
 
 import httpx
 
+from branchmark.endpoints.client import end_stage
 from branchmark.endpoints.exchange import Exchange, RawResponse, set_cost
 from branchmark.endpoints.failures import (
     BadRequest,
@@ -73,6 +74,7 @@ class HttpClient:
             request = with_conversation(request, self._config)
         prepared = self._exchange.prepare(request)
         listed = prices_for(self._config, request.model, request.params) if self._has_list_prices else None
+        await end_stage()
         try:
             # A stateful endpoint would record a retried turn twice, if the first attempt had reached it.
             reply = await self._send_with_retries(prepared, began, once=self._is_stateful and len(request.messages) > 1)

@@ -30,6 +30,7 @@ class Network:
     proxy: str | None
     proxy_authorization: str | None
     certificates: str | None
+    timeout: float  # seconds, from connecting to the end of the reply
 
 
 class Pool:
@@ -47,7 +48,7 @@ class Pool:
     async def client(self) -> wreq.Client:
         """Concurrent calls share one DNS lookup. Once a client exists, only the call that starts a lookup waits."""
         if time.monotonic() > self._valid_until and not (self._client and self._resolving.locked()):
-            async with self._resolving:
+            async with asyncio.timeout(self._network.timeout), self._resolving:
                 if time.monotonic() > self._valid_until:
                     await self._resolve()
         if self._client is None:
@@ -93,6 +94,7 @@ class Pool:
             orig_headers=self._header_order,
             http1_only=True,  # HTTP/2 would put all calls on one connection, which most servers limit to 100
             http1_options=Http1Options(max_headers=256, ignore_invalid_headers_in_responses=True),
+            timeout=timedelta(seconds=self._network.timeout),  # asyncio's would cost a twelfth of a call's CPU time
             connect_timeout=timedelta(seconds=CONNECT_SECONDS),
             tcp_user_timeout=timedelta(days=1),  # the endpoint's own timeout decides
             pool_idle_timeout=timedelta(seconds=15),

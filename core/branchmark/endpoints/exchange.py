@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ import orjson
 
 from branchmark.endpoints import statuses
 from branchmark.endpoints.connections import Network
-from branchmark.endpoints.failures import BadRequest, Rejected, TimedOut, Transient, Unreadable
+from branchmark.endpoints.failures import BadRequest, Rejected, Transient, Unreadable, timed_out
 from branchmark.endpoints.oauth import TokenSource, basic
 from branchmark.endpoints.presets import preset_for
 from branchmark.endpoints.presets.base import PLACEHOLDER
@@ -55,7 +56,7 @@ class Exchange:
         for_proxy = headers.pop("Proxy-Authorization", None)
         if for_proxy and " " not in for_proxy:
             for_proxy = self._basic(for_proxy)
-        self._transport = Transport(Network(config.proxy, for_proxy, config.ca_certificates))
+        self._transport = Transport(Network(config.proxy, for_proxy, config.ca_certificates, config.timeout))
         self._tokens = config.oauth and TokenSource(config.oauth, secret.key, self._transport, self.scrubber)
         self._query: dict[str, str] = {}
         self._fields: dict[str, str] = {}
@@ -109,26 +110,26 @@ class Exchange:
             prepared.extensions[TRACEPARENT] = f"00-{request.trace_id}-{new_span_id()}-01"
         return prepared
 
-    async def send(self, request: httpx.Request, received: RawResponse) -> Reply:
-        try:
-            async with asyncio.timeout(self.config.timeout):
-                if self._tokens:
-                    return await self._send_with_token(request, received, self._tokens)
-                return await self._send(request, received)
-        except TimeoutError:
-            raise TimedOut(f"No whole answer came within the timeout of {self.config.timeout:g} seconds.") from None
+    def send(self, request: httpx.Request, received: RawResponse) -> Awaitable[Reply]:
+        if self._tokens:
+            return self._send_with_token(request, received, self._tokens)
+        return self._send(request, received)
 
     async def aclose(self) -> None:
         await self._transport.aclose()
 
     async def _send_with_token(self, request: httpx.Request, received: RawResponse, tokens: TokenSource) -> Reply:
-        token = await tokens.authorize(request)
         try:
-            return await self._send(request, received)
-        except Rejected:  # the token may have been revoked before it expired
-            tokens.discard(token)
-        await tokens.authorize(request)
-        return await self._send(request, received)
+            async with asyncio.timeout(self.config.timeout):  # the wait for a token counts too
+                token = await tokens.authorize(request)
+                try:
+                    return await self._send(request, received)
+                except Rejected:  # the token may have been revoked before it expired
+                    tokens.discard(token)
+                await tokens.authorize(request)
+                return await self._send(request, received)
+        except TimeoutError:
+            raise timed_out(self.config.timeout) from None
 
     async def _send(self, request: httpx.Request, received: RawResponse) -> Reply:
         started = time.perf_counter()

@@ -48,3 +48,7 @@ class Rejected(CallError):
 
 class BadRequest(CallError):
     """The endpoint works, and will not take this request."""
+
+
+def timed_out(seconds: float) -> TimedOut:
+    return TimedOut(f"No whole answer came within the timeout of {seconds:g} seconds.")

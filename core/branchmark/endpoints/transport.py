@@ -6,20 +6,21 @@ httpx's own pool rescans every connection for each request, and aiohttp uses thr
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import lru_cache
 
 import httpx
 import wreq
 from wreq import exceptions
 
 from branchmark.endpoints.connections import CONNECT_SECONDS, Network, Pool
-from branchmark.endpoints.failures import CallError, EndpointDown, Transient, Unreachable
+from branchmark.endpoints.failures import CallError, EndpointDown, Transient, Unreachable, timed_out
 
 MAX_REPLY = 16 * 2**20
 MAX_STREAM = 64 * 2**20  # each token comes wrapped in an event
 TRACEPARENT = "traceparent"  # a request's extension, as this header is new each time
 _FAILURES = tuple(getattr(exceptions, name) for name in exceptions.__all__)  # they have no common base
-_JSON_LINES = (b"application/x-ndjson", b"application/ndjson", b"application/jsonl", b"application/x-jsonl")
 _BROKEN = "The connection broke before the reply was whole."
+_JSON_LINES = (b"application/x-ndjson", b"application/ndjson", b"application/jsonl", b"application/x-jsonl")
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -43,16 +44,19 @@ class Transport(httpx.AsyncBaseTransport):
         method, content = getattr(wreq.Method, request.method), b"".join(request.stream)
         try:
             response = await (await pool.client()).request(method, url, headers=headers, body=content or None)
-        except (*_FAILURES, httpx.InvalidURL) as error:
+        except (*_FAILURES, httpx.InvalidURL, TimeoutError) as error:
+            if _is_late(error):
+                raise timed_out(self._network.timeout) from None
             failure = _failure(error, request.url.netloc.decode())
             if isinstance(failure, Unreachable):
                 pool.expire_addresses()
             raise failure from None
-        status, body = response.status.as_int(), Body(response)
-        # Providers send dozens of headers, and a successful response needs only this one.
-        received = [(b"content-type", body.content_type)] if status < 300 else response.headers
-        kept = [(bytes(name), bytes(value)) for name, value in received]
-        return httpx.Response(status, headers=kept, stream=body, request=request)
+        status, body = response.status.as_int(), Body(response, self._network.timeout)
+        if status < 300:
+            received = _only_content_type(body.content_type)
+        else:
+            received = httpx.Headers([(bytes(name), bytes(value)) for name, value in response.headers])
+        return httpx.Response(status, headers=received, stream=body, request=request)
 
     async def aclose(self) -> None:
         for pool in self._pools.values():
@@ -68,8 +72,8 @@ class Transport(httpx.AsyncBaseTransport):
 class Body(httpx.AsyncByteStream):
     """A response's body, already decompressed."""
 
-    def __init__(self, response: wreq.Response) -> None:
-        self._response = response
+    def __init__(self, response: wreq.Response, timeout: float) -> None:
+        self._response, self._timeout = response, timeout
         self.content_type = bytes(response.headers.get("content-type") or b"").lower()
         self.is_lines = self.content_type.startswith(_JSON_LINES)
         self.is_events = self.is_lines or self.content_type.startswith(b"text/event-stream")
@@ -81,8 +85,8 @@ class Body(httpx.AsyncByteStream):
                 return b"".join([piece async for piece in pieces])
         try:
             return bytes(await self._response.bytes())
-        except _FAILURES:
-            raise Transient(_BROKEN) from None
+        except _FAILURES as error:
+            raise timed_out(self._timeout) if _is_late(error) else Transient(_BROKEN) from None
 
     async def __aiter__(self) -> AsyncGenerator[bytes]:
         size, limit = 0, MAX_STREAM if self.is_events else MAX_REPLY
@@ -93,8 +97,19 @@ class Body(httpx.AsyncByteStream):
                         if (size := size + len(piece)) > limit:
                             raise CallError(f"The reply is longer than the limit of {limit // 2**20} MB.")
                         yield bytes(piece)
-        except _FAILURES:
-            raise Transient(_BROKEN) from None
+        except _FAILURES as error:
+            raise timed_out(self._timeout) if _is_late(error) else Transient(_BROKEN) from None
+
+
+@lru_cache(maxsize=16)
+def _only_content_type(content_type: bytes) -> httpx.Headers:
+    """Providers send dozens of headers, and a successful response needs only this one."""
+    return httpx.Headers([(b"content-type", content_type)])
+
+
+def _is_late(error: Exception) -> bool:
+    """Whether the whole call's time ran out. A connection that times out has a further cause inside."""
+    return isinstance(error, TimeoutError) or str(error).endswith("source: TimedOut }")
 
 
 def _failure(error: Exception, host: str) -> Exception:

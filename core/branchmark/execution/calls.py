@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from branchmark.endpoints.client import Client, connect
+from branchmark.endpoints.client import Client, connect, end_stage
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.function import FunctionClient
 from branchmark.endpoints.replies import set_reasoning_apart
@@ -119,8 +119,10 @@ class Calls(Thread):
                     if scorer.is_slow:  # the output is paid for: keep it, even if its scoring is cut short
                         recorder.add(result)
                 set_reasoning_apart(result.reply)  # a column's output, or a stored one, came through no client
+                await end_stage()
                 if not unmatched.holds(result):
                     await scorer.score(result)
+                await end_stage()
             except CallError as error:
                 result.verdict, result.error, result.scoring = "error", str(error), scorer.scoring_key(result.test)
             except BaseException:
@@ -130,3 +132,4 @@ class Calls(Thread):
             recorder.add(result)
             if self._budget:
                 self._budget.end(result)
+            await end_stage()

@@ -64,8 +64,7 @@ def _pending(db: Database, run: Run, positions: Sequence[int], repeats: int) -> 
             verdicts = {(at, repeat): verdict for at, repeat, verdict in session.connection().execute(stored).all()}
             rows = list(tests_at(session, run.version_id or "", page)) if len(verdicts) < len(page) * repeats else []
         waiting += [page] if None in verdicts.values() else []
-        for at, test in rows:
-            yield from (Result(at, repeat, test) for repeat in range(repeats) if (at, repeat) not in verdicts)
+        yield from (Result(at, n, test) for at, test in rows for n in range(repeats) if (at, n) not in verdicts)
         # Rows that this pass writes before their score are not waiting: their tests are in progress.
         unfinished.update(key for key, verdict in verdicts.items() if verdict is None)
     for page in waiting:

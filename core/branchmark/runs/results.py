@@ -41,7 +41,7 @@ def result_row(run_id: str, result: Result) -> tuple[Any, ...]:
     """The values of a `ResultRow`. Each column takes the field of its name from the result or from its reply."""
     reply = result.reply or result.fragment or _NO_REPLY
     values = _details_of(reply)
-    details = dict(compress(zip(_DETAILS, values, strict=True), values))
+    details = dict(compress(zip(_DETAILS, values, strict=True), values)) if any(values) else {}
     if reply.recorded_steps:  # most fields of a step have their default, which only the typed form leaves out
         details = adapter(Reply).dump_python(reply, include=set(details), exclude_defaults=True)
     if result.judge_cost_at_most:

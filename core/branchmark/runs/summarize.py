@@ -28,6 +28,7 @@ from branchmark.store.tables.testsets import TestRow
 MAX_MODELS = 20
 
 Mark = tuple[bool | None, float | None]  # of one result: whether it passed (None for an error), and its value
+_USAGE = ("input_tokens", "output_tokens", "cost")
 _PASSED = {"pass": True, "fail": False, "error": None}
 
 
@@ -186,9 +187,12 @@ def _measures(
     connection, selected = session.connection(), ~col(ResultRow.holdout)
     own = and_(col(ResultRow.run_id) == run.id, *where)
 
-    def usage(input_tokens: Any, output_tokens: Any, cost: Any, bounded: str) -> Usage:
-        sums = select(func.sum(input_tokens), func.sum(output_tokens), func.sum(cost)).where(own)
-        taken, given, paid = connection.execute(sums).one()
+    sums = (func.sum(getattr(ResultRow, who + name)) for who in ("", "judge_") for name in _USAGE)
+    cut_off = func.count().filter(selected, col(ResultRow.cut_off))
+    totals = connection.execute(select(*sums, cut_off).where(own)).one()
+
+    def usage(sums: Sequence[Any], bounded: str) -> Usage:
+        taken, given, paid = sums
         at_most = paid is not None and any_has(session, run.id, bounded)
         return Usage(input_tokens=int(taken or 0), output_tokens=int(given or 0), cost=paid, at_most=at_most)
 
@@ -199,10 +203,8 @@ def _measures(
     return {
         "latency": {"mean": average(latencies), **spread} if latencies else {},
         "first_token": percentile(first_tokens, 0.5) if first_tokens else None,
-        "usage": usage(ResultRow.input_tokens, ResultRow.output_tokens, ResultRow.cost, "cost_at_most"),
-        "judge_usage": usage(
-            ResultRow.judge_input_tokens, ResultRow.judge_output_tokens, ResultRow.judge_cost, "judge_cost_at_most"
-        ),
-        "cut_off": connection.scalar(select(func.count()).where(own, selected, col(ResultRow.cut_off))),
+        "usage": usage(totals[:3], "cost_at_most"),
+        "judge_usage": usage(totals[3:6], "judge_cost_at_most"),
+        "cut_off": totals[6],
         "models": sorted(map(str, connection.scalars(models)))[:MAX_MODELS],
     }
