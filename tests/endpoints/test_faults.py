@@ -178,6 +178,11 @@ def drip(connection, _):
         time.sleep(0.02)
 
 
+def stall(connection, _):
+    connection.sendall(OK + b"Content-Length: 99\r\n\r\n{")
+    connection.recv(1)
+
+
 def chatter(connection, _):
     connection.sendall(EVENTS)
     while True:
@@ -203,6 +208,7 @@ def flood(head):
     [
         (hang, 0.2, "timeout of 0.2 seconds"),
         (drip, 0.2, "timeout"),
+        (stall, 0.2, "timeout"),
         (chatter, 0.2, "timeout"),
         (reset, 60, "closed the connection"),
         (lambda connection, _: connection.sendall(OK + b"Content-Length: 99\r\n\r\n{}"), 60, "broke before"),

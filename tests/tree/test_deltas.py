@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from branchmark.lineage.compare import compare_evaluations, compare_tracked
+from branchmark.lineage.compare import Tracked, compare_evaluations, compare_tracked
 from branchmark.lineage.wording import coverage
 from tests.support.lineage import CONTAINS, TEST_SET, experiment, side
 
@@ -15,15 +15,15 @@ def between(before, after):
 
 
 def test_positive_is_better_whichever_way_the_metric_runs():
-    auc = compare_tracked(experiment(0.7), experiment(0.75))
-    loss = compare_tracked(experiment(0.7, "log_loss"), experiment(0.75, "log_loss"))
+    auc = compare_tracked(Tracked(experiment(0.7)), Tracked(experiment(0.75)))
+    loss = compare_tracked(Tracked(experiment(0.7, "log_loss")), Tracked(experiment(0.75, "log_loss")))
     assert (auc.delta, auc.tone, loss.delta, loss.tone) == (approx(0.05), "better", approx(-0.05), "worse")
 
 
 def test_zero_is_grey_even_after_rounding():
-    edge = compare_tracked(experiment(0.1 + 0.2), experiment(0.3))
+    edge = compare_tracked(Tracked(experiment(0.1 + 0.2)), Tracked(experiment(0.3)))
     assert (edge.delta, edge.tone) == (0, "neutral")
-    assert compare_tracked(experiment(2e-15, "mse"), experiment(1e-15, "mse")).tone == "better"
+    assert compare_tracked(Tracked(experiment(2e-15, "mse")), Tracked(experiment(1e-15, "mse"))).tone == "better"
     assert between([0.1, 0.2, 0], [0, 0, 0.3]).tone == "neutral"
 
 
@@ -44,13 +44,13 @@ def test_zero_is_grey_even_after_rounding():
     ],
 )
 def test_tracked_runs_are_comparable_only_on_the_same_question(both, child, reason):
-    edge = compare_tracked(experiment(**both), experiment(**both | child))
+    edge = compare_tracked(Tracked(experiment(**both)), Tracked(experiment(**both | child)))
     assert (edge.comparable, edge.delta, edge.tone) == (False, None, "neutral")
     assert reason in edge.reason
 
 
 def test_outside_forecasting_other_data_is_comparable():
-    assert compare_tracked(experiment(), experiment(data="leads")).comparable
+    assert compare_tracked(Tracked(experiment()), Tracked(experiment(data="leads"))).comparable
 
 
 @pytest.mark.parametrize(

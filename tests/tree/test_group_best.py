@@ -1,3 +1,4 @@
+from branchmark.lineage.compare import Tracked
 from branchmark.lineage.groups import RankedRun, evaluation_group, group_best, sent_variables, sweep_best, tracked_group
 from tests.support.lineage import TEST_SET, experiment, side
 
@@ -45,9 +46,13 @@ def test_runs_that_sent_other_variables_are_not_ranked_together():
 
 
 def test_tracked_runs_are_grouped_as_they_are_compared():
-    assert tracked_group(experiment()) == tracked_group(experiment(0.1, data="leads", algorithm=["SVM"]))
-    assert tracked_group(experiment(type="forecast")) != tracked_group(experiment(type="forecast", data="leads"))
-    assert tracked_group(experiment(metric="vibes")) is None
+    assert tracked_group(Tracked(experiment())) == tracked_group(
+        Tracked(experiment(0.1, data="leads", algorithm=["SVM"]))
+    )
+    assert tracked_group(Tracked(experiment(type="forecast"))) != tracked_group(
+        Tracked(experiment(type="forecast", data="leads"))
+    )
+    assert tracked_group(Tracked(experiment(metric="vibes"))) is None
 
 
 def test_the_best_of_a_sweep_says_how_many_were_tried():

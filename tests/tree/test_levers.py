@@ -6,11 +6,11 @@ from branchmark.lineage.direction import direction_of, split_of, usual_direction
 from branchmark.lineage.levers import (
     LEVERS,
     Executed,
+    Settings,
     changes_of,
     evaluation_changes,
     label_of,
     levers_of,
-    settings_key,
 )
 from branchmark.model.spec import Lever
 from tests.support.lineage import CONTAINS, ENDPOINT, TEST_SET, experiment, snapshot
@@ -63,7 +63,7 @@ def test_every_lever_has_a_rule_and_the_biggest_change_comes_first():
 def test_a_tracked_change_names_its_lever(before, after, lever, label):
     changes = changes_of(experiment(**before), experiment(**after))
     assert (levers_of(changes), label_of(changes)) == ([lever], label)
-    assert settings_key(experiment(**before)) != settings_key(experiment(**after))
+    assert Settings(experiment(**before)).key != Settings(experiment(**after)).key
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_tracked_change_names_its_lever(before, after, lever, label):
 )
 def test_order_spelling_and_scores_are_not_settings(before, after):
     assert label_of(changes_of(experiment(**before), experiment(**after))) == "no settings changed"
-    assert settings_key(experiment(**before)) == settings_key(experiment(**after))
+    assert Settings(experiment(**before)).key == Settings(experiment(**after)).key
 
 
 def test_features_are_counted_only_where_both_runs_recorded_them():
@@ -134,7 +134,7 @@ def test_features_are_counted_only_where_both_runs_recorded_them():
 def test_an_evaluations_change_names_its_lever(before, after, lever, label):
     changes = evaluation_changes(snapshot(**before), snapshot(**after))
     assert (levers_of(changes), label_of(changes)) == ([lever], label)
-    assert settings_key(Executed(snapshot(**before))) != settings_key(Executed(snapshot(**after)))
+    assert Settings(Executed(snapshot(**before))).key != Settings(Executed(snapshot(**after))).key
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_an_evaluations_change_names_its_lever(before, after, lever, label):
 )
 def test_names_secrets_and_limits_are_not_settings(after):
     assert evaluation_changes(snapshot(), snapshot(**after)) == []
-    assert settings_key(Executed(snapshot())) == settings_key(Executed(snapshot(**after)))
+    assert Settings(Executed(snapshot())).key == Settings(Executed(snapshot(**after))).key
 
 
 def test_a_redeployed_application_is_labelled_by_its_recorded_settings_and_commit():

@@ -21,7 +21,7 @@ from branchmark.evidence.delta import paired_delta, row_gains
 from branchmark.evidence.pairing import SAME_TRUTH
 from branchmark.evidence.statistic import Statistic
 from branchmark.evidence.table import Predictions
-from branchmark.lineage.compare import compare_tracked
+from branchmark.lineage.compare import Tracked, compare_tracked
 from branchmark.model.edge import Edge
 from branchmark.model.run import SCORED
 from branchmark.runs.rows import Rows, SharedRows, rows_of, shared_rows
@@ -97,7 +97,7 @@ def _follow(
             run = tree[run.parent_id]
         revision = session.get_one(Run, run.id).parent_revision or parent.revision
         before, after = (session.get_one(Revision, key) for key in ((parent.id, revision), (child.id, child.revision)))
-        edge = compare_tracked(before.experiment, after.experiment)
+        edge = compare_tracked(Tracked(before.experiment), Tracked(after.experiment))
         with suppress(BadInput):  # their rows do not pair, or give the statistic no value
             if edge.comparable and (rows := shared_rows(session, parent, child, revision)):
                 return gain(rows, edge)

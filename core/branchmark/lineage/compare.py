@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from branchmark.formats import count
 from branchmark.lineage import labels
 from branchmark.lineage.direction import direction_of
 from branchmark.lineage.evidence import Tables, only_seeds, tracked_evidence
-from branchmark.lineage.levers import Executed, changes_of, evaluation_changes, label_of, levers_of
+from branchmark.lineage.levers import Executed, Settings, label_of, levers_of
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, tone_of
 from branchmark.lineage.settings import Change, value_text
 from branchmark.metrics.versions import differ_only_by_version, older_kinds, same_metrics
@@ -21,7 +22,7 @@ from branchmark.model.scores import Vector
 from branchmark.model.spec import Snapshot
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Side:
     """One of the two evaluations in a comparison. `vector` is None while the run has no score."""
 
@@ -34,10 +35,21 @@ class Side:
     def executed(self) -> Executed:
         return Executed(self.snapshot, self.models)
 
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(self.executed)
 
-def compare_tracked(parent: Experiment, child: Experiment, tables: Tables | None = None) -> Edge:
+
+class Tracked:
+    """One of the two tracked runs in a comparison."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.settings = experiment, Settings(experiment)
+
+
+def compare_tracked(before: Tracked, after: Tracked, tables: Tables | None = None) -> Edge:
     """`tables` loads the two runs' predictions, which are read only where they are evidence."""
-    changes = changes_of(parent, child)
+    parent, child, changes = before.experiment, after.experiment, after.settings.changes_from(before.settings)
     if reason := _tracked_mismatch(parent, child, changes):
         return _edge(changes, reason=reason)
     if parent.score is None or child.score is None:
@@ -58,7 +70,7 @@ def compare_unfinished(changes: list[Change], *, child: bool) -> Edge:
 
 def compare_evaluations(parent: Side, child: Side, *, shared_only: bool = False) -> Edge:
     """`shared_only` compares the shared tests even where the test set, filter or sample differs."""
-    changes = evaluation_changes(parent.snapshot, child.snapshot, parent.models, child.models)
+    changes = child.settings.changes_from(parent.settings)
     if reason := None if shared_only else _design_mismatch(parent.snapshot, child.snapshot, changes):
         return _edge(changes, reason=reason)
     before, after = None if parent.stopped else parent.vector, child.vector

@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from branchmark.lineage.compare import Side
+from branchmark.lineage.compare import Side, Tracked
 from branchmark.lineage.direction import direction_of
-from branchmark.lineage.levers import identity_of
 from branchmark.lineage.paired import ROUNDING
 from branchmark.model.base import fingerprint
-from branchmark.model.experiment import Direction, Experiment
+from branchmark.model.experiment import Direction
 from branchmark.model.metric import ResolvedMetrics
 from branchmark.model.scores import ANY_VARS
 
@@ -32,13 +31,14 @@ class RankedRun:
     sweep_id: str | None = None
 
 
-def tracked_group(experiment: Experiment) -> int | None:
+def tracked_group(side: Tracked) -> int | None:
     """Equal for comparable runs. None where the direction is not known."""
+    experiment = side.experiment
     direction, settings = direction_of(experiment), experiment.settings
     if direction is None or experiment.metric is None:
         return None
     data = settings.data if experiment.type == "forecast" else None
-    design = identity_of(experiment, "split")
+    design = side.settings.identity("split")
     return fingerprint(experiment.type, settings.target, experiment.metric, direction, design, data)
 
 
@@ -51,7 +51,7 @@ def evaluation_group(side: Side) -> int | None:
         return None
     tests = _in_any_order(side.vector.keys, side.vector.scorings)
     graded = side.snapshot.metrics.statistic or side.snapshot.metrics.score_by is not None
-    key = fingerprint(side.snapshot.test_set.id, identity_of(side.executed, "split"), graded, tests)
+    key = fingerprint(side.snapshot.test_set.id, side.settings.identity("split"), graded, tests)
     return ~key if only_answered(side.snapshot.metrics) else key
 
 

@@ -1,6 +1,5 @@
 """How a lever's changes read on an edge."""
 
-from dataclasses import replace
 from itertools import takewhile
 
 from branchmark.formats import shorten
@@ -13,14 +12,14 @@ LONG_NUMBER = 10  # characters
 
 
 def arrow(change: Change) -> str:
-    before, after = _rounded(change.before), _rounded(change.after)
-    if before != after:  # a parameter search gives 17-digit numbers; only the panel shows them in full
-        change = replace(change, before=before, after=after)
-    before, after = value_text(change.before), value_text(change.after)
+    old, new = _rounded(change.before), _rounded(change.after)
+    if old == new:  # a parameter search gives 17-digit numbers, which are rounded wherever they still differ
+        old, new = change.before, change.after
+    before, after = value_text(old), value_text(new)
     if change.setting == GIT_COMMIT:  # the hash of uncommitted changes stays
         before, after = (side[:7] + "".join(side.partition("+")[1:]) for side in (before, after))
     if before == after:  # such as the text "1" and the number 1
-        before, after = repr(change.before), repr(change.after)
+        before, after = repr(old), repr(new)
     before, after = shorten(before, WIDTH), shorten(after, WIDTH)
     return "changed" if before == after else f"{before} → {after}"
 

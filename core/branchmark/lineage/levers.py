@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from branchmark.lineage import labels
@@ -185,9 +186,37 @@ LEVERS: dict[Lever, LeverRule] = {  # biggest change first
 }
 
 
+class Settings:
+    """A run's settings by lever, read once. A parent may be compared with thousands of children."""
+
+    def __init__(self, run: Experiment | Executed) -> None:
+        self._read: dict[Lever, list[Setting]] = {}
+        self._compared: dict[Lever, list[tuple[str, str]]] = {}
+        for lever, rule in LEVERS.items():
+            read = self._read[lever] = [one for one in rule.read(run) if one.value is not None]
+            self._compared[lever] = [(one.name, one.compared) for one in read]
+
+    def changes_from(self, parent: "Settings") -> list[Change]:
+        changes = []
+        for lever, compared in self._compared.items():
+            if compared != parent._compared[lever]:
+                changes += differences(lever, parent._read[lever], self._read[lever])
+        return changes
+
+    def identity(self, lever: Lever) -> list[tuple[str, str]]:
+        """A key for this lever's settings. Two runs that recorded the same values have equal keys."""
+        compared = self._compared[lever]
+        if lever == "metric":  # renaming one must not change the key, and the setting `metric` holds every definition
+            return sorted([pair for pair in compared if not pair[0].startswith("metric ")])
+        return sorted(compared)
+
+    @property
+    def key(self) -> int:
+        return fingerprint([self.identity(lever) for lever in LEVERS])
+
+
 def changes_of(parent: Experiment | Executed, child: Experiment | Executed) -> list[Change]:
-    found = (differences(lever, rule.read(parent), rule.read(child)) for lever, rule in LEVERS.items())
-    return list(chain.from_iterable(found))
+    return Settings(child).changes_from(Settings(parent))
 
 
 def evaluation_changes(
@@ -201,7 +230,8 @@ def levers_of(changes: Sequence[Change]) -> list[Lever]:
 
 
 def label_of(changes: Sequence[Change]) -> str:
-    texts = [LEVERS[lever].label([c for c in changes if c.lever == lever]) for lever in levers_of(changes)]
+    """`changes` are in the order of the levers."""
+    texts = [LEVERS[lever].label(list(own)) for lever, own in groupby(changes, attrgetter("lever"))]
     return " · ".join(texts) or NO_CHANGE
 
 
@@ -226,17 +256,3 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from _leaves(f"{name}.{key}", inner)
     elif value is not None:
         yield name, value
-
-
-def identity_of(run: Experiment | Executed, lever: Lever) -> list[tuple[str, str]]:
-    """A key for this lever's settings. Two runs that recorded the same values have equal keys."""
-    return sorted(
-        # Renaming a metric must not change the key. The setting `metric` already holds every definition.
-        (setting.name, setting.compared)
-        for setting in LEVERS[lever].read(run)
-        if setting.value is not None and not (lever == "metric" and setting.name.startswith("metric "))
-    )
-
-
-def settings_key(run: Experiment | Executed) -> int:
-    return fingerprint([identity_of(run, lever) for lever in LEVERS])

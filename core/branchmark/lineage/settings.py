@@ -1,6 +1,7 @@
 """A run's settings as named values, and the differences between two runs' settings."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -56,11 +57,12 @@ def canonical(value: Any) -> str:
     """Equal for equal settings: 1 is 1.0 but not true, and the order of keys does not count."""
     if type(value) is int or type(value) is float:
         return repr(int(value) if value % 1 == 0 else value)
-    return _encode(_plain(value))
+    return _encode(value if type(value) is str else _plain(value))
 
 
 def differences(lever: Lever, parent: list[Setting], child: list[Setting]) -> list[Change]:
-    before, after = _by_name(parent), _by_name(child)
+    """Between settings that have values."""
+    before, after = {one.name: one for one in parent}, {one.name: one for one in child}
     changes: list[Change] = []
     same_name: list[Change] = []
     for name, either in (before | after).items():
@@ -84,13 +86,11 @@ def value_text(value: Any, width: int | None = None) -> str:
         text = value or '""'
     elif isinstance(value, list) and value and all(isinstance(item, str) for item in value):
         text = ", ".join(value)
+    elif type(value) is int or (type(value) is float and math.isfinite(value)):
+        text = repr(value)
     else:
         text = json.dumps(value, ensure_ascii=False, default=to_jsonable_python)
     return text if width is None else shorten(text, width)
-
-
-def _by_name(settings: list[Setting]) -> dict[str, Setting]:
-    return {setting.name: setting for setting in settings if setting.value is not None}
 
 
 def _leaf_changes(lever: Lever, name: str, before: Any, after: Any) -> list[Change]:

@@ -26,12 +26,12 @@ class TrackedSettings(Value):
     data: str | None = None
     target: str | None = None
     recipe: Recipe | None = None
-    algorithm: list[str] = []
+    algorithm: list[str] = Field(default_factory=list)
     features: list[str] | None = None
     """The fitted columns. None where they were not recorded."""
-    feature_settings: dict[str, JsonValue] = {}
-    split: dict[str, JsonValue] = {}
-    parameters: dict[str, JsonValue] = {}
+    feature_settings: dict[str, JsonValue] = Field(default_factory=dict)
+    split: dict[str, JsonValue] = Field(default_factory=dict)
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
 
     @field_validator("algorithm", mode="before")
     @classmethod
@@ -60,13 +60,13 @@ class Experiment(Value):
     direction: Direction | None = None
     """As given. The usual metric names need none."""
     score: float | None = None
-    folds: list[float] = Field([], max_length=MAX_FOLDS)
+    folds: list[float] = Field(default_factory=list, max_length=MAX_FOLDS)
     """The score of each fold, where the score is their mean."""
     holdout_score: float | None = None
-    metrics: dict[str, float] = {}
+    metrics: dict[str, float] = Field(default_factory=dict)
     """Secondary metrics: shown, never ranked."""
     settings: TrackedSettings = Field(default_factory=TrackedSettings)
     predicted: Predicted | None = None
     """Set by Branchmark, where it keeps predictions."""
-    notes: list[Annotated[str, Field(max_length=MAX_NOTE)]] = Field([], max_length=20)
+    notes: list[Annotated[str, Field(max_length=MAX_NOTE)]] = Field(default_factory=list, max_length=20)
     """What was wrong with the folds or the predictions."""

@@ -19,6 +19,7 @@ PLAN_ID = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 PlanId = Annotated[str, StringConstraints(pattern=PLAN_ID)]
 WebLink = Annotated[str, StringConstraints(pattern=r"^https?://[^\s\x00-\x1f]+$", max_length=2000)]
 Time = Annotated[AwareDatetime, Field(gt=datetime(1900, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
+_OF_EXPERIMENT = tuple(Experiment.model_fields)
 
 
 class Logged(Experiment):
@@ -37,10 +38,10 @@ class Logged(Experiment):
     hypothesis: Hypothesis | None = None
     plan: PlanId | None = None
     """The plan that this run carries out. It gives the parent and the hypothesis."""
-    tags: list[Name] = Field([], max_length=50)
+    tags: list[Name] = Field(default_factory=list, max_length=50)
     sweep: Name | None = None
     """Runs that name the same one are the trials of one search."""
-    curves: Curves = Field({}, repr=False)
+    curves: Curves = Field(default_factory=dict, repr=False)
     """Points to add, by the name of their curve."""
     url: WebLink | None = None
     """The run's page in another tool."""
@@ -120,7 +121,7 @@ class Logged(Experiment):
     @property
     def experiment(self) -> Experiment:
         """Only a run that succeeded has scores."""
-        fields = {name: getattr(self, name) for name in Experiment.model_fields}
+        fields = {name: getattr(self, name) for name in _OF_EXPERIMENT}
         if self.status != "succeeded":
             fields |= {"score": None, "folds": [], "holdout_score": None, "predicted": None}
         return Experiment(**fields)

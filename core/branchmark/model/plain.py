@@ -14,6 +14,10 @@ def plain(value: Any, depth: int = 0) -> JsonValue:
     """The same for equal values in every process, so no memory address ever shows as a changed setting."""
     if depth > MAX_DEPTH:
         raise ValueError(f"values can nest {MAX_DEPTH} deep at most")
+    if type(value) is str and value.isascii():
+        return value
+    if (type(value) is int or type(value) is float) and abs(value) < 2**63:
+        return value
     if isinstance(value, Enum):
         return plain(value.value, depth)
     if not isinstance(value, type) and hasattr(value, "tolist"):  # NumPy, pandas and PyTorch

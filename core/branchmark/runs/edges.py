@@ -3,10 +3,10 @@
 from sqlmodel import Session, col, select
 
 from branchmark.errors import BadInput, NotFound
-from branchmark.lineage.compare import Side, compare_evaluations, compare_tracked, compare_unfinished
+from branchmark.lineage.compare import Side, Tracked, compare_evaluations, compare_tracked, compare_unfinished
 from branchmark.lineage.evidence import row_evidence
 from branchmark.lineage.groups import evaluation_group, sent_variables, tracked_group
-from branchmark.lineage.levers import COPY, Executed, changes_of, settings_key
+from branchmark.lineage.levers import COPY, Executed, changes_of
 from branchmark.lineage.settings import Change
 from branchmark.model.edge import Edge
 from branchmark.model.experiment import Experiment
@@ -33,10 +33,10 @@ def refresh_edges(session: Session, run: Run) -> None:
 
 
 def start_edges(
-    session: Session, run: Run, own: Side | Experiment, parent: Run | None, before: Experiment | None = None
+    session: Session, run: Run, own: Side | Tracked, parent: Run | None, before: Tracked | None = None
 ) -> None:
     """All that a run without children needs. It writes nothing, and given the parent's side, reads only predictions."""
-    run.settings_key = settings_key(_settings(own))
+    run.settings_key = own.settings.key
     if isinstance(own, Side):
         run.group_key, run.vars_key = evaluation_group(own), sent_variables(own)
     else:
@@ -66,7 +66,8 @@ def changes_between(session: Session, parent: Run, child: Run, revision: int | N
 
 
 def settings_of(session: Session, run: Run, revision: int | None = None) -> Executed | Experiment:
-    return _settings(_side(session, run, revision, scores=False))
+    stored = _stored(session, run, revision, scores=False)
+    return stored.executed if isinstance(stored, Side) else stored
 
 
 def baseline_revision(session: Session, baseline: Run, child: Run, ref: str | None) -> int:
@@ -90,10 +91,10 @@ def _revision_for(parent: Run, child: Run) -> int | None:
     return child.parent_revision if child.parent_id == parent.id else None
 
 
-def _tie(session: Session, child: Run, after: Side | Experiment, parent: Run, before: Side | Experiment) -> None:
+def _tie(session: Session, child: Run, after: Side | Tracked, parent: Run, before: Side | Tracked) -> None:
     child.edge = _edge(session, parent, before, child, after, child.parent_revision)
-    earlier = isinstance(before, Experiment) and child.parent_revision != parent.revision
-    child.parent_settings_key = settings_key(_settings(before)) if earlier else parent.settings_key
+    earlier = isinstance(before, Tracked) and child.parent_revision != parent.revision
+    child.parent_settings_key = before.settings.key if earlier else parent.settings_key
     if parent.kind == child.kind == "evaluation" and not child.edge.levers:  # though only one may know its git commit
         child.settings_key = parent.settings_key
 
@@ -101,26 +102,26 @@ def _tie(session: Session, child: Run, after: Side | Experiment, parent: Run, be
 def _edge(
     session: Session,
     parent: Run,
-    before: Side | Experiment,
+    before: Side | Tracked,
     child: Run,
-    after: Side | Experiment,
+    after: Side | Tracked,
     revision: int | None,
     shared_only: bool = False,
 ) -> Edge:
     if isinstance(before, Side) and isinstance(after, Side):
         edge = compare_evaluations(before, after, shared_only=shared_only)
-    elif isinstance(before, Experiment) and isinstance(after, Experiment):
+    elif isinstance(before, Tracked) and isinstance(after, Tracked):
         if _unfinished(child) or _unfinished(parent, revision):
-            changes = _logged(changes_of(before, after), parent, child, revision)
+            changes = _logged(after.settings.changes_from(before.settings), parent, child, revision)
             edge = compare_unfinished(changes, child=_unfinished(child))
         else:
             sides = (parent.id, revision or parent.revision), (child.id, child.revision)
             edge = compare_tracked(before, after, lambda: [load_predictions(session, *side) for side in sides])
     else:
         return _shared_rows_edge(session, parent, child, revision) if shared_only else MIXED_KINDS
-    copy = child.source == "replicate" and child.parent_id == parent.id and not edge.levers
-    label = COPY if copy else edge.label
-    return edge.model_copy(update={"label": label, "parent_changed": revision not in (None, parent.revision)})
+    if child.source == "replicate" and child.parent_id == parent.id and not edge.levers:
+        edge = edge.model_copy(update={"label": COPY})
+    return edge if revision in (None, parent.revision) else edge.model_copy(update={"parent_changed": True})
 
 
 def _shared_rows_edge(session: Session, parent: Run, child: Run, revision: int | None) -> Edge:
@@ -147,11 +148,12 @@ def _logged(changes: list[Change], parent: Run, child: Run, revision: int | None
     return [change for change in changes if change.after is not None] if _unfinished(child) else changes
 
 
-def _settings(side: Side | Experiment) -> Executed | Experiment:
-    return side.executed if isinstance(side, Side) else side
+def _side(session: Session, run: Run, revision: int | None = None) -> Side | Tracked:
+    stored = _stored(session, run, revision, scores=True)
+    return stored if isinstance(stored, Side) else Tracked(stored)
 
 
-def _side(session: Session, run: Run, revision: int | None = None, *, scores: bool = True) -> Side | Experiment:
+def _stored(session: Session, run: Run, revision: int | None, *, scores: bool) -> Side | Experiment:
     scored = scores and run.status in SCORED
     if run.kind == "tracked":
         number = revision or run.revision

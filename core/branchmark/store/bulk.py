@@ -1,8 +1,8 @@
 """Writing many rows at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
+from operator import attrgetter, is_not
 from types import SimpleNamespace
 from typing import Any, Generic, TypeVar, cast
 
@@ -13,6 +13,7 @@ from sqlmodel import Session, SQLModel
 ROWS_A_STATEMENT = 200
 TEXT_A_STATEMENT = 2 * 2**20  # characters; a statement is copied several times on its way
 
+Columns = Mapping[str, Iterable[Any]]
 Row = TypeVar("Row", bound=SQLModel)
 
 
@@ -44,11 +45,14 @@ def insert_rows(
         changes = ",".join(f"{name}=excluded.{name}" for name in names)
         ending = f" ON CONFLICT ({keys}) DO UPDATE SET {changes} WHERE {replace_where}"
     for batch in _batches(rows):
-        stored: Iterable[Sequence[Any]] = batch
-        if not encoded:
-            columns = zip(encoders, zip(*batch, strict=True), strict=True)
-            stored = zip(*(map(encode, values) if encode else values for encode, values in columns), strict=True)
-        source, values = (_as_values if dialect.name == "sqlite" else _as_json)(table, list(stored))
+        # A column that is null throughout is left out: SQLite's driver is slow to bind None.
+        columns = zip((str(column.name) for column in table.columns), encoders, zip(*batch, strict=True), strict=True)
+        stored = {
+            name: map(encode, values) if encode and not encoded else values
+            for name, encode, values in columns
+            if any(map(is_not, values, repeat(None)))
+        }
+        source, values = (_as_values if dialect.name == "sqlite" else _as_json)(table, stored, len(batch))
         written += connection.exec_driver_sql(f"INSERT INTO {quote(table.name)} {source}{ending}", values).rowcount
     return written
 
@@ -89,14 +93,14 @@ def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
         yield batch
 
 
-def _as_values(table: Table, rows: list[Sequence[Any]]) -> tuple[str, tuple[Any, ...]]:
-    marks = f"({','.join('?' * len(table.columns))})"
+def _as_values(table: Table, columns: Columns, rows: int) -> tuple[str, tuple[Any, ...]]:
+    marks = ",".join("?" if column.name in columns else "NULL" for column in table.columns)
     names = ",".join(f'"{column.name}"' for column in table.columns)
-    return f"({names}) VALUES {','.join([marks] * len(rows))}", tuple(chain.from_iterable(rows))
+    values = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
+    return f"({names}) VALUES {','.join([f'({marks})'] * rows)}", values
 
 
-def _as_json(table: Table, rows: list[Sequence[Any]]) -> tuple[str, tuple[Any, ...]]:
+def _as_json(table: Table, columns: Columns, rows: int) -> tuple[str, tuple[Any, ...]]:
     """One parameter for all rows: psycopg would parse thousands of placeholders anew each time, in Python."""
-    names = [str(column.name) for column in table.columns]
-    records = orjson.dumps([dict(zip(names, row, strict=True)) for row in rows]).decode()
-    return f'SELECT * FROM json_populate_recordset(NULL::"{table.name}", %s::json)', (records,)
+    records = orjson.dumps([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+    return f'SELECT * FROM json_populate_recordset(NULL::"{table.name}", %s::json)', (records.decode(),)
