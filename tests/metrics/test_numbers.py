@@ -150,7 +150,8 @@ NO_NUMBER = [
     r"\boxed{\begin{pmatrix} 1 \\ 2 \end{pmatrix}}", r"\boxed{\sin 30}", r"\boxed{8} or \boxed{9}",
     "The answer is 8 or 9.", "It is 8 or 9", "20 - 18", "10-18", "10–18", "20 minus 18", "So 9 * 2",
     "The answer is 9 + 9.", "It is sqrt(2)", "It is pi/2", "At 12:30", "The answer is not 18.", "Between 10 and 18",
-    "The answer is 10 to 18.", r"\boxed{2(x+1)}", r"\boxed{\sqrt[3]{2}}",
+    "The answer is 10 to 18.", r"\boxed{2(x+1)}", r"\boxed{\sqrt[3]{2}}", "<answer>8</answer> or <answer>9</answer>",
+    "The answer is 8. Or the answer is 9.", r"$\boxed{8}$, or maybe $\boxed{9}$",
 ]  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from branchmark.metrics.base import fold
+from branchmark.metrics.stated import follows_or
 from branchmark.metrics.words import has_whole
 
 EDGE = 5000  # characters at each end of a long output, where its answer is
@@ -140,9 +141,12 @@ class _ChoiceParser:
 
     def _picks(self) -> Iterator[_Pick]:
         """Candidates, from the most explicit kind of statement to the least. Within a kind, the last comes first."""
-        for cue in self._cues(_STATES):
+        cues = self._cues(_STATES)
+        for cue in cues:
             if pick := self._list(cue.end()):
-                yield pick
+                earlier = cues if follows_or(self.lower, cue.start()) else ()
+                other = next(filter(None, (self._list(each.end()) for each in earlier)), pick)
+                yield pick if other.letters == pick.letters else _Pick(NONE, pick.end)
             elif _NO_OPTION.match(self.lower, cue.end()):
                 yield _Pick(NONE, cue.end())
         opening = _OPENING.match(self.text)

@@ -41,6 +41,9 @@ _RETRACTED = re.compile(
     re.IGNORECASE,
 )
 _OTHER_BOX = re.compile(r"\\boxed\{([^{}]*)\}[$\\() ]*(?:,|,? or|,? and)[$\\() ]*\Z")
+_ALTERNATIVE = re.compile(
+    r"(?:\bor,?(?: (?:maybe|possibly|perhaps|else))?(?: the)? |\}[$ ]*/ ?)[$\\(* ]*\Z", re.IGNORECASE
+)
 _LIST = re.compile(r"\d(?:[,;] |(?: [a-z]+)? and | to )[-$]*\d|\d,\d\d?,\d\d?\b(?!,\d{3})|\d!")
 _BRACE = re.compile(r"[{}]")
 _DIGIT = re.compile(r"\d")
@@ -63,12 +66,20 @@ def boxed(text: str, at: int) -> str | None:
     return text[at + 1 : at + MAX_STATEMENT]
 
 
+def follows_or(text: str, at: int) -> bool:
+    """Whether the statement at a position is offered as an alternative, and so takes no earlier one back."""
+    return _ALTERNATIVE.search(text, max(at - 40, 0), at) is not None
+
+
 def answer_number(text: str, decimal_comma: bool = False) -> Number | None:
     """The number that a text last states as its answer, else its last. None where that is no single number."""
-    for cue in reversed(deque(_CUE.finditer(text), MAX_TRIED)):
-        if statement := _statement(text, cue, decimal_comma):
-            retracted = _RETRACTED.search(text, statement.end, statement.end + MAX_STATEMENT)
-            return last_number(text[retracted.end() :], decimal_comma) if retracted else statement.number
+    cues = reversed(deque(_CUE.finditer(text), MAX_TRIED))
+    statements = ((cue.start(), found) for cue in cues if (found := _statement(text, cue, decimal_comma)))
+    for start, statement in statements:
+        if retracted := _RETRACTED.search(text, statement.end, statement.end + MAX_STATEMENT):
+            return last_number(text[retracted.end() :], decimal_comma)
+        other = next(statements, None) if follows_or(text, start) else None
+        return None if other and other[1].number != statement.number else statement.number
     first_line = _ONLY_NUMBER.match(text) if "\n" in text else None  # an answer, and then the reasons for it
     if first_line and text[first_line.end() :].lstrip()[:1].isalpha() and not _RETRACTED.search(text, 0, MAX_STATEMENT):
         return last_number(first_line[1], decimal_comma)
