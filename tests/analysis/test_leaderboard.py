@@ -36,6 +36,12 @@ def test_sorting_and_filtering_cover_all_runs(app, actor):
     assert offered[:2] == ["depth", "tree.kind"] and offered.index("seed") > offered.index("Score")
 
 
+def test_the_first_columns_pass_over_settings_in_which_only_a_stray_run_differs(app, actor):
+    usual = [trial(f"t{n}", 0.5, a=1, b=1, c=1, rate=n) for n in range(30)]
+    log_experiments(actor, [*usual, trial("stray", 0.5, a=2, b=2, c=2, rate=0)])
+    assert [title for title in listed(app) if title in ("a", "b", "c", "rate")] == ["rate", "a", "b"]
+
+
 def test_a_searched_number_keeps_its_exponent_in_sight(app, actor):
     log_experiments(actor, [trial(f"t{n}", 0.5, rate=rate) for n, rate in enumerate([1.2192611236720829e-05, 0.12345])])
     assert listed(app, sort="setting:rate")["rate"] == ["1.219e-05", "0.12345"]

@@ -18,6 +18,7 @@ from pages.widgets.shell.shell import explained
 
 ALWAYS = ("name", "status", "score", "errors", "cut_off")
 SETTINGS_AT_FIRST, OFFERED_VALUES, OFFERED_RANKINGS = 3, 200, 200
+RECENT, NEARLY_ALL = 200, 0.95
 _UNREADABLE = (GIT_COMMIT, "system prompt", "prompt template")  # What changed says more of these
 _BOUNDS = ("min", "max", "is")
 
@@ -109,7 +110,10 @@ def _within(board: Leaderboard, ranking: str | None) -> list[Node]:
 
 
 def _usual(board: Leaderboard, runs: Sequence[Node], differing: Sequence[Column]) -> list[str]:
+    """A setting that is the same in nearly all recent runs tells little, so it comes last."""
     telling = [one for one in differing if one.lever not in ("data", "metric") and one.title not in _UNREADABLE]
+    recent = runs[:RECENT]
+    telling.sort(key=lambda one: max(board.values_of(recent, one.key).values()) > NEARLY_ALL * len(recent))
     makers = ["by"] if len(board.values_of(runs, "by")) > 1 else []
     return ["delta", *(one.key for one in telling[:SETTINGS_AT_FIRST]), "changed", "tags", "task", "started", *makers]
 
