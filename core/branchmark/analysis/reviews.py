@@ -12,6 +12,7 @@ from sqlmodel import Session, col
 from branchmark import formats
 from branchmark.metrics.resolve import helper_names
 from branchmark.model.base import Value
+from branchmark.runs.audits import originals_of
 from branchmark.runs.results import load_vector
 from branchmark.stats import Interval, wilson
 from branchmark.store.tables.reviews import Review
@@ -83,7 +84,7 @@ def review_summary(session: Session, run: Run) -> Reviewed:
     own = current_reviews(session, run.id)
     by_run: dict[str, Reviews] = {run.id: own}
     known = set(own)
-    for origin in _origins(session, run):
+    for origin in (original.id for original in originals_of(session, run, ["rescore"])):
         by_run[origin] = {key: review for key, review in current_reviews(session, origin).items() if key not in known}
         known.update(by_run[origin])
     judged = [pair for origin, reviews in by_run.items() for pair in _with_results(session, run, origin, reviews)]
@@ -111,13 +112,6 @@ def mistakes(session: Session, run: Run, reviews: Reviews) -> list[Mistakes]:
         )
         for name, counts in sorted(_verdict_pairs(_with_results(session, run, run.id, reviews)).items())
     ]
-
-
-def _origins(session: Session, run: Run) -> Iterator[str]:
-    """The runs whose outputs these are, nearest first."""
-    while run.source == "rescore" and run.parent_id:
-        run = session.get_one(Run, run.parent_id)
-        yield run.id
 
 
 def _with_results(session: Session, run: Run, reviewed_in: str, reviews: Reviews) -> Iterator[tuple[Review, Row[Any]]]:

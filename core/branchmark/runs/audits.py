@@ -18,7 +18,7 @@ from sqlmodel import Session, col
 from branchmark.lineage.corrected import Audited, Checked, corrected_rate
 from branchmark.model.arrays import pack, unpack
 from branchmark.model.base import fingerprint
-from branchmark.model.run import SAME_OUTPUTS, SCORED
+from branchmark.model.run import SAME_OUTPUTS, SCORED, Source
 from branchmark.store.tables.reviews import Audit, Correction, Review
 from branchmark.store.tables.runs import ResultRow, Run
 
@@ -82,7 +82,7 @@ def is_drawn(session: Session, run: Run, place: Place) -> bool:
 
 def draw(session: Session, run: Run, size: int | None = None) -> None:
     """Of a run that has a score. Without a size, it only brings an audit up to date, or takes over the original's."""
-    originals = list(_originals(session, run))
+    originals = list(originals_of(session, run))
     inherited = [audit for original in originals if (audit := session.get(Audit, original.id))]
     own = session.get(Audit, run.id)
     sizes = {asked for audit in [own, *inherited] if audit for asked in audit.sizes} | ({size} if size else set())
@@ -138,9 +138,9 @@ def _copies(session: Session, run: Run) -> Sequence[Run]:
     return session.scalars(select(Run).where(col(Run.parent_id) == run.id, col(Run.source).in_(SAME_OUTPUTS))).all()
 
 
-def _originals(session: Session, run: Run) -> Iterator[Run]:
+def originals_of(session: Session, run: Run, sources: Sequence[Source] = SAME_OUTPUTS) -> Iterator[Run]:
     """The runs whose outputs these are, nearest first."""
-    while run.source in SAME_OUTPUTS and run.parent_id:
+    while run.source in sources and run.parent_id:
         run = session.get_one(Run, run.parent_id)
         yield run
 
