@@ -1,7 +1,6 @@
 """Auditing a run: a random sample of its results, which people review without seeing the machine's verdicts."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
@@ -137,7 +136,8 @@ def unreviewed(actor: Actor, ref: str, offset: int = 0, limit: int = MAX_SIZE) -
         run = _audited(session, actor, ref)
         sample = _require_sample(session, run)
         places = [place for place in _order_for(actor, sample) if place not in sample.reviews][offset : offset + limit]
-        return list(map(_unreviewed, _results(session, run, places)))
+        found = results_of(session, run, {position for position, _ in places})
+    return [_unreviewed(found[place]) for place in places]
 
 
 def audit_queue(actor: Actor, ref: str, at: Place | None = None, *, after: Place | None = None) -> Queue:
@@ -188,11 +188,6 @@ def _named(session: Session, run: Run, sample: Sample) -> dict[Place, Sampled]:
     tests = tests.where(col(TestRow.position).in_({one.place[0] for one in sample.drawn}))
     ids = {row.position: row.test_id for row in session.connection().execute(tests)}
     return {one.place: Sampled(test_id=ids[one.place[0]], repeat=one.place[1]) for one in sample.drawn}
-
-
-def _results(session: Session, run: Run, places: Sequence[Place]) -> list[Result]:
-    found = {(one.position, one.repeat): one for one in results_of(session, run, {at for at, _ in places})}
-    return [found[place] for place in places]
 
 
 def _unreviewed(result: Result) -> Unreviewed:

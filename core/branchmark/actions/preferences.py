@@ -19,7 +19,7 @@ from branchmark.model.preference import JudgedPair, JudgeSpec, Listing, Outcome,
 from branchmark.model.run import ACTIVE
 from branchmark.runs.agent_view import WITHHELD
 from branchmark.runs.ending import Stop
-from branchmark.runs.hidden import hidden_tests
+from branchmark.runs.hidden import hidden_positions
 from branchmark.runs.judgings import judgings_of, lock_of, reap_judgings
 from branchmark.runs.liveness import PROBE_SECONDS
 from branchmark.runs.output_pairs import two_runs, why_not_paired
@@ -135,9 +135,8 @@ def _seen(session: Session, actor: Actor, matchup: Matchup, judging: Judging, *,
     found = preference(session, matchup, judging)
     if actor.agent:
         found = found.model_copy(update={"held_out": 0})
-    if actor.agent and found.reason and found.reason == judging.reason:
-        version = session.get_one(Run, matchup.child).version_id or ""
-        if hidden_tests(session, actor.workspace).positions(session, version):
+        quotes_endpoint = found.reason and found.reason == judging.reason
+        if quotes_endpoint and hidden_positions(session, session.get_one(Run, matchup.child)):
             found = found.model_copy(update={"reason": WITHHELD})
     if votes and found.status not in ACTIVE:
         found = found.model_copy(update={"votes": tally_votes(session, matchup, judging.id)})

@@ -81,7 +81,7 @@ def tests_across(
     rows = lined_up.rows[which]
     page: list[list[int]] = lined_up.positions[:, rows[offset : offset + limit]].tolist()
     with actor.read() as session:
-        found = [results_of(session, run, set(positions)) for run, positions in zip(runs, page, strict=True)]
+        found = [list(results_of(session, run, set(own)).values()) for run, own in zip(runs, page, strict=True)]
         return [_across(session, runs, positions, found) for positions in zip(*page, strict=True)], len(rows)
 
 

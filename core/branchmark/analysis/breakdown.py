@@ -195,7 +195,7 @@ def extreme_results(
         value = next(own, result.score)
         return value is not None, (value or 0) * (1 if best else -1), -result.repeat
 
-    return {result.position: result for result in sorted(results_of(session, run, positions), key=rank)}
+    return {result.position: result for result in sorted(results_of(session, run, positions).values(), key=rank)}
 
 
 def present(stored: T | None) -> T:

@@ -7,7 +7,7 @@ from sqlmodel import col
 
 from branchmark.model.result import Result
 from branchmark.model.spec import Snapshot
-from branchmark.runs.hidden import hidden_tests
+from branchmark.runs.hidden import hidden_positions
 from branchmark.runs.results import iter_results
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import ResultRow, Run
@@ -31,7 +31,7 @@ def pending_results(db: Database, run: Run, positions: Sequence[int], snapshot: 
     if run.step_id is None:
         return [_pending(db, run, positions, repeats)]
     with db.read() as session:
-        hidden = hidden_tests(session, run.workspace_id).positions(session, run.version_id or "")
+        hidden = hidden_positions(session, run)
     return [
         (result for result in _pending(db, run, positions, repeats) if result.position not in hidden),
         (result for result in _pending(db, run, positions, repeats) if result.position in hidden),

@@ -19,7 +19,7 @@ from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE
 from branchmark.model.spec import GIT_COMMIT, Reuse, Snapshot
 from branchmark.model.test import Test
-from branchmark.runs.results import iter_results, load_positions
+from branchmark.runs.results import load_positions, results_of
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Evaluation, ResultRow, Run
 from branchmark.store.tables.testsets import TestRow
@@ -145,7 +145,7 @@ def with_parents_work(
         while page := list(islice(stage, PAGE)):
             positions = {position_of[result.test.id] for result in page if result.test.id in position_of}
             with db.read() as session:
-                found = iter_results(session, parent, holdout=True, where=col(ResultRow.position).in_(positions))
+                found = results_of(session, parent, positions).values()
                 earlier = {(result.test.id, result.repeat): result for result in found}
             for result in page:
                 if past := earlier.pop((result.test.id, result.repeat), None):

@@ -15,7 +15,7 @@ from branchmark.lineage.paired import pair
 from branchmark.lineage.sequential import Series, SignTest, score_range
 from branchmark.model.scores import ANY_VARS, Vector
 from branchmark.model.spec import Snapshot, Stopping
-from branchmark.runs.hidden import hidden_tests
+from branchmark.runs.hidden import hidden_positions
 from branchmark.runs.results import load_positions, load_vector
 from branchmark.runs.summarize import Outcome, summarize
 from branchmark.stats import Interval
@@ -30,7 +30,7 @@ def drawn_order(session: Session, run: Run, positions: Sequence[int], seed: int)
     held_out = select(col(TestRow.position)).where(col(TestRow.version_id) == run.version_id, col(TestRow.holdout))
     unjudged: Collection[int] = set(session.scalars(held_out))
     if run.step_id:
-        unjudged = hidden_tests(session, run.workspace_id).positions(session, run.version_id or "")
+        unjudged = hidden_positions(session, run)
     judged = [position for position in positions if position not in unjudged]
     Random(seed).shuffle(judged)
     return judged, [position for position in positions if position in unjudged]

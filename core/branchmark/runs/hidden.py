@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Engine
 from sqlmodel import Session, col, select
 
+from branchmark.store.tables.runs import Run
 from branchmark.store.tables.testsets import TestRow, TestSet, Version
 
 
@@ -56,6 +57,10 @@ def hidden_tests(session: Session, workspace: str) -> HiddenTests:
             hidden.add(session, version)
         kept[workspace] = hidden
     return hidden
+
+
+def hidden_positions(session: Session, run: Run) -> frozenset[int]:
+    return hidden_tests(session, run.workspace_id).positions(session, run.version_id or "")
 
 
 def visible_positions(session: Session, version: Version) -> "array[int]":

@@ -10,9 +10,8 @@ from sqlmodel import Session
 from branchmark.errors import BadInput
 from branchmark.lineage.paired import pair
 from branchmark.model.base import fingerprint
-from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE, SCORED
-from branchmark.runs.hidden import hidden_tests
+from branchmark.runs.hidden import hidden_positions
 from branchmark.runs.results import PAGE, load_vector, results_of
 from branchmark.store.database import Database
 from branchmark.store.tables.runs import Evaluation, Run
@@ -88,8 +87,8 @@ class TwoRuns:
             page = places[start : start + PAGE]
             with self.db.read() as session:
                 first, second = (session.get_one(Evaluation, run).snapshot for run in (self.a, self.b))
-                of_a = _by_place(session, self.a, {place.a for place in page})
-                of_b = _by_place(session, self.b, {place.b for place in page})
+                of_a = results_of(session, session.get_one(Run, self.a), {place.a for place in page})
+                of_b = results_of(session, session.get_one(Run, self.b), {place.b for place in page})
             for place in page:
                 a, b = of_a[place.a, place.repeat % first.repeats], of_b[place.b, place.repeat % second.repeats]
                 if a.reply and b.reply and "error" not in (a.verdict, b.verdict):
@@ -104,7 +103,7 @@ def two_runs(session: Session, db: Database, parent: Run, child: Run) -> TwoRuns
     if problem := why_not_paired(parent, child):
         raise BadInput(problem)
     a, b = sorted((parent, child), key=lambda run: run.id)
-    state = fingerprint([(run.finished_at, run.done, sorted(_held_out(session, run))) for run in (a, b)])
+    state = fingerprint([(run.finished_at, run.done, sorted(hidden_positions(session, run))) for run in (a, b)])
     return TwoRuns(db, a.id, b.id, state)
 
 
@@ -126,7 +125,8 @@ def _listed(runs: TwoRuns) -> Listed:
         first, second = load_vector(session, a.id), load_vector(session, b.id)
         if first is None or second is None:
             raise BadInput("One of the runs has just been resumed. Wait for it.")
-        held_a, held_b = _held_out(session, a), _held_out(session, b)
+        # Those that are held out today too, so that people and agents can share one result.
+        held_a, held_b = hidden_positions(session, a), hidden_positions(session, b)
         repeats = max(session.get_one(Evaluation, run.id).snapshot.repeats for run in (a, b))
     shared = list(pair(first, second).both(first.positions, second.positions))
     places = [Place(x, y, n) for x, y in shared if x not in held_a and y not in held_b for n in range(repeats)]
@@ -139,12 +139,3 @@ def _listed(runs: TwoRuns) -> Listed:
         Unshared(len(only_a - held_a), len(only_a & held_a)),
         Unshared(len(only_b - held_b), len(only_b & held_b)),
     )
-
-
-def _held_out(session: Session, run: Run) -> frozenset[int]:
-    """Those that are held out today too, so that people and agents can share one result."""
-    return hidden_tests(session, run.workspace_id).positions(session, run.version_id or "")
-
-
-def _by_place(session: Session, run_id: str, positions: set[int]) -> dict[tuple[int, int], Result]:
-    return {(one.position, one.repeat): one for one in results_of(session, session.get_one(Run, run_id), positions)}

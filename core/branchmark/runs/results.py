@@ -93,9 +93,10 @@ def iter_results(
         page = query.where(tuple_(*order) > (rows[-1]["position"], rows[-1]["repeat"]))
 
 
-def results_of(session: Session, run: Run, positions: Collection[int]) -> list[Result]:
-    """Every repeat of a few tests, held out or not."""
-    return list(iter_results(session, run, holdout=True, where=col(ResultRow.position).in_(positions)))
+def results_of(session: Session, run: Run, positions: Collection[int]) -> dict[tuple[int, int], Result]:
+    """Every repeat of a few tests, held out or not, by position and repeat."""
+    found = iter_results(session, run, holdout=True, where=col(ResultRow.position).in_(positions))
+    return {(result.position, result.repeat): result for result in found}
 
 
 def result_counts(session: Session, run_id: str, *where: ColumnElement[bool]) -> dict[str, int]:
