@@ -24,6 +24,12 @@ async def always_two(prompt):
     return "2"
 
 
+def test_a_run_that_is_given_is_looked_up_in_its_own_workspace():
+    run = branchmark.evaluate(always_two, SUMS, metrics=["exact_match"], workspace="elsewhere")
+    assert branchmark.get_run(run).id == run.id
+    assert branchmark.rescore(run, metrics=["answered"]).score == 1
+
+
 def test_a_function_is_the_endpoint_and_results_are_a_dataframe():
     first = branchmark.evaluate(always_two, SUMS, metrics=["exact_match"], test_set="sums")
     second = branchmark.evaluate(double_first, parent=first, hypothesis="Adding helps")

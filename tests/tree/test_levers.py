@@ -164,9 +164,10 @@ def test_each_of_several_custom_tools_is_a_setting():
 
 
 def test_an_alias_that_serves_another_version_is_named():
-    assert label_of(evaluation_changes(snapshot(), snapshot(), ["s-01"], ["s-02"])) == "served model: s-01 → s-02"
-    assert label_of(evaluation_changes(snapshot(), snapshot(model="large"), ["s-01"], ["l-01"])) == "small → large"
-    assert evaluation_changes(snapshot(), snapshot(), ["s-01"], []) == []
+    before = Executed(snapshot(), ["s-01"])
+    assert label_of(changes_of(before, Executed(snapshot(), ["s-02"]))) == "served model: s-01 → s-02"
+    assert label_of(changes_of(before, Executed(snapshot(model="large"), ["l-01"]))) == "small → large"
+    assert changes_of(before, Executed(snapshot())) == []
 
 
 def test_direction_is_given_or_usual_and_never_guessed():

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import httpx
 
-from branchmark.endpoints.client import end_stage
 from branchmark.endpoints.exchange import Exchange, RawResponse, set_cost
 from branchmark.endpoints.failures import (
     BadRequest,
@@ -23,7 +22,7 @@ from branchmark.endpoints.failures import (
     Unreachable,
 )
 from branchmark.endpoints.limits import Limits
-from branchmark.endpoints.pacing import Pacer
+from branchmark.endpoints.pacing import Pacer, end_stage
 from branchmark.endpoints.prices import may_have_list_prices, prices_for, tier_for
 from branchmark.formats import duration
 from branchmark.model.base import fingerprint

@@ -1,7 +1,5 @@
 """The interface through which the executor and the judges call an endpoint."""
 
-import asyncio
-from collections.abc import Awaitable
 from typing import Protocol
 
 from branchmark.model.chat import OnReply, Reply, Request
@@ -16,14 +14,6 @@ class Client(Protocol):
         """Waits for limits, and retries. Raises `CallError` or `EndpointDown`."""
 
     async def aclose(self) -> None: ...
-
-
-def end_stage() -> Awaitable[None]:
-    """Lets the other calls catch up, so that each stage's code runs many times in a row while the CPU has it cached.
-
-    With 64 calls at once, that takes a fifth off the CPU time of each.
-    """
-    return asyncio.sleep(0)
 
 
 def connect(ref: EndpointRef, secret: str | None, db: Database | None, on_reply: OnReply | None = None) -> Client:

@@ -7,9 +7,10 @@ from importlib.util import find_spec
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from branchmark.endpoints.client import Client, connect, end_stage
+from branchmark.endpoints.client import Client, connect
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.function import FunctionClient
+from branchmark.endpoints.pacing import end_stage
 from branchmark.endpoints.replies import set_reasoning_apart
 from branchmark.execution.answers import Answers
 from branchmark.execution.budget import Budget

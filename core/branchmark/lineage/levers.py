@@ -219,10 +219,8 @@ def changes_of(parent: Experiment | Executed, child: Experiment | Executed) -> l
     return Settings(child).changes_from(Settings(parent))
 
 
-def evaluation_changes(
-    parent: Snapshot, child: Snapshot, parent_models: Sequence[str] = (), child_models: Sequence[str] = ()
-) -> list[Change]:
-    return changes_of(Executed(parent, parent_models), Executed(child, child_models))
+def evaluation_changes(parent: Snapshot, child: Snapshot) -> list[Change]:
+    return changes_of(Executed(parent), Executed(child))
 
 
 def levers_of(changes: Sequence[Change]) -> list[Lever]:

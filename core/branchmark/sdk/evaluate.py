@@ -27,7 +27,7 @@ from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.model.tools import FUNCTION, tool_name
 from branchmark.runs.record import RunRecord, run_record
-from branchmark.sdk.analysis import run_ref
+from branchmark.sdk.analysis import connection_of, run_ref
 from branchmark.sdk.execute import ReadyRun, execute_run, resume_run, set_name
 from branchmark.sdk.grid import ReadyGrid, execute_grid
 from branchmark.sdk.progress import describe_run
@@ -187,7 +187,7 @@ def _refuse_references(fields: dict[str, Any]) -> None:
 
 def rescore(run: Any, *, metrics: GivenMetrics | None = None, **spec: Any) -> Evaluated:
     """A child that scores the run's stored outputs with other metrics, and calls no endpoint but the judges'."""
-    connection = connect(**take_where(spec))
+    connection = connection_of(run, **take_where(spec))
     fields, functions = _with_metrics(spec, metrics)
     _refuse_references(fields)
     code = Code(None, functions)
@@ -206,14 +206,14 @@ def resume(
     **where: Unpack[Where],
 ) -> Evaluated:
     """Finishes a run in place, and retries its errors. Give the functions that it began with."""
-    connection = connect(**where)
+    connection = connection_of(run, **where)
     code = Code(function, _with_metrics({}, metrics)[1], _with_tools({"tools": tools, "tool_results": tool_results})[1])
     return _executed(connection, resume_run(connection, run_ref(run), code=code, max_cost=max_cost))
 
 
 def get_run(run: Any, **where: Unpack[Where]) -> Evaluated:
     """By id, name, `latest`, `latest:TAG` or `production`."""
-    return _evaluated(connect(**where), run_ref(run))
+    return _evaluated(connection_of(run, **where), run_ref(run))
 
 
 def _with_metrics(spec: dict[str, Any], metrics: GivenMetrics | None) -> tuple[dict[str, Any], dict[str, Function]]:
