@@ -19,6 +19,12 @@ def _spec(case: Case, tests: str) -> dict[str, Any]:
     return {"tests": tests, "endpoint": endpoint, "metrics": ["contains"], "concurrency": 64}
 
 
+def _as_parent(case: Case, spec: dict[str, Any]) -> None:
+    """In the browser, some jobs start from an earlier run."""
+    if case.interface == "browser":
+        replace(case, interface="REST").execute(spec)
+
+
 def call_endpoint(kind: str, case: Case, count: int) -> Calls:
     import_tests(case.actor, (inputs.conversations if kind == "conversations" else inputs.tests)(count), name=kind)
     spec = _spec(case, kind) | {"stream": kind == "stream"}
@@ -31,7 +37,8 @@ def run_agent(case: Case, count: int) -> Calls:
     tests = inputs.tests(count).assign(expected_calls='[{"name": "look_up", "arguments": {"page": 3}}]')
     import_tests(case.actor, tests, name="agent")
     spec = _spec(case, "agent") | AGENT | {"tests": "agent", "metrics": ["contains", "trajectory"]}
-    yield dict.fromkeys(("CLI", "REST", "Python"), partial(case.execute, spec))
+    _as_parent(case, spec | {"name": "agent"})
+    yield run_calls(partial(case.execute, spec), partial(in_browser.run_again, case, "agent", count))
 
 
 def reuse(case: Case, count: int) -> Calls:
@@ -50,10 +57,12 @@ def race(case: Case, count: int) -> Calls:
     import_tests(case.actor, inputs.tests(count), name="race")
     templates = ["{{ prompt }}", *(f"{{{{ prompt[:{length}] }}}}" for length in (2, 5, 8))]
     spec = _spec(case, "race") | {"grid": {"prompt_template": templates}, "stop_early": True}
+    _as_parent(case, _spec(case, "race") | {"name": "race", "prompt_template": "?"})
     (case.folder / "race.yaml").write_bytes(orjson.dumps(spec))
     yield {
         "CLI": lambda: case.cli("run", "-c", "race.yaml"),
         "REST": lambda: [case.ended(f"runs/{run['id']}") for run in case.rest("POST", "grids", json=spec).json()],
         "Python": lambda: branchmark.evaluate_grid(**spec, **case.where),
+        "browser": lambda: in_browser.race(case, "race", templates),
     }
     check("The variants that pass", sum(run.score == 1 for run in list_runs(case.actor)[0][:4]), 1)

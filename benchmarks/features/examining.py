@@ -40,6 +40,7 @@ def slices(case: Case, count: int) -> Calls:
         "CLI": lambda: case.cli("slices", "after", "--by", "behavior"),
         "REST": lambda: case.rest("GET", "runs/after/slices?by=behavior"),
         "Python": lambda: branchmark.slices("after", "behavior", **case.where),
+        "browser": lambda: in_browser.slices(case, "after", "behavior"),
     }
 
 
@@ -50,6 +51,7 @@ def side_by_side(case: Case, count: int) -> Calls:
         "CLI": lambda: case.cli("compare", *runs),
         "REST": lambda: case.rest("GET", "side-by-side", params={"run": runs}),
         "Python": lambda: branchmark.compare(*runs, **case.where),
+        "browser": lambda: in_browser.side_by_side(case, ("before", "after", "third")),
     }
 
 

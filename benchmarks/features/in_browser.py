@@ -61,6 +61,23 @@ def reuse(case: Case, run: str, count: int) -> Wait:
     return _launch(case, "Execute Test Set", count, reuse=True)
 
 
+def run_again(case: Case, run: str, count: int) -> Wait:
+    case.user.open("execute", parent=run)
+    return _launch(case, "Execute Test Set", count)
+
+
+def race(case: Case, run: str, templates: list[str]) -> Wait:
+    user = case.user
+    _open_more(user, run)
+    user.click(_entry(user, "Sweep"), user.page.get_by_text("Stop early", exact=True))
+    user.click(user.option("Setting", "Prompt template"))
+    user.fill("Variants", str(len(templates)))
+    for number, template in enumerate(templates, 1):
+        user.fill(f"Prompt template {number}", template)
+    ended = "body:not(:has([role=dialog], progress)) .matrix thead"
+    return user.wait(user.button(f"Launch {len(templates)} runs").click, ended, "^(?!.*(Queued|Running))")
+
+
 def rescore(case: Case, run: str, metric: str, count: int) -> Wait:
     user = case.user
     _open_more(user, run)
@@ -100,6 +117,24 @@ def compare(case: Case, run: str) -> Wait:
     find = user.page.get_by_test_id("stMain").get_by_role
     answer = user.wait(find("link", name="Compare").click, "[role=tab]", "Broken tests")
     return answer + user.wait(find("tab", name="Broken tests").click, ".card ins", "unknown")
+
+
+def slices(case: Case, run: str, column: str) -> Wait:
+    case.user.open("run", run=run, tab="Breakdown")
+    return case.user.wait(case.user.option("Slice by", column).click, "h4", f"by {column}")
+
+
+def side_by_side(case: Case, runs: tuple[str, ...]) -> Wait:
+    """Adding the last run to the others."""
+    user = case.user
+    user.open("side-by-side", run=runs[:-1])
+    return user.wait(user.option("Runs", runs[-1]).click, ".matrix thead", runs[-1])
+
+
+def diagnose(case: Case, run: str) -> Wait:
+    user = case.user
+    user.open("run", run=run)
+    return user.wait(user.page.get_by_test_id("stMain").get_by_role("link", name="Compare").click, ".confusion", ".")
 
 
 def follow(case: Case, what: str, value: str) -> Wait:

@@ -60,8 +60,11 @@ def log_predictions(case: Case, count: int) -> Calls:
 
 
 def diagnose(case: Case, count: int) -> Calls:
+    if case.interface == "browser":  # which cannot log them
+        next(log_predictions(case, count))["Python"]()
     yield {
         "CLI": lambda: case.cli("diagnose", "rows before", "rows after"),
         "REST": lambda: case.rest("GET", "compare/diagnostics", params={"child": "rows after"}),
         "Python": lambda: branchmark.diagnose("rows before", "rows after", **case.where),
+        "browser": lambda: in_browser.diagnose(case, "rows after"),
     }

@@ -31,8 +31,8 @@ class User:
     link: str
     workspace: str
 
-    def open(self, path: str, **query: str) -> None:
-        load(self.page, urljoin(self.link, f"{path}?{urlencode({'workspace': self.workspace, **query})}"))
+    def open(self, path: str, **query: str | tuple[str, ...]) -> None:
+        load(self.page, urljoin(self.link, f"{path}?{urlencode({'workspace': self.workspace, **query}, doseq=True)}"))
 
     def button(self, name: str) -> Locator:
         """The last of that name, as dialogs come after the page."""

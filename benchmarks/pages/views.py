@@ -30,6 +30,8 @@ BARE_PARTS = (
     view("Streamlit alone: a grid of 25 rows", "", GRID, grid=1),
     view("Streamlit alone: a chart of 25 points", "", CHART, chart=1),
     view("Streamlit alone: both", "", GRID, CHART, grid=1, chart=1),
+    view("Streamlit alone: an empty page in a menu of 14", "page1", menu=1),
+    view("Streamlit alone: a grid in that page", "page1", GRID, menu=1, grid=1),
 )
 
 

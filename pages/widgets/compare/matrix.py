@@ -17,7 +17,7 @@ from branchmark.model.run import ACTIVE
 from pages.widgets.elements.badges import status_badge, verdict_badge
 from pages.widgets.elements.choice import url_switch, url_toggle
 from pages.widgets.elements.figures import TONE_COLOURS, interval_text, marked_delta, moved_text
-from pages.widgets.elements.markup import badge, joined, note, row, show, tinted
+from pages.widgets.elements.markup import badge, joined, meter, note, row, show, tinted
 from pages.widgets.elements.paging import pager
 from pages.widgets.shell.links import anchor, url
 
@@ -102,6 +102,7 @@ def _run_head(run: ComparedRun, baseline: str) -> Iterator[h.Node]:
         run.status != "succeeded" and status_badge(run.status, done),
         run.id == baseline and badge("Baseline", "primary"),
     )
+    yield run.status in ACTIVE and meter(run.done, run.planned)
     errors, cut_off = (
         formats.count(run.errors, "error") * bool(run.errors),
         f"{run.cut_off:,} cut off" * bool(run.cut_off),
