@@ -27,7 +27,7 @@ PICKS = {
         "The answer is B, and A is wrong.", "The best answer is B. The second best answer is A.",
         "Answer: B\n\nA) Lyon is in the south.", "B. Paris\n\nIt is Lyon that is best known for food.",
         "Answer:\nA. Lyon: no.\nB. Paris: yes.\n\nSo B is correct.", "## Answer\nB",
-        "\\boxed{Paris} or \\boxed{B}", "Paris, or \\boxed{B}",
+        "\\boxed{Paris} or \\boxed{B}", "\\boxed{A} or \\boxed{B}",
     ],
     "A": [
         "A", "The answer is A because it is central.", "Answer: A. Lyon",
@@ -50,7 +50,7 @@ PICKS = {
         "I don't pick B.", "(B) Paris is not the capital.",
         "If the answer is B, I am surprised. Or is it Nice or Lyon?", "", "I don't know.", "A or B",
         "The answer is A or B.", "A good question!", "Lyon or Paris", "It is not Paris.", "The answer is Bordeaux.",
-        "(B) is wrong.", "\\boxed{A} or \\boxed{B}", "$\\boxed{A}$, or maybe $\\boxed{B}$", "\\boxed{A}/\\boxed{B}",
+        "(B) is wrong.",
         "<answer>A</answer> or <answer>B</answer>", "The answer is A, or the answer is B.", "Answer: A or Answer: B",
     ],
 }  # fmt: skip

@@ -144,7 +144,8 @@ class _ChoiceParser:
         cues = self._cues(_STATES)
         for cue in cues:
             if pick := self._list(cue.end()):
-                earlier = cues if follows_or(self.lower, cue.start()) else ()
+                # Published scores take the last of two boxes, and ours are held to agree with them.
+                earlier = cues if follows_or(self.lower, cue.start()) and "boxed" not in cue[0] else ()
                 other = next(filter(None, (self._list(each.end()) for each in earlier)), pick)
                 yield pick if other.letters == pick.letters else _Pick(NONE, pick.end)
             elif _NO_OPTION.match(self.lower, cue.end()):

@@ -12,7 +12,7 @@ class MultipleChoice(Metric):
 
     The expected answer is a letter, the text of an option in the prompt, or letters such as `A, B`, which means all of
     them and no others. The last answer that the output states counts, as letters or as the options' text. "A or B"
-    fails, and so do two stated answers with "or" between them.
+    fails; of two `\\boxed{}` answers with "or" between them, the last counts.
     """
 
     kind: ClassVar = "multiple_choice"
