@@ -19,7 +19,6 @@ MAX_REPLY = 16 * 2**20
 MAX_STREAM = 64 * 2**20  # each token comes wrapped in an event
 TRACEPARENT = "traceparent"  # a request's extension, as this header is new each time
 _FAILURES = tuple(getattr(exceptions, name) for name in exceptions.__all__)  # they have no common base
-_BROKEN = "The connection broke before the reply was whole."
 _JSON_LINES = (b"application/x-ndjson", b"application/ndjson", b"application/jsonl", b"application/x-jsonl")
 
 
@@ -86,7 +85,7 @@ class Body(httpx.AsyncByteStream):
         try:
             return bytes(await self._response.bytes())
         except _FAILURES as error:
-            raise timed_out(self._timeout) if _is_late(error) else Transient(_BROKEN) from None
+            raise self._cut_short(error) from None
 
     async def __aiter__(self) -> AsyncGenerator[bytes]:
         size, limit = 0, MAX_STREAM if self.is_events else MAX_REPLY
@@ -98,7 +97,12 @@ class Body(httpx.AsyncByteStream):
                             raise CallError(f"The reply is longer than the limit of {limit // 2**20} MB.")
                         yield bytes(piece)
         except _FAILURES as error:
-            raise timed_out(self._timeout) if _is_late(error) else Transient(_BROKEN) from None
+            raise self._cut_short(error) from None
+
+    def _cut_short(self, error: Exception) -> Transient:
+        if _is_late(error):
+            return timed_out(self._timeout)
+        return Transient("The connection broke before the reply was whole.")
 
 
 @lru_cache(maxsize=16)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from branchmark.lineage import labels
@@ -228,8 +226,7 @@ def levers_of(changes: Sequence[Change]) -> list[Lever]:
 
 
 def label_of(changes: Sequence[Change]) -> str:
-    """`changes` are in the order of the levers."""
-    texts = [LEVERS[lever].label(list(own)) for lever, own in groupby(changes, attrgetter("lever"))]
+    texts = [LEVERS[lever].label([c for c in changes if c.lever == lever]) for lever in levers_of(changes)]
     return " · ".join(texts) or NO_CHANGE
 
 

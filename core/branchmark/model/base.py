@@ -15,7 +15,7 @@ import orjson
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 MAX_NAME = 200
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def _describe_fields(schema: dict[str, Any], model: type[Any]) -> None:
@@ -37,7 +37,7 @@ class Value(BaseModel):
 
 
 def _one_line(name: str) -> str:
-    if _CONTROL.search(name):
+    if CONTROL_CHARACTER.search(name):
         raise ValueError("a name cannot hold line breaks or control characters")
     return name
 

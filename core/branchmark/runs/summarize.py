@@ -187,13 +187,14 @@ def _measures(
     connection, selected = session.connection(), ~col(ResultRow.holdout)
     own = and_(col(ResultRow.run_id) == run.id, *where)
 
-    sums = (func.sum(getattr(ResultRow, who + name)) for who in ("", "judge_") for name in _USAGE)
-    cut_off = func.count().filter(selected, col(ResultRow.cut_off))
-    totals = connection.execute(select(*sums, cut_off).where(own)).one()
+    summed = [who + name for who in ("", "judge_") for name in _USAGE]
+    cut_off = func.count().filter(selected, col(ResultRow.cut_off)).label("cut_off")
+    query = select(*(func.sum(getattr(ResultRow, name)).label(name) for name in summed), cut_off).where(own)
+    totals = connection.execute(query).mappings().one()
 
-    def usage(sums: Sequence[Any], bounded: str) -> Usage:
-        taken, given, paid = sums
-        at_most = paid is not None and any_has(session, run.id, bounded)
+    def usage(who: str) -> Usage:
+        taken, given, paid = (totals[who + name] for name in _USAGE)
+        at_most = paid is not None and any_has(session, run.id, f"{who}cost_at_most")
         return Usage(input_tokens=int(taken or 0), output_tokens=int(given or 0), cost=paid, at_most=at_most)
 
     first_token: Any = col(ResultRow.first_token)
@@ -203,8 +204,8 @@ def _measures(
     return {
         "latency": {"mean": average(latencies), **spread} if latencies else {},
         "first_token": percentile(first_tokens, 0.5) if first_tokens else None,
-        "usage": usage(totals[:3], "cost_at_most"),
-        "judge_usage": usage(totals[3:6], "judge_cost_at_most"),
-        "cut_off": totals[6],
+        "usage": usage(""),
+        "judge_usage": usage("judge_"),
+        "cut_off": totals["cut_off"],
         "models": sorted(map(str, connection.scalars(models)))[:MAX_MODELS],
     }

@@ -1,6 +1,6 @@
 """Writing many rows at once."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from operator import attrgetter, is_not
 from types import SimpleNamespace
@@ -13,7 +13,6 @@ from sqlmodel import Session, SQLModel
 ROWS_A_STATEMENT = 200
 TEXT_A_STATEMENT = 2 * 2**20  # characters; a statement is copied several times on its way
 
-Columns = Mapping[str, Iterable[Any]]
 Row = TypeVar("Row", bound=SQLModel)
 
 
@@ -37,22 +36,24 @@ def insert_rows(
     """
     connection, table = session.connection(), table_of(model)
     dialect, quote = connection.dialect, connection.dialect.identifier_preparer.quote
-    names = [quote(column.name) for column in table.columns]
-    encoders = [column.type.dialect_impl(dialect).bind_processor(dialect) for column in table.columns]
+    encoders = {
+        str(column.name): None if encoded else column.type.dialect_impl(dialect).bind_processor(dialect)
+        for column in table.columns
+    }
     ending, written = "", 0
     if replace_where:
         keys = ",".join(quote(column.name) for column in table.primary_key)
-        changes = ",".join(f"{name}=excluded.{name}" for name in names)
+        changes = ",".join(f"{name}=excluded.{name}" for name in map(quote, encoders))
         ending = f" ON CONFLICT ({keys}) DO UPDATE SET {changes} WHERE {replace_where}"
     for batch in _batches(rows):
         # A column that is null throughout is left out: SQLite's driver is slow to bind None.
-        columns = zip((str(column.name) for column in table.columns), encoders, zip(*batch, strict=True), strict=True)
         stored = {
-            name: map(encode, values) if encode and not encoded else values
-            for name, encode, values in columns
+            name: map(encode, values) if encode else values
+            for (name, encode), values in zip(encoders.items(), zip(*batch, strict=True), strict=True)
             if any(map(is_not, values, repeat(None)))
         }
-        source, values = (_as_values if dialect.name == "sqlite" else _as_json)(table, stored, len(batch))
+        short = list(zip(*stored.values(), strict=True))
+        source, values = (_as_values if dialect.name == "sqlite" else _as_json)(table, stored.keys(), short)
         written += connection.exec_driver_sql(f"INSERT INTO {quote(table.name)} {source}{ending}", values).rowcount
     return written
 
@@ -93,14 +94,13 @@ def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
         yield batch
 
 
-def _as_values(table: Table, columns: Columns, rows: int) -> tuple[str, tuple[Any, ...]]:
-    marks = ",".join("?" if column.name in columns else "NULL" for column in table.columns)
+def _as_values(table: Table, filled: Collection[str], rows: list[tuple[Any, ...]]) -> tuple[str, tuple[Any, ...]]:
+    marks = ",".join("?" if column.name in filled else "NULL" for column in table.columns)
     names = ",".join(f'"{column.name}"' for column in table.columns)
-    values = tuple(chain.from_iterable(zip(*columns.values(), strict=True)))
-    return f"({names}) VALUES {','.join([f'({marks})'] * rows)}", values
+    return f"({names}) VALUES {','.join([f'({marks})'] * len(rows))}", tuple(chain.from_iterable(rows))
 
 
-def _as_json(table: Table, columns: Columns, rows: int) -> tuple[str, tuple[Any, ...]]:
+def _as_json(table: Table, filled: Collection[str], rows: list[tuple[Any, ...]]) -> tuple[str, tuple[Any, ...]]:
     """One parameter for all rows: psycopg would parse thousands of placeholders anew each time, in Python."""
-    records = orjson.dumps([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
-    return f'SELECT * FROM json_populate_recordset(NULL::"{table.name}", %s::json)', (records.decode(),)
+    records = orjson.dumps([dict(zip(filled, row, strict=True)) for row in rows]).decode()
+    return f'SELECT * FROM json_populate_recordset(NULL::"{table.name}", %s::json)', (records,)

@@ -12,6 +12,7 @@ import orjson
 from pydantic_core import from_json
 
 from branchmark.formats import shorten
+from branchmark.model.base import CONTROL_CHARACTER
 from branchmark.model.chat import Message
 from branchmark.model.literals import python_literal
 from branchmark.testsets.limits import MAX_LABEL, MAX_NESTING
@@ -27,7 +28,6 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     "human": "user",
     "assistant": "assistant",
 }
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -68,7 +68,7 @@ def scalar(value: Any) -> str:
 
 def label(value: Any) -> str:
     found = scalar(value).strip()
-    if len(found) > MAX_LABEL or _CONTROL.search(found):
+    if len(found) > MAX_LABEL or CONTROL_CHARACTER.search(found):
         raise BadRow(f"must be one line of at most {MAX_LABEL} characters, but is {shown(value)}")
     return found
 
