@@ -166,6 +166,23 @@ def test_what_cannot_be_carried_over_is_listed_by_name(fields, part, named, test
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize(
+    ("name", "fields", "is_listed"),
+    [
+        ("openai:chat:m", {"passthrough": {"thinking": {"type": "enabled"}}}, True),
+        ("openai:chat:m", {"passthrough": {"thinking": True}}, True),
+        ("openai:chat:m", {"passthrough": {"thinking": {"type": "disabled"}}}, False),
+        ("deepseek:deepseek-v4-pro", {}, True),
+        ("deepseek:deepseek-flash", {}, True),
+        ("deepseek:deepseek-flash", {"passthrough": {"thinking": {"type": "disabled"}}}, False),
+        ("deepseek:deepseek-flash", {"showThinking": False}, False),
+    ],
+)
+def test_thinking_that_promptfoos_assertions_would_read_is_listed(name, fields, is_listed):
+    done = converted(providers=[model(name, **fields)])
+    assert [loss.places for loss in done.losses] == [["providers[0].config.showThinking"]] * is_listed
+
+
 def test_nothing_is_left_out_unless_it_is_told_to(cli):
     write(config(tests=[GOOD | {"assert": [A, CODE]}, GOOD | {"assert": [CODE]}]))
     refused = cli("convert", "--json", status=2)
@@ -186,7 +203,9 @@ def test_tests_without_assertions_need_a_metric(cli):
 
 def test_an_answer_alone_does_not_stand_in_for_assertions_that_are_left_out(cli):
     write(config(tests=[GOOD | {"assert": [CODE]}, GOOD | {"assert": []}]))
-    assert "1 test, 1 run" in cli("convert", "--leave-out", "--metric", "answered").stdout
+    done = cli("convert", "--leave-out", "--metric", "answered")
+    assert "1 test, 1 run" in done.stdout
+    assert "a metric other than `answered`" in done.stderr
     assert "2 tests, 1 run" in cli("convert", "--leave-out", "--metric", "length:80", "--force").stdout
 
 

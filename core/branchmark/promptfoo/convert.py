@@ -78,7 +78,9 @@ def _checks(assertions: Assertions, case: Case, metrics: Sequence[str]) -> list[
         case.metadata = case.metadata | {"left_out": ", ".join(assertions.left_out)}
     can_fail = not all(check.report_only for check in checks)
     if assertions.left_out and not (can_fail or set(metrics) - {"answered"}):
-        raise Lost("It would have no assertion left, and pass any output. Give a metric in their place (--metric)")
+        raise Lost(
+            "It would have no assertion left, and pass any output. Give a metric other than `answered` (--metric)"
+        )
     if not (can_fail or metrics):
         raise Lost("It has no assertion that can fail. Give every test a metric (--metric, such as answered)")
     return checks

@@ -12,6 +12,7 @@ _REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[56])")
 _NO_SAMPLING = re.compile(r"claude-(opus-4-[7-9]|([a-z]+-)?[5-9]\b)")
 _THINKS_UNASKED = re.compile(r"claude-([a-z]+-)?[5-9]\b")
 _SHOWS_THINKING = re.compile(r"(?i)deepseek-(r1|reasoner)|gpt-oss|qwq|qwen-?3|magistral|thinking")
+_SHOWS_UNLESS_DISABLED = re.compile(r"(?i)deepseek-(v4|flash)")
 _SHARED = ("temperature", "top_p", "user", "metadata", "store", "service_tier", "prompt_cache_key")
 _CHAT = (
     *(*_SHARED, "seed", "stop", "presence_penalty", "frequency_penalty", "response_format"),
@@ -27,7 +28,10 @@ _RENAMED = {
 
 def shows_thinking(model: str, config: dict[str, Any]) -> bool:
     """Whether promptfoo is known to put the model's thinking before its answer. Takes the setting out of `config`."""
-    return bool(config.pop("showThinking", _thinks(config) or _SHOWS_THINKING.search(model)))
+    passed = as_mapping(config.get("passthrough"), "`passthrough`").get("thinking")
+    is_disabled = isinstance(passed, dict) and passed.get("type") == "disabled"
+    is_on = not is_disabled and (passed or _SHOWS_UNLESS_DISABLED.search(model))
+    return bool(config.pop("showThinking", is_on or _thinks(config) or _SHOWS_THINKING.search(model)))
 
 
 def _thinks(config: dict[str, Any]) -> bool:
