@@ -183,6 +183,15 @@ def test_thinking_that_promptfoos_assertions_would_read_is_listed(name, fields, 
     assert [loss.places for loss in done.losses] == [["providers[0].config.showThinking"]] * is_listed
 
 
+def test_a_test_that_is_lost_does_not_hide_its_assertions():
+    done = converted(tests=[GOOD, GOOD | {"options": {"timeout": 5}, "assert": [A, CODE]}])
+    assert [(loss.part, loss.places) for loss in done.losses] == [
+        ("test", ["tests[1]"]),
+        ("assertion", ["tests[1].assert[1]"]),
+    ]
+    assert done.tests == 1
+
+
 def test_nothing_is_left_out_unless_it_is_told_to(cli):
     write(config(tests=[GOOD | {"assert": [A, CODE]}, GOOD | {"assert": [CODE]}]))
     refused = cli("convert", "--json", status=2)
@@ -196,7 +205,7 @@ def test_nothing_is_left_out_unless_it_is_told_to(cli):
 
 def test_tests_without_assertions_need_a_metric(cli):
     write(config(prompts=["Hello"], tests=[{"description": "bare"}]) | {"own.py": "def short(output): return False"})
-    assert "Nothing is left to run." in cli("convert", "--leave-out", status=2).stderr
+    assert "nothing is left to run." in cli("convert", "--leave-out", status=2).stderr
     cli("convert", "--metric", "own.py:short", "--output", "out")
     assert json.loads(cli("run", "-c", "out/eval.yaml", "--json").stdout)["failed"] == 1
 

@@ -48,7 +48,7 @@ def convert(
         complain("\n  ".join(["Left out:" if files else "These cannot be carried over:", *map(str, done.losses)]))
     size = f"{count(done.tests, 'test')}, {count(done.runs, 'run')}"
     if not files:
-        way_out = f"--leave-out converts the rest: {size}." if done.files else "Nothing is left to run."
+        way_out = f"--leave-out converts the rest: {size}." if done.files else "Without these, nothing is left to run."
         complain(f"Nothing was written. {way_out}")
         sys.exit(2)
     if not as_json:

@@ -53,7 +53,8 @@ class Case:
         )
 
 
-def read_cases(source: Source) -> list[Case]:
+def read_cases(source: Source) -> tuple[list[Case], list[Case]]:
+    """Those that can be carried over, and those that cannot."""
     default = _default(source)
     written = [*_cases(source, source.config.get("tests"), "tests"), *_scenarios(source)]
     if not (source.config.get("tests") or source.config.get("scenarios")):
@@ -61,16 +62,20 @@ def read_cases(source: Source) -> list[Case]:
     stored = (case.options.get("storeOutputAs") for case in (default, *written))
     source.nunjucks.earlier_outputs |= {str(name) for name in stored if name}
     cases: list[Case] = []
+    lost: list[Case] = []
     for own in written:
         is_alone = (default.options | own.options).get("disableDefaultAsserts") is True
         case = own.over(replace(default, asserts=[]) if is_alone else default)
+        expanded = []
         with source.losses.of("test", case.place):
             require_known(case.rest, ("threshold",))
             require_known(case.options, _OPTIONS, "options.")
             if replaced := case.vars.keys() & source.nunjucks.earlier_outputs:
                 raise Lost(f"Its variable `{min(replaced)}` is replaced by the output of an earlier test")
-            cases += _expanded(source, case, MAX_TESTS - len(cases))
-    return cases
+            expanded = _expanded(source, case, MAX_TESTS - len(cases))
+        cases += expanded
+        lost += [] if expanded else [case]
+    return cases, lost
 
 
 def _default(source: Source) -> Case:

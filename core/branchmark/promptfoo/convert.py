@@ -1,6 +1,7 @@
 """A whole config as the texts of our two files, with what could not be carried over."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,10 +48,14 @@ def convert(path: Path, metrics: Sequence[str] = ()) -> Conversion:
     settings, prompts = read_settings(source), read_prompts(source)
     pairs = read_pairs(source, prompts)
     assertions = Assertions(source, _providers(pairs), settings.grader)
-    cases, checks = read_cases(source), {}
+    (cases, lost), checks = read_cases(source), {}
     for case in cases:
         with source.losses.of("test", case.place):
             checks[id(case)] = _checks(assertions, case, metrics)
+    unused = Assertions(source, _providers(pairs), settings.grader)  # so that its judges stay out of the files
+    for case in lost:
+        with suppress(Lost):  # only to list its assertions too
+            unused.checks(case)
     prompts, tests = fill(source, prompts, cases)  # of all cases, so that one list names all that is lost
     tests = [test for test in tests if id(test.case) in checks]
     worded = templates(source, prompts, tests) if tests else {}
