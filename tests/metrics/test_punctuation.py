@@ -17,6 +17,9 @@ from tests.metrics.scoring import measure
         ("- Paris", "Paris"),
         ("北京。", "北京"),
         ("¿Qué?", "Qué"),
+        ("42!", "42"),
+        ("Happy 2027", "Happy 2027!"),
+        ("**5!**", "5!"),
     ],
 )
 def test_punctuation_can_be_ignored(output, expected):
@@ -36,3 +39,8 @@ def test_punctuation_can_be_ignored(output, expected):
 def test_marks_that_carry_meaning_stay(pair):
     for output, expected in (pair, pair[::-1]):
         assert measure("exact_match", output, expected, ignore_punctuation=True).passed is False
+
+
+@pytest.mark.parametrize(("output", "expected"), [("5", "5!"), ("n", "n!"), ("(n+1)", "(n+1)!"), ("5!/3", "5!/3!")])
+def test_an_expected_factorial_needs_its_mark(output, expected):
+    assert measure("exact_match", output, expected, ignore_punctuation=True).passed is False

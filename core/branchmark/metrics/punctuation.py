@@ -19,11 +19,18 @@ _MARK = regex.compile(
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
+_FACTORIAL = regex.compile(r"[\p{L}\p{N})]!")
+_WORD = regex.compile(r"\p{L}{2}")
 
 
-def same_but_for_punctuation(first: str, second: str) -> bool:
-    """A mark may join letters or part words: "U.S." is "US", and "well-known" is "well known"."""
-    return any((words := _words(first, gap)) and words == _words(second, gap) for gap in ("", " "))
+def same_but_for_punctuation(expected: str, output: str) -> bool:
+    """A mark may join letters or part words: "U.S." is "US", and "well-known" is "well known".
+
+    An expected "5!" is a factorial, where an answer "5!" may only be an eager one.
+    """
+    if not _WORD.search(expected) and (wanted := _FACTORIAL.findall(expected)) and wanted != _FACTORIAL.findall(output):
+        return False
+    return any((words := _words(expected, gap)) and words == _words(output, gap) for gap in ("", " "))
 
 
 def _words(text: str, gap: str) -> list[str]:
