@@ -138,8 +138,8 @@ class Plugin:
         from branchmark.formats import count
 
         tag, places = str(self._suite.baseline), defaultdict(list)
-        for run_id, where in self._suite.scored:
-            places[where["workspace"], where["server"], where["key"]].append(run_id)
+        for run_id, place in self._suite.scored:
+            places[place].append(run_id)
         for place, run_ids in places.items():
             connect(*place).call(tag_runs, run_ids, tag)
         unchecked = ", with no check for regressions" if self._suite.accepting else ""

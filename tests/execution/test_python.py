@@ -28,6 +28,21 @@ def test_a_run_that_is_given_is_looked_up_in_its_own_workspace():
     run = branchmark.evaluate(always_two, SUMS, metrics=["exact_match"], workspace="elsewhere")
     assert branchmark.get_run(run).id == run.id
     assert branchmark.rescore(run, metrics=["answered"]).score == 1
+    child = branchmark.evaluate(double_first, parent=run)
+    assert branchmark.get_run(child.id, workspace="elsewhere").parent_id == run.id
+    assert branchmark.estimate(double_first, parent=run).calls == len(SUMS)
+
+
+def test_a_tracked_run_that_is_given_is_looked_up_in_its_own_workspace():
+    with branchmark.track("first", metric="roc_auc", workspace="elsewhere") as first:
+        first.log(score=0.7)
+        first.log(step=1, metrics={"loss": 0.5})
+    with branchmark.track("second", metric="roc_auc", parent=first) as second:
+        second.log(score=0.8)
+    assert branchmark.curves(first) == {"loss": {1: 0.5}}
+    assert branchmark.files(first) == {}
+    assert branchmark.compare(first, second).delta == pytest.approx(0.1)
+    assert branchmark.get_run(second.id, workspace="elsewhere").parent_id == first.id
 
 
 def test_a_function_is_the_endpoint_and_results_are_a_dataframe():

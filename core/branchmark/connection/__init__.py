@@ -9,7 +9,16 @@ from branchmark.connection.local import LocalConnection
 if TYPE_CHECKING:
     from branchmark.connection.remote import RemoteConnection
 
-__all__ = ["Connection", "LocalConnection", "Where", "chosen_server", "chosen_workspace", "connect", "take_where"]
+__all__ = [
+    "Connection",
+    "LocalConnection",
+    "Where",
+    "chosen_server",
+    "chosen_workspace",
+    "connect",
+    "connection_of",
+    "take_where",
+]
 
 Connection: TypeAlias = "LocalConnection | RemoteConnection"
 
@@ -51,3 +60,18 @@ def connect(
     if workspace == DEFAULT_WORKSPACE:
         workspace = linked.get("workspace", workspace)
     return RemoteConnection.open(url, workspace, key or linked.get("key") or os.environ.get("BRANCHMARK_KEY") or "")
+
+
+def connection_of(
+    run: object,
+    workspace: str | None = None,
+    server: str | None = None,
+    key: str | None = None,
+    *,
+    create: bool = False,
+) -> Connection:
+    """As `connect`, but a run that `evaluate` or `track` returned knows where it is."""
+    own: Connection | None = getattr(run, "_connection", None)
+    if own and not (workspace or server or key):
+        return own
+    return connect(workspace or (own.workspace if own else None), server, key, create=create)

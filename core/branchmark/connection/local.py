@@ -20,6 +20,11 @@ class LocalConnection:
         return self.actor.workspace
 
     @property
+    def place(self) -> tuple[str, None, None]:
+        """The arguments of `connect` that lead here."""
+        return self.workspace, None, None
+
+    @property
     def environment(self) -> dict[str, str]:
         """The variables that lead another process here."""
         return {"BRANCHMARK_HOME": str(self.actor.db.home), "BRANCHMARK_WORKSPACE": self.workspace}

@@ -68,6 +68,10 @@ class RemoteConnection:
         return cls(url, workspace, key, client)
 
     @property
+    def place(self) -> tuple[str, str, str]:
+        return self.workspace, self.url, self.key
+
+    @property
     def environment(self) -> dict[str, str]:
         """The variables that lead another process here. It needs a key of its own."""
         return {"BRANCHMARK_SERVER": self.url, "BRANCHMARK_WORKSPACE": self.workspace}

@@ -20,7 +20,7 @@ from branchmark.analysis.follow import Followed
 from branchmark.analysis.helped import Helped
 from branchmark.analysis.side_by_side import SideBySide
 from branchmark.analysis.slices import RunSlices
-from branchmark.connection import Connection, Where, connect, take_where
+from branchmark.connection import Where, connect, connection_of, take_where
 from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.model.preference import JudgeSpec
@@ -177,12 +177,3 @@ def run_ref(run: RunRef) -> str:
     if not isinstance(ref, str):
         raise BadInput("Give a run, or its id or name.")
     return ref
-
-
-def connection_of(
-    run: RunRef, workspace: str | None = None, server: str | None = None, key: str | None = None
-) -> Connection:
-    own: Connection | None = getattr(run, "_connection", None)  # an evaluated run knows where its data is
-    if own and not (workspace or server or key):
-        return own
-    return connect(workspace or (own.workspace if own else None), server, key)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from branchmark.actions import audits
-from branchmark.connection import Where
+from branchmark.connection import Where, connection_of
 from branchmark.errors import BadInput, validating
-from branchmark.sdk.analysis import RunRef, connection_of, run_ref
+from branchmark.sdk.analysis import RunRef, run_ref
 from branchmark.testsets import cells
 from branchmark.testsets.columns import plain_name
 from branchmark.testsets.header import HeaderHints

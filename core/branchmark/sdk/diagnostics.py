@@ -5,8 +5,9 @@ from typing import Any, get_args
 from branchmark.actions.diagnostics import moved_rows, pair_diagnostics, run_diagnostics, wrong_rows
 from branchmark.analysis.diagnostics import Diagnostics, PairDiagnostics
 from branchmark.analysis.listed_rows import ListedRow, Movement
+from branchmark.connection import connection_of
 from branchmark.errors import BadInput
-from branchmark.sdk.analysis import RunRef, connection_of, run_ref
+from branchmark.sdk.analysis import RunRef, run_ref
 
 
 class RunDiagnosis(Diagnostics):

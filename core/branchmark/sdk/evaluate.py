@@ -12,7 +12,7 @@ import orjson
 from branchmark.actions import runs
 from branchmark.actions.exports import export_results
 from branchmark.analysis.exports import metric_columns, result_record
-from branchmark.connection import Connection, Where, connect, take_where
+from branchmark.connection import Connection, Where, connection_of, take_where
 from branchmark.errors import BadInput
 from branchmark.execution.code_files import uses_in
 from branchmark.execution.config import TestsFile, is_file, looks_like_file
@@ -27,7 +27,7 @@ from branchmark.model.run import Summary
 from branchmark.model.test import Test
 from branchmark.model.tools import FUNCTION, tool_name
 from branchmark.runs.record import RunRecord, run_record
-from branchmark.sdk.analysis import connection_of, run_ref
+from branchmark.sdk.analysis import run_ref
 from branchmark.sdk.execute import ReadyRun, execute_run, resume_run, set_name
 from branchmark.sdk.grid import ReadyGrid, execute_grid
 from branchmark.sdk.progress import describe_run
@@ -95,13 +95,13 @@ def evaluate(
     """
     if "grid" in spec:
         raise BadInput("A grid makes several runs. Give it to branchmark.evaluate_grid, which returns them all.")
-    connection = connect(workspace, server, key, create=parent is None)
+    connection = connection_of(parent, workspace, server, key, create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     if suite := current_suite():
         fields = suite.with_baseline(connection, fields, set_name(fields, tests))
     run = _executed(connection, ReadyRun(connection, fields, tests, code=code).launch()[0])
     if suite:
-        suite.add_run(connection, run, workspace=workspace, server=server, key=key)
+        suite.add_run(connection, run)
     return run
 
 
@@ -119,13 +119,13 @@ def evaluate_grid(
 
     `grid` is such as `{"model": ["small", "large"], "params.temperature": [0, 0.7]}`. With `stop_early` the runs race.
     """
-    connection = connect(**take_where(spec), create=parent is None)
+    connection = connection_of(parent, **take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     ready = ReadyGrid(connection, fields, tests, _plain_grid(grid), code=code)
     ended = execute_grid(connection, ready.launch(), race=ready.race)
     if any(run.stop_cause == "ctrl_c" for run in ended):
         raise KeyboardInterrupt("The results so far are stored. branchmark.resume finishes a run.")
-    return [_evaluated(connection, run.id) for run in ended]
+    return [evaluated(connection, run.id) for run in ended]
 
 
 def estimate(
@@ -139,7 +139,7 @@ def estimate(
     **spec: Any,
 ) -> Estimate:
     """The calls, time and cost that `evaluate` or `evaluate_grid` would take with these arguments. It calls nothing."""
-    connection = connect(**take_where(spec), create=parent is None)
+    connection = connection_of(parent, **take_where(spec), create=parent is None)
     fields, tests, code = _as_launch(endpoint, tests, metrics, parent, test_set, spec)
     if grid is not None:
         return ReadyGrid(connection, fields, tests, _plain_grid(grid), code=code, dry_run=True).estimate()
@@ -213,7 +213,7 @@ def resume(
 
 def get_run(run: Any, **where: Unpack[Where]) -> Evaluated:
     """By id, name, `latest`, `latest:TAG` or `production`."""
-    return _evaluated(connection_of(run, **where), run_ref(run))
+    return evaluated(connection_of(run, **where), run_ref(run))
 
 
 def _with_metrics(spec: dict[str, Any], metrics: GivenMetrics | None) -> tuple[dict[str, Any], dict[str, Function]]:
@@ -263,9 +263,9 @@ def _executed(connection: Connection, run: Run) -> Evaluated:
         run = execute_run(connection, run)
     if run.stop_cause == "ctrl_c":  # a loop around this call must end too
         raise KeyboardInterrupt(f"The results so far are stored. branchmark.resume({run.id!r}, ...) finishes the run.")
-    return _evaluated(connection, run.id)
+    return evaluated(connection, run.id)
 
 
-def _evaluated(connection: Connection, ref: str) -> Evaluated:
+def evaluated(connection: Connection, ref: str) -> Evaluated:
     detail = connection.call(runs.get_run, ref)
     return Evaluated(**vars(run_record(detail.run)), summary=detail.summary, _connection=connection)

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from branchmark.actions.inspect_logs import ImportedLog, import_log
-from branchmark.connection import Connection, Where, connect
+from branchmark.connection import Connection, Where, connection_of
 from branchmark.errors import BadInput, file_errors
 from branchmark.execution.inspect.log import is_log
 from branchmark.formats import printable
 from branchmark.sdk.analysis import RunRef, run_ref
 from branchmark.sdk.busy import busy
-from branchmark.sdk.evaluate import Evaluated, get_run
+from branchmark.sdk.evaluate import Evaluated, evaluated
 from branchmark.sdk.execute import execute_run, runner_for
 from branchmark.testsets.sources import read_file
 
@@ -40,7 +40,7 @@ def import_inspect(
     With `chain`, each log is the child of the one before it of the same task. If some logs cannot be imported, the
     others are, and then it raises.
     """
-    connection = connect(**where, create=parent is None)
+    connection = connection_of(parent, **where, create=parent is None)
     options: dict[str, Any] = {"name": name, "test_set": test_set, "scorer": scorer, "scale": scale}
     options |= {"parent": parent and run_ref(parent), "tags": [tags] if isinstance(tags, str) else list(tags)}
     runs, refusals = [], []
@@ -50,7 +50,7 @@ def import_inspect(
             continue
         for note in outcome.notes:
             log.warning("%s", printable(f"{path.name}: {note}"))
-        runs.append(get_run(outcome.run.id, **where))
+        runs.append(evaluated(connection, outcome.run.id))
     if refusals:
         raise BadInput("\n".join(refusals))
     return runs

@@ -8,7 +8,7 @@ from typing import Any
 
 from branchmark.actions.runs import get_run
 from branchmark.actions.tracking import list_trials, log_experiments
-from branchmark.connection import Connection, connect
+from branchmark.connection import Connection, connection_of
 from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.formats import shorten
 from branchmark.lineage.direction import direction_of
@@ -56,7 +56,7 @@ def log_search(
     is_study = hasattr(search, "get_trials")
     if not (is_study or hasattr(search, "cv_results_")):
         raise BadInput(f"Give an Optuna study or a fitted scikit-learn search, and not {search.__class__.__name__}.")
-    connection = connect(workspace, server, server_key, create=True)
+    connection = connection_of(parent, workspace, server, server_key, create=True)
     if token := os.environ.get("BRANCHMARK_STEP_TOKEN"):
         connection = connection.in_step(token)
     inherited: Experiment | None = None
@@ -70,7 +70,7 @@ def log_search(
     measure = {"metric": metric, "direction": direction, "type": type or (inherited and inherited.type)}
     lineage = {"key": name, "name": name, "parent": parent, "hypothesis": hypothesis, "tags": list(tags)}
     with validating("log_search()"):
-        shared = Tracker(Logged.model_validate(measure | lineage | {"status": "running"}))
+        shared = Tracker(connection, Logged.model_validate(measure | lineage | {"status": "running"}))
         shared.log(params=params, **settings)
         asked = (name, parent, measure, shared.entry.settings)
         shared.log(params={GIT_COMMIT: commit} if git and (commit := git_commit()) else None)

@@ -44,7 +44,7 @@ class Suite:
     baseline: str | None  # a tag
     accepting: bool  # its runs become the baselines, so they are held against none
     callers: list[Caller] = field(default_factory=list)  # the test, and the fixtures that it is setting up
-    scored: list[tuple[str, dict[str, str | None]]] = field(default_factory=list)  # each run's id, and where it is
+    scored: list[tuple[str, tuple[str, str | None, str | None]]] = field(default_factory=list)  # by id and place
 
     @property
     def caller(self) -> Caller:
@@ -68,10 +68,10 @@ class Suite:
         # A setting that was deleted from the test must not come back from its baseline.
         return fields | {"parent": parent, "inherit": False} if parent else fields
 
-    def add_run(self, connection: "Connection", run: "RunRecord", **where: str | None) -> None:
+    def add_run(self, connection: "Connection", run: "RunRecord") -> None:
         self.caller.runs.append(Finding(connection, run.id, repr(run)))
         if run.score is not None:
-            self.scored.append((run.id, where))
+            self.scored.append((run.id, connection.place))
 
     def add_gate(self, connection: "Connection", report: "GateReport") -> "GateReport":
         from branchmark.analysis.gate import NO_PARENT

@@ -11,7 +11,7 @@ from typing import Any
 
 from branchmark.actions import tracking
 from branchmark.actions.plans import get_plan
-from branchmark.connection import Connection, LocalConnection, connect
+from branchmark.connection import Connection, LocalConnection, connection_of
 from branchmark.errors import BadInput, BranchmarkError, validating
 from branchmark.formats import shorten
 from branchmark.model.base import MAX_NAME, new_id, now
@@ -63,7 +63,7 @@ def track(
     """
     # A plan is for one run, so only a script's first block takes it from the environment.
     plan = plan or os.environ.pop("BRANCHMARK_PLAN", None) or None
-    connection = connect(workspace, server, server_key, create=True)
+    connection = connection_of(parent, workspace, server, server_key, create=True)
     if token := os.environ.get("BRANCHMARK_STEP_TOKEN"):
         connection = connection.in_step(token)
     stored = connection.call(get_plan, plan) if plan else None
@@ -89,7 +89,8 @@ def track(
                 "settings": {"parameters": {"git_commit": commit} if commit else {}},
             }
         )
-    run = Tracker(entry, stored.planned, TrackedChanges.model_validate(stored.changes)) if stored else Tracker(entry)
+    planned = (stored.planned, TrackedChanges.model_validate(stored.changes)) if stored else ()
+    run = Tracker(connection, entry, *planned)
     run.log(data=data, target=target, recipe=recipe, algorithm=algorithm, features=features, split=split)
     run.log(feature_settings=feature_settings, params=params)
     started = now()

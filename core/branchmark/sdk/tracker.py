@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
+from branchmark.connection import Connection
 from branchmark.errors import BadInput, validating
 from branchmark.lineage.levers import changes_of, label_of
 from branchmark.model.experiment import Experiment, TrackedSettings
@@ -21,9 +22,15 @@ _MERGED = ("parameters", "feature_settings")
 class Tracker:
     """It records only what the script states or takes from the plan, so the tree never shows a change not made."""
 
-    def __init__(self, entry: Logged, planned: Experiment | None = None, changes: TrackedChanges | None = None) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        entry: Logged,
+        planned: Experiment | None = None,
+        changes: TrackedChanges | None = None,
+    ) -> None:
         self.id = ""
-        self.entry = entry
+        self.entry, self._connection = entry, connection
         self.on_settings: Callable[[], object] = lambda: None
         self.recorder = Recorder()
         self._planned, self._changes = planned, changes or TrackedChanges()
