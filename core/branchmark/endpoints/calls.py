@@ -83,7 +83,7 @@ class HttpClient:
         except CallError as error:
             raise self._classify(error, began) from None
         if listed:
-            set_cost(reply, tier_for(listed, reply.input_tokens).applied_to(self._config))
+            set_cost(reply, tier_for(listed, reply.input_tokens))
         self._answered_at, self._throttled_since = time.monotonic(), None
         self._failures = self._timeouts = 0
         if self._uses_conversation_id:

@@ -5,7 +5,6 @@ import re
 import time
 import urllib.request
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from ipaddress import ip_address
@@ -18,6 +17,7 @@ from wreq.http1 import Http1Options
 from branchmark.endpoints.addresses import allowed_addresses
 from branchmark.endpoints.failures import EndpointDown, Unreachable
 from branchmark.errors import BadInput
+from branchmark.model.endpoint import EndpointConfig
 
 CONNECT_SECONDS = 10
 RESOLVE_SECONDS, UNRESOLVED_SECONDS = 60, 0.2  # how long a DNS result, or the lack of one, is cached
@@ -25,20 +25,14 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Network:
-    proxy: str | None
-    proxy_authorization: str | None
-    certificates: str | None
-    timeout: float  # seconds, from connecting to the end of the reply
-
-
 class Pool:
     """Resolves host names itself, so that the client connects only to addresses that passed the link-local check."""
 
-    def __init__(self, url: httpx.URL, header_names: Iterable[str], network: Network) -> None:
-        self._url, self._network = url, network
-        self._proxy = network.proxy or _system_proxy(url)
+    def __init__(
+        self, url: httpx.URL, header_names: Iterable[str], config: EndpointConfig, proxy_auth: str | None
+    ) -> None:
+        self._url, self._config, self._proxy_auth = url, config, proxy_auth
+        self._proxy = config.proxy or _system_proxy(url)
         self._header_order = ["Host", *header_names, "Accept-Encoding", "Content-Length"]
         self._client: wreq.Client | None = None
         self._addresses: set[str] = set()
@@ -48,7 +42,7 @@ class Pool:
     async def client(self) -> wreq.Client:
         """Concurrent calls share one DNS lookup. Once a client exists, only the call that starts a lookup waits."""
         if time.monotonic() > self._valid_until and not (self._client and self._resolving.locked()):
-            async with asyncio.timeout(self._network.timeout), self._resolving:
+            async with asyncio.timeout(self._config.timeout), self._resolving:
                 if time.monotonic() > self._valid_until:
                     await self._resolve()
         if self._client is None:
@@ -81,11 +75,11 @@ class Pool:
         names.add_resolve(first_hop, [ip_address(address) for address in addresses])
         route: dict[str, Any] = {"no_proxy": True}
         if self._proxy:
-            password = self._network.proxy and self._network.proxy_authorization
+            password = self._config.proxy and self._proxy_auth
             proxy = wreq.Proxy.all(self._proxy, custom_http_auth=password) if password else wreq.Proxy.all(self._proxy)
             route = {"proxies": [proxy]}
         if self._url.scheme == "https" or (self._proxy or "").startswith("https"):
-            route["tls_verify"] = _certificate_store(self._network.certificates)
+            route["tls_verify"] = _certificate_store(self._config.ca_certificates)
         return wreq.Client(
             runtime=wreq.Runtime(workers=1),  # the library's own would have no thread left after a fork
             dns_options=names,
@@ -94,7 +88,7 @@ class Pool:
             orig_headers=self._header_order,
             http1_only=True,  # HTTP/2 would put all calls on one connection, which most servers limit to 100
             http1_options=Http1Options(max_headers=256, ignore_invalid_headers_in_responses=True),
-            timeout=timedelta(seconds=self._network.timeout),  # asyncio's would cost a twelfth of a call's CPU time
+            timeout=timedelta(seconds=self._config.timeout),  # asyncio's would cost a twelfth of a call's CPU time
             connect_timeout=timedelta(seconds=CONNECT_SECONDS),
             tcp_user_timeout=timedelta(days=1),  # the endpoint's own timeout decides
             pool_idle_timeout=timedelta(seconds=15),

@@ -12,11 +12,11 @@ import httpx
 import orjson
 
 from branchmark.endpoints import statuses
-from branchmark.endpoints.connections import Network
 from branchmark.endpoints.failures import BadRequest, Rejected, Transient, Unreadable, timed_out
 from branchmark.endpoints.oauth import TokenSource, basic
 from branchmark.endpoints.presets import preset_for
 from branchmark.endpoints.presets.base import PLACEHOLDER
+from branchmark.endpoints.prices import Price
 from branchmark.endpoints.replies import (
     ERROR_EVENTS,
     as_text,
@@ -56,7 +56,7 @@ class Exchange:
         for_proxy = headers.pop("Proxy-Authorization", None)
         if for_proxy and " " not in for_proxy:
             for_proxy = self._basic(for_proxy)
-        self._transport = Transport(Network(config.proxy, for_proxy, config.ca_certificates, config.timeout))
+        self._transport = Transport(config, for_proxy)
         self._tokens = config.oauth and TokenSource(config.oauth, secret.key, self._transport, self.scrubber)
         self._query: dict[str, str] = {}
         self._fields: dict[str, str] = {}
@@ -241,18 +241,18 @@ class Exchange:
         return reply
 
 
-def set_cost(reply: Reply, config: EndpointConfig) -> None:
+def set_cost(reply: Reply, prices: EndpointConfig | Price) -> None:
     """The cost stays unknown unless the reply counts every kind of token that has a price."""
-    if config.input_price is None and config.output_price is None:
+    if prices.input_price is None and prices.output_price is None:
         return
-    input_price, output_price = config.input_price or 0, config.output_price or 0
+    input_price, output_price = prices.input_price or 0, prices.output_price or 0
     if (input_price and reply.input_tokens is None) or (output_price and reply.output_tokens is None):
         return
     cached = min(reply.cached_tokens, reply.input_tokens or 0)
     fresh = (reply.input_tokens or 0) - cached + reply.cache_surcharge
-    cached_price = input_price if config.cached_input_price is None else config.cached_input_price
+    cached_price = input_price if prices.cached_input_price is None else prices.cached_input_price
     reply.cost = (fresh * input_price + cached * cached_price + (reply.output_tokens or 0) * output_price) / 1e6
-    reply.cost_at_most = bool(cached and input_price) and config.cached_input_price is None
+    reply.cost_at_most = bool(cached and input_price) and prices.cached_input_price is None
 
 
 def _decoded(response: httpx.Response, raw: bytes) -> str:

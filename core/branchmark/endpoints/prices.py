@@ -30,9 +30,6 @@ class Price(NamedTuple):
     cached_input_price: float | None
     output_price: float | None
 
-    def applied_to(self, config: EndpointConfig) -> EndpointConfig:
-        return config.model_copy(update={name: getattr(self, name) for name in self._fields[1:]})
-
 
 # By `price_key`. A team server sends its own, so that a machine without the library has them too.
 KNOWN: dict[str, list[Price]] = {}

@@ -169,3 +169,6 @@ class Sandbox(ImmutableSandboxedEnvironment):
             elif max(abs(left), abs(right)) > 2**MAX_BITS or (operator == "**" and abs(right) > MAX_BITS):
                 raise SecurityError("a number is too large")
         return charged(super().call_binop(context, operator, left, right))
+
+
+SANDBOX = Sandbox()

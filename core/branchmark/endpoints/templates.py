@@ -2,17 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 from branchmark.endpoints.failures import BadRequest
 from branchmark.errors import BadInput
 from branchmark.model.base import nested
 from branchmark.model.chat import Message
 from branchmark.model.chat_template import chat_items, plain_messages
-
-if TYPE_CHECKING:
-    from branchmark.endpoints.sandbox import Sandbox
 
 MAX_TEMPLATE = 200_000
 MAX_TAGS = 2000
@@ -26,14 +23,14 @@ class PromptTemplate:
     def __init__(self, text: str, what: str, *, typed: bool = False) -> None:
         from jinja2 import TemplateError, nodes
 
-        from branchmark.endpoints.sandbox import Budget, budget
+        from branchmark.endpoints.sandbox import SANDBOX, Budget, budget
 
         self._what, self._budget, self._new_budget = what, budget, Budget
         if len(text) > MAX_TEMPLATE or text.count("{{") + text.count("{%") > MAX_TAGS:
             raise BadInput(f"{what} is too long: the limits are {MAX_TEMPLATE:,} characters and {MAX_TAGS:,} tags.")
         budget.set(Budget())  # Jinja computes constant parts while it compiles
         try:
-            tree = _sandbox().parse(text)
+            tree = SANDBOX.parse(text)
             names = list(tree.find_all(nodes.Name))
             guarded = [
                 use.node
@@ -54,7 +51,7 @@ class PromptTemplate:
                 case _:
                     typed = False
             self._typed = typed
-            self._template = _sandbox().from_string(_sandbox().metered(tree))
+            self._template = SANDBOX.from_string(SANDBOX.metered(tree))
         except TemplateError as error:
             line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
             raise BadInput(f"{what}{line}: {error.message}") from None
@@ -76,7 +73,7 @@ class PromptTemplate:
         try:
             if self._typed:
                 value = vars(self._template.make_module(values))["value_"]
-                return str(value) if isinstance(value, _sandbox().undefined) else value  # str() raises
+                return str(value) if isinstance(value, self._template.environment.undefined) else value  # str() raises
             pieces = []
             for piece in self._template.generate(values):
                 budget.spend(len(piece))
@@ -152,10 +149,3 @@ def body_templates(body: Any) -> Iterator[PromptTemplate]:
     for part in nested(body):
         if isinstance(part, str) and ("{{" in part or "{%" in part):
             yield PromptTemplate(part, "The body template", typed=True)
-
-
-@cache
-def _sandbox() -> "Sandbox":
-    from branchmark.endpoints.sandbox import Sandbox
-
-    return Sandbox()

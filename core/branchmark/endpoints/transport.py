@@ -12,8 +12,9 @@ import httpx
 import wreq
 from wreq import exceptions
 
-from branchmark.endpoints.connections import CONNECT_SECONDS, Network, Pool
+from branchmark.endpoints.connections import CONNECT_SECONDS, Pool
 from branchmark.endpoints.failures import CallError, EndpointDown, Transient, Unreachable, timed_out
+from branchmark.model.endpoint import EndpointConfig
 
 MAX_REPLY = 16 * 2**20
 MAX_STREAM = 64 * 2**20  # each token comes wrapped in an event
@@ -28,8 +29,8 @@ class Transport(httpx.AsyncBaseTransport):
     A URL and headers that are the same objects as last time are not converted again, so never change them in place.
     """
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, config: EndpointConfig, proxy_auth: str | None) -> None:
+        self._config, self._proxy_auth = config, proxy_auth
         self._pools: dict[tuple[str, bytes], Pool] = {}
         self._last: tuple[httpx.URL, httpx.Headers, tuple[Pool, str, dict[str, str]]] | None = None
 
@@ -45,12 +46,12 @@ class Transport(httpx.AsyncBaseTransport):
             response = await (await pool.client()).request(method, url, headers=headers, body=content or None)
         except (*_FAILURES, httpx.InvalidURL, TimeoutError) as error:
             if _is_late(error):
-                raise timed_out(self._network.timeout) from None
+                raise timed_out(self._config.timeout) from None
             failure = _failure(error, request.url.netloc.decode())
             if isinstance(failure, Unreachable):
                 pool.expire_addresses()
             raise failure from None
-        status, body = response.status.as_int(), Body(response, self._network.timeout)
+        status, body = response.status.as_int(), Body(response, self._config.timeout)
         if status < 300:
             received = _only_content_type(body.content_type)
         else:
@@ -64,7 +65,7 @@ class Transport(httpx.AsyncBaseTransport):
     def _convert(self, request: httpx.Request) -> tuple[Pool, str, dict[str, str]]:
         headers = {name.decode(): value.decode() for name, value in request.headers.raw}
         if (origin := (request.url.scheme, request.url.netloc)) not in self._pools:
-            self._pools[origin] = Pool(request.url, headers, self._network)
+            self._pools[origin] = Pool(request.url, headers, self._config, self._proxy_auth)
         return self._pools[origin], str(request.url), headers
 
 
