@@ -50,7 +50,12 @@ class Prepared:
     @property
     def calls(self) -> int:
         """To the endpoint, at most, with nothing reused."""
-        return 0 if self.snapshot.rescored or self.snapshot.output_column else _most_calls(self.snapshot, self.selected)
+        snapshot, selected = self.snapshot, self.selected
+        if snapshot.rescored or snapshot.output_column:
+            return 0
+        looping = selected.calls if snapshot.tool_results or snapshot.max_steps else selected.calls_with_results
+        further = looping * ((snapshot.max_steps or DEFAULT_MAX_STEPS) - 1) if snapshot.tools else 0
+        return (selected.calls + further) * snapshot.repeats
 
 
 def prepare(
@@ -316,12 +321,6 @@ def _require_reported(snapshot: Snapshot, selected: Selected) -> None:
         raise BadInput(
             f"Metric {name!r} needs tool calls, and the endpoint has no response path for them or its steps."
         )
-
-
-def _most_calls(snapshot: Snapshot, selected: Selected) -> int:
-    looping = selected.calls if snapshot.tool_results or snapshot.max_steps else selected.calls_with_results
-    further = looping * ((snapshot.max_steps or DEFAULT_MAX_STEPS) - 1) if snapshot.tools else 0
-    return (selected.calls + further) * snapshot.repeats
 
 
 def _check_tools(snapshot: Snapshot, functions: Functions) -> None:

@@ -135,7 +135,7 @@ def _result(name: str | None, value: Any, failed: bool) -> Block:
 
 
 def _prompt(case: Case) -> str:
-    if not case.context.prompt_template or case.reply.transcript:
+    if not case.context.prompt_template:
         return case.test.text
     return compile_prompt(case.context.prompt_template).render({**case.test.vars, "prompt": case.test.prompt})
 

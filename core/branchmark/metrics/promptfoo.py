@@ -181,7 +181,7 @@ def _word_limits(value: Any) -> dict[str, object]:
 
 def _schema(value: Any) -> object:
     """promptfoo takes YAML here, and reads it as draft 7."""
-    from branchmark.metrics.schemas import knows_format
+    from branchmark.metrics.schemas import format_checker
     from branchmark.yaml_text import read_yaml
 
     if isinstance(value, str):
@@ -195,7 +195,7 @@ def _schema(value: Any) -> object:
     for part in parts:
         if part.get("nullable") is True:
             raise BadInput('A schema\'s `nullable` has no counterpart here. Add "null" to its `type`.')
-        if isinstance(name := part.get("format"), str) and not knows_format(name):
+        if isinstance(name := part.get("format"), str) and format_checker(name) is None:
             raise BadInput(f"The schema's format `{shorten(name, 60)}` has no counterpart here.")
     # The newest draft is closest, as promptfoo too reads the keywords beside a `$ref`, but it has lost these two.
     is_older = any("dependencies" in part or isinstance(part.get("items"), list) for part in parts)

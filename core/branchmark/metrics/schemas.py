@@ -124,12 +124,8 @@ def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
         yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
-def knows_format(name: str) -> bool:
-    return _format_checker(name) is not None
-
-
 @lru_cache(maxsize=64)
-def _format_checker(name: str) -> Callable[[str], bool] | None:
+def format_checker(name: str) -> Callable[[str], bool] | None:
     """jsonschema's own need a library for each format, and take any text with an @ for an address."""
     require("schema formats")
     import jsonschema_rs
@@ -147,7 +143,7 @@ def _format_checker(name: str) -> Callable[[str], bool] | None:
 
 def _format(validator: Any, name: str, value: Any, schema: Any) -> Errors:
     """A format that the standard lacks is only a note, as it says."""
-    if isinstance(value, str) and (check := _format_checker(name)) and not (is_unicode(value) and check(value)):
+    if isinstance(value, str) and (check := format_checker(name)) and not (is_unicode(value) and check(value)):
         yield ValidationError(f"{value!r} is not a valid {name}")
 
 

@@ -177,8 +177,6 @@ class Scorer:
         key = 0
         if is_score or not definition.report_only:
             key = fingerprint(metric.kind, metric.version, metric.whole_identity(self._helpers), is_score)
-        if name != definition.name:
-            definition = definition.model_copy(update={"name": name})
         context = self._context(self._functions.get(name), self._other_classes.get(name, self._classes), bool(key))
         scoring = with_field(metric)
         conditions = [need.missing for need in scoring.needs if need.missing and not need.refuses_run]

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import TypeVar
 
 from branchmark.metrics.base import MetricError
@@ -17,6 +16,7 @@ T = TypeVar("T")
 _local = threading.local()
 # One thread only: a pattern's timeout counts the whole process's CPU time, so two would cut each other short.
 _pool = ThreadPoolExecutor(1, "scoring", lambda: setattr(_local, "in_pool", True))
+_own_threads = ThreadPoolExecutor(MAX_CONCURRENCY, "metric")
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -34,12 +34,7 @@ async def in_own_thread(work: Callable[[], T]) -> T:
         except StopIteration as error:  # a future cannot carry it
             raise MetricError(f"It raised {error!r}.") from None
 
-    return await asyncio.get_running_loop().run_in_executor(_own_threads(), guarded)
-
-
-@cache
-def _own_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_CONCURRENCY, "metric")
+    return await asyncio.get_running_loop().run_in_executor(_own_threads, guarded)
 
 
 async def time_limited(work: Callable[[str, float], T], text: str, seconds: float) -> T:

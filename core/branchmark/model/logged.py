@@ -96,14 +96,16 @@ class Logged(Experiment):
     @field_validator("score", "holdout_score", mode="before")
     @classmethod
     def _finite_score(cls, given: Any) -> Any:
-        return _finite(given)
+        if isinstance(given, bool):
+            raise ValueError("must be a number")
+        return None if isinstance(given, float) and not math.isfinite(given) else given
 
     @field_validator("metrics", mode="before")
     @classmethod
     def _finite_metrics(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {name: number for name, value in given.items() if (number := _finite(value)) is not None}
+        return {name: number for name, value in given.items() if (number := cls._finite_score(value)) is not None}
 
     @field_validator("settings", mode="before")
     @classmethod
@@ -125,9 +127,3 @@ class Logged(Experiment):
         if self.status != "succeeded":
             fields |= {"score": None, "folds": [], "holdout_score": None, "predicted": None}
         return Experiment(**fields)
-
-
-def _finite(given: Any) -> Any:
-    if isinstance(given, bool):
-        raise ValueError("must be a number")
-    return None if isinstance(given, float) and not math.isfinite(given) else given

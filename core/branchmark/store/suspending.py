@@ -19,11 +19,11 @@ class _OpenWrites:
         self._count = 0
         self._suspend_after = False
 
-    def begin(self) -> None:
+    def __enter__(self) -> None:
         with self._lock:
             self._count += 1
 
-    def end(self) -> None:
+    def __exit__(self, *_: object) -> None:
         with self._lock:
             self._count -= 1
             if self._suspend_after and not self._count:
@@ -69,9 +69,5 @@ def catching_ctrl_z() -> Iterator[None]:
 
 @contextmanager
 def not_suspended() -> Iterator[None]:
-    with catching_ctrl_z():
-        _writes.begin()
-        try:
-            yield
-        finally:
-            _writes.end()
+    with catching_ctrl_z(), _writes:
+        yield

@@ -1,6 +1,5 @@
 """The metric kind that takes a score which the file holds already."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
@@ -25,6 +24,7 @@ class Recorded(Metric):
 
     kind: ClassVar = "recorded"
     title: ClassVar = "Recorded score"
+    needs: ClassVar = (Need("recorded"),)
     graded: ClassVar = True
     argument: ClassVar = "column"
     column: Name
@@ -49,10 +49,6 @@ class Recorded(Metric):
     @property
     def _lowest_pass(self) -> float:
         return self.max_score if self.threshold is None else self.threshold
-
-    @property
-    def needs(self) -> Sequence[Need]:
-        return (Need("recorded"),)
 
     @property
     def variables(self) -> set[str]:
