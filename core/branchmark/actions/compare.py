@@ -1,7 +1,7 @@
 """Comparing two runs. `parent` may be any run; without one it is the child's own, or else the production baseline."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -86,7 +86,8 @@ class ChangedTest:
         compared = compare_steps(self.parent, self.child)
         moved = {"test_id": self.child.test.id, "before": self.before, "after": self.after}
         if compared:  # its rows point into both lists, so even a lone step is listed
-            sides["parent"]["steps"], sides["child"]["steps"] = compared.step_records()
+            sides["parent"]["steps"] = list(map(asdict, compared.before))
+            sides["child"]["steps"] = list(map(asdict, compared.after))
         return {**moved, **sides, "alignment": compared and compared.record()}
 
 

@@ -25,7 +25,7 @@ def begin_draft(actor: Actor, ref: str) -> bool:
     """Whether a script must log its curves and files as a draft: the run keeps an earlier result until the new one."""
     with actor.write() as session:
         run = artifacts.to_write(session, actor, ref)
-        artifacts.drop(session, run, DRAFT)
+        artifacts.drop_draft(session, run)
         return run.status == "succeeded"
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -20,7 +19,6 @@ from branchmark.metrics.resolve import fits, helper_names
 from branchmark.metrics.rubrics import RUBRICS
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.chat import Reply
-from branchmark.model.endpoint import EndpointRef
 from branchmark.model.metric import MetricDef, MetricResult, ResolvedMetrics, Scope
 from branchmark.model.result import Result
 from branchmark.model.test import Test, TestType
@@ -121,6 +119,8 @@ def delete_metric(actor: Actor, ref: str) -> None:
 
 def try_metric(actor: Actor, definition: MetricDef, reply: Reply | str, test: Test | None = None) -> MetricResult:
     """Scores one output as a run would, and stores nothing. A judge costs money, so a viewer may try only the rest."""
+    from branchmark.endpoints.lookup import judge_ref, secret_for
+
     definition = check_definition(definition).model_copy(update={"scope": "both", "report_only": False})
     reply = Reply(reply) if isinstance(reply, str) else reply
     set_reasoning_apart(reply)
@@ -131,36 +131,27 @@ def try_metric(actor: Actor, definition: MetricDef, reply: Reply | str, test: Te
     if lacking := with_field(metric).lacks(result.test):
         raise BadInput(f"This metric needs {lacking}. It does not apply to a test without that.")
     resolved = ResolvedMetrics(source="custom", definitions=[definition])
-    judges = _judges(actor, helper_names([definition]))
+    with actor.read() as session:
+        judges = {name: judge_ref(session, actor.workspace, name) for name in helper_names([definition])}
+        secrets = {name: secret_for(session, actor.db, ref, local=actor.local) for name, ref in judges.items()}
+
+    async def score() -> None:
+        clients = {name: connect(ref, secrets[name], actor.db) for name, ref in judges.items()}
+        try:
+            async with asyncio.timeout(TRY_SECONDS):
+                await Scorer(resolved, judges, clients).score(result)
+        finally:
+            for client in clients.values():
+                await client.aclose()
+
     try:
         with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
-            thread.submit(asyncio.run, _score(actor, resolved, judges, result)).result()
+            thread.submit(asyncio.run, score()).result()
     except EndpointDown as error:
         return MetricResult(definition.name, error=str(error))
     except TimeoutError:
         return MetricResult(definition.name, error=f"It gave no answer within {TRY_SECONDS} s.")
     return result.metrics[0]
-
-
-def _judges(actor: Actor, names: Iterable[str]) -> dict[str, tuple[EndpointRef, str | None]]:
-    """Each endpoint with its secret."""
-    from branchmark.endpoints.lookup import judge_ref, secret_for
-
-    with actor.read() as session:
-        refs = {name: judge_ref(session, actor.workspace, name) for name in names}
-        return {name: (ref, secret_for(session, actor.db, ref, local=actor.local)) for name, ref in refs.items()}
-
-
-async def _score(
-    actor: Actor, resolved: ResolvedMetrics, judges: dict[str, tuple[EndpointRef, str | None]], result: Result
-) -> None:
-    clients = {name: connect(ref, secret, actor.db) for name, (ref, secret) in judges.items()}
-    try:
-        async with asyncio.timeout(TRY_SECONDS):
-            await Scorer(resolved, {name: ref for name, (ref, _) in judges.items()}, clients).score(result)
-    finally:
-        for client in clients.values():
-            await client.aclose()
 
 
 def _holders(session: Session, actor: Actor) -> list[Behavior | TestSet]:

@@ -15,7 +15,7 @@ from branchmark.store.tables.runs import Run
 
 def list_columns(actor: Actor, ref: str) -> list[str]:
     """What the run can be sliced by."""
-    return columns_of(actor.db, _run(actor, ref))
+    return columns_of(actor.db, _run(actor, ref).version_id)
 
 
 @public()

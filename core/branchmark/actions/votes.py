@@ -8,7 +8,8 @@ from branchmark.errors import Conflict, NotFound
 from branchmark.lineage.preference import SWAPPED
 from branchmark.model.base import fingerprint
 from branchmark.model.preference import Ballot, Pick, Votes
-from branchmark.runs.preferences import Matchup, tally_votes, votes_on
+from branchmark.runs.output_pairs import TwoRuns
+from branchmark.runs.preferences import tally_votes, votes_on
 from branchmark.store.tables.preferences import Vote
 
 
@@ -28,11 +29,8 @@ def next_ballot(actor: Actor, parent: str | None, child: str) -> Ballot | None:
 
 def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick) -> None:
     """`pick` is of the ballot's sides. Whose they were stays untold, or a voter would soon know each run's style."""
-    _require_person(actor)
-    with actor.read() as session:
-        matchup = matchup_of(session, actor, parent, child)
-    key = _key(matchup, pair)
-    runs, pick = matchup.runs, SWAPPED[pick] if _is_swapped(actor, key) else pick
+    runs, key = _pair_to_vote_on(actor, parent, child, pair)
+    pick = SWAPPED[pick] if _is_swapped(actor, key) else pick
     with actor.write() as session:
         if (earlier := session.get(Vote, (runs.a, runs.b, key, actor.name))) is None:
             session.add(Vote(run_a=runs.a, run_b=runs.b, pair=key, voter=actor.name, pick=pick))
@@ -41,12 +39,9 @@ def vote(actor: Actor, parent: str | None, child: str, pair: str, pick: Pick) ->
 
 
 def take_back_vote(actor: Actor, parent: str | None, child: str, pair: str) -> None:
-    _require_person(actor)
-    with actor.read() as session:
-        matchup = matchup_of(session, actor, parent, child)
-    key = _key(matchup, pair)
+    runs, key = _pair_to_vote_on(actor, parent, child, pair)
     with actor.write() as session:
-        if own := session.get(Vote, (matchup.runs.a, matchup.runs.b, key, actor.name)):
+        if own := session.get(Vote, (runs.a, runs.b, key, actor.name)):
             session.delete(own)
 
 
@@ -57,17 +52,16 @@ def get_votes(actor: Actor, parent: str | None, child: str, judging: str | None 
         return tally_votes(session, matchup, judging and find_judging(session, matchup, judging).id)
 
 
-def _require_person(actor: Actor) -> None:
-    actor.require_editor()
-    actor.refuse_agent("Only people vote.")
-
-
 def _is_swapped(actor: Actor, key: int) -> bool:
     return bool(fingerprint("side", actor.name, key) % 2)
 
 
-def _key(matchup: Matchup, pair: str) -> int:
+def _pair_to_vote_on(actor: Actor, parent: str | None, child: str, pair: str) -> tuple[TwoRuns, int]:
+    actor.require_editor()
+    actor.refuse_agent("Only people vote.")
+    with actor.read() as session:
+        runs = matchup_of(session, actor, parent, child).runs
     with suppress(ValueError):
-        if (key := int(pair, 16)) in matchup.runs.listed().differing:
-            return key
+        if (key := int(pair, 16)) in runs.listed().differing:
+            return runs, key
     raise NotFound("These two runs have no such pair. One of them may have been resumed, or its test held out.")

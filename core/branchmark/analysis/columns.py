@@ -22,28 +22,21 @@ VARIABLE, METADATA = "var:", "metadata:"
 NAMED_IN_ERROR = 20
 
 
-def columns_of(db: Database, run: Run) -> list[str]:
-    return _columns(db, run.version_id) if run.version_id else []
+def slicing_of(db: Database, run: Run, ref: str, *, holdout: bool = False) -> Slicing:
+    """Of the run's selection tests or, with `holdout`, of its held-out ones. Neither side shapes the other's slices.
 
-
-def find_column(db: Database, run: Run, ref: str) -> str:
-    """`var:` and `metadata:` may be left out."""
-    known = columns_of(db, run)
+    `ref` names a column, and may leave out `var:` and `metadata:`.
+    """
+    known = columns_of(db, run.version_id)
     for column in (ref, VARIABLE + ref, METADATA + ref):
         if column in known:
-            return column
+            return _slicing(db, run.id, run.version_id, column, holdout)
     listed = ", ".join(shorten(column, 40) for column in known[:NAMED_IN_ERROR])
-    hint = f"Choose one of {listed}." if known else "It is a tracked run, which has no tests."
-    raise BadInput(f"The tests of {run.name!r} have no column {shorten(ref, 40)!r}. {hint}")
-
-
-def slicing_of(db: Database, run: Run, column: str, *, holdout: bool = False) -> Slicing:
-    """Of the run's selection tests or, with `holdout`, of its held-out ones. Neither side shapes the other's slices."""
-    return _slicing(db, run.id, run.version_id, find_column(db, run, column), holdout)
+    raise BadInput(f"The tests of {run.name!r} have no column {shorten(ref, 40)!r}. Choose one of {listed}.")
 
 
 @lru_cache(maxsize=64)
-def _columns(db: Database, version_id: str) -> list[str]:
+def columns_of(db: Database, version_id: str) -> list[str]:
     with db.read() as session:
         version = session.get_one(Version, version_id)
         own = col(TestRow.version_id) == version_id

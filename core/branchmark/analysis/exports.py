@@ -72,7 +72,8 @@ def metric_columns(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def write_results(session: Session, run: Run, format: Format, out: BinaryIO, *, holdout: bool) -> None:
-    records = _records(session, run, holdout)
+    reviews, results = current_reviews(session, run.id), iter_results(session, run, holdout=holdout)
+    records = (result_record(result, reviews.get((result.position, result.repeat))) for result in results)
     columns = list(result_record(Result(0, 0, Test())))
     if format == "jsonl":
         write_table(records, columns, format, out)
@@ -91,12 +92,6 @@ def within_excel_limits(session: Session, run: Run, *, holdout: bool) -> bool:
     too_long = or_(*(func.length(type_coerce(text, Text)) > EXCEL_CELL for text in texts))
     query = with_tests(run, col(ResultRow.position)).where(too_long).limit(1)
     return run.done < EXCEL_ROWS and session.scalar(query if holdout else query.where(~col(ResultRow.holdout))) is None
-
-
-def _records(session: Session, run: Run, holdout: bool) -> Iterator[dict[str, Any]]:
-    reviews = current_reviews(session, run.id)
-    for result in iter_results(session, run, holdout=holdout):
-        yield result_record(result, reviews.get((result.position, result.repeat)))
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:

@@ -49,9 +49,6 @@ class ComparedSteps:
     def record(self) -> dict[str, Any]:
         return {"sentence": self.sentence, "diff": self.diff(), **asdict(self.alignment)}
 
-    def step_records(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        return list(map(asdict, self.before)), list(map(asdict, self.after))
-
     def diff(self, width: int = 80) -> list[str]:
         """The steps around the parting: `-` is the baseline and `+` this run, and `>` marks the parting."""
         rows, parting = self.alignment.rows, self.alignment.parting

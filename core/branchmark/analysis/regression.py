@@ -1,7 +1,7 @@
 """The delta that a gate goes by. Unlike an edge's, it counts edited and dropped tests, and no gain from abstaining."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -122,13 +122,11 @@ def _edited(old: _Entry, new: _Entry) -> Outcome:
 
 def _entries(session: Session, run: Run, vector: Vector, without: set[int]) -> Iterator[_Entry]:
     index_of = {position: index for index, position in enumerate(vector.positions) if position not in without}
-    for position, test_id in _tests(session, run, list(index_of)):
+    query = select(TestRow.position, TestRow.test_id).where(TestRow.version_id == run.version_id)
+    if len(index_of) <= FEW:
+        query = query.where(col(TestRow.position).in_(list(index_of)))
+    for position, test_id in session.exec(query).all():
         if (at := index_of.get(position)) is not None:
             scores = vector.scored[at], vector.errors[at], vector.sums[at]
             may_have_passed = vector.passing[at] > NONE_PASS or vector.errors[at] > 0
             yield _Entry(test_id, position, vector.scorings[at], scores, may_have_passed)
-
-
-def _tests(session: Session, run: Run, positions: Sequence[int]) -> Sequence[tuple[int, str]]:
-    query = select(TestRow.position, TestRow.test_id).where(TestRow.version_id == run.version_id)
-    return session.exec(query.where(col(TestRow.position).in_(positions)) if len(positions) <= FEW else query).all()

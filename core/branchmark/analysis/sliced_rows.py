@@ -30,7 +30,7 @@ def with_test_columns(db: Database, runs: Sequence[Run], table: Predictions, *, 
             session.exec(select(TestRow.test_id, TestRow.position).where(TestRow.version_id == run.version_id)).all()
         )
     positions, slices = np.array([at[own] for own in id_texts(table.ids)], int), dict(table.slices)
-    for column in columns_of(db, run):
+    for column in columns_of(db, run.version_id):
         if column in (*LABELS, "expected", *answers, *table.slices):
             continue
         groups = slicing_of(db, run, column, holdout=holdout).slices

@@ -26,7 +26,6 @@ Layout = tuple[bytes, bytes, bytes]  # equal where two runs have the same tests 
 class History:
     """One entry for each selection test of a version, in the order of their keys."""
 
-    version_id: str
     runs: int  # that produced outputs of their own
     positions: Counts
     tried: Counts  # runs that scored the test
@@ -85,7 +84,7 @@ def history(
         for counts, marked in zip((tried, passed, flips, chances, passes), marks, strict=True):
             counts[slots[current]] += marked.sum(axis=0)[current]
         counted += len(after)
-    return History(version_id, counted, positions, tried, passed, flips, chances, passes > 0)
+    return History(counted, positions, tried, passed, flips, chances, passes > 0)
 
 
 def _steps(session: Session, workspace: str, test_set_id: str, groups: Collection[int] | None) -> Iterator[_Step]:

@@ -4,21 +4,10 @@ import os
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from branchmark.actions.workspaces import DEFAULT_WORKSPACE, local_actor
-from branchmark.connection.local import LocalConnection
+from branchmark.connection.local import LocalConnection as LocalConnection
 
 if TYPE_CHECKING:
     from branchmark.connection.remote import RemoteConnection
-
-__all__ = [
-    "Connection",
-    "LocalConnection",
-    "Where",
-    "chosen_server",
-    "chosen_workspace",
-    "connect",
-    "connection_of",
-    "take_where",
-]
 
 Connection: TypeAlias = "LocalConnection | RemoteConnection"
 

@@ -31,9 +31,9 @@ def to_write(session: Session, actor: Actor, ref: str) -> Run:
     return run
 
 
-def drop(session: Session, run: Run, revision: int) -> None:
+def drop_draft(session: Session, run: Run) -> None:
     for table in _TABLES:
-        session.connection().execute(delete(table).where(table.c.run_id == run.id, table.c.revision == revision))
+        session.connection().execute(delete(table).where(table.c.run_id == run.id, table.c.revision == DRAFT))
 
 
 def keep_draft(session: Session, run: Run) -> None:

@@ -103,7 +103,7 @@ class ReadyRun:
             spec = spec.model_copy(update={"parent": parent})
         self._code = with_files(code, _uses(connection, spec, source, code, grid or {}), runner)
         if runner == "remote":
-            self._variables = key_variables.named_in(spec, spec.parent)
+            self._variables = key_variables.named_in(spec)
             spec = _with_installed_metrics(connection, keyless_spec(spec))
         if tests is not None:
             imported = import_run_tests(connection, tests, spec, current=not dry_run)

@@ -38,11 +38,11 @@ def remember(run_id: str, variables: list[KeyVariable]) -> None:
         write_home_file(remote_file(run_id, "variables.json"), adapter(list[KeyVariable]).dump_json(variables))
 
 
-def named_in(spec: RunSpec, parent_id: str | None) -> list[KeyVariable]:
+def named_in(spec: RunSpec) -> list[KeyVariable]:
     """With the parent's, for the endpoints that the spec inherits."""
     given: dict[str | None, str | EndpointConfig] = dict(spec.helpers.items())
     given |= {None: spec.endpoint} if spec.endpoint else {}
-    inherited = [each for each in recall(parent_id) if spec.inherit and each.helper not in given]
+    inherited = [each for each in recall(spec.parent) if spec.inherit and each.helper not in given]
     return inherited + [
         KeyVariable(helper, config.destination, config.api_key_env)
         for helper, config in given.items()

@@ -19,48 +19,34 @@ from branchmark.sdk.comparing import compare_runs
 def compare_judged(
     connection: Connection, parent: str | None, child: str, judging: dict[str, Any], options: dict[str, Any]
 ) -> FullComparison:
-    """The comparison comes first, so that a bad option is refused before any call is paid for."""
-    if options.get("show") in get_args(Listing):
-        judging = judging | {"show": options.pop("show"), "limit": options.get("limit", 100)}
-    if judging.get("dry_run") and options.get("rescore"):
+    """`judging` holds `gate`, `dry_run` and the fields of `JudgeSpec`.
+
+    The comparison comes first, so that a bad option is refused before any call is paid for.
+    """
+    gate, dry_run = judging.pop("gate", None), judging.pop("dry_run", False)
+    show = options.pop("show") if options.get("show") in get_args(Listing) else None
+    if dry_run and options.get("rescore"):
         raise BadInput("A dry run calls nothing, so it cannot re-score.")
-    before, after = connection.call(preferences.run_ids, parent, child)  # a re-score would become `latest`
-    compared = compare_runs(connection, before, after, **options)
-    found = _judge(connection, before, after, shared_only=bool(options.get("shared_only")), **judging)
-    return compared.model_copy(update={"preference": found})
-
-
-def _judge(
-    connection: Connection,
-    parent: str | None,
-    child: str,
-    *,
-    gate: PreferenceGate | None = None,
-    dry_run: bool = False,
-    show: Listing | None = None,
-    limit: int = 100,
-    shared_only: bool = False,
-    **fields: Any,
-) -> Preference:
-    """The other keywords are those of `JudgeSpec`."""
+    runs = connection.call(preferences.run_ids, parent, child)  # a re-score would become `latest`
+    compared = compare_runs(connection, *runs, **options)
     if gate not in (None, *get_args(PreferenceGate)):
         raise BadInput(f"gate={gate!r}: choose one of {', '.join(get_args(PreferenceGate))}.")
     if gate and dry_run:
         raise BadInput("A dry run asks no judge, so it cannot be gated.")
     with validating("The judging"):
-        spec = JudgeSpec(**fields)
+        spec = JudgeSpec(**judging)
     with busy("Judging") as note:
         if dry_run:
-            return connection.call(preferences.preview_judging, parent, child, spec)
-        found = _to_its_end(connection, parent, child, spec, lambda done, calls: note(f"{done:,} of {calls:,} calls"))
-    changes: dict[str, Any] = {}
-    if show:
-        runs = (found.parent_id, found.child_id)
-        changes["pairs"] = connection.call(preferences.judged_pairs, *runs, found.id, show, limit=limit)[0]
+            found = connection.call(preferences.preview_judging, *runs, spec)
+        else:
+            found = _to_its_end(connection, *runs, spec, lambda done, calls: note(f"{done:,} of {calls:,} calls"))
+    if show and not dry_run:
+        pairs, _ = connection.call(preferences.judged_pairs, *runs, found.id, show, limit=options.get("limit", 100))
+        found = found.model_copy(update={"pairs": pairs})
     if gate:
-        failure = gate_failure(found, gate, allow_dropped=shared_only)
-        changes |= {"passed": failure is None, "gate_reason": failure}
-    return found.model_copy(update=changes)
+        failure = gate_failure(found, gate, allow_dropped=bool(options.get("shared_only")))
+        found = found.model_copy(update={"passed": failure is None, "gate_reason": failure})
+    return compared.model_copy(update={"preference": found})
 
 
 def _to_its_end(

@@ -41,7 +41,11 @@ def import_run_tests(connection: Connection, tests: Any, spec: RunSpec, *, curre
     keep |= {*whole.logged.values(), *_recorded_columns(whole)} - {""}
     options |= {"keep": sorted(keep), "output_column": whole.column, "transcript": bool(whole.transcript_column)}
     with busy("Importing the tests"):
-        imported = _import(connection, tests, options, current)
+        if isinstance(connection, LocalConnection):
+            imported = import_tests(connection.actor, tests, current=current, **options)
+        else:
+            file = read_file(tests) if isinstance(tests, Path) else _as_json(tests)
+            imported = connection.call(import_file, BytesIO(file.data), file.name, current=False, **options)
     for note in (note for each in imported for note in each.notes):
         log.warning("%s", printable(note))
     if len(imported) > 1:
@@ -58,13 +62,6 @@ def _recorded_columns(spec: RunSpec) -> Iterator[str]:
         )
         if kind == "recorded" and isinstance(column, str) and ("." in column or "[" in column):
             yield column
-
-
-def _import(connection: Connection, tests: Any, options: dict[str, Any], current: bool) -> list[Imported]:
-    if isinstance(connection, LocalConnection):
-        return import_tests(connection.actor, tests, current=current, **options)
-    file = read_file(tests) if isinstance(tests, Path) else _as_json(tests)
-    return connection.call(import_file, BytesIO(file.data), file.name, current=False, **options)
 
 
 def _as_json(tests: Any) -> Upload:
