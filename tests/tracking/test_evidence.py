@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 
-from branchmark import diagnose, track
+from branchmark import diagnose, gate, track
 from branchmark.actions.compare import compare_runs
 from branchmark.actions.runs import duplicate, get_run
 from branchmark.actions.tracking import log_experiments
@@ -191,3 +191,16 @@ def test_predictions_go_to_a_team_server_and_their_diagnostics_come_back(dashboa
     assert api.get("compare/rows?child=c&show=all&column=half&value=1").json()["total"] == 100
     assert api.get("runs/c/wrong-rows").json()["total"] == ((frame(3).prediction > 0.5) != TRUTH).sum()
     assert api.get("runs/c/diagnostics?holdout=true").status_code == 404
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("rmse", -1), ("val_log_loss", -1), ("neg_mean_absolute_error", 1)])
+def test_a_loss_with_the_wrong_sign_is_not_ranked_upside_down(actor, metric, sign):
+    logged(actor, "good", metric=metric, score=[sign * 1.0, sign * 1.1])
+    worse = logged(actor, "worse", "good", metric=metric, score=[sign * 3.0, sign * 3.1])
+    assert (worse.edge.tone, worse.direction) == ("neutral", None) and "other sign" in worse.edge.reason
+    assert not gate("worse", no_regression=True) and not gate("worse", min_score=sign * 2)
+
+
+def test_a_loss_that_can_be_negative_keeps_its_direction(actor):
+    logged(actor, "a", metric="bic", score=-10)
+    assert logged(actor, "b", "a", metric="bic", score=-20).edge.tone == "better"

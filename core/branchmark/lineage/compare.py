@@ -9,7 +9,7 @@ from typing import Any
 
 from branchmark.formats import count
 from branchmark.lineage import labels
-from branchmark.lineage.direction import direction_of
+from branchmark.lineage.direction import direction_of, has_wrong_sign
 from branchmark.lineage.evidence import Tables, only_seeds, tracked_evidence
 from branchmark.lineage.levers import Executed, Settings, label_of, levers_of
 from branchmark.lineage.paired import ROUNDING, pair, paired_delta, tone_of
@@ -48,7 +48,7 @@ class Tracked:
 
 
 def compare_tracked(before: Tracked, after: Tracked, tables: Tables | None = None) -> Edge:
-    """`tables` loads the two runs' predictions, which are read only where they are evidence."""
+    """`tables` loads the two runs' predictions, which are read only where both have some."""
     parent, child, changes = before.experiment, after.experiment, after.settings.changes_from(before.settings)
     if reason := _tracked_mismatch(parent, child, changes):
         return _edge(changes, reason=reason)
@@ -114,6 +114,8 @@ def _tracked_mismatch(parent: Experiment, child: Experiment, changes: list[Chang
         return f"The selection design differs ({labels.listed(design)})."
     if child.metric is None:
         return "The runs name no metric."
+    if turned := next(filter(has_wrong_sign, (child, parent)), None):
+        return f"{turned.metric} cannot be {turned.score:g}. Log it with the other sign, or with a direction."
     if direction_of(parent) is None or direction_of(child) is None:
         return f"It is not known whether a higher or lower {child.metric} is better. Log both runs with a direction."
     if direction_of(parent) != direction_of(child):

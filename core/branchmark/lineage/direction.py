@@ -17,9 +17,10 @@ _HIGHER = """
     ndcg dcg map mean_average_precision mrr mean_reciprocal_rank hit_rate hit_ratio label_ranking_average_precision
     lift confidence conviction leverage
 """
+_LOWER_OF_ANY_SIGN = ["loss", "cross_entropy", "aic", "aicc", "bic"]
 _LOWER = """
-    loss log_loss logloss binary_logloss multi_logloss mlogloss cross_entropy brier brier_score_loss hinge_loss
-    hamming_loss zero_one_loss error_rate negative_likelihood_ratio perplexity aic aicc bic
+    log_loss logloss binary_logloss multi_logloss mlogloss brier brier_score_loss hinge_loss
+    hamming_loss zero_one_loss error_rate negative_likelihood_ratio perplexity
     mae mse rmse msle rmsle medae max_error mean_absolute_error mean_squared_error root_mean_squared_error
     mean_squared_log_error root_mean_squared_log_error median_absolute_error mean_absolute_percentage_error
     mean_poisson_deviance mean_gamma_deviance mean_tweedie_deviance mean_pinball_loss
@@ -27,7 +28,7 @@ _LOWER = """
     davies_bouldin inertia coverage_error label_ranking_loss
 """
 _KNOWN: dict[str, Direction] = dict.fromkeys(_HIGHER.split(), "higher")
-_KNOWN.update((name, "lower") for name in _LOWER.split())
+_KNOWN.update((name, "lower") for name in (*_LOWER.split(), *_LOWER_OF_ANY_SIGN))
 
 # Around the name itself: how it was averaged, and a ranking's cut-off.
 _HOW = re.compile(r"^(macro|micro|weighted)_|(_(score|macro|micro|weighted|samples|ovr|ovo)|(@|_at_)(\d+|k))+$")
@@ -40,14 +41,33 @@ def usual_direction(metric: str) -> Direction | None:
         from branchmark.evidence.kinds import find_statistic
 
         return statistic.direction if (statistic := find_statistic(metric)) else None
-    name = _HOW.sub("", plain_name(metric))
+    name = _bare_name(metric)
     if name.startswith("neg_"):  # scikit-learn negates its losses, so that higher is better
         return "higher" if _KNOWN.get(name[4:]) == "lower" else None
     return _KNOWN.get(name)
 
 
-def direction_of(experiment: Experiment) -> Direction | None:
+@lru_cache(maxsize=256)
+def _bare_name(metric: str) -> str:
+    return _HOW.sub("", plain_name(metric))
+
+
+def has_wrong_sign(experiment: Experiment) -> bool:
+    """Such as an `rmse` below zero, as `cross_val_score` gives it. The usual direction would rank it upside down."""
+    if experiment.direction or not (experiment.metric and experiment.score):
+        return False
+    name = _bare_name(experiment.metric)
+    loss = name.removeprefix("neg_")
+    return _KNOWN.get(loss) == "lower" and loss not in _LOWER_OF_ANY_SIGN and (experiment.score < 0) == (loss == name)
+
+
+def direction_setting(experiment: Experiment) -> Direction | None:
+    """What the run's settings say, whatever it scored."""
     return experiment.direction or (usual_direction(experiment.metric) if experiment.metric else None)
+
+
+def direction_of(experiment: Experiment) -> Direction | None:
+    return None if has_wrong_sign(experiment) else direction_setting(experiment)
 
 
 def split_of(type: str) -> Split:

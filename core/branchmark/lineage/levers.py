@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from branchmark.lineage import labels
-from branchmark.lineage.direction import direction_of
+from branchmark.lineage.direction import direction_setting
 from branchmark.lineage.settings import Change, Setting, canonical, differences, each
 from branchmark.model.base import fingerprint
 from branchmark.model.experiment import Experiment
@@ -114,7 +114,7 @@ def _metric(run: Experiment) -> list[Setting]:
     # The setting's name includes the metric, so that changing the metric does not also show as a change of direction.
     return [
         Setting("metric", run.metric),
-        Setting(f"direction of {run.metric}", direction_of(run) or "unknown", only_if_both=True),
+        Setting(f"direction of {run.metric}", direction_setting(run) or "unknown", only_if_both=True),
     ]
 
 
