@@ -204,3 +204,18 @@ def test_a_loss_with_the_wrong_sign_is_not_ranked_upside_down(actor, metric, sig
 def test_a_loss_that_can_be_negative_keeps_its_direction(actor):
     logged(actor, "a", metric="bic", score=-10)
     assert logged(actor, "b", "a", metric="bic", score=-20).edge.tone == "better"
+
+
+@pytest.mark.filterwarnings("ignore:.*was logged")
+@pytest.mark.parametrize("scores", [(0.8, 0.9), ([0.8, 0.7], [0.9, 0.9])])
+def test_a_gate_misses_no_rows_where_the_metric_is_the_users_own(actor, scores):
+    def gated(name, table, score, parent="all"):
+        with track(name, parent=parent, metric="profit", direction="higher", split="2-fold", git=False) as run:
+            run.log(predictions=table, score=score)
+        return gate(name, no_regression=True)
+
+    gated("all", frame(1), scores[0], None)
+    assert gated("same", frame(2), scores[1])
+    assert "lacks 50 rows" in (report := gated("easy", frame(1)[:150], scores[1])).checks[-1].detail and not report
+    assert gate("easy", no_regression=True, allow_dropped=True)
+    assert not gated("relabelled", frame(1).assign(truth=1 - TRUTH), scores[1])

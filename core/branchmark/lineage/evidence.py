@@ -39,6 +39,7 @@ def statistic_of(experiment: Experiment) -> "Statistic | None":
 
 def tracked_evidence(parent: Experiment, child: Experiment, delta: float, tables: Tables | None) -> EdgeFields:
     """For comparable runs whose scores differ by `delta`. With rows, the delta is taken again on the shared ones."""
+    rows: EdgeFields = {}  # predictions that give no score still tell a gate which rows were scored
     try:
         if tables and all(run.predicted and run.predicted.gives_score for run in (parent, child)):
             (before, after), statistic = tables(), statistic_of(child)
@@ -49,21 +50,25 @@ def tracked_evidence(parent: Experiment, child: Experiment, delta: float, tables
                     return found
                 if not (parent.folds and child.folds):
                     raise BadInput("The scores and the predictions disagree on which run is better.")
+        elif tables and parent.predicted and child.predicted:
+            before, after = tables()
+            rows = _shared_row_evidence(None, before, after) if before and after else {}
         if parent.folds and child.folds:
-            return _fold_evidence(parent, child, delta)
+            return _fold_evidence(parent, child, delta) | rows
     except BadInput as error:
-        return {"evidence_note": str(error)}
+        return {"evidence_note": str(error)} | rows
     if parent.predicted and child.predicted:
         which = "parent's" if child.predicted.gives_score else "run's"
-        return {"evidence_note": f"The {which} score is not a statistic of its predictions."}
+        return {"evidence_note": f"The {which} score is not a statistic of its predictions."} | rows
     return {}
 
 
-def _shared_row_evidence(statistic: "Statistic", before: "Predictions", after: "Predictions") -> EdgeFields:
+def _shared_row_evidence(statistic: "Statistic | None", before: "Predictions", after: "Predictions") -> EdgeFields:
     from branchmark.evidence.pairing import pair
 
     try:
-        found = row_evidence(statistic, paired := pair(before, after))
+        paired = pair(before, after)
+        found = row_evidence(statistic, paired) if statistic else {}
     except BadInput as error:
         return {"evidence_note": str(error), "rows_differ": True}
     shared = paired.child.rows
