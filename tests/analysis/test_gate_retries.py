@@ -25,3 +25,11 @@ def test_a_rerun_is_not_held_against_the_failed_run_that_it_repeats(actor, endpo
     assert get_run(actor, "latest:main").run.id == good.id
     endpoint.answer = lambda _: "1000 and 1001"
     cli("rerun", "worse", "--no-regression", "--against", "latest:main")
+
+
+def test_a_later_gate_that_names_the_parent_is_a_failed_one(actor, endpoint):
+    good = evaluate(actor, endpoint, echo_tests(2), tags=["main"])
+    endpoint.answer = lambda _: "No idea."
+    worse = evaluate(actor, endpoint, parent=good.id, tags=["main"])
+    assert not branchmark.gate(worse, no_regression=True, against=good.id)
+    assert get_run(actor, "latest:main").run.id == good.id

@@ -40,7 +40,8 @@ def check_gate(
     # A later gate counts only where it passed, or could not rule out a fall against the parent. Trying out a high
     # minimum on a good baseline must not hand its tag back to a worse one.
     compared = report.baseline_id or (baseline and run.parent_id)  # or tried to, where a re-score failed
-    decisive = compared and rules.against is None and (report.passed or not report.checks[-1].passed)
+    fell = not report.passed and not report.checks[-1].passed
+    decisive = compared and ((report.passed or fell) if rules.against is None else fell and compared == run.parent_id)
     if (own or decisive) and run.gate_failed == report.passed and actor.role == "editor" and not actor.agent:
         with actor.write() as session:
             find_run(session, actor.workspace, run.id).gate_failed = not report.passed
