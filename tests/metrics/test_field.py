@@ -46,6 +46,9 @@ PASS_ON_NOTHING = [
         ("exact_match", "$.items[*].id", "a", {}, False),
         ("contains", "$.intent", "Lima", {}, False),
         ("numeric_match", "$.price", '{"price": 19.9, "amount": 3}', {}, True),
+        ("numeric_match", "$.to", "1", {}, False),
+        ("label", "$.to", "Lima", {}, False),
+        ("label", "$.items[*].id", '["a", "b"]', {}, True),
         ("regex", "$.price", (), {"pattern": r"^\d+\.\d\d$"}, True),
         ("json_fields", "$.to", '{"to": {"city": "Lima"}, "intent": "other"}', {}, True),
         ("json_schema", "$.intent", (), {"json_schema": {"enum": ["refund"]}}, True),
@@ -167,3 +170,15 @@ def test_an_exact_match_with_an_expected_objects_field_has_its_type_too(pair):
     for output, expected in ((one, other), (other, one)):
         assert measure("exact_match", output, expected, field="$.a").passed is False
         assert measure("exact_match", output, [expected, output], field="$.a").passed
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected", "given"),
+    [
+        ("numeric_match", [1.5, 2.5], [9.5, 2.5]),
+        ("numeric_match", 3, [1, 2, 3]),
+        ("label", "cancel", ["cancel", "hold"]),
+    ],
+)
+def test_one_right_value_among_several_does_not_pass(kind, expected, given):
+    assert measure(kind, json.dumps({"n": given}), json.dumps({"n": expected}), field="$.n").passed is False

@@ -99,6 +99,7 @@ class Metric(Value):
     slow: ClassVar[bool] = False  # waits for a model or for the user's code, so the output is stored first
     argument: ClassVar[str | None] = None  # the field that `kind:argument` fills
     reads_json: ClassVar[bool] = False  # a `field` comes to it as JSON, so a string has its quotes
+    picks_one: ClassVar[bool] = False  # finds one answer in a text, so of a `field`'s values it would check only one
 
     field: Annotated[str, Field(max_length=1000)] | None = Field(None, title="Field of a JSON answer")
     """A JSONPath such as `$.intent`. The metric reads only that field, and an answer without it fails."""

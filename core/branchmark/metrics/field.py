@@ -112,6 +112,8 @@ class OneField(Metric):
         is_expected = alike and any(need.name == EXPECTED.name for need in metric.needs)
         if is_empty and not (is_expected or metric.reads_json):
             return self.failure(case.test, "It is null." if value is None else "It is empty.")
+        if metric.picks_one and isinstance(value, list | dict) and len(value) > 1 and not alike:
+            return self.failure(case.test, f"{shorten(text, 60)} holds several values, which are not the expected one.")
         # An expected 20 is the answer's 20.0, and an object is the same in any order.
         test.expected = tuple([text if answer in alike else answer for answer in test.expected])
         score = await metric.score(replace(case, test=test, reply=_narrowed_reply(self.path, case.reply, value, text)))

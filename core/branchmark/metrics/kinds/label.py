@@ -19,6 +19,7 @@ class Label(Metric):
 
     kind: ClassVar = "label"
     title: ClassVar = "Label"
+    picks_one: ClassVar = True
     needs: ClassVar = (OUTPUT, EXPECTED)
 
     classes: list[Text] = Field([], max_length=1000)

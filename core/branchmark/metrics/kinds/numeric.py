@@ -26,6 +26,7 @@ class NumericMatch(Metric):
 
     kind: ClassVar = "numeric_match"
     title: ClassVar = "Numeric match"
+    picks_one: ClassVar = True
     argument: ClassVar = "tolerance"
     tolerance: float = Field(0, ge=0)
     """How far off it may be."""
