@@ -19,9 +19,13 @@ _SENTENCE = regex.compile(r"[.!?\n。\uff01\uff1f]")
 _CUES = frozenset(
     ["label", "class", "category", "classification", "answer", "sentiment", "intent", "verdict", "prediction"]
 )
+_STATEMENT = regex.compile(
+    rf"""\b(?:{"|".join(sorted(_CUES))})["*]*:[ "*]*(?!(?:yes|no|not)\b)(\w+(?:[ /-]\w+){{0,2}})[ *]*(?:["(.\n]|$)"""
+)
+_JOINTS = ("_", "-", "/")
 _DOUBTS = frozenset(
     ["not", "no", "non", "never", "neither", "nor", "cannot", "unable", "whether", "if", "unsure", "than", "without"]
-)
+) | {"unlikely", "nothing"}
 _DENIALS = frozenset(["no", "not", "false", "unlikely"])
 # As a class, one of these counts only where it stands alone: "I have no idea" does not answer no.
 _EVERYDAY = frozenset(["no", "none", "other", "others", "true", "unknown", "general", "right", "correct", "good"])
@@ -32,6 +36,7 @@ class _Mention(NamedTuple):
     sentence: int
     alone: bool  # it is a whole clause
     stated: bool  # as in "Label: spam"
+    joined: bool  # it is a piece of another name, as in refund_status
 
 
 def words_of(name: str) -> Words:
@@ -51,8 +56,13 @@ class Classes:
         """The class that it states last, else the only one that stands alone, else the only one that it mentions."""
         if whole := self.names.get(words_of(answer)):
             return None if answer.rstrip().endswith("?") and not whole.endswith("?") else whole
-        mentions = list(self._mentions(_TAG.sub("\n", fold(answer, ignore_case=True))))
-        chosen = [one for one in mentions if one.stated][-1:] or [one for one in mentions if one.alone] or mentions
+        text = _TAG.sub("\n", fold(answer, ignore_case=True))
+        mentions = list(self._mentions(text))
+        stated = [one for one in mentions if one.stated]
+        others = (found for found in _STATEMENT.finditer(text) if not any(self._mentions(found[1])))
+        if not stated and (other := next(others, None)):  # the reasons for "Sentiment: mixed" name no class
+            mentions = [one for one in self._mentions(text[: other.start()]) if one.alone]
+        chosen = stated[-1:] or [one for one in mentions if one.alone] or [one for one in mentions if not one.joined]
         sentences = {one.sentence for one in chosen}
         names = {one.name for one in mentions if one.sentence in sentences}  # "spam, or maybe ham" names neither
         return names.pop() if len(names) == 1 else None
@@ -81,6 +91,7 @@ class Classes:
             denied = "?" in gaps[end] or (":" in gaps[end] and end < len(words) and words[end] in _DENIALS)
             everyday = len(own) == 1 and (own[0] in _EVERYDAY or (len(own[0]) == 1 and own[0].isascii()))
             if not (doubted or denied) and (stated or (opens and closes) or not everyday):
-                yield _Mention(self.names[own], sentence, opens and closes, stated)
+                joined = (at > 0 and gaps[at] in _JOINTS) or (end < len(words) and gaps[end] in _JOINTS)
+                yield _Mention(self.names[own], sentence, opens and closes, stated, joined)
             doubted |= own == ("no",)
             at = end
