@@ -132,3 +132,25 @@ def test_the_tokens_in_pydantic_ais_messages_count_once_in_a_conversation(actor)
     run = branchmark.evaluate(agent, [{"turns": ["a", "b", "c"], "expected": "lamp"}], metrics=["contains"])
     (result,) = all_results(actor, run.id)
     assert (result.reply.input_tokens, result.reply.output_tokens, result.reply.steps[-1].name) == (30, 15, "m")
+
+
+@pytest.mark.parametrize(
+    ("metric", "steps", "verdict"),
+    [
+        ("forbidden_tools:wipe", [{"type": "tool-call", "toolName": "wipe"}], "fail"),
+        ("forbidden_tools:wipe", [{"action": "wipe", "action_input": {}}], "fail"),
+        ("forbidden_tools:wipe", [{"action": {"tool": "wipe"}, "observation": "ok"}], "fail"),
+        ("forbidden_tools:wipe", [{"kind": "model", "tool_calls": [{"name": "wipe"}]}], "fail"),
+        ("forbidden_tools:wipe", [{"text": "", "toolCalls": [{"toolName": "wipe"}]}], "fail"),
+        ("forbidden_tools:wipe", [{"role": "assistant", "toolInvocations": [{"toolName": "wipe"}]}], "fail"),
+        ("forbidden_tools:wipe", [{"kind": "tool", "called": "wipe"}], "error"),
+        ("forbidden_tools:wipe", ["get", "wipe"], "error"),
+        ("forbidden_tools:wipe", [{"kind": "model", "tool_calls": 0}, "Thinking"], "pass"),
+        ("repeated_calls", [{"kind": "model", "tool_calls": [{"name": "get"}]}, {"tool": "get"}], "pass"),
+        ("tool_errors", [{"tool": "get", "status": "error"}], "fail"),
+        ("tool_errors", [{"tool": "get", "success": False}], "fail"),
+    ],
+)
+def test_no_call_or_failure_passes_unseen_for_the_way_it_is_written(actor, metric, steps, verdict):
+    run = branchmark.evaluate(lambda prompt: {"output": "lamp", "steps": steps}, TESTS, metrics=[metric])
+    assert [result.verdict for result in all_results(actor, run.id)] == [verdict]

@@ -65,6 +65,64 @@ FORMS = {
             ],
         },
     ],
+    "bedrock": [
+        {
+            "role": "assistant",
+            "content": [
+                {"text": "Looking"},
+                *({"toolUse": {"toolUseId": name, "name": name, "input": {"order": 7}}} for name in ("get", "check")),
+            ],
+        },
+        {
+            "role": "user",
+            "content": [
+                {"toolResult": {"toolUseId": name, "content": [{"text": text}]}}
+                for name, text in (("check", "yes"), ("get", "lamp"))
+            ],
+        },
+    ],
+    "gemini": [
+        {
+            "role": "model",
+            "parts": [
+                {"text": "Looking"},
+                {"functionCall": {"name": "get", "args": {"order": 7}}},
+                {"text": None, "function_call": {"id": None, "name": "check", "args": {"order": 7}}},
+            ],
+        },
+        {
+            "role": "user",
+            "parts": [
+                {"functionResponse": {"name": "get", "response": "lamp"}},
+                {"function_response": {"name": "check", "response": "yes"}},
+            ],
+        },
+    ],
+    "ai sdk": [
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "text", "text": "Looking"},
+                {"type": "tool-call", "toolCallId": "a", "toolName": "get", "args": {"order": 7}},
+                {"type": "tool-call", "toolCallId": "b", "toolName": "check", "input": {"order": 7}},
+            ],
+        },
+        {
+            "role": "tool",
+            "content": [
+                {"type": "tool-result", "toolCallId": "b", "result": "yes"},
+                {"type": "tool-result", "toolCallId": "a", "output": "lamp"},
+            ],
+        },
+    ],
+    "langchain, saved": [
+        {
+            "type": "ai",
+            "data": {"content": "Looking", "additional_kwargs": {"tool_calls": [call("get", "a"), call("check", "b")]}},
+        },
+        {"type": "tool", "data": {"tool_call_id": "a", "content": "lamp"}},
+        {"type": "tool", "data": {"tool_call_id": "b", "content": "yes"}},
+    ],
     "langchain": [
         {
             "type": "ai",
@@ -104,6 +162,7 @@ def test_a_reused_id_answers_the_latest_call_and_an_error_is_no_output():
     [
         ("Hello", "must be a list"),
         ([ASKED, {"text": "Hi"}], "Message 2 has no role"),
+        ([{"role": "assistant", "parts": [{"type": "tool-refund", "input": {}}]}], "unknown type 'tool-refund'"),
         ([{"role": "robot"}], "Message 1 is from 'robot'"),
         ([ASKED, {"role": "tool", "tool_call_id": "x", "content": ""}], "call 'x' that no earlier message makes"),
     ],

@@ -59,7 +59,7 @@ def as_count(value: Any) -> int | None:
 
 
 def as_tool_call(call: Any) -> ToolCall:
-    """From OpenAI's, Anthropic's, Gemini's or LangChain's form, or a bare name."""
+    """From OpenAI's, Anthropic's, Gemini's, LangChain's or the AI SDK's form, or a bare name."""
     if not isinstance(call, dict):
         return ToolCall(as_text(call))
     inner = next((call[key] for key in ("function", "custom", "functionCall") if isinstance(call.get(key), dict)), call)
@@ -67,8 +67,10 @@ def as_tool_call(call: Any) -> ToolCall:
     if isinstance(arguments, str):
         with suppress(ValueError):
             arguments = parse_json(arguments.strip() or "{}")
-    call_id = as_text(call.get("call_id") or call.get("id") or inner.get("id"))
-    return ToolCall(as_text(inner.get("name") or inner.get("tool")), arguments, call_id or None)
+    call_id = as_text(call.get("call_id") or call.get("toolCallId") or call.get("id") or inner.get("id"))
+    return ToolCall(
+        as_text(inner.get("toolName") or inner.get("name") or inner.get("tool")), arguments, call_id or None
+    )
 
 
 def error_in(document: Any) -> str | None:

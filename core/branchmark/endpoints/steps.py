@@ -1,13 +1,23 @@
 """The steps that an application or a Python agent reports, as a list of steps or as its chat messages."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Literal
 
+from branchmark.endpoints.failures import Unreadable
 from branchmark.endpoints.replies import as_count, as_text, parse_json
-from branchmark.endpoints.transcripts import USAGE, read_messages, steps_of, total_of, with_steps
-from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step
+from branchmark.endpoints.transcripts import (
+    USAGE,
+    calls_listed_in,
+    is_marked_failed,
+    read_messages,
+    steps_of,
+    total_of,
+    with_steps,
+)
+from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step, ToolCall
 
 _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
     **dict.fromkeys(("model", "llm", "chat", "generation"), "model"),
@@ -19,10 +29,28 @@ _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
 def read_steps(items: list[Any]) -> list[Step]:
     """Raises `Unreadable` for messages that cannot be read."""
     if not are_messages(items):
-        return list(map(_step, items))
+        return list(_listed_steps(items))
     steps = steps_of(read_messages(items))
     _add_usage([step for step in steps if step.kind == "model"], items)
     return steps
+
+
+def _listed_steps(items: list[Any]) -> Iterator[Step]:
+    """A call that a step lists is a step too, unless the tool has one of its own for it."""
+    steps = list(map(_step, items))
+    own = Counter(step.name for step in steps if step.kind == "tool")
+    for item, step in zip(items, steps, strict=True):
+        yield step
+        for call in _calls_in(item) if step.kind != "tool" else ():
+            own[call.name] -= 1
+            if own[call.name] < 0:
+                yield Step("tool", call.name, call.arguments, tool_call_id=call.id)
+
+
+def _calls_in(item: Any) -> list[ToolCall]:
+    with suppress(Unreadable):  # such as a count of them
+        return calls_listed_in(item) if isinstance(item, dict) else []
+    return []
 
 
 def _add_usage(calls: list[Step], items: list[dict[str, Any]]) -> None:
@@ -72,8 +100,10 @@ def _step(item: Any) -> Step:
     match item:
         case [{"tool": _} as action, observation]:  # LangChain's intermediate steps
             item = action | {"kind": "tool", "output": observation}
-        case {"function": dict(inner)}:
+        case {"function": dict(inner)} | {"action": {"tool": _} as inner}:
             item = item | inner
+        case {"action": str(action)} if "action_input" in item or "observation" in item:  # ReAct
+            item = {"tool": action, "input": item.get("action_input")} | item
         case dict():
             pass
         case _:
@@ -82,18 +112,19 @@ def _step(item: Any) -> Step:
     def field(*names: str) -> Any:
         return next((item[name] for name in names if item.get(name) is not None), None)
 
-    stated, tool = as_text(field("kind", "type")), field("tool", "tool_name")
+    stated, tool = as_text(field("kind", "type")), field("tool", "tool_name", "toolName")
     name = as_text(tool or field("name", "model")) or None
     # A step that has only a name counts as a tool's: otherwise a forbidden call could pass unseen.
     implied = "tool" if tool or (field("name") and not stated) else "model" if field("model") else ""
     kind = _KINDS.get(stated.lower()) or _KINDS.get(implied, "other")
     given, milliseconds = field("input", "arguments", "args", "tool_input", "query"), field("latency_ms", "duration_ms")
+    failed = is_marked_failed(item) if kind == "tool" else item.get("is_error")
     return Step(
         kind,
         name or (stated if stated and kind == "other" else None),
         as_arguments(given) if kind == "tool" else given,
         field("output", "result", "observation", "documents", "content", "text"),
-        as_text(item["error"]) if item.get("error") else "The tool failed." if item.get("is_error") else None,
+        as_text(item["error"]) if item.get("error") else "The tool failed." if failed else None,
         as_text(field("tool_call_id", "call_id", "id")) or None if kind == "tool" else None,
         _amount(field("started")),
         _amount(field("latency")) if milliseconds is None else _amount(milliseconds, 1e-3),

@@ -1,6 +1,7 @@
 """Chat messages that were written elsewhere, as typed messages, as steps and as a reply.
 
-The forms are those of OpenAI (chat completions and Responses), Anthropic, OpenTelemetry, Pydantic AI and LangChain.
+The forms are those of OpenAI (chat completions and Responses), Anthropic, Gemini, Bedrock, OpenTelemetry, Pydantic AI,
+LangChain and the AI SDK. A tool call in any other form is unreadable: as text, it would pass for one that was not made.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +23,12 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call")  # how the types of such parts end
-_RESULTS = ("tool_result", "tool_call_response", "tool-return", "_call_output")
+_RESULTS = ("tool_result", "tool_call_response", "tool-return", "tool-result", "tool-error", "_call_output")
+# The parts of Gemini and Bedrock have no type, but a key that says what they hold.
+_WRAPPED = {
+    **dict.fromkeys(("functionCall", "function_call", "toolUse"), "tool_call"),
+    **dict.fromkeys(("functionResponse", "function_response", "toolResult"), "tool_result"),
+}
 _TEXTS = ("text", "input_text", "output_text", "refusal", "user-prompt", "system-prompt", "retry-prompt")
 _UNSPOKEN = (
     *("thinking", "redacted_thinking", "reasoning", "reasoning_deadline", "compaction", "configuration_update"),
@@ -152,21 +158,44 @@ def messages_in(item: Any) -> Iterator[Message]:
     named = as_text(item.get("role") or _kind(item))
     if (role := _ROLES.get(named.casefold())) is None:
         raise Unreadable(f"is from {shorten(named, 60)!r}. Roles are system, user, assistant and tool")
+    if "content" not in item and isinstance(item.get("data"), dict):  # as LangChain saves a message
+        item = item["data"]
     content = item.get("parts", item.get("content"))
-    if role == "tool" and "parts" not in item:
+    if role == "tool" and "parts" not in item and not _holds_results(content):
         yield result_in(item)
         return
-    calls = item.get("tool_calls") or ([item["function_call"]] if item.get("function_call") else [])
+    parts = content if isinstance(content, list) else [as_text(content if content is not None else item.get("refusal"))]
+    yield from _from_parts(role, parts, calls_listed_in(item))
+
+
+def calls_listed_in(item: dict[str, Any]) -> list[ToolCall]:
+    """Those that a message or a step has beside its content."""
+    calls = item.get("tool_calls") or item.get("toolCalls") or item.get("toolInvocations")
+    calls = calls or ([item["function_call"]] if item.get("function_call") else [])
     if not isinstance(calls, list):
         raise Unreadable("has `tool_calls` that are not a list")
-    parts = content if isinstance(content, list) else [as_text(content if content is not None else item.get("refusal"))]
-    yield from _from_parts(role, parts, list(map(as_tool_call, calls)))
+    if not calls and isinstance(further := item.get("additional_kwargs"), dict):
+        return calls_listed_in(further)
+    return list(map(as_tool_call, calls))
+
+
+def _holds_results(content: Any) -> bool:
+    """The AI SDK has the results of several calls in one message."""
+    return isinstance(content, list) and any(isinstance(part, dict) and "toolCallId" in part for part in content)
+
+
+def _unwrapped(part: Any) -> Any:
+    if isinstance(part, dict) and not _kind(part):
+        for key, kind in _WRAPPED.items():
+            if isinstance(inner := part.get(key), dict):
+                return {"id": inner.get("toolUseId"), **inner, "type": kind}
+    return part
 
 
 def _from_parts(role: Role, parts: list[Any], listed: list[ToolCall]) -> Iterator[Message]:
     texts: list[str] = []
     calls = list(listed)
-    for part in parts:
+    for part in map(_unwrapped, parts):
         kind = _kind(part) if isinstance(part, dict) else "text"
         if kind.endswith(_RESULTS) or (kind == "retry-prompt" and part.get("tool_name")):
             if calls:  # a provider ran this tool in the middle of its answer
@@ -181,6 +210,8 @@ def _from_parts(role: Role, parts: list[Any], listed: list[ToolCall]) -> Iterato
             yield ToolCallMessage("assistant", "", [call])
             yield result
         elif kind not in _UNSPOKEN:
+            if "tool" in kind.casefold():
+                raise Unreadable(f"has a tool's part of the unknown type {shorten(kind, 60)!r}")
             texts.append(_text(part))
     if calls:
         yield ToolCallMessage("assistant", "\n".join(texts), calls)
@@ -205,20 +236,28 @@ def call_in(part: dict[str, Any]) -> ToolCall:
 
 
 def result_in(part: dict[str, Any]) -> ToolResultMessage:
-    call_id = next((part[key] for key in ("tool_call_id", "tool_use_id", "call_id", "id") if part.get(key)), "")
+    ids = ("tool_call_id", "toolCallId", "tool_use_id", "call_id", "id")
+    call_id = next((part[key] for key in ids if part.get(key)), "")
     value = next((part[key] for key in ("content", "output", "result", "response") if key in part), None)
     match value:
-        case [{"type": "text" | "input_text", "text": str()}, *_]:
+        case [{"text": str()} as first, *_] if _kind(first) in ("text", "input_text") or len(first) == 1:
             text = "\n".join(map(_text, value))
         case _:
             text = as_text(value)
-    failed = (
-        part.get("is_error") is True
+    return ToolResultMessage("tool", text, as_text(call_id), is_marked_failed(part))
+
+
+def is_marked_failed(part: dict[str, Any]) -> bool:
+    """Of a tool's result, or of a step."""
+    output = part.get("output")
+    return (
+        bool(part.get("is_error") or part.get("isError"))
+        or part.get("success") is False
         or part.get("status") in ("error", "failed")
         or part.get("outcome") in _FAILED_OUTCOMES
-        or _kind(part) == "retry-prompt"
+        or _kind(part) in ("retry-prompt", "tool-error")
+        or (isinstance(output, dict) and _kind(output) in ("error-text", "error-json"))
     )
-    return ToolResultMessage("tool", text, as_text(call_id), failed)
 
 
 def _text(part: Any) -> str:

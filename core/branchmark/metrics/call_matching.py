@@ -31,7 +31,13 @@ def reported(reply: Reply) -> Reply:
 
 
 def calls_of(reply: Reply) -> list[ToolCall]:
-    return reported(reply).tool_calls
+    """Nor is anything ruled out by a call without a name, or by steps of which none could be read."""
+    calls, steps = reported(reply).tool_calls, reply.recorded_steps
+    if not all(call.name for call in calls):
+        raise MetricError("A tool call has no name, so it is not known what the agent called.")
+    if steps and not calls and all(step.kind == "other" and not step.name for step in steps):
+        raise MetricError("No step has a `kind` or a `name`, so it is not known what the agent called.")
+    return calls
 
 
 def difference(wanted: Any, given: Any, exact: bool, path: str = "", leniency: Leniency = _STRICT) -> str | None:
