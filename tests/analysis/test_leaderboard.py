@@ -1,5 +1,6 @@
 import pytest
 
+from branchmark import formats
 from branchmark.actions import launch, runs
 from branchmark.actions.leaderboard import leaderboard
 from branchmark.actions.tracking import log_experiments
@@ -40,6 +41,12 @@ def test_the_first_columns_pass_over_settings_in_which_only_a_stray_run_differs(
     usual = [trial(f"t{n}", 0.5, a=1, b=1, c=1, rate=n) for n in range(30)]
     log_experiments(actor, [*usual, trial("stray", 0.5, a=2, b=2, c=2, rate=0)])
     assert [title for title in listed(app) if title in ("a", "b", "c", "rate")] == ["rate", "a", "b"]
+
+
+def test_an_evaluations_delta_has_its_interval(app, actor):
+    marked(actor, "+---", name="weak")
+    good = marked(actor, "+++-", name="good", parent="weak")
+    assert listed(app)["95% interval"][0] == formats.delta_interval(good.edge.interval)
 
 
 def test_a_searched_number_keeps_its_exponent_in_sight(app, actor):

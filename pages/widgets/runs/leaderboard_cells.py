@@ -74,5 +74,5 @@ def _against_parent(run: Run) -> DataRow:
             delta = Number(edge.delta, marked_delta(edge.delta, edge.tone, run.kind), getattr(palette(), edge.tone))
             caveat = "Incomplete" if edge.incomplete else doubt(edge).partition(":")[0].capitalize()
             caveat = caveat or "Stopped early" * edge.stopped
-            interval = interval_text(edge, run.kind, "") if run.kind == "tracked" else ""
+            interval = interval_text(edge, run.kind, "")
     return {"Vs parent": delta, "Caveat": caveat, "95% interval": interval}
