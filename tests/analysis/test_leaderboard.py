@@ -43,6 +43,14 @@ def test_the_first_columns_pass_over_settings_in_which_only_a_stray_run_differs(
     assert [title for title in listed(app) if title in ("a", "b", "c", "rate")] == ["rate", "a", "b"]
 
 
+def test_runs_of_another_kind_do_not_make_a_setting_look_varied(app, actor):
+    usual = [trial(f"t{n}", 0.5, a=1, b=1, c=1, rate=n) for n in range(5)]
+    log_experiments(actor, [*usual, trial("stray", 0.5, a=2, b=2, c=2, rate=0)])
+    for name in ("one", "two"):
+        marked(actor, "+-", name=name)
+    assert "rate" in listed(app)
+
+
 def test_an_evaluations_delta_has_its_interval(app, actor):
     marked(actor, "+---", name="weak")
     good = marked(actor, "+++-", name="good", parent="weak")

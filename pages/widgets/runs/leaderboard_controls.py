@@ -18,7 +18,7 @@ from pages.widgets.shell.shell import explained
 
 ALWAYS = ("name", "status", "score", "errors", "cut_off")
 SETTINGS_AT_FIRST, OFFERED_VALUES, OFFERED_RANKINGS = 3, 200, 200
-RECENT, NEARLY_ALL = 200, 0.95
+RECENT, STRAY_SHARE = 200, 0.05
 _UNREADABLE = (GIT_COMMIT, "system prompt", "prompt template")  # What changed says more of these
 _BOUNDS = ("min", "max", "is")
 
@@ -112,10 +112,16 @@ def _within(board: Leaderboard, ranking: str | None) -> list[Node]:
 def _usual(board: Leaderboard, runs: Sequence[Node], differing: Sequence[Column]) -> list[str]:
     """A setting that is the same in nearly all recent runs tells little, so it comes last."""
     telling = [one for one in differing if one.lever not in ("data", "metric") and one.title not in _UNREADABLE]
-    recent = runs[:RECENT]
-    telling.sort(key=lambda one: max(board.values_of(recent, one.key).values()) > NEARLY_ALL * len(recent))
+    telling.sort(key=lambda one: _hardly_differs(board, runs[:RECENT], one.key))
     makers = ["by"] if len(board.values_of(runs, "by")) > 1 else []
     return ["delta", *(one.key for one in telling[:SETTINGS_AT_FIRST]), "changed", "tags", "task", "started", *makers]
+
+
+def _hardly_differs(board: Leaderboard, runs: Sequence[Node], key: str) -> bool:
+    """Among the kinds of run that have the setting: that no trained model has `repeats` is no difference."""
+    kinds = {run.kind for run in runs if key in board.cells[run.id].values}
+    values = board.values_of((run for run in runs if run.kind in kinds), key)
+    return values.total() - max(values.values(), default=0) <= max(1, STRAY_SHARE * values.total())
 
 
 def _ranking_select(board: Leaderboard, member: Node | None) -> None:
