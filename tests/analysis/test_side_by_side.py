@@ -12,7 +12,7 @@ from branchmark.store.tables.runs import ResultRow, Run, Selection
 from tests.analysis.runs import marked
 from tests.support.lineage import logged
 from tests.support.reading import markup, words
-from tests.support.runs import echo_tests, evaluate
+from tests.support.runs import echo_tests, evaluate, run_outputs
 
 MARKS = {"pass": "+", "fail": "-", "error": "!"}
 
@@ -61,6 +61,12 @@ def test_a_test_that_was_sent_other_variables_is_another_row(actor, endpoint):
     evaluate(actor, endpoint, name="plain")
     found = side_by_side.side_by_side(actor, ["plain", "a", "b"])
     assert (found.tests, compare_runs(actor, "a", "b").shared) == (3, 1)
+
+
+def test_a_failed_run_that_tried_every_test_counts_only_its_errors(app, actor):
+    marked(actor, "+-", name="whole")
+    run_outputs(actor, [{"prompt": "Question?", "expected": "yes", "output": ""}], name="broken")
+    assert cells(app("side_by_side", run=["whole", "broken"]))[0][2] == "brokenFailed1 errorNo score"
 
 
 def test_unfinished_runs_show_their_results_and_no_score(app, actor):

@@ -96,7 +96,7 @@ def _run_head(run: ComparedRun, baseline: str) -> Iterator[h.Node]:
     against = run.comparison
     yield h.b[anchor("run", formats.shorten(run.name, 60), run=run.id)]
     # A percentage in this place would be read as the score.
-    done = f" · {min(run.done, run.planned):,} of {run.planned:,}" if run.score is None and run.planned else ""
+    done = f" · {run.done:,} of {run.planned:,}" if run.score is None and run.done < run.planned else ""
     yield row(
         run.score is not None and h.strong[formats.score(run.score, run.kind)],
         run.status != "succeeded" and status_badge(run.status, done),
