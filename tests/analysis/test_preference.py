@@ -309,7 +309,7 @@ def test_the_page_counts_the_calls_then_shows_the_pairs_and_takes_votes(actor, c
     worker.start()
     wait_for(lambda: preferences.list_preferences(actor, None, "new")[0].status == "succeeded")
     assert figures(at.run())["Wins less losses, in points"].endswith("+25.0")
-    assert all(text in words(at) for text in ("Poem 2?", "I pick B.", "<b>Long</b>"))
+    assert all(text in words(at) for text in ("Poem 2?", "I pick B.", "<b>Long</b>", "1 identical", "0 judged equal"))
     monkeypatch.setattr(voting, "DOUBLE_PRESS", voting.DOUBLE_PRESS * 1000)
     at.query_params["who"] = "people"
     assert "I pick" not in words(at.run())

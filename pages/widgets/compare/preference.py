@@ -71,7 +71,8 @@ def _judge_view(actor: Actor, runs: tuple[str, str], found: Preference | None) -
 
 def _figures(found: Preference) -> None:
     usage = found.usage
-    ties = [f"{found.identical:,} identical", f"{found.flipped:,} flipped with the order"]
+    equal = found.ties - found.identical - found.flipped
+    ties = [f"{found.identical:,} identical", f"{equal:,} judged equal", f"{found.flipped:,} flipped with the order"]
     spent = [
         usage.input_tokens > 0 and f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
         usage.cost is not None and formats.money(usage.cost, at_most=usage.at_most),
