@@ -187,3 +187,13 @@ def test_a_judge_that_was_asked_twice_keeps_both_opinions(actor, endpoint):
 def test_a_verdict_that_could_not_be_used_is_not_reused(actor, endpoint):
     parent = judged(actor, endpoint, scores=[9, 9, 9, 5, 5, 5])
     assert (parent.errors, run_spec(actor, parent=parent.id).passed) == (3, 3)
+
+
+@pytest.mark.parametrize("metric", ["forbidden_tools:wipe", "tool_errors", "step_limit:3"])
+def test_a_reused_answer_whose_steps_are_unknown_passes_no_check_of_them(actor, metric):
+    def agent(prompt):
+        return "Done"
+
+    parent = branchmark.evaluate(agent, [{"prompt": "Tidy up"}], metrics=["answered"])
+    child = branchmark.evaluate(agent, parent=parent, metrics=[metric], reuse=True)
+    assert (child.reused, child.passed, child.errors) == (1, 0, 1)

@@ -173,5 +173,6 @@ def _unmeasured(reply: Reply, origin: str) -> Reply:
     for step in reply.recorded_steps:
         step.started = step.latency = step.input_tokens = step.output_tokens = step.cost = None
     reply.first_token, reply.cached_tokens, reply.cache_surcharge, reply.cost_at_most = None, 0, 0, False
-    reply.unmatched, reply.reused_from = [], origin
+    reply.unmatched = [name for name in reply.unmatched if name == "steps"]  # unknown steps must not become none
+    reply.reused_from = origin
     return reply
