@@ -154,3 +154,18 @@ def test_the_tokens_in_pydantic_ais_messages_count_once_in_a_conversation(actor)
 def test_no_call_or_failure_passes_unseen_for_the_way_it_is_written(actor, metric, steps, verdict):
     run = branchmark.evaluate(lambda prompt: {"output": "lamp", "steps": steps}, TESTS, metrics=[metric])
     assert [result.verdict for result in all_results(actor, run.id)] == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("told", "called"),
+    [
+        ({"tool_calls": ["get"], "steps": [{"tool": "wipe"}, {"tool": "get"}]}, ["wipe", "get"]),
+        ({"tool_calls": ["get"], "steps": [{"tool": "wipe"}]}, ["wipe", "get"]),
+        ({"tool_calls": ["wipe", "get"], "steps": [{"tool": "get"}]}, ["wipe", "get"]),
+        ({"tool_calls": "wipe"}, ["wipe"]),
+        ({"tool_calls": {"name": "wipe"}}, ["wipe"]),
+    ],
+)
+def test_a_call_counts_whether_the_steps_or_the_list_of_calls_has_it(actor, told, called):
+    [result] = results(actor, lambda prompt: {"output": "lamp", **told})
+    assert [each.name for each in result.reply.tool_calls] == called

@@ -203,11 +203,12 @@ def _reply(answer: Any) -> Reply:
     if "output" not in plain:
         plain["output"] = next((step.output for step in reversed(steps) if step.kind == "model"), None)
     context, cost = plain.get("context") or [], plain.get("cost")
+    calls = plain.get("tool_calls") or []
     reply = Reply(
         output=as_text(plain.get("output")),
         reasoning=as_text(plain.get("reasoning")),
         context=[as_text(passage) for passage in (context if isinstance(context, list) else [context])],
-        tool_calls=[as_tool_call(call) for call in plain.get("tool_calls") or ()],
+        tool_calls=[as_tool_call(call) for call in (calls if isinstance(calls, list) else [calls])],
         cut_off=bool(plain.get("cut_off")),
         refused=bool(plain.get("refused")),
         model=as_text(plain.get("model")) or None,

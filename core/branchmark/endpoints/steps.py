@@ -1,15 +1,15 @@
 """The steps that an application or a Python agent reports, as a list of steps or as its chat messages."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 from branchmark.endpoints.failures import Unreadable
 from branchmark.endpoints.replies import as_count, as_text, parse_json
 from branchmark.endpoints.transcripts import (
     USAGE,
+    calls_beyond,
     calls_listed_in,
     is_marked_failed,
     read_messages,
@@ -38,13 +38,11 @@ def read_steps(items: list[Any]) -> list[Step]:
 def _listed_steps(items: list[Any]) -> Iterator[Step]:
     """A call that a step lists is a step too, unless the tool has one of its own for it."""
     steps = list(map(_step, items))
-    own = Counter(step.name for step in steps if step.kind == "tool")
-    for item, step in zip(items, steps, strict=True):
+    listed = [_calls_in(item) if step.kind != "tool" else [] for item, step in zip(items, steps, strict=True)]
+    stepless = set(map(id, calls_beyond(chain(*listed), (step for step in steps if step.kind == "tool"))))
+    for step, calls in zip(steps, listed, strict=True):
         yield step
-        for call in _calls_in(item) if step.kind != "tool" else ():
-            own[call.name] -= 1
-            if own[call.name] < 0:
-                yield Step("tool", call.name, call.arguments, tool_call_id=call.id)
+        yield from (Step("tool", one.name, one.arguments, tool_call_id=one.id) for one in calls if id(one) in stepless)
 
 
 def _calls_in(item: Any) -> list[ToolCall]:

@@ -4,6 +4,7 @@ The forms are those of OpenAI (chat completions and Responses), Anthropic, Gemin
 LangChain and the AI SDK. A tool call in any other form is unreadable: as text, it would pass for one that was not made.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -95,9 +96,9 @@ def reply_of(messages: Sequence[Message]) -> Reply:
 def with_steps(reply: Reply, steps: list[Step]) -> Reply:
     """Gives a reply its steps, and from them whatever it does not say itself: calls, passages, tokens and cost."""
     reply.recorded_steps = steps
-    reply.tool_calls = reply.tool_calls or [
-        ToolCall(step.name or "", step.input, step.tool_call_id) for step in steps if step.kind == "tool"
-    ]
+    made = [ToolCall(step.name or "", step.input, step.tool_call_id) for step in steps if step.kind == "tool"]
+    if calls_beyond(made, reply.tool_calls):  # its own list may hold only the last message's
+        reply.tool_calls = [*made, *calls_beyond(reply.tool_calls, made)]
     found = (step.output for step in steps if step.kind == "retrieval" and step.output)
     passages = (as_text(each) for output in found for each in (output if isinstance(output, list) else [output]))
     reply.context = reply.context or list(dict.fromkeys(passages))
@@ -105,6 +106,16 @@ def with_steps(reply: Reply, steps: list[Step]) -> Reply:
         if getattr(reply, name) is None:
             setattr(reply, name, total_of(steps, name))
     return reply
+
+
+def calls_beyond(calls: Iterable[ToolCall], known: Iterable[ToolCall | Step]) -> list[ToolCall]:
+    """Those that are left once each known one has stood for a call of its tool."""
+    spare, left = Counter(each.name or "" for each in known), []
+    for call in calls:
+        spare[call.name] -= 1
+        if spare[call.name] < 0:
+            left.append(call)
+    return left
 
 
 def total_of(parts: Iterable[Step | Reply], name: str) -> Any:
