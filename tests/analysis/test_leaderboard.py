@@ -9,7 +9,7 @@ from branchmark.errors import BadInput
 from branchmark.model.spec import RunSpec
 from tests.analysis.runs import marked
 from tests.support.lineage import logged
-from tests.support.reading import frame, plots, words
+from tests.support.reading import field, frame, plots, words
 
 
 def trial(name, score, *, metric="roc_auc", fields=(), **parameters):
@@ -55,6 +55,12 @@ def test_an_evaluations_delta_has_its_interval(app, actor):
     marked(actor, "+---", name="weak")
     good = marked(actor, "+++-", name="good", parent="weak")
     assert listed(app)["95% interval"][0] == formats.delta_interval(good.edge.interval)
+
+
+def test_the_filter_offers_the_score_before_the_settings(app, actor):
+    log_experiments(actor, [trial(f"t{n}", 0.5, rate=n) for n in range(2)])
+    offered = field(app("runs", view="list"), "Filter by").options
+    assert offered.index("Score") < offered.index("rate")
 
 
 def test_a_searched_number_keeps_its_exponent_in_sight(app, actor):

@@ -75,7 +75,8 @@ def controls(board: Leaderboard) -> View:
             url_choices("Columns", "column", free, chosen, width=440)
             st.caption("The settings that differ are offered first.")
         with st.popover("Filter", icon=":material/filter_list:"):
-            free = {key: title for key, title in titles(*filtered).items() if key not in ("status", "tags", "started")}
+            figures_first = sorted(titles(*filtered).items(), key=lambda one: usable[one[0]].role == "setting")
+            free = {key: title for key, title in figures_first if key not in ("status", "tags", "started")}
             url_choices("Filter by", "filter", free, filtered, width=440, on_change=lambda: _refilter(filtered))
         plot = url_toggle("Plot", "plot")
     with explained():  # says why a link's sort is not followed
