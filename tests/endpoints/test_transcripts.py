@@ -69,6 +69,7 @@ FORMS = {
         {
             "role": "assistant",
             "content": [
+                {"reasoningContent": {"reasoningText": {"text": "Hm"}}},
                 {"text": "Looking"},
                 *({"toolUse": {"toolUseId": name, "name": name, "input": {"order": 7}}} for name in ("get", "check")),
             ],
@@ -85,6 +86,7 @@ FORMS = {
         {
             "role": "model",
             "parts": [
+                {"text": "Hm", "thought": True},
                 {"text": "Looking"},
                 {"functionCall": {"name": "get", "args": {"order": 7}}},
                 {"text": None, "function_call": {"id": None, "name": "check", "args": {"order": 7}}},

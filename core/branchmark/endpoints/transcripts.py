@@ -200,6 +200,8 @@ def _unwrapped(part: Any) -> Any:
         for key, kind in _WRAPPED.items():
             if isinstance(inner := part.get(key), dict):
                 return {"id": inner.get("toolUseId"), **inner, "type": kind}
+        if part.get("thought") is True or "reasoningContent" in part:
+            return {"type": "thinking"}
     return part
 
 
