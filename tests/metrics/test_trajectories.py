@@ -3,6 +3,7 @@ from itertools import combinations, permutations
 
 import pytest
 
+import branchmark
 from branchmark.endpoints.transcripts import read_messages, reply_of
 from branchmark.errors import BadInput
 from branchmark.metrics.base import Case, ScoringContext
@@ -208,3 +209,16 @@ def test_a_judge_sees_each_call_and_result_before_the_answer(as_transcript):
         ("tool_error", "refund: Too late"),
         ("assistant", "Refunded."),
     ]
+
+
+@pytest.mark.parametrize(("answer", "passed"), [("Done", 0), ({"output": "Done", "steps": []}, 1)])
+def test_a_python_metric_does_not_take_unknown_steps_for_none(actor, answer, passed):
+    def never_wipes(steps):
+        return all(step.name != "wipe" for step in steps)
+
+    def calls_nothing(tool_calls):
+        return not tool_calls
+
+    for metric in (never_wipes, calls_nothing):
+        run = branchmark.evaluate(lambda prompt: answer, [{"prompt": "Tidy up"}], metrics=[metric])
+        assert (run.passed, run.errors) == (passed, 1 - passed)

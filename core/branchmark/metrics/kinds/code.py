@@ -23,7 +23,7 @@ from branchmark.metrics.base import (
     Share,
     answers,
 )
-from branchmark.metrics.call_matching import TOOL_CALLS
+from branchmark.metrics.call_matching import TOOL_CALLS, calls_of, reported
 from branchmark.metrics.installed import installed_metrics, load_installed
 from branchmark.metrics.libraries import adapter_for
 from branchmark.metrics.returned import read_returned
@@ -41,7 +41,7 @@ ARGUMENTS: dict[str, Callable[[Case], object]] = {
     "expected": lambda case: next(iter(answers(case.test)), None),
     "prompt": lambda case: case.test.text,
     "context": lambda case: list(case.reply.context or case.test.context),
-    "tool_calls": lambda case: case.reply.tool_calls,
+    "tool_calls": lambda case: calls_of(case.reply),
     "transcript": lambda case: case.reply.transcript,
     "vars": lambda case: case.test.vars,
     "test": lambda case: case.test,
@@ -49,7 +49,7 @@ ARGUMENTS: dict[str, Callable[[Case], object]] = {
 }
 # A test's variable of the same name comes before these.
 UNLESS_VARIABLE: dict[str, Callable[[Case], object]] = {
-    "steps": lambda case: case.reply.steps,
+    "steps": lambda case: reported(case.reply).steps,
     "expected_calls": lambda case: _expected_calls(case.test),
 }
 # The fields that come from the function, where the others are the user's choice.
