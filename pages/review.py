@@ -91,8 +91,8 @@ with work:
         queue = review_queue(actor, run.id, SUBSETS[label], asked, after=after)
     stand(queue.place)
     st.session_state.pop("review.after", None)  # only now, as a second key may cut this drawing short
-    with bar:
-        st.space("stretch")
+    bar.space("stretch")
+    with bar.container(horizontal=True, width="content"):  # so that they wrap together
         for name, place, shortcut in (("Previous", queue.previous, "Left"), ("Next", queue.following, "Right")):
             st.button(name, shortcut=shortcut, disabled=place is None, on_click=stand, args=(place,))
         if actor.can_edit:

@@ -1,5 +1,7 @@
 """Runs: a list or the tree."""
 
+import streamlit as st
+
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.actions.runs import RunFilter, list_runs
 from branchmark.demo.identity import STAND_IN, sample_port
@@ -27,11 +29,12 @@ else:
     is_demo = any(sample_port(info.config.url) for info in list_endpoints(actor))
     with title_row():
         header("Runs", is_demo and STAND_IN)
-        if view == "tree":
-            filters_button()
-        url_switch("View", "view", VIEWS, "tree")
-        if actor.can_edit:
-            show(anchor("execute", "Execute", symbol="play_arrow", look="button main"), width="content")
+        with st.container(horizontal=True, width="content", gap="xsmall"):  # so that they wrap together
+            if view == "tree":
+                filters_button()
+            url_switch("View", "view", VIEWS, "tree")
+            if actor.can_edit:
+                show(anchor("execute", "Execute", symbol="play_arrow", look="button main"), width="content")
     if is_demo:
         demo_tour(actor)
     if view == "list":

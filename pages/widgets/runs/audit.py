@@ -79,7 +79,7 @@ def _figures(found: AuditReport, run: Run) -> Iterator[h.Node]:
         {"Metric": one.metric, "False passes": _rate(one.false_passes), "False failures": _rate(one.false_failures)}
         for one in found.metrics
     ]
-    yield table(rows, "Each metric's mistakes", wide=["Metric"])
+    yield table(rows, "Each metric's mistakes")
     yield note("False passes are among the results that people failed, and false failures among those they passed.")
 
 

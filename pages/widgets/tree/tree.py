@@ -66,7 +66,7 @@ def _draw(actor: Actor, forest: Forest, reader: Reader, filters: RunFilter) -> N
     toolbar = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     notices = st.container(gap="xsmall")
     with toolbar:
-        search = search_box("Search the tree", "find", "Search names, levers, hypotheses", width=300)
+        search = search_box("Search the tree", "find", "Search names, levers, hypotheses", width=250)
         listed = url_toggle("List beside the tree", "listed")
     selected, focus = (at if (at := st.query_params.get(name)) in forest.nodes else None for name in ("node", "focus"))
     session_id = st.query_params.get("session")
