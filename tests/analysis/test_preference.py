@@ -153,6 +153,14 @@ def test_a_judges_error_is_no_tie_and_only_that_call_is_made_again(actor, critic
     assert (tally(judged()), len(critic.bodies)) == ((1, 2, 0, 0), 2)
 
 
+def test_a_judge_that_decided_no_pair_gives_no_interval_from_the_identical_ones(actor, critic):
+    two_runs(actor, "+-======")
+    critic.answer = lambda body: "Both are fine."
+    found = judged(gate="not-clearly-worse")
+    assert (found.status, found.delta, found.interval, found.passed) == ("failed", None, None, False)
+    assert tally(found) == (0, 0, 6, 2)
+
+
 def test_an_interrupted_judging_has_no_delta_and_goes_on_where_it_was(actor, critic):
     two_runs(actor, "+" * 5)
     stopped = judged(max_cost=0.07, gate="no-worse")

@@ -8,7 +8,7 @@ import click
 from branchmark import formats
 from branchmark.cli.options import grouped
 from branchmark.cli.output import complain
-from branchmark.lineage.preference import margin_sentence
+from branchmark.lineage.preference import kinds_of_ties, margin_sentence
 from branchmark.model.preference import JudgeSpec, Preference, PreferenceGate
 
 judge_options = grouped(
@@ -48,7 +48,7 @@ def preference_lines(found: Preference) -> Iterator[str]:
         yield f"Why: {formats.shorten(found.reason, 600)}"
     if found.delta is not None:
         cost = found.usage.cost and f", {formats.money(found.usage.cost, at_most=found.usage.at_most)}"
-        ties = f"{found.identical:,} identical, {found.flipped:,} flipped with the order"
+        ties = ", ".join(kinds_of_ties(found))
         yield f"Ties: {ties}. It took {formats.count(found.calls, 'call')}{cost or ''}."
     if votes := found.votes:
         yield f"People: {margin_sentence(votes)} {votes.agreed:,} of {votes.compared:,} agree with the judge."

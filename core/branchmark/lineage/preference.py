@@ -73,6 +73,11 @@ def counts(found: Margin) -> str:
     return ", ".join(formats.count(*part) for part in [*parts, *[(found.errors, "error", "")] * bool(found.errors)])
 
 
+def kinds_of_ties(found: Preference) -> list[str]:
+    equal = found.ties - found.identical - found.flipped
+    return [f"{found.identical:,} identical", f"{equal:,} judged equal", f"{found.flipped:,} flipped with the order"]
+
+
 def margin_sentence(found: Margin) -> str:
     if found.delta is None or found.interval is None:
         return f"{counts(found)}: no pair could be decided."

@@ -8,7 +8,7 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
 from branchmark.lineage.preference import both_orders, is_flip, margin, sentence
-from branchmark.model.preference import JudgedPair, Opinion, Outcome, Pick, Preference, Votes
+from branchmark.model.preference import JudgedPair, Margin, Opinion, Outcome, Pick, Preference, Votes
 from branchmark.model.run import ACTIVE, Usage
 from branchmark.runs.output_pairs import Pair, TwoRuns
 from branchmark.store.tables.preferences import JudgeChoice, Judging, Vote
@@ -146,7 +146,9 @@ def _counted(session: Session, matchup: Matchup, judging: Judging) -> Preference
         fields |= {"status": judging.status, "reason": judging.reason} if stopped else {"status": "unjudged"}
         return _worded(matchup, judging, **fields)
     outcomes = [(pair.place.b, matchup.judged(pair, picks) or "error") for pair in listed.pairs]
-    found = margin(outcomes)
+    found, identical = margin(outcomes), sum(pair.keys is not None and not pair.differs for pair in listed.pairs)
+    if failed and found.wins + found.losses + found.ties == identical:  # those say nothing of the outputs that differ
+        found = Margin(ties=identical, errors=found.errors)
     worst = margin((test, "loss" if outcome == "error" else outcome) for test, outcome in outcomes)
     if found.delta is not None:
         fields |= {"worst_delta": worst.delta, "worst_interval": worst.interval}
@@ -161,7 +163,7 @@ def _counted(session: Session, matchup: Matchup, judging: Judging) -> Preference
         **dict(found),
         **fields,
         status="failed" if found.delta is None else "partial" if found.errors else "succeeded",
-        identical=sum(pair.keys is not None and not pair.differs for pair in listed.pairs),
+        identical=identical,
         flipped=sum(_flipped(pair, picks) for pair in listed.pairs),
     )
 

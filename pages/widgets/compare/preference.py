@@ -8,6 +8,7 @@ from branchmark.access.actor import Actor
 from branchmark.actions import preferences
 from branchmark.actions.endpoints import list_endpoints
 from branchmark.errors import validating
+from branchmark.lineage.preference import kinds_of_ties
 from branchmark.metrics.pairwise import DEFAULT_CRITERIA, JUDGE
 from branchmark.model.base import MAX_NAME
 from branchmark.model.preference import MAX_CRITERIA, JudgeSpec, Listing, Preference
@@ -71,8 +72,7 @@ def _judge_view(actor: Actor, runs: tuple[str, str], found: Preference | None) -
 
 def _figures(found: Preference) -> None:
     usage = found.usage
-    equal = found.ties - found.identical - found.flipped
-    ties = [f"{found.identical:,} identical", f"{equal:,} judged equal", f"{found.flipped:,} flipped with the order"]
+    ties = kinds_of_ties(found)
     spent = [
         usage.input_tokens > 0 and f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
         usage.cost is not None and formats.money(usage.cost, at_most=usage.at_most),
