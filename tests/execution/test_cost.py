@@ -38,7 +38,7 @@ def test_a_dry_run_goes_by_the_parent_and_leaves_the_set_as_it_is(actor, endpoin
     assert (found["calls"], found["cost"]) == (6, pytest.approx(0.12))
     assert found["seconds"] == pytest.approx(3 * get_run(actor, parent.id).summary.latency["mean"])
     assert (found["with_reuse"]["calls"], found["with_reuse"]["cost"]) == (2, pytest.approx(0.04))
-    assert "--reuse would save 4 calls" in cli("run", "tests.json", "--parent", parent.id, "--dry-run").stdout
+    assert "--reuse would save up to 4 calls" in cli("run", "tests.json", "--parent", parent.id, "--dry-run").stdout
     assert "in its model" in cli("run", "--parent", parent.id, "--model", "b", "--dry-run").stdout
     assert estimate(actor, RunSpec(parent=parent.id)).tests == len(endpoint.bodies) == 4
     assert len(json.loads(cli("runs", "--json").stdout)) == 1

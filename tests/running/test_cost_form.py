@@ -12,7 +12,7 @@ def test_the_form_offers_reuse_only_while_the_request_is_unchanged(app, actor, e
     parent = budgeted(actor, endpoint, 9)
     import_tests(actor, echo_tests(10), name="tests")
     at = app("execute", parent=parent.id)
-    assert "Saves 9 calls" in words(at) and "0.20" in words(at)
+    assert "Saves up to 9 calls" in words(at) and "0.20" in words(at)
     assert not field(at, "Reuse 9 outputs of the parent").value
     assert "1 call to the endpoint · 9 reused" in words(fill(at, {"Reuse 9 outputs of the parent": True}))
     assert "differs from its parent in its model" in words(fill(at, {"Model": "other"}))

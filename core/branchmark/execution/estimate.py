@@ -80,7 +80,7 @@ def saving(whole: Bill, reusing: Bill) -> str:
     seconds = whole.seconds and reusing.seconds is not None and whole.seconds - reusing.seconds
     cost = whole.cost and reusing.cost is not None and whole.cost - reusing.cost
     saved = Bill(calls=whole.calls - reusing.calls, seconds=seconds or None, cost=cost or None)
-    return ", ".join([count(saved.calls, "call"), *amounts(saved)])
+    return ", ".join([f"up to {count(saved.calls, 'call')}", *amounts(saved)])
 
 
 def describe(found: Estimate) -> list[str]:
