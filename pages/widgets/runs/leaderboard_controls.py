@@ -154,8 +154,10 @@ def _condition(board: Leaderboard, runs: Sequence[Node], column: Column) -> Cond
     low = high = None
     ranged = any(f"{part}.{key}" in st.query_params for part in ("min", "max"))
     if ranged or column.unit != "plain" or any(isinstance(value, int | float) for value in values):
-        percent = any(in_percent(column, run) for run in runs)
-        unit = ", %" if percent else {"seconds": ", s", "dollars": ", \\$"}.get(column.unit, "")
+        percent = {in_percent(column, run) for run in runs}  # a tracked run's score is in its own units
+        unit = {"seconds": ", s", "dollars": ", \\$"}.get(column.unit, "")
+        if True in percent:
+            unit = ", as shown" if False in percent else ", %"
         low = url_number(f"{title} from{unit}", f"min.{key}", width=150)
         high = url_number(f"{title} to{unit}", f"max.{key}", width=150)
     among = st.query_params.get_all(f"is.{key}")
