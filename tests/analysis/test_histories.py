@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 from click.testing import CliRunner
 
+from branchmark import evaluate, gate
 from branchmark.actions.workspaces import create_workspace
 from branchmark.cli import main
 
@@ -148,3 +149,36 @@ def test_nor_on_a_team_server_from_empty_machines(actor, dashboard, endpoint, mo
     monkeypatch.setenv("BRANCHMARK_SERVER", dashboard.link())
     monkeypatch.delenv("BRANCHMARK_DATABASE_URL", raising=False)
     play(range(100, 103), actor, endpoint, lambda: monkeypatch.setenv("BRANCHMARK_HOME", str(next(homes))))
+
+
+@pytest.mark.parametrize("by", ["macro_f1", "macro_precision", "precision:a", "recall:b", "weighted_f1", "similarity"])
+def test_nor_where_the_score_is_a_statistic_or_one_metric(actor, by):
+    chance, truth = random.Random(by), "aaaabbbbbbcc"
+
+    def run(answers, rude=(), **more):
+        tests = [
+            {"prompt": str(n), "expected": own, "out": json.dumps({"class": answers[n]}) + " Idiot." * (n in rude)}
+            for n, own in enumerate(truth)
+        ]
+        metrics = [
+            {"kind": "similarity", "field": "$.class"} if by == "similarity" else {"kind": "label", "field": "$.class"}
+        ]
+        metrics += [{"kind": "contains_none", "strings": ["Idiot"]}]
+        return evaluate(tests=tests, output_column="out", metrics=metrics, score_by=by, **more)
+
+    right = set(chance.sample(range(len(truth)), 6))
+
+    def answers(kept):
+        """The wrong ones name any other class."""
+        return [own if n in kept else chance.choice("abc".replace(own, "")) for n, own in enumerate(truth)]
+
+    baseline = run(first := answers(right))
+    for _ in range(8):
+        victim = {chance.choice(sorted(right))}
+        child = chance.choice([(answers(right - victim), ()), (answers(right), victim)])
+        assert not gate(run(*child, parent=baseline), no_regression=True), child
+    assert gate(run(first, parent=baseline), no_regression=True)
+    assert gate(run(truth, parent=baseline), no_regression=True)
+    # Nor does a better score pay for another metric's fall.
+    assert not gate(rude := run(truth, right, parent=baseline), no_regression=True)
+    assert gate(rude, no_regression=True, tolerance=0.5)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from branchmark import gate
 from branchmark.actions import launch
 from branchmark.actions.compare import compare_fully
 from branchmark.actions.testsets import import_tests
@@ -67,3 +68,13 @@ def test_a_gate_and_a_race_go_by_the_values(graded, cli):
     assert failed["edge"]["interval"][1] < -0.1
     loser, winner = json.loads(cli(*flags, "--grid", "model=m1", "--grid", "model=m6").stdout)
     assert (loser["status"], winner["status"], winner["score"]) == ("stopped", "succeeded", pytest.approx(0.6))
+
+
+def test_a_gate_sees_another_metric_fall_before_the_run_stopped(actor, endpoint, graded):
+    graded("m1")
+    metrics = ["similarity", {"kind": "contains_none", "strings": ["aaaa"]}]
+    run_spec(actor, parent="base", metrics=metrics, score_by="similarity", name="both", concurrency=64)
+    run = run_spec(actor, parent="both", model="m6", stop_early=True, concurrency=4)
+    report = gate(run.id, no_regression=True)
+    assert (run.status, run.edge.tone, report.passed) == ("stopped", "better", False)
+    assert "not in the score" in report.checks[-1].detail

@@ -219,3 +219,26 @@ def test_a_gate_misses_no_rows_where_the_metric_is_the_users_own(actor, scores):
     assert "lacks 50 rows" in (report := gated("easy", frame(1)[:150], scores[1])).checks[-1].detail and not report
     assert gate("easy", no_regression=True, allow_dropped=True)
     assert not gated("relabelled", frame(1).assign(truth=1 - TRUTH), scores[1])
+
+
+@pytest.mark.filterwarnings("ignore:.*was logged")
+def test_a_gate_takes_no_score_that_the_predictions_do_not_bear_out(actor):
+    logged(actor, "base", predictions=frame(1))
+    for name, table in {"nan": frame(2).assign(prediction=np.nan), "contradicted": frame(0)}.items():
+        logged(actor, name, "base", predictions=table, score=0.99)
+        assert "do not bear out" in (report := gate(name, no_regression=True)).checks[-1].detail and not report
+    logged(actor, "rounded", "base", predictions=frame(2), score=round(auc(frame(2)), 2))
+    assert gate("rounded", no_regression=True)
+    # Where both scores are of other data, the rows must still be no worse.
+    for name, skill, passes in (("worse", -1, False), ("better", 1, True)):
+        logged(actor, name, "contradicted", predictions=frame(skill), score=0.995)
+        assert gate(name, no_regression=True).passed == passes
+
+
+def test_a_higher_precision_does_not_pay_for_rows_that_only_broke(actor):
+    truth = list("aaaabbbbcccc")
+    for name, parent, answers in (("base", None, "aaaaaabbcccc"), ("child", "base", "abbbccbbcccc")):
+        logged(actor, name, parent, metric="precision:a", predictions={"truth": truth, "prediction": list(answers)})
+    report = gate("child", no_regression=True)
+    assert report.edge.delta == pytest.approx(1 / 3) and not report
+    assert "breaks 3 rows and fixes none" in report.checks[-1].detail

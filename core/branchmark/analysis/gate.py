@@ -1,6 +1,7 @@
 """The CI gate. Whatever cannot be shown to hold fails."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,9 +10,12 @@ from sqlmodel import Session
 from branchmark import formats
 from branchmark.analysis.audits import regression_note, score_note
 from branchmark.analysis.compare import scored_alike
+from branchmark.analysis.falls import Fall, hidden_falls
 from branchmark.analysis.regression import Regression, regression
 from branchmark.analysis.sentence import sentence
+from branchmark.analysis.tracked_regression import tracked_regression
 from branchmark.errors import BadInput
+from branchmark.model.edge import Edge
 from branchmark.model.gate import Check, GateReport, GateRules
 from branchmark.model.reliability import pass_k_named
 from branchmark.model.run import SCORED, Summary
@@ -59,8 +63,8 @@ def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str
         if rules.no_regression and isinstance(baseline, Baseline):
             found = _regression(session, baseline, rules)
             checks.append(_no_regression(run, baseline, found, rules))
-            # Errors, and edited or dropped tests, can fail a gate whatever people say of the shared tests.
-            held = None if found.edited or found.dropped or found.edge.incomplete else checks[-1].passed
+            # These can fail a gate whatever people say of the shared tests.
+            held = None if found.edited or found.dropped or found.edge.incomplete or found.falls else checks[-1].passed
             notes.append(regression_note(session, baseline.before, baseline.after, rules, held=held))
             rescore_id = None if baseline.before.id == baseline.run.id else baseline.before.id
             about = {"baseline_id": baseline.run.id, "rescore_id": rescore_id, "edge": found.edge}
@@ -88,6 +92,8 @@ def _judge_stopped(session: Session, run: Run, evaluation: Evaluation, rules: Ga
     detail = sentence(edge, run.kind)
     if edge.interval[1] >= -rules.tolerance and not (whole and shown):
         detail += " That does not settle this gate, which also counts edited and dropped tests. Resume the run."
+    if fall := _first_refused(hidden_falls(session, baseline, run), rules):
+        detail, shown = f"{detail} {fall.finding}", False
     checks = [errors, Check(rule="No regression against", subject=baseline.name, passed=whole and shown, detail=detail)]
     passed = all(check.passed for check in checks)
     return GateReport(run_id=run.id, run=run.name, passed=passed, checks=checks, baseline_id=baseline.id, edge=edge)
@@ -159,6 +165,8 @@ def find_baseline(session: Session, run: Run, against: str | None) -> Baseline:
 def _regression(session: Session, baseline: Baseline, rules: GateRules) -> Regression:
     if baseline.before.kind == baseline.after.kind == "evaluation":
         return regression(session, baseline.run, baseline.before, baseline.after, allow_dropped=rules.allow_dropped)
+    if baseline.before.kind == baseline.after.kind:
+        return tracked_regression(session, baseline.before, baseline.revision, baseline.after)
     return Regression(edge_between(session, baseline.before, baseline.after, revision=baseline.revision))
 
 
@@ -189,15 +197,30 @@ def _no_regression(run: Run, baseline: Baseline, outcome: Regression, rules: Gat
         return check(False, f"{found} It lacks {rows} that the baseline predicted, which --allow-dropped allows.")
     if edge.rows_differ:
         return check(False, f"{found} The scores are not of the same rows.")
+    if outcome.doubt:
+        return check(False, f"{found} Its predictions do not bear out its score.", outcome.doubt)
+    if (allowance := _allowance(edge, rules)) is None:
+        if rules.allow_noise and edge.seed_only:  # what was not recorded may have changed too
+            return check(False, f"{found} A gate allows noise only where an interval reaches zero.")
+        return check(False, found)
+    if fall := _first_refused(outcome.falls, rules):
+        return check(False, f"{found} {fall.finding}")
+    return check(True, f"{found} {allowance}".rstrip())
+
+
+def _allowance(edge: Edge, rules: GateRules) -> str | None:
+    """Why the delta passes, which needs no words where it is no fall. None where it fails."""
+    if edge.delta is None:
+        return None
     if edge.delta >= 0:
-        return check(True, found)
+        return ""
     if _reaches(edge.delta, -rules.tolerance):
-        return check(True, f"{found} The tolerance allows it.")
-    if rules.allow_noise and edge.interval is not None and edge.interval[1] >= 0:
-        return check(True, f"{found} Noise is allowed.")
-    if rules.allow_noise and edge.seed_only:  # what was not recorded may have changed too
-        return check(False, f"{found} A gate allows noise only where an interval reaches zero.")
-    return check(False, found)
+        return "The tolerance allows it."
+    return "Noise is allowed." if rules.allow_noise and edge.interval and edge.interval[1] >= 0 else None
+
+
+def _first_refused(falls: Sequence[Fall], rules: GateRules) -> Fall | None:
+    return next((fall for fall in falls if _allowance(fall.edge, rules) is None), None)
 
 
 def _reaches(value: float, threshold: float) -> bool:

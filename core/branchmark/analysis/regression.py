@@ -1,14 +1,15 @@
 """The delta that a gate goes by. Unlike an edge's, it counts edited and dropped tests, and no gain from abstaining."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from sqlmodel import Session, col, select
 
-from branchmark.lineage.paired import Outcome, Pairs, pair, paired_delta
+from branchmark.analysis.falls import Fall, hidden_falls
+from branchmark.lineage.paired import Entry, Pairs, as_edited, pair, paired_delta
 from branchmark.metrics.versions import same_metrics
 from branchmark.model.edge import Edge
 from branchmark.model.reliability import tries_of
@@ -27,6 +28,8 @@ class Regression:
     edited: int = 0
     dropped: int = 0  # that count as broken
     abstained: bool = False  # the delta leaves out a gain from wrong answers that now name no class
+    falls: Sequence[Fall] = ()
+    doubt: str = ""  # why the delta shows nothing
 
 
 class _Entry(NamedTuple):
@@ -35,7 +38,7 @@ class _Entry(NamedTuple):
     id: str
     position: int
     scoring: int
-    scores: tuple[int, int, float]  # as in `Scores`
+    scores: Entry
     may_have_passed: bool
 
 
@@ -45,7 +48,7 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
     then, now = (session.get_one(Evaluation, side.id).snapshot for side in (scored, run))
     statistic = now.metrics.statistic
     if not (edge.dropped or (edge.comparable and (statistic or scored.tests < baseline.tests))):
-        return Regression(edge)
+        return Regression(edge, falls=hidden_falls(session, scored, run) if edge.comparable else ())
     original, before, after = (load_vector(session, side.id) or Vector() for side in (baseline, scored, run))
     pairs = pair(before, after)
     if pairs and not (edge.comparable or edge.incomplete):
@@ -61,7 +64,7 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
         kept = _still_eligible(session, baseline, run)
         gone = [old for old in gone if old.position not in kept]
     outcomes = Counter(pairs.outcomes(before, after))
-    outcomes.update(_edited(old, new) for old, new in edited)
+    outcomes.update(as_edited(old.scores, new.scores) for old, new in edited)
     tries = tries_of(now.metrics.aggregate)
     outcomes.update((*old.scores, tries, 0, 0.0) for old in gone)
     if not outcomes:
@@ -75,7 +78,9 @@ def regression(session: Session, baseline: Run, scored: Run, run: Run, *, allow_
     else:
         whole, abstained = paired_delta(outcomes, tries), False
     whole = whole.model_copy(update={"levers": edge.levers, "label": edge.label, **unshared})
-    return Regression(whole, len(edited), len(gone), abstained)
+    moved = [(old.position, new.position) for old, new in edited]
+    falls = hidden_falls(session, scored, run, moved, [old.position for old in gone])
+    return Regression(whole, len(edited), len(gone), abstained, falls)
 
 
 def _statistic_delta(
@@ -112,12 +117,6 @@ def _still_right(old: _Entry, new: _Entry) -> bool | None:
     """Whether an edited test did at least as well as before. None where it has only errors."""
     (old_scored, _, old_sum), (scored, _, total) = old.scores, new.scores
     return total * old_scored >= old_sum * scored if scored else None
-
-
-def _edited(old: _Entry, new: _Entry) -> Outcome:
-    """It can count as broken, but never as fixed: the edit may be all that made it pass."""
-    (old_scored, _, old_sum), (scored, errors, total) = old.scores, new.scores
-    return *old.scores, scored, errors, min(total, scored * old_sum / old_scored) if old_scored else total
 
 
 def _entries(session: Session, run: Run, vector: Vector, without: set[int]) -> Iterator[_Entry]:

@@ -18,6 +18,7 @@ from branchmark.stats import bonett_price, mean_of
 ROUNDING = 1e-12  # a difference this small comes from the order of a sum
 
 T = TypeVar("T")
+Entry = tuple[int, int, float]  # a test's, as in `Scores`
 Outcome = tuple[int, int, float, int, int, float]  # a test's entry in the parent's `Scores`, then in the child's
 Outcomes = Mapping[Outcome, int]
 
@@ -60,6 +61,12 @@ def pair(parent: Vector, child: Vector) -> Pairs:
         pairs = Pairs(list(map(index.__getitem__, picked(child.keys, new))), new)
     sent = pairs.both(parent.vars_keys, child.vars_keys)
     return pairs.where(before == after or ANY_VARS in (before, after) for before, after in sent)
+
+
+def as_edited(old: Entry, new: Entry) -> Outcome:
+    """An edited test can count as broken, but never as fixed: the edit may be all that made it pass."""
+    (old_scored, _, old_sum), (scored, errors, total) = old, new
+    return *old, scored, errors, min(total, scored * old_sum / old_scored) if old_scored else total
 
 
 def gains_of(outcomes: Outcomes) -> Counter[float]:

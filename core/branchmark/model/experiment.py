@@ -10,6 +10,7 @@ ExperimentType = Literal["supervised", "recommendation", "ranking", "forecast", 
 Direction = Literal["higher", "lower"]
 MAX_FOLDS = 10_000
 MAX_NOTE = 2000
+NOT_KEPT = "Its predictions were not kept."  # opens the note of a run that logged some in vain
 
 
 class Recipe(Value):

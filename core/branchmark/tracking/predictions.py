@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from branchmark.errors import BadInput
 from branchmark.formats import shorten
 from branchmark.lineage.evidence import statistic_of
-from branchmark.model.experiment import MAX_NOTE, Predicted
+from branchmark.model.experiment import MAX_NOTE, NOT_KEPT, Predicted
 from branchmark.model.logged import MAX_PACKED, Logged
 from branchmark.model.plain import plain
 
@@ -59,7 +59,7 @@ def packed_into(entry: Logged, table: "Predictions") -> Logged:
 
 
 def without_predictions(entry: Logged, why: object) -> Logged:
-    return noted(entry, f"Its predictions were not kept. {why}")
+    return noted(entry, f"{NOT_KEPT} {why}")
 
 
 def noted(entry: Logged, note: str) -> Logged:
