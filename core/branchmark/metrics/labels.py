@@ -25,7 +25,25 @@ _STATEMENT = regex.compile(
 _JOINTS = ("_", "-", "/")
 _DOUBTS = frozenset(
     ["not", "no", "non", "never", "neither", "nor", "cannot", "unable", "whether", "if", "unsure", "than", "without"]
-) | {"unlikely", "nothing"}
+) | {"unlikely", "nothing", "hardly", "barely", "lacks", "lacking", "absence", "opposite", "instead", "despite"}
+_DOUBTING_PAIRS = frozenset(
+    [("free", "of"), ("free", "from"), ("far", "from"), ("anything", "but"), ("i", "doubt"), ("mistaken", "for")]
+) | {("rule", "out"), ("rules", "out"), ("ruled", "out")}
+_UNDOING = frozenset(["false", "zero", "anti"])  # only the word that follows
+_REJECTED = regex.compile(
+    r" free\b| (?:is|seems|was|can be) (?:\w+ly )?(?:unlikely|improbable|absent|ruled out|wrong|incorrect"
+    r"|not (?:the|right|correct|likely|present|detected))\b| (?:not|un) ?(?:detected|found|likely)\b"
+)
+# A class that is given a measure, as in "Spam probability: 0.02", is named only where that is high.
+_MEASURE = r"(?:probability|likelihood|chances?|risk|score|confidence|odds|level|rating)"
+_SHARE = r"(?P<percent>\d+(?:\.\d+)?) ?%|(?P<share>0?\.\d+|[01](?:\.0+)?)(?![\d/]|\.\d)"
+_AMOUNT = regex.compile(rf"(?<![\d./])(?:{_SHARE})|\b(?:(?P<high>high|strong|good)|low|slim|small|little|negligible)\b")
+_FIGURE = regex.compile(r"(?:[:=]| is| of) ?\d")
+_MEASURED_BEFORE = regex.compile(
+    rf"(?:\b{_MEASURE} (?:of (?:(?:it |this )?being )?|(?:that )?(?:it|this)(?: \w+)?(?: is|'s) )"
+    r"|% (?:likely (?:to be )?)?|\bp\()\Z"
+)
+_MEASURED_AFTER = regex.compile(rf""" {_MEASURE}\b|["*]* ?[:=][ "*]*(?:{_SHARE}|low)[ "*]*(?:[,;.}}\n]|$)""")
 _DENIALS = frozenset(["no", "not", "false", "unlikely"])
 # As a class, one of these counts only where it stands alone: "I have no idea" does not answer no.
 _EVERYDAY = frozenset(["no", "none", "other", "others", "true", "unknown", "general", "right", "correct", "good"])
@@ -43,6 +61,20 @@ def words_of(name: str) -> Words:
     """Equal for two spellings of one class."""
     folded = fold(name, ignore_case=True).strip()
     return tuple(_WORD.findall(folded)) or (folded,)
+
+
+def _is_dismissed(text: str, start: int, end: int) -> bool:
+    """Whether what stands around a mention rejects the class, or gives it a measure that is not high."""
+    if _REJECTED.match(text, end):
+        return True
+    lead, follows = text[max(start - 60, 0) : start], _MEASURED_AFTER.match(text, end)
+    if not (follows or _MEASURED_BEFORE.search(lead)):
+        return False
+    earlier = list(_AMOUNT.finditer(regex.split(r"[,;\n]|\. ", lead)[-1]))
+    amount = earlier[-1] if earlier else _AMOUNT.search(text, end, end + 40)
+    if amount is None:  # "a medium risk customer" has no measure, and "spam score: 1/10" one that is not read
+        return _FIGURE.search(text, end, end + 20) is not None
+    return not (amount["high"] or float(amount["share"] or 0) > 0.5 or float(amount["percent"] or 0) > 50)
 
 
 class Classes:
@@ -81,7 +113,7 @@ class Classes:
             doubted &= not opens
             own = next((words[at : at + n] for n in self._lengths if words[at : at + n] in self.names), None)
             if own is None:
-                doubted |= words[at] in _DOUBTS or words[at].endswith("'t")
+                doubted |= words[at] in _DOUBTS or words[at].endswith("'t") or words[at : at + 2] in _DOUBTING_PAIRS
                 at += 1
                 continue
             end = at + len(own)
@@ -89,6 +121,8 @@ class Classes:
             cue = at - 1 if opens else at - 2 if words[at - 1] == "is" else -1
             stated = closes and cue >= 0 and words[cue] in _CUES and not (opens and "." in gaps[at])
             denied = "?" in gaps[end] or (":" in gaps[end] and end < len(words) and words[end] in _DENIALS)
+            if not stated:
+                denied |= (not opens and words[at - 1] in _UNDOING) or _is_dismissed(text, starts[at], ends[end])
             everyday = len(own) == 1 and (own[0] in _EVERYDAY or (len(own[0]) == 1 and own[0].isascii()))
             if not (doubted or denied) and (stated or (opens and closes) or not everyday):
                 joined = (at > 0 and gaps[at] in _JOINTS) or (end < len(words) and gaps[end] in _JOINTS)
