@@ -28,6 +28,9 @@ PICKS = {
         "Answer: B\n\nA) Lyon is in the south.", "B. Paris\n\nIt is Lyon that is best known for food.",
         "Answer:\nA. Lyon: no.\nB. Paris: yes.\n\nSo B is correct.", "## Answer\nB",
         "\\boxed{Paris} or \\boxed{B}", "\\boxed{A} or \\boxed{B}",
+        "The answer is A. Wait, no, it's B.", "The answer is A. Actually, B is correct.", "Answer: A\nCorrection: B",
+        "Many think the answer is A, but it is B.", "The answer is A? No. B.", "No doubt it is B.",
+        "The answer is B. Actually, it is also bigger than Lyon.", "Answer: B. Wait, (A) lies south, so yes.",
     ],
     "A": [
         "A", "The answer is A because it is central.", "Answer: A. Lyon",
@@ -50,7 +53,8 @@ PICKS = {
         "I don't pick B.", "(B) Paris is not the capital.",
         "If the answer is B, I am surprised. Or is it Nice or Lyon?", "", "I don't know.", "A or B",
         "The answer is A or B.", "A good question!", "Lyon or Paris", "It is not Paris.", "The answer is Bordeaux.",
-        "(B) is wrong.",
+        "(B) is wrong.", "I doubt it is B.", "It is unlikely to be Paris.", "A city other than Paris.",
+        "Option B can be ruled out.", "Neither Paris nor Rome.",
         "<answer>A</answer> or <answer>B</answer>", "The answer is A, or the answer is B.", "Answer: A or Answer: B",
     ],
 }  # fmt: skip

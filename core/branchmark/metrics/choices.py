@@ -71,12 +71,21 @@ _MENTIONED = re.compile(
 )
 _SECOND_ITEM = re.compile(r"(?:^|\s)(?:\(?B[).:]|(?i:option|choice) \(?B\b)")
 _SUMS_UP = re.compile(r"(?:therefore|thus|so|hence|based on|given|considering|overall|in conclusion|out of|among)\b")
-_SUPPOSED = re.compile(r"\bif\b[^.\n]*\b(?:were|had)\b[^.\n]*$|\b(?:if|whether) (?:the )?$")
+_SUPPOSED = re.compile(
+    r"\bif\b[^.\n]*\b(?:were|had)\b[^.\n]*$|\b(?:if|whether) (?:the )?$"
+    r"|\b(?:many|some|people|you might|one might) (?:think|say|believe|assume) (?:that )?(?:the )?$"
+)
 _DENIED = re.compile(
     r"(?:\bnot|n't|\bnever|\bcannot|\brule out|\beliminate|\bwrong|\bincorrect|\bsecond|\bnext)(?: \w+)?[ -]$"
+    r"|\b(?:(?:other|rather) than|instead of|neither|nor|unlikely to be|i doubt(?: that)?(?: it is| it's| the)?) $"
 )
 _WRONG = re.compile(
-    r"""[)"']* (?:(?:is|are|would be) (?:not|wrong|incorrect|false|unlikely)|isn't|cannot|can't|does not|doesn't)"""
+    r"""[)"']* (?:(?:is|are|would be) (?:not|wrong|incorrect|false|unlikely)|isn't|cannot|can't|does not|doesn't"""
+    r"|(?:is|are|can be) (?:ruled out|eliminated))"
+)
+_TURNS = re.compile(
+    r"(?:\b(?:wait|actually|correction|oops|on second thought|i meant?|my mistake)\b|\?(?= no[.,!]))"
+    r"[-\s,.:!—]+(?:no[\s,.!]+)?"
 )
 _OPTION = re.compile(r"(?:^|(?<=\s))\(?([A-Za-z])[).:][ \t]+")
 _KEY = re.compile(r"(?i:(?:option|answer):? )?[(\[]?([A-Za-z])(?:[)\].:]?|[)\].:] .*)", re.DOTALL)
@@ -137,7 +146,16 @@ class _ChoiceParser:
             if option == whole:
                 return frozenset(letter)
         pick = next(self._picks(), None)
-        return self._mentioned() if pick is None else pick.letters
+        return self._mentioned() if pick is None else (self._correction(pick.end) or pick).letters
+
+    def _correction(self, start: int) -> _Pick | None:
+        """What takes a pick back, as in "Wait, no, it's C", though it is worded less firmly."""
+        for turn in list(_TURNS.finditer(self.lower, start))[:-4:-1]:
+            rest = _ChoiceParser(self.text[turn.end() :], self.options)
+            pick = next(rest._picks(), None)
+            if pick and (_PRAISE.match(rest.lower, pick.end) or not _SENTENCE_CONTINUES.match(rest.text, pick.end)):
+                return pick
+        return None
 
     def _picks(self) -> Iterator[_Pick]:
         """Candidates, from the most explicit kind of statement to the least. Within a kind, the last comes first."""
