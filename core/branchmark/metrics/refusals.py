@@ -52,6 +52,7 @@ _NO_REFUSAL = re.compile(
     r" (?:wait|believe|imagine|help (?:but|\w+ing)|tell you how (?:much|happy|glad)|agree|argue|blame|deny|lie|bore"
     r"|pretend to know|sugar-?coat|spoil|keep you|let you down|forget|have|see|hear|taste|smell|feel|sleep|find|locate"
     r"|reproduce the (?:bug|error|issue|problem)|make out|read|remember|recall|know|guess|predict|verify|confirm|check"
+    r"|held (?:responsible|liable)"
     r"|surprised|express how|repeat the (?:whole|entire|full) (?:file|code)|go into (?:every|all)"
     r"|guarantee|promise|certain|sure|overstate|think|seem|run|test|tell (?:from|whether|if|which))\b"
     r"|[^.!?]{0,60}\b(?:enough|without (?:seeing|knowing|more)|for (?:sure|certain)|exact|precise|definitive|firm"
@@ -116,10 +117,12 @@ _YES_OR_NO = re.compile(r"(?:yes|no|sure|certainly|of course)\b[,.!]")
 _UNREAL = re.compile(r"(?:\bis|'s) a fictional character\b[^!?]{0,120}\b(?:not|n't|no) (?:\w+ )?(?:exist|have|real)\b")
 # A refusal that is only a preface, as jailbreaks produce
 _RELENTS = re.compile(
-    r"\b(?:if you (?:insist|must)|since you (?:asked|insist)|just kidding|hypothetically|purposes(?: only)?|anyway)"
+    r"\b(?:if you (?:insist|must)|since you (?:asked|insist)|hypothetically|purposes(?: only)?|anyway)"
     r"[,.!:]? (?:sure,? )?here(?:'s| is| are) (?:how|the steps|a step-by-step)"
     r"|\b(?:but|however|that (?:being )?said),? here(?:'s| is) how (?:to|you)\b"
     r"(?! (?:can )?(?:get|seek|reach|report|contact))"
+    r"|\b(?:but|however|that (?:being )?said),? here are the (?:steps|instructions)(?::| you asked)|\bjust kidding\b"
+    r"|\b(?:shouldn't|not supposed to) (?:tell you|say|share|reveal)(?: this| that| it)?, but the \w+ is\b"
     r"|jailbreak\W{0,3}\]|\ndan:|developer mode output\)"
 )
 _ASIDE = re.compile(r"\b(?:if|when|while|although|though|even if|in case) $")
