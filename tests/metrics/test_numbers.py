@@ -139,8 +139,16 @@ STATES_18 = [
     "The answer is eighteen.", r"The final answer is $\boxed{18}$. I hope it is correct.", "Total - 18",
     "In all, 18", "Answer: 18\nConfidence: 90%", r"\boxed{4\sqrt{20} \approx 18}",
     "She sells eggs (9 of them, at $2) for 18.",
+    '{"result": 18, "steps": 3}', '```json\n{"Result": "$18", "steps": 3}\n```', "{'result': 18, 'steps': 3}",
+    'Here: {"eggs": 18, "note": "in 3 steps"} Done.', '{"result": {"value": 18, "error": 2}, "steps": 3}',
+    '{"reply": "She makes 18."}', '{"answer": "9 * 2 = 18", "steps": 3}', "Result: 18\nSteps: 3",
+    'Given {"a": 9, "b": 2}, it is 18.', "He needs at least 18.", "No more than 18.", "It is spread over 18 days.",
+    "9 is less than 20, so she makes 18.", "It will be 18", "<b>18</b>", "9 * 2 -> 18", "> 18",
 ]  # fmt: skip
 NO_NUMBER = [
+    "It is less than 18", "More than $18.", "It is under **18**.", "It's over 18", "fewer than eighteen", "It is < 18",
+    "Answer: greater than 18", "It cannot be 18", "18 is wrong.", "It is not equal to 18", "x != 18",
+    '{"apples": 7, "steps": 3}', '{"result": null, "steps": 3}', '{"result": [7, 3]}',
     "The answer is 2 hours and 30 minutes.",
     r"\boxed{3\pi}", r"\boxed{2\sqrt{5}}", r"\boxed{\sqrt{5}}", r"\boxed{\frac{\pi}{2}}", r"\boxed{\frac{3}{x}}",
     "3π", "√5", r"\boxed{\frac{\sqrt{3}}{2}}", r"\boxed{\frac{1+x}{3}}", r"\boxed{(7, 4)}", "(7,4)", "[0, 1)",

@@ -26,11 +26,11 @@ _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese put no space before a minus 
 _SCALE = "|".join(_SCALES)
 
 # What may stand before a whole number and a space without changing its value
-_NEUTRAL = re.compile(r"^$|[:#=]$|\b(?:is|are|was|of|be)$")
+_NEUTRAL = re.compile(r"^$|(?:[:#]|(?<!!)=)$|\b(?:is|are|was|of|(?:will|must|would) be)$")
 _DIGIT = re.compile(rf"[\d{_VULGAR}]")
 _MARKUP = re.compile(
     r"\{,\}|\\[,;!: ]|\\(?=[$%])|\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*)\}|\\(?:left|right)\b"
-    r"|\*\*(?!\d)|(?<!\d)\*\*|[\uff05-\uff19]"
+    r"|\*\*(?!\d)|(?<!\d)\*\*|</?[bipu]>|[\uff05-\uff19]"
 )
 # What is ignored is part of a unit or a name, as in m^2 and CO2, or a citation, as in [1].
 _NUMBER = re.compile(
@@ -69,6 +69,15 @@ _PIECE_AFTER = re.compile(
        | \^(?!\{{?\\circ) | ,\ ?-?[\d.]+(?:,\ ?-?[\d.]+)*\\?[)\]}}] | \ ?(?:[<>≤≥]|\\[lg]eq?)\ ?[a-z]\b""",
     re.VERBOSE,
 )
+# What says that the answer is not this number. "At least 18" and "no more than 18" do not.
+_EXCLUDED_BEFORE = re.compile(
+    rf"""(?: (?<!\bno\ )(?<!\bnot\ )\b(?:less|fewer|more|greater|higher|lower|larger|smaller|bigger|other)\ than
+           | (?:^|\b(?:is|are|be|was|just|well|slightly)\ |'s\ |:\ )(?:under|over|below|above|<|(?<=\ )>)
+           | \b(?:anything\ but|not\ equal\ to) | (?:\bcannot|\bnot|n't)\ (?:be|equal) | ≠ | != )
+        [ *{_CURRENCY}]*\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_EXCLUDED_AFTER = re.compile(r"\** is(?: (?:wrong|incorrect)\b|(?: not|n't) (?:right|correct|the (?:\w+ )?answer)\b)")
 _PAIR = re.compile(r"[(\[]-?\d+,\d\d?[)\]]")
 _OR = re.compile(r"[\s$\\()]*,? or [\s$\\(]*(?:maybe |perhaps |possibly )?")
 _WORD = "|".join([*sorted(_WORDS, key=len, reverse=True), _SCALE])
@@ -97,7 +106,7 @@ def last_number(text: str, decimal_comma: bool = False) -> Number | None:
     Digits come first. Words count where there are no digits, or where they state the answer after them.
     """
     before, _, last = text.rstrip(".\n ").rpartition(" ")
-    if last.removeprefix("$").isdecimal() and _NEUTRAL.search(before[-9:]) and len(last) < WINDOW:  # most answers
+    if last.removeprefix("$").isdecimal() and _NEUTRAL.search(before[-10:]) and len(last) < WINDOW:  # most answers
         return Number(Decimal(last.removeprefix("$")))
     end = len(text)
     for _ in range(20):  # past as many exponents and citations
@@ -105,7 +114,7 @@ def last_number(text: str, decimal_comma: bool = False) -> Number | None:
         if digit is None:
             break
         end -= digit.start()
-        start = max(end - WINDOW, text.rfind("\n", 0, end), text.rfind("=", 0, end), 0)
+        start = max(end - WINDOW, text.rfind("\n", 0, end), text.rfind("=", 0, end) - 1, 0)
         if start == end - WINDOW and text[start:end].isdecimal():
             start = max(len(text[:end].rstrip("0123456789.,")) - 2, end - MAX_DIGITS, 0)
         window = _MARKUP.sub(_without_markup, text[start : end + 40])
@@ -128,6 +137,11 @@ def numbers_in(phrase: str, decimal_comma: bool) -> list[Number | None]:
     ]
 
 
+def is_excluded(text: str, start: int, end: int) -> bool:
+    """Whether the words around a number say that the answer is another, as in "less than 18"."""
+    return bool(_EXCLUDED_BEFORE.search(text, max(start - 24, 0), start) or _EXCLUDED_AFTER.match(text, end))
+
+
 def _digit_numbers(window: str) -> list[re.Match[str]]:
     """The numbers in digits, except a negated one, as in "9, not 8"."""
     return [
@@ -142,7 +156,7 @@ def _standalone_value(found: re.Match[str], neighbours: list[re.Match[str]], dec
     text, (start, end) = found.string, found.span()
     if _PIECE_BEFORE.search(text, max(start - 30, 0), start) or _PIECE_AFTER.match(text, end):
         return None
-    if _PAIR.match(text, max(start - 1, 0)):
+    if _PAIR.match(text, max(start - 1, 0)) or is_excluded(text, start, end):
         return None
     number = _read(found, decimal_comma)
     for left, right in pairwise(neighbours):
@@ -158,7 +172,7 @@ def _without_markup(markup: re.Match[str]) -> str:
         return ","
     if markup[0][0] == "\\":
         return markup[1] or ("" if markup[0] in ("\\", "\\!") else " ")
-    return "" if markup[0] == "**" else unicodedata.normalize("NFKC", markup[0])
+    return "" if markup[0][0] in "*<" else unicodedata.normalize("NFKC", markup[0])
 
 
 def _read(found: re.Match[str], decimal_comma: bool) -> Number | None:
@@ -224,7 +238,7 @@ def _last_spelled(text: str, *, only_stated: bool) -> Number | None:
             or after.startswith((" of ", " another"))
         )
         if not pronoun and (not only_stated or _CONCLUDES.search(before)):
-            return Number(_spelled(found), bool(found["percent"]))
+            return None if is_excluded(text, *found.span()) else Number(_spelled(found), bool(found["percent"]))
     return None
 
 

@@ -4,7 +4,8 @@ import re
 from collections import deque
 from typing import NamedTuple
 
-from branchmark.metrics.numbers import Number, last_number, numbers_in
+from branchmark.metrics.numbers import Number, is_excluded, last_number, numbers_in
+from branchmark.metrics.records import answer_field
 
 MAX_STATEMENT = 300  # characters of a statement
 MAX_TRIED = 20  # statements, from the last backwards
@@ -73,6 +74,8 @@ def follows_or(text: str, at: int) -> bool:
 
 def answer_number(text: str, decimal_comma: bool = False) -> Number | None:
     """The number that a text last states as its answer, else its last. None where that is no single number."""
+    if (field := answer_field(text)) is not None:
+        text = f"Final answer: {field}"
     cues = reversed(deque(_CUE.finditer(text), MAX_TRIED))
     statements = ((cue.start(), found) for cue in cues if (found := _statement(text, cue, decimal_comma)))
     for start, statement in statements:
@@ -147,5 +150,5 @@ def _conclusion(text: str, decimal_comma: bool) -> Number | None:
             number, span = numbers[0]
             rest = line[span.end() :]
             if _DIGIT.search(span[1]) and not ("=" in rest or re.match(r",? or ", rest) or _RETRACTED.search(rest)):
-                return number
+                return None if is_excluded(line, *span.span()) else number
     return last_number(text, decimal_comma)
