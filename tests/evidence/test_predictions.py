@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
+from sklearn.tree import DecisionTreeClassifier
 
 from branchmark.errors import BadInput
 from branchmark.evidence import charts
@@ -198,3 +199,11 @@ from branchmark.evidence import charts, delta, reading, storing
 assert not {"scipy", "sklearn", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("labels", [["1", "2", "10"], [1, 2, 10], ["2", "10"], ["b", "a", "C"], ["-1", "-2", "0"]])
+def test_the_columns_of_predict_proba_are_in_the_order_of_the_fitted_classes(labels):
+    rows, truth = [[place] for place in range(len(labels))], pd.Series(labels)
+    chances = DecisionTreeClassifier().fit(rows, truth).predict_proba(rows)
+    table = read_predictions({"truth": truth, "prediction": chances})
+    assert table.predicted.tolist() == table.truth.tolist()

@@ -110,7 +110,7 @@ def _classified(ids: Array, columns: dict[str, Array]) -> Predictions:
     }
     labels = None
     if (prediction := columns.get("prediction")) is not None:
-        labels, own_scores = _labels_or_scores(ids, prediction, true_classes)
+        labels, own_scores = _labels_or_scores(ids, prediction, true_classes, _fitted_order(columns["truth"], truth))
         scores = scores or own_scores
     classes = in_order({*true_classes, *scores, *(labels.names if labels else ())})
     matrix = _score_matrix(ids, scores, classes) if scores else None
@@ -120,8 +120,16 @@ def _classified(ids: Array, columns: dict[str, Array]) -> Predictions:
     return Predictions(ids, _codes(truth, classes), predicted, classes, matrix)
 
 
+def _fitted_order(given: Array, truth: Categories) -> tuple[str, ...]:
+    """That of `predict_proba`'s columns. scikit-learn sorts the labels as they are, so the text "10" precedes "2"."""
+    codes, rows = np.unique(truth.codes, return_index=True)
+    labels = {truth.names[code]: given[row] for code, row in zip(codes, rows, strict=True)}
+    are_texts = all(isinstance(label, str) for label in labels.values())
+    return tuple(sorted(labels, key=labels.__getitem__)) if are_texts else in_order(labels)
+
+
 def _labels_or_scores(
-    ids: Array, prediction: Array, classes: tuple[str, ...]
+    ids: Array, prediction: Array, classes: tuple[str, ...], fitted_order: tuple[str, ...]
 ) -> tuple[Categories | None, dict[str, Array]]:
     """The column `prediction` holds classes, the positive class's score, or all of `predict_proba`."""
     if prediction.ndim == 2:
@@ -130,7 +138,7 @@ def _labels_or_scores(
                 f"Each prediction has {prediction.shape[1]} probabilities, but the truth has {len(classes)} classes. "
                 f"Give a column {PROBABILITY}CLASS for each class."
             )
-        return None, dict(zip(classes, _numbers(ids, prediction, "prediction").T, strict=True))
+        return None, dict(zip(fitted_order, _numbers(ids, prediction, "prediction").T, strict=True))
     numbers = numbers_of(prediction)
     if numbers is None and _mostly_scores(prediction, classes):
         _numbers(ids, prediction, "prediction")  # names the row that holds "n/a"
