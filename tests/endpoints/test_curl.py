@@ -178,6 +178,36 @@ def test_what_cannot_be_carried_over_is_named(command, named):
 
 
 @pytest.mark.parametrize(
+    "given",
+    [
+        {"db": "postgresql://app:KEY@db.example/shop"},
+        {"callback": "https://app.example/done?token=KEY"},
+        {"config": '{"api_key": "KEY"}'},
+        {"auth": "Basic KEY"},
+        {"headers": [{"name": "Authorization", "value": "Bearer KEY"}]},
+        {"credentials": {"value": "KEY"}},
+        {"api_keys": {"search": "KEY"}},
+        {"api_keys": ["KEY"]},
+        {"pass": "KEY"},
+        "-u KEY:X",
+        "-H 'X-Authentication: KEY'",
+        "-H 'X-Token-V2: KEY'",
+        """-H 'X-Config: {"api_key":"KEY"}'""",
+        "--url-query passcode=KEY",
+    ],
+)
+def test_a_key_of_no_known_shape_is_told_by_what_surrounds_it(given):
+    options = f"{given} {ASK}" if isinstance(given, str) else f"-d '{json.dumps({'q': 'Hi'} | given)}'"
+    read(f"curl {URL} {options}".replace("KEY", "Planted2-77b4-4e0a-9d51-0c8e6b2f4a17"))
+
+
+def test_a_value_that_only_resembles_a_secret_stays():
+    kept = {"plan": "Basic monthly", "site": "https://app.example:8443/@ann?page=2", "keys": ["customer_2024_total"]}
+    body = {"question": "Hi"} | kept
+    assert read(f"curl {URL} -d '{json.dumps(body)}'").config["body"] == {"question": "{{ input }}"} | kept
+
+
+@pytest.mark.parametrize(
     "placeholder",
     [
         "$OPENAI_API_KEY",

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from branchmark.endpoints.curl.keys import PLACEHOLDER, Keys, shown
-from branchmark.endpoints.secret import HIDDEN
 
 INPUT = "{{ input }}"
 _PROMPT_NAME = re.compile(
@@ -29,17 +28,17 @@ class _Text(NamedTuple):
 
 def without_secrets(body: Any, keys: Keys, place: str, *, within: str | None = None) -> Any:
     if isinstance(body, list):
-        kept = (item for item in body if not keys.take_field(place, within or "", item, nested=True))
+        kept = (item for item in body if not keys.take_field(place, within or "", item, within=within or ""))
         return [without_secrets(item, keys, place, within=within or "") for item in kept]
     if isinstance(body, str) and keys.is_key(body):
         keys.notes.append(f"A key in the text of {shown(within or '')} is left out.")
-        return re.sub(r"(Bearer )?\S+", lambda word: HIDDEN if keys.is_key(word[0]) else word[0], body)
+        return keys.hidden(body)
     if not isinstance(body, dict):
         return body
     return {
         name: without_secrets(value, keys, place, within=name)
         for name, value in body.items()
-        if not keys.take_field(place, name, value, nested=within is not None)
+        if not keys.take_field(place, name, value, within=within)
     }
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from branchmark.endpoints.oauth import basic
-from branchmark.endpoints.secret import Secret
-from branchmark.model.address import SECRET_NAME, is_secret_name, looks_like_key
+from branchmark.endpoints.secret import HIDDEN, Secret
+from branchmark.model.address import SECRET_NAME, SECRET_WORDS, is_secret_name, looks_like_key
 
 # What documentation and scripts have in place of a value.
 PLACEHOLDER = re.compile(
@@ -15,9 +15,17 @@ PLACEHOLDER = re.compile(
 )
 # More than an endpoint's configuration refuses, as nobody has chosen what a pasted command holds.
 _SUSPECT_NAME = re.compile(
-    r"(?i)(key|token|secret|passw(or)?d|pwd|credentials?|jwt|auth|[cx]srf|signature|session(-id)?)$"
+    r"(?i)(key|token|secret|passw(or)?d|pass(code|phrase)|\bpass|pwd|access[-_]?code|credentials?|jwt|auth(entication)?"
+    r"|[cx]srf|signature|session(-id)?)([-_](value|v?\d+))?$"
 )
-_PLAINLY_SECRET = re.compile("(?i)token|passwd|pwd|jwt")
+_PLAINLY_SECRET = re.compile("(?i)token|pass(wd|code|phrase)?|pwd?|jwt")
+_HOLDS_SECRETS = re.compile(r"(?i)(credentials?|secrets|(api|access)[-_]?(keys?|tokens?))$")
+# A secret inside a longer value: a URL's password, a field of a query or of JSON in text, or a token after its scheme.
+_INNER_SECRET = re.compile(
+    rf"""(?i)(?P<label>://[^\s/:@]{{,200}}:(?=[^\s/@]{{1,200}}@)|"""
+    rf"""(?:{SECRET_WORDS}|(?<![a-z])token|jsessionid)(?:=|": ?")"""
+    r"""|^(?:Bearer|Basic) (?=\S*[\d=])(?=\S{8,}$))(?![$<{])[^\s"&;@]+"""
+)
 _KEY_LIKE = re.compile(r"(?=.*\d)\S{12,}|\S{24,}")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{20})\S+")
 _AUTH_NAME = re.compile(r"[A-Za-z0-9_.@+-]{1,200}")
@@ -32,6 +40,7 @@ class Keys:
     auth: dict[str, str] = field(default_factory=dict)  # the configuration's `auth` and `auth_name`
     key: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    taken: list[str] = field(default_factory=list)  # the names of the fields that held a secret
     _seen: list[str] = field(default_factory=list)
 
     def take_headers(self, headers: dict[str, str]) -> dict[str, str]:
@@ -41,24 +50,26 @@ class Keys:
             for name, value in headers.items()
             if is_secret_name(name)
             or _SUSPECT_NAME.search(name)
-            or looks_like_key(value)
+            or holds_secret(value)
             or (_RANDOM.fullmatch(value) and not name.lower().startswith("openai-"))
         }
         self._seen += Secret(headers=self.headers).parts
         return {name: value for name, value in headers.items() if name not in self.headers}
 
-    def take_field(self, place: str, name: str, value: Any, *, nested: bool = False) -> bool:
-        """Whether this field of the query or the body is a secret."""
+    def take_field(self, place: str, name: str, value: Any, *, within: str | None = None) -> bool:
+        """Whether this field of the query or the body is a secret. `within` names the field that it is nested in."""
+        nested = within is not None
         if not isinstance(value, str) or not value:
             return False
         # In a body, `key` and `code` are often just that, and a sentence is no key.
         is_named = (SECRET_NAME.search if place == "body" else is_secret_name)(name) or _PLAINLY_SECRET.fullmatch(name)
-        is_likely = _SUSPECT_NAME.search(name) and (
+        is_likely = (_SUSPECT_NAME.search(name) or _HOLDS_SECRETS.search(within or "")) and (
             _KEY_LIKE.fullmatch(value) or (PLACEHOLDER.fullmatch(value) and not nested)
         )
-        if not (is_named or is_likely or (" " not in value.removeprefix("Bearer ") and self.is_key(value))):
+        if not (is_named or is_likely or (" " not in re.sub("^(Bearer|Basic) ", "", value) and self.is_key(value))):
             return False
         self._seen.append(value)
+        self.taken.append(name)
         if self.auth or nested or not _AUTH_NAME.fullmatch(name):
             self.notes.append(
                 f"{shown(name)} in the {place} looks like a secret, and is left out. "
@@ -97,8 +108,12 @@ class Keys:
             self.auth = {}
 
     def is_key(self, text: str) -> bool:
-        """Whether it looks like a provider's key, or repeats a secret that was found elsewhere."""
-        return looks_like_key(text) or any(len(secret) >= _SHORTEST_COPY and secret in text for secret in self._seen)
+        """Whether it seems to hold a secret, or repeats one that was found elsewhere."""
+        return holds_secret(text) or any(len(secret) >= _SHORTEST_COPY and secret in text for secret in self._seen)
+
+    def hidden(self, text: str) -> str:
+        text = re.sub(r"(Bearer )?\S+", lambda word: HIDDEN if self.is_key(word[0]) else word[0], text)
+        return _INNER_SECRET.sub(rf"\g<label>{HIDDEN}", text)
 
     def _set_key(self, auth: dict[str, str], value: str) -> None:
         self.auth, self.key = auth, "" if PLACEHOLDER.fullmatch(value) else value
@@ -108,8 +123,12 @@ class Keys:
             )
 
 
+def holds_secret(text: str) -> bool:
+    return looks_like_key(text) or bool(_INNER_SECRET.search(text))
+
+
 def _may_be_key(text: str) -> bool:
-    return bool(looks_like_key(text) or _RANDOM.fullmatch(text) or PLACEHOLDER.fullmatch(text))
+    return bool(looks_like_key(text) or _RANDOM.fullmatch(text.replace("-", "")) or PLACEHOLDER.fullmatch(text))
 
 
 def shown(name: str) -> str:
