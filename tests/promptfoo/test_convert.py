@@ -318,3 +318,22 @@ def test_any_value_in_any_place_converts_or_gets_a_message(place, key, value):
         assert str(error).strip()
     else:
         assert done.files or done.losses
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"token": "SECRET"},
+        {"key": "SECRET"},
+        {"db": "postgres://app:SECRET@db.example/shop"},
+        {"db": "{{ env.DATABASE_URL }}"},
+        {"login": "{{ env.DB_PASS }}"},
+        {"login": "{{ env.APP_JWT }}"},
+    ],
+)
+def test_a_secret_of_no_known_shape_is_listed_and_not_copied_into_the_body(body):
+    secret = "3f9a1c2e-77b4-4e0a-9d51-0c8e6b2f4a17"
+    write({".env": f"DATABASE_URL=postgres://app:{secret}@db.example/shop\nDB_PASS={secret}\nAPP_JWT={secret}\n"})
+    body = {name: value.replace("SECRET", secret) for name, value in body.items()}
+    found = converted(providers=[http(body={"question": "{{ prompt }}"} | body)])
+    assert "looks like a secret" in str(found.losses[0]) and secret not in repr(found)

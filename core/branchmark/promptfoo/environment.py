@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 
+from branchmark.endpoints.curl.keys import holds_secret
 from branchmark.metrics.promptfoo import as_text
-from branchmark.model.address import looks_like_key
 from branchmark.promptfoo.losses import Losses, Lost
 
-SECRET = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSW|AUTH(?!OR\b)|CREDENTIAL|COOKIE", re.IGNORECASE)
+SECRET = re.compile(
+    r"KEY|TOKEN(?!S)|SECRET|PASS(W|CODE|PHRASE)|(?<![A-Z])PASS$|[-_]PWD|JWT|AUTH(?!OR\b)|CREDENTIAL|COOKIE",
+    re.IGNORECASE,
+)
 _LINE = re.compile(r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|([^#\r\n]*))""", re.MULTILINE)
 _CHANGES_RESULTS = re.compile(
     r"PROMPTFOO_(DISABLE_(TEMPLATING|VAR_EXPANSION|JSON_AUTOESCAPE|REF_PARSER)|PROMPT_SEPARATOR)"
@@ -24,7 +27,7 @@ class Environment:
         self.read: dict[str, None] = {}  # the names whose values went into the result
 
     def get(self, name: str) -> str | None:
-        if SECRET.search(name) or looks_like_key(self._values.get(name, "")):
+        if SECRET.search(name) or holds_secret(self._values.get(name, "")):
             raise Lost(f"`env.{name}` looks like a secret, which would be written into a file")
         if "{{" in (value := self._values.get(name, "")):
             raise Lost(f"`env.{name}` is itself a template")

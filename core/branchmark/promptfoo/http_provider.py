@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from branchmark.endpoints.curl.body import without_secrets
+from branchmark.endpoints.curl.keys import Keys, shown
 from branchmark.metrics.promptfoo import VARIABLE
 from branchmark.model.endpoint import REQUEST_NAMES
 from branchmark.promptfoo.losses import Lost, map_texts, require_known
@@ -29,8 +31,17 @@ def http_endpoint(source: Source, config: dict[str, Any]) -> tuple[dict[str, Any
     if not isinstance(body, dict | list):
         raise Lost("Its `body` is not JSON" if body else f"It has no `{'queryParams' if method == 'GET' else 'body'}`")
     ours = map_texts(body, partial(_ours, source))
+    _require_no_secret(ours)
     endpoint = {"preset": "http", **({} if method == "POST" else {"method": method}), "body": ours}
     return endpoint | ({"response": {"output": "$" + path[1].replace("?.", ".")}} if path[1] else {}), body
+
+
+def _require_no_secret(body: Any) -> None:
+    """By the rules for a pasted request. A text with a placeholder is filled in from each test."""
+    keys, fixed = Keys([]), map_texts(body, lambda text: "" if "{{" in text else text)
+    if without_secrets(fixed, keys, "body") != fixed:
+        where = shown(keys.taken[0]) if keys.taken else "A text"
+        raise Lost(f"{where} in its body looks like a secret, which would be written into a file")
 
 
 def _ours(source: Source, text: str) -> Any:

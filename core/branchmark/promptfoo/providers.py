@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from branchmark.endpoints.curl.keys import holds_secret
 from branchmark.endpoints.lookup import check_request, refuse_secrets
 from branchmark.errors import BadInput, explain
 from branchmark.formats import shorten
-from branchmark.model.address import looks_like_key
 from branchmark.model.chat import Request
 from branchmark.model.endpoint import EndpointConfig
 from branchmark.promptfoo.environment import SECRET
@@ -207,7 +207,7 @@ def _access(source: Source, config: dict[str, Any], url: str, usual: str | None,
     access: dict[str, Any] = {}
     headers, secrets = {}, {}
     for header, value in as_mapping(config.pop("headers", None), f"{place}.config.headers").items():
-        if SECRET.search(header) or "env" in "".join(re.findall(r"\{\{.*", str(value))) or looks_like_key(str(value)):
+        if SECRET.search(header) or "env" in "".join(re.findall(r"\{\{.*", str(value))) or holds_secret(str(value)):
             secrets[header] = str(value)
         elif (header.lower(), value) != ("content-type", "application/json"):
             headers[header] = str(source.fixed(value))
