@@ -6,6 +6,7 @@ import json
 import zipfile
 from dataclasses import replace
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -177,6 +178,21 @@ def test_a_dataframe_keeps_whole_numbers_whole(read):
         ("b", (), {"at": None}),
     ]
     assert read(frame.to_parquet(), "parquet") == tests
+
+
+def test_a_float32_reads_as_it_was_typed(read):
+    numbers = np.array([0.1, 2.7], np.float32)
+    frame = pd.DataFrame({"prompt": ["x", "y"], "expected": numbers, "near": [numbers, numbers]})
+    rows = [{"prompt": prompt, "expected": n, "near": numbers} for prompt, n in zip("xy", numbers, strict=True)]
+    nullable = frame.astype({"expected": "Float32"})
+    for tests in (read(frame), read(nullable), read(frame.to_parquet(), "parquet"), read(rows)):
+        assert [(t.expected, t.vars) for t in tests] == [((text,), {"near": [0.1, 2.7]}) for text in ("0.1", "2.7")]
+
+
+def test_rows_may_hold_the_gaps_and_dates_of_pandas_and_numpy(read):
+    day, never = np.datetime64("2024-03-01", "ns"), np.datetime64("NaT", "ns")
+    rows = [{"prompt": "x", "expected": value} for value in (day, never, pd.NaT, pd.NA)]
+    assert [test.expected for test in read(rows)] == [("2024-03-01",), (), (), ()]
 
 
 def test_bad_files_get_a_message_that_names_the_cause(refusal, workbook):

@@ -21,7 +21,7 @@ def plain(value: Any, depth: int = 0) -> JsonValue:
     if isinstance(value, Enum):
         return plain(value.value, depth)
     if not isinstance(value, type) and hasattr(value, "tolist"):  # NumPy, pandas and PyTorch
-        value = _unpacked(value)
+        value = unpacked(value)
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -41,7 +41,7 @@ def plain(value: Any, depth: int = 0) -> JsonValue:
     return type(value).__name__ if " at 0x" in (text := str(value)) else text
 
 
-def _unpacked(value: Any) -> Any:
+def unpacked(value: Any) -> Any:
     # Widening a float32 of 0.1 gives 0.10000000149; its own text is what the user wrote.
     if str(getattr(value, "dtype", "")) in ("float16", "float32") and hasattr(value, "astype"):
         return value.astype(str).astype(float).tolist()

@@ -15,6 +15,7 @@ from branchmark.formats import shorten
 from branchmark.model.base import CONTROL_CHARACTER
 from branchmark.model.chat import Message
 from branchmark.model.literals import python_literal
+from branchmark.model.plain import unpacked
 from branchmark.testsets.limits import MAX_LABEL, MAX_NESTING
 from branchmark.testsets.table import BadRow
 
@@ -36,6 +37,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if depth > MAX_NESTING:
         raise BadRow(f"is nested more than {MAX_NESTING} levels deep, which is the limit")
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' gaps, of which NaT passes for a datetime
+        return None
     match value:
         case float():
             if math.isinf(value):
@@ -52,7 +55,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         case str() | date() | time() | timedelta() | Decimal() | UUID():
             return str(value)
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
-        return plain(value.tolist(), depth + 1)
+        if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m"):
+            value = value.astype(f"{kind}8[us]")  # nanoseconds would come out as a bare number
+        return plain(unpacked(value), depth + 1)
     raise BadRow(f"holds a value of type {type(value).__name__}, which is not text, a number, a list or an object")
 
 

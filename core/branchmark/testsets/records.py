@@ -9,6 +9,7 @@ from jiter import from_json
 
 from branchmark.errors import BadInput
 from branchmark.installs import require
+from branchmark.model.plain import unpacked
 from branchmark.model.test import Test
 from branchmark.testsets.cells import is_chat
 from branchmark.testsets.columns import INPUTS, field_named, listed
@@ -63,7 +64,14 @@ def frame_table(name: str, frame: "DataFrame") -> Table:
         raise BadInput(f"{name} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
     floats = [column for column in frame if frame[column].dtype.kind == "f"]
     whole = [column for column in floats if _is_integer_with_gaps(frame[column].to_numpy(float, na_value=math.nan))]
+    fractions = {  # each at its own precision, as `astype(object)` would widen a float32
+        column: frame[column].to_numpy(getattr(frame[column].dtype, "numpy_dtype", None), na_value=math.nan)
+        for column in floats
+        if column not in whole
+    }
     frame = frame.astype(dict.fromkeys(whole, "Int64")).astype(object)
+    for column, numbers in fractions.items():
+        frame[column] = unpacked(numbers)
     columns, values = list(frame.columns), frame.where(frame.notna(), None).to_numpy()
     return _table(name, lambda: enumerate((dict(zip(columns, row, strict=True)) for row in values), 1), "row")
 
@@ -84,15 +92,34 @@ def parquet_table(file: Upload) -> Table:
             columns = [column for column in source.schema_arrow.names if not column.startswith("__index_level_")]
             floats = [column for column in columns if pyarrow.types.is_floating(source.schema_arrow.field(column).type)]
             whole = [column for column in floats if _is_integer_with_gaps(source.read([column])[column].to_numpy())]
-            unpacked = 0
+            size = 0
             for batch in source.iter_batches(_PARQUET_BATCH, columns=columns, use_threads=False):
-                check_unpacked(file.name, unpacked := unpacked + batch.nbytes)
-                for record in batch.to_pylist(maps_as_pydicts="strict"):
+                check_unpacked(file.name, size := size + batch.nbytes)
+                for record in _widened(batch).to_pylist(maps_as_pydicts="strict"):
                     yield record | {column: _as_int(record[column]) for column in whole} if whole else record
         except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
             raise BadInput(f"{file.name} cannot be read as Parquet: {str(error).splitlines()[0]}") from None
 
     return _table(file.name, lambda: enumerate(items(), 1), "row")
+
+
+def _widened(batch: Any) -> Any:
+    """A float32 becomes a double by way of its text, as 0.1 would otherwise read 0.10000000149011612."""
+    import pyarrow
+
+    def replaced(kind: Any, wide: Any) -> Any:
+        if pyarrow.types.is_struct(kind):
+            return pyarrow.struct([field.with_type(replaced(field.type, wide)) for field in kind])
+        if isinstance(kind, pyarrow.ListType | pyarrow.LargeListType) and not pyarrow.types.is_map(kind):
+            inner = replaced(kind.value_type, wide)
+            return kind if inner == kind.value_type else pyarrow.large_list(inner)
+        return wide if pyarrow.types.is_float32(kind) else kind
+
+    columns = [
+        column.cast(replaced(column.type, pyarrow.string())).cast(replaced(column.type, pyarrow.float64()))
+        for column in batch.columns
+    ]
+    return pyarrow.RecordBatch.from_arrays(columns, batch.schema.names) if columns else batch
 
 
 def _is_integer_with_gaps(numbers: Any) -> bool:
