@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -42,8 +42,29 @@ def test_a_pipeline_and_numpy_values_become_settings_and_scores(actor):
         run.log(score=1)
 
 
-def test_a_search_stands_for_the_model_that_it_chose(actor):
-    search = GridSearchCV(Ridge(), {"alpha": [7.0]}, cv=2)
+def test_another_column_selector_is_a_change(actor):
+    run = None
+    for pattern in ("age", "plan"):
+        columns = make_column_transformer((OneHotEncoder(), make_column_selector(pattern)))
+        with track(pattern, parent=run, metric="r2") as run:
+            run.log(make_pipeline(columns, Ridge()), score=0.5)
+    assert "age → plan" in experiment_tree(actor).edges[0].label
+
+
+def test_folds_that_cannot_be_told_apart_are_not_paired(actor):
+    with pytest.raises(BadInput, match="not the folds themselves"), track("folds", split=KFold(2).split(X)):
+        pass
+    split = KFold(3, shuffle=True, random_state=np.random.RandomState(0))
+    with track("a", metric="r2", split=split) as first:
+        first.log(score=[0.7, 0.72, 0.71])
+    with pytest.warns(UserWarning, match="a generator"), track("b", parent=first, metric="r2", split=split) as second:
+        second.log(score=[0.8, 0.83, 0.81])
+    assert experiment_tree(actor).edges[0].interval is None
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_search_stands_for_the_model_that_it_chose(actor, refit):
+    search = GridSearchCV(Ridge(), {"alpha": [7.0]}, cv=2, refit=refit)
     with track("search") as run:
         run.log(run.configure(search).fit(X[["age"]], y))
     settings = get_run(actor, "search").experiment.settings

@@ -120,6 +120,8 @@ def _fold_evidence(parent: Experiment, child: Experiment, delta: float) -> EdgeF
     shuffled = split.get("shuffle") or re.search("Repeated|Shuffle", str(split.get("strategy")))
     if shuffled and split.get("random_state", 0) is None:
         raise BadInput("The split shuffles without a random_state, so the folds are not the same.")
+    if shuffled and str(split.get("random_state")).startswith("RandomState"):  # it moves on with every use
+        raise BadInput("The split's random_state is a generator and not a number, so the folds are not the same.")
     differences = [new - old for old, new in zip(parent.folds, child.folds, strict=True)]
     ends = fold_interval(differences, fold_ratio(split, folds))
     assert ends  # a run keeps folds only where it has several

@@ -52,11 +52,19 @@ def describe_splitter(splitter: Any) -> dict[str, Any]:
     return {"strategy": type(splitter).__name__, **given}
 
 
+def candidate_of(search: Any, parameters: Mapping[str, Any]) -> Any:
+    from sklearn.base import clone
+
+    return clone(search.estimator).set_params(**clone(parameters, safe=False))
+
+
 def _chosen(model: Any) -> Any:
     if not _is_estimator(model):
         raise BadInput(
             f"{type(model).__name__} has no get_params(). Give `algorithm=` and `params=`, and scores by keyword."
         )
+    if hasattr(model, "best_params_") and not hasattr(model, "best_estimator_"):  # with refit=False
+        return candidate_of(model, model.best_params_)
     return getattr(model, "best_estimator_", model)  # a search stands for the model that it chose
 
 
@@ -75,13 +83,18 @@ def _settings(model: Any) -> Iterator[tuple[str, str, str, Any]]:
     for path, value in model.get_params(deep=True).items():
         word = path.rpartition("__")[2]
         if word == "transformers":  # each has an entry of its own, but for its columns
-            value = {part[0]: part[2] for part in value}
+            value = {part[0]: _columns(part[2]) for part in value}
         elif word in _NO_SETTING or word in ("steps", "estimators", "transformer_list") or last.startswith(f"{path}__"):
             continue
         if path.startswith(last):
             yield "parameters", path.removeprefix(last), path, value
         else:
             yield "feature_settings", path, path, value
+
+
+def _columns(chosen: Any) -> Any:
+    """Those that a `make_column_selector` picks are told by its arguments."""
+    return vars(chosen) if type(chosen).__name__ == "make_column_selector" else chosen
 
 
 def _fitted_columns(model: Any) -> list[str] | None:

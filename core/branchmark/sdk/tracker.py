@@ -1,6 +1,6 @@
 """The experiment in progress, as a training script sees it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from branchmark.connection import Connection
@@ -175,6 +175,8 @@ def _like(own: Any, planned: Any) -> Any:
 def _setting(name: str, value: Any) -> Any:
     if name == "split" and hasattr(value, "get_n_splits"):
         return describe_splitter(value)
+    if name == "split" and isinstance(value, Iterator | list | tuple):  # all that `cv.split(X)` gives would look alike
+        raise BadInput("`split` is the cross-validator or a name, such as '5-fold', and not the folds themselves.")
     if name == "features" and isinstance(value, Iterable) and not isinstance(value, str):
         return [str(column) for column in getattr(value, "columns", value)]
     if name in ("data", "target") and hasattr(value, "shape"):

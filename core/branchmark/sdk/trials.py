@@ -12,7 +12,7 @@ from branchmark.model.experiment import Direction, Experiment
 from branchmark.model.logged import Logged
 from branchmark.model.plain import plain
 from branchmark.sdk.boosters import usual_names
-from branchmark.sdk.estimators import describe_estimator
+from branchmark.sdk.estimators import candidate_of, describe_estimator
 from branchmark.sdk.outcome import Search, read_search, scored_by, sign_of
 
 Trial = tuple[int, Logged]  # with its number
@@ -46,15 +46,13 @@ def study_trials(study: Any, shared: Logged, inherited: Experiment | None) -> tu
 
 def search_trials(search: Any, shared: Logged, inherited: Experiment | None) -> tuple[int, list[Trial]]:
     """What tells the search from others, and its candidates. One that halving dropped is cancelled."""
-    from sklearn.base import clone
-
     results, last_rows = search.cv_results_, {}
     for row, parameters in enumerate(results["params"]):  # halving has a row for each round that a candidate is in
         tried = {name: value for name, value in parameters.items() if name != getattr(search, "resource", None)}
         last_rows[repr(sorted(tried.items())) if "iter" in results else str(row)] = row
     found = []
     for number, row in enumerate(last_rows.values()):
-        model = clone(search.estimator).set_params(**clone(results["params"][row], safe=False))
+        model = candidate_of(search, results["params"][row])
         settings = describe_estimator(model)
         settings["parameters"] = shared.settings.parameters | settings["parameters"]
         if not hasattr(model, "steps") and hasattr(search, "feature_names_in_"):
