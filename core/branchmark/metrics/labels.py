@@ -25,25 +25,28 @@ _STATEMENT = regex.compile(
 _JOINTS = ("_", "-", "/")
 _DOUBTS = frozenset(
     ["not", "no", "non", "never", "neither", "nor", "cannot", "unable", "whether", "if", "unsure", "than", "without"]
-) | {"unlikely", "nothing", "hardly", "barely", "lacks", "lacking", "absence", "opposite", "instead", "despite"}
+) | {"unlikely", "nothing", "hardly", "barely", "lacks", "lacking", "absence", "opposite"}
 _DOUBTING_PAIRS = frozenset(
     [("free", "of"), ("free", "from"), ("far", "from"), ("anything", "but"), ("i", "doubt"), ("mistaken", "for")]
-) | {("rule", "out"), ("rules", "out"), ("ruled", "out")}
+) | {("rule", "out"), ("rules", "out"), ("ruled", "out"), ("instead", "of")}
 _UNDOING = frozenset(["false", "zero", "anti"])  # only the word that follows
 _REJECTED = regex.compile(
-    r" free\b| (?:is|seems|was|can be) (?:\w+ly )?(?:unlikely|improbable|absent|ruled out|wrong|incorrect"
+    r" (?:free|filters?|folder|detector)\b|,? but (?:it )?is (?:actually |really )?(?:not|legitimate|genuine)\b"
+    r"| (?:=|-) (?:no|false)\b(?! \w)| (?:is|seems|was|can be) (?:\w+ly )?(?:unlikely|improbable|absent|ruled out|wrong|incorrect"
     r"|not (?:the|right|correct|likely|present|detected))\b| (?:not|un) ?(?:detected|found|likely)\b"
 )
 # A class that is given a measure, as in "Spam probability: 0.02", is named only where that is high.
-_MEASURE = r"(?:probability|likelihood|chances?|risk|score|confidence|odds|level|rating)"
-_SHARE = r"(?P<percent>\d+(?:\.\d+)?) ?%|(?P<share>0?\.\d+|[01](?:\.0+)?)(?![\d/]|\.\d)"
-_AMOUNT = regex.compile(rf"(?<![\d./])(?:{_SHARE})|\b(?:(?P<high>high|strong|good)|low|slim|small|little|negligible)\b")
-_FIGURE = regex.compile(r"(?:[:=]| is| of) ?\d")
-_MEASURED_BEFORE = regex.compile(
-    rf"(?:\b{_MEASURE} (?:of (?:(?:it |this )?being )?|(?:that )?(?:it|this)(?: \w+)?(?: is|'s) )"
-    r"|% (?:likely (?:to be )?)?|\bp\()\Z"
+_MEASURE = r"(?:probability|likelihood|chances?|risk|score|confidence|odds)"
+_DEGREES = ("high", "medium", "low")  # as classes, these are the measure
+_AMOUNT = (
+    r"(?:(?<![\d./])(?P<figure>\d*\.?\d+)(?: ?(?P<percent>%)|/(?P<of>[1-9]\d*))?"
+    r"|\b(?:(?P<high>high|strong|good)|low|slim|small|little|negligible|none)\b)"
 )
-_MEASURED_AFTER = regex.compile(rf""" {_MEASURE}\b|["*]* ?[:=][ "*]*(?:{_SHARE}|low)[ "*]*(?:[,;.}}\n]|$)""")
+_IS = r"""["*)]*(?: ?[:=]| is| of)[ "*]*(?:very |about |only )?"""
+_LEADS = rf"{_MEASURE} (?:of (?:(?:it |this )?being )?|(?:that )?(?:it|this)(?: \w+)?(?: is|'s) )"
+_AMOUNT_BEFORE = regex.compile(rf"{_AMOUNT} (?:{_LEADS}|(?<=% )(?:likely (?:to be )?)?)\Z")
+_MEASURE_BEFORE = regex.compile(rf"(?:\b{_LEADS}|\bp\()\Z")
+_AMOUNT_AFTER = regex.compile(rf"(?P<measure> {_MEASURE})?{_IS}{_AMOUNT}(?P<closes>[ \"*]*(?:[,;.}}\n]|$))?")
 _DENIALS = frozenset(["no", "not", "false", "unlikely"])
 # As a class, one of these counts only where it stands alone: "I have no idea" does not answer no.
 _EVERYDAY = frozenset(["no", "none", "other", "others", "true", "unknown", "general", "right", "correct", "good"])
@@ -67,14 +70,15 @@ def _is_dismissed(text: str, start: int, end: int) -> bool:
     """Whether what stands around a mention rejects the class, or gives it a measure that is not high."""
     if _REJECTED.match(text, end):
         return True
-    lead, follows = text[max(start - 60, 0) : start], _MEASURED_AFTER.match(text, end)
-    if not (follows or _MEASURED_BEFORE.search(lead)):
+    if text[start:end] in _DEGREES:
         return False
-    earlier = list(_AMOUNT.finditer(regex.split(r"[,;\n]|\. ", lead)[-1]))
-    amount = earlier[-1] if earlier else _AMOUNT.search(text, end, end + 40)
-    if amount is None:  # "a medium risk customer" has no measure, and "spam score: 1/10" one that is not read
-        return _FIGURE.search(text, end, end + 20) is not None
-    return not (amount["high"] or float(amount["share"] or 0) > 0.5 or float(amount["percent"] or 0) > 50)
+    lead = text[max(start - 60, 0) : start]
+    amount = _AMOUNT_AFTER.match(text, end)
+    if not (amount and (amount["measure"] or amount["closes"] is not None or _MEASURE_BEFORE.search(lead))):
+        amount = _AMOUNT_BEFORE.search(lead)
+    if amount is None or amount["high"]:
+        return False
+    return float(amount["figure"] or 0) / float(amount["of"] or (100 if amount["percent"] else 1)) <= 0.5
 
 
 class Classes:
@@ -113,6 +117,7 @@ class Classes:
             doubted &= not opens
             own = next((words[at : at + n] for n in self._lengths if words[at : at + n] in self.names), None)
             if own is None:
+                doubted &= words[max(at - 1, 0) : at + 1] != ("no", "doubt")
                 doubted |= words[at] in _DOUBTS or words[at].endswith("'t") or words[at : at + 2] in _DOUBTING_PAIRS
                 at += 1
                 continue

@@ -26,7 +26,7 @@ _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese put no space before a minus 
 _SCALE = "|".join(_SCALES)
 
 # What may stand before a whole number and a space without changing its value
-_NEUTRAL = re.compile(r"^$|(?:[:#]|(?<!!)=)$|\b(?:is|are|was|of|(?:will|must|would) be)$")
+_NEUTRAL = re.compile(r"^$|(?:[:#]|(?<![!<>])=)$|\b(?:is|are|was|of|(?:will|must|would) be)$")
 _DIGIT = re.compile(rf"[\d{_VULGAR}]")
 _MARKUP = re.compile(
     r"\{,\}|\\[,;!: ]|\\(?=[$%])|\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*)\}|\\(?:left|right)\b"
@@ -73,7 +73,7 @@ _PIECE_AFTER = re.compile(
 _EXCLUDED_BEFORE = re.compile(
     rf"""(?: (?<!\bno\ )(?<!\bnot\ )\b(?:less|fewer|more|greater|higher|lower|larger|smaller|bigger|other)\ than
            | (?:^|\b(?:is|are|be|was|just|well|slightly)\ |'s\ |:\ )(?:under|over|below|above|<|(?<=\ )>)
-           | \b(?:anything\ but|not\ equal\ to) | (?:\bcannot|\bnot|n't)\ (?:be|equal) | ≠ | != )
+           | \b(?:anything\ but|not\ equal\ to) | (?:\bcannot|\bnot|n't)\ (?:be|equal) | ≠ | [!<>]= )
         [ *{_CURRENCY}]*\Z""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -7,9 +7,10 @@ from branchmark.metrics.json_answers import NoValue, answer_json, expected_json
 from branchmark.model.base import nested
 
 # The names of an answer's own field, the plainest first
-_NAMES = ("finalanswer", "answer", "finalresult", "result", "solution", "total", "value", "output")
+_NAMES = ("finalanswer", "answer", "finalresult", "final", "result", "solution", "total", "value", "output")
 _NUMERAL = re.compile(r"[-−$€£ ]*\.?\d[\d,./eE+-]*%?")
 _LINE = re.compile(r"([A-Za-z_ ]{1,30}): *(\S+)")
+_STATES = re.compile(r"answer(?: is|:)|\\boxed|####", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 
 
@@ -17,17 +18,26 @@ def answer_field(text: str) -> str | None:
     """The text of that field, which is empty where several could be meant. None where the answer is no such record."""
     if (record := _json_object(text)) is None:
         lines = [_LINE.fullmatch(line.strip()) for line in text.strip().split("\n", 10)] if "esult:" in text else []
-        results = [line[2] for line in lines if line and line[1].lower() == "result"]
+        results = [line[2] for line in lines if line and line[1].lower() == "result" and _is_number(line[2])]
         return results[-1] if results and all(lines) else None
-    fields = {re.sub(r"[\W_]", "", key).lower(): value for key, value in record.items()}
-    for name in _NAMES:
-        if name in fields and not isinstance(fields[name], dict | list):
-            return str(fields[name])
-    within = next((fields[name] for name in _NAMES if name in fields), record)
-    if within is not record and isinstance(within, dict) and (own := within.keys() & _NAMES):
-        within = within[min(own, key=_NAMES.index)]
+    within: Any = record
+    while isinstance(within, dict) and (named := _named(within)):
+        name, within = named
+        if not isinstance(within, dict | list):
+            return f"Answer: {within}" if "answer" in name else str(within)
+    if within is record and _STATES.search(text):
+        return None
     numbers = {str(value) for value in nested(within) if _is_number(value)}
     return None if not numbers else numbers.pop() if len(numbers) == 1 else ""
+
+
+def _named(record: dict[str, Any]) -> tuple[str, Any] | None:
+    """A word under another name than "answer" is a status, as in "result": "success"."""
+    fields = {re.sub(r"[\W_]", "", key).lower(): value for key, value in record.items()}
+    found = ((name, fields[name]) for name in _NAMES if name in fields)
+    return next(
+        ((name, own) for name, own in found if "answer" in name or own is None or _DIGIT.search(str(own))), None
+    )
 
 
 def _is_number(value: Any) -> bool:

@@ -75,7 +75,7 @@ def follows_or(text: str, at: int) -> bool:
 def answer_number(text: str, decimal_comma: bool = False) -> Number | None:
     """The number that a text last states as its answer, else its last. None where that is no single number."""
     if (field := answer_field(text)) is not None:
-        text = f"Final answer: {field}"
+        text = field
     cues = reversed(deque(_CUE.finditer(text), MAX_TRIED))
     statements = ((cue.start(), found) for cue in cues if (found := _statement(text, cue, decimal_comma)))
     for start, statement in statements:
