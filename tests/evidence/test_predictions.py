@@ -207,3 +207,9 @@ def test_the_columns_of_predict_proba_are_in_the_order_of_the_fitted_classes(lab
     chances = DecisionTreeClassifier().fit(rows, truth).predict_proba(rows)
     table = read_predictions({"truth": truth, "prediction": chances})
     assert table.predicted.tolist() == table.truth.tolist()
+
+
+@pytest.mark.parametrize("codes", [["1.1", "1.10"], ["250.0", "250.00"], ["1e2", "100"]])
+def test_codes_that_equal_each_other_as_numbers_are_two_classes(codes):
+    accuracy, columns = find_statistic("accuracy"), {"truth": [*codes, "3"], "prediction": [*codes[::-1], "3"]}
+    assert accuracy.value(read_predictions(columns, accuracy)) == pytest.approx(1 / 3)

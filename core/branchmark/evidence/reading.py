@@ -41,6 +41,7 @@ PROBABILITY = "probability_"
 ROUNDED_SUM = 0.02  # files hold rounded probabilities
 
 _OWN_COLUMNS = ("id", "repeat", "truth", "prediction", "group", "holdout")
+_PADDED = re.compile(r"\.\d+0$|\d[eE]")  # another spelling of a number than its usual ones, 1 and 1.0
 
 
 def read_predictions(data: Any, statistic: Statistic | None = None) -> Predictions:
@@ -200,11 +201,15 @@ def _with_optional_columns(table: Predictions, columns: dict[str, Array]) -> Pre
 
 
 def _truths(ids: Array, values: Array) -> Categories:
-    """In a column of numbers, `1.0` and `true` from a file are the class 1. Codes such as `007` stay text."""
+    """In a column of numbers, `1.0` and `true` from a file are the class 1. Codes such as `007` stay text, and so does
+    `1.10` beside `1.1`.
+    """
     column = categories_of(values)
     numbers = numbers_of(np.array(column.names, object))
     if numbers is not None and not any(re.match(r"0\d|\d{16}", name) for name in column.names):
-        column = renamed(column, map(text_of, numbers))
+        merged = renamed(column, map(text_of, numbers))
+        if len(merged.names) == len(column.names) or not any(map(_PADDED.search, column.names)):
+            column = merged
     column = _filled(ids, column, "truth")
     _check_classes(len(column.names))
     return column
