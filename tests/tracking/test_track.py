@@ -62,6 +62,28 @@ def test_folds_that_cannot_be_told_apart_are_not_paired(actor):
     assert experiment_tree(actor).edges[0].interval is None
 
 
+def test_searches_over_lists_of_folds_compare_only_where_the_lists_are_equal(actor):
+    halves, alternate = [([0, 1], [2, 3]), ([2, 3], [0, 1])], [([0, 3], [1, 2]), ([1, 2], [0, 3])]
+    run = None
+    for name, cv in (("a", halves), ("b", list(KFold(2).split(X))[::-1]), ("c", alternate)):
+        with track(name, parent=run) as run:
+            run.log(GridSearchCV(Ridge(), {"alpha": [1.0]}, cv=cv).fit(X[["age"]], y))
+    assert {edge.child == run.id: edge.comparable for edge in experiment_tree(actor).edges} == {
+        False: True,
+        True: False,
+    }
+
+
+def test_a_hosted_models_key_is_no_setting(actor):
+    class Hosted(Ridge):
+        def __init__(self, api_key=None, alpha=1.0):
+            self.api_key, self.alpha = api_key, alpha
+
+    with track("hosted") as run:
+        run.log(make_pipeline(StandardScaler(), Hosted("3f9a1c2e-77b4")))
+    assert get_run(actor, "hosted").experiment.settings.parameters.keys() - {"git_commit"} == {"alpha"}
+
+
 @pytest.mark.parametrize("refit", [True, False])
 def test_a_search_stands_for_the_model_that_it_chose(actor, refit):
     search = GridSearchCV(Ridge(), {"alpha": [7.0]}, cv=2, refit=refit)

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from branchmark.errors import BadInput
+from branchmark.model.address import secret_fields
 from branchmark.model.plain import plain
 from branchmark.sdk.boosters import describe_booster
 
@@ -85,6 +86,8 @@ def _settings(model: Any) -> Iterator[tuple[str, str, str, Any]]:
         if word == "transformers":  # each has an entry of its own, but for its columns
             value = {part[0]: _columns(part[2]) for part in value}
         elif word in _NO_SETTING or word in ("steps", "estimators", "transformer_list") or last.startswith(f"{path}__"):
+            continue
+        if any(secret_fields({word: _shown(value)})) and word != "transformers":  # a hosted model's key
             continue
         if path.startswith(last):
             yield "parameters", path.removeprefix(last), path, value

@@ -1,11 +1,13 @@
 """What a script's run is scored by, where it gives no score itself: its predictions, else its fitted search."""
 
+import zlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from branchmark.errors import BadInput
 from branchmark.evidence.names import plain_name
 from branchmark.lineage.evidence import statistic_of
+from branchmark.model.base import fingerprint
 from branchmark.model.logged import Logged
 from branchmark.sdk.estimators import describe_splitter
 from branchmark.tracking.predictions import noted, packed_into, read_table, without_predictions
@@ -69,6 +71,11 @@ def read_search(model: Any, row: int | None = None) -> Search | None:
     }
     cv = getattr(model, "cv", None)
     plain_folds = {"strategy": f"{model.n_splits_}-fold"}
+    if isinstance(cv, list | tuple):  # the folds themselves, which another list of as many need not share
+        import numpy as np
+
+        checksums = [zlib.crc32(np.ascontiguousarray(rows, np.int64).data) for fold in cv for rows in fold]
+        plain_folds["rows"] = f"{fingerprint(checksums):x}"
     return Search(folds, describe_splitter(cv) if hasattr(cv, "get_n_splits") else plain_folds) if folds else None
 
 
