@@ -6,7 +6,7 @@ import hashlib
 import inspect
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
@@ -25,16 +25,15 @@ from branchmark.endpoints.replies import (
     set_reasoning_apart,
     whole_characters,
 )
-from branchmark.endpoints.steps import are_messages, read_steps
+from branchmark.endpoints.steps import add_calls, are_messages, drop_earlier_turns, read_steps, with_reported
 from branchmark.endpoints.transcripts import read_messages, with_steps
 from branchmark.errors import BadInput
-from branchmark.model.chat import MAX_AMOUNT, Reply, Request
+from branchmark.model.chat import MAX_AMOUNT, NO_STEPS, Message, Reply, Request
 from branchmark.model.endpoint import FunctionRef
 from branchmark.model.spec import MAX_CONCURRENCY
 
 # These import only OpenTelemetry's API, and their spans go nowhere until a provider is set.
 _INSTRUMENTED = ("pydantic_ai", "openinference.instrumentation", "opentelemetry.instrumentation")
-NO_STEPS = "steps"  # among a reply's `unmatched`: nothing is known of its steps, so none can be ruled out
 _LAST_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
 _OFFERED: dict[str, Callable[[Request], Any]] = {
     "prompt": lambda request: request.messages[-1].content,
@@ -113,7 +112,7 @@ class FunctionClient:
             elif inspect.isasyncgen(answer):
                 answer = "".join([as_text(piece) async for piece in answer])
             seconds += time.perf_counter() - started
-            reply = _reply(answer)
+            reply = _reply(answer, request.messages)
             if not 0 <= (reply.cost or 0) < MAX_AMOUNT:
                 raise CallError(f"The function gave the cost {reply.cost}, which cannot be one call's in dollars.")
         except (CallError, EndpointDown):
@@ -183,12 +182,12 @@ def _run(bound: Callable[[], Any]) -> tuple[Any, float]:
     return "".join(map(as_text, answer)) if inspect.isgenerator(answer) else answer, time.perf_counter() - started
 
 
-def _reply(answer: Any) -> Reply:
+def _reply(answer: Any, sent: Sequence[Message]) -> Reply:
     if isinstance(answer, str):
         return Reply(whole_characters(answer), unmatched=[NO_STEPS])
     if isinstance(answer, Reply):  # its fields hold whatever the function put there, so it is read like a dict
         fields = asdict(answer)
-        return replace(_reply(fields | {"steps": fields["recorded_steps"]}), first_token=answer.first_token)
+        return replace(_reply(fields | {"steps": fields["recorded_steps"]}, sent), first_token=answer.first_token)
     if answer is None:
         raise CallError("The function returned None. Return the answer's text, or a dict with an 'output'.")
     plain = as_plain(answer)
@@ -198,10 +197,11 @@ def _reply(answer: Any) -> Reply:
         isinstance(answer, Mapping) and ({"output", "tool_calls"} & plain.keys() or _is_chat(plain.get("messages")))
     ):
         return Reply(as_text(plain), unmatched=[NO_STEPS])
-    reported = plain.get("steps") or (are_messages(plain.get("messages")) and plain["messages"])
-    steps = read_steps(reported) if isinstance(reported, list) else []
-    if "output" not in plain:
-        plain["output"] = next((step.output for step in reversed(steps) if step.kind == "model"), None)
+    lists = (plain.get("steps"), are_messages(plain.get("messages")) and plain["messages"])
+    reports = [items for items in lists if items and isinstance(items, list)]
+    if "output" not in plain:  # the messages have the last word
+        said = (step.output for items in reversed(reports) for step in read_steps(items)[::-1] if step.kind == "model")
+        plain["output"] = next(said, None)
     context, cost = plain.get("context") or [], plain.get("cost")
     calls = plain.get("tool_calls") or []
     reply = Reply(
@@ -217,9 +217,17 @@ def _reply(answer: Any) -> Reply:
         cost=None if cost is None else float(cost),
         conversation_id=as_text(plain.get("conversation_id")) or None,
     )
-    if not (steps or "tool_calls" in plain or plain.get("steps") == []):
+    if len(reports) == 1:
+        with_reported(reply, reports[0])
+    elif reports:
+        own, chat = (with_reported(Reply(reply.output), items) for items in reports)
+        for part in (own, chat):  # either may hold the earlier turns
+            drop_earlier_turns(part, sent)
+        reply.received = chat.received or own.received
+        with_steps(reply, add_calls(own.recorded_steps, chat.recorded_steps))
+    if not (reply.recorded_steps or "tool_calls" in plain or plain.get("steps") == []):
         reply.unmatched = [NO_STEPS]
-    return with_steps(reply, steps) if steps else reply
+    return reply
 
 
 def _is_chat(value: Any) -> bool:

@@ -9,14 +9,19 @@ import jsonpath
 
 from branchmark.endpoints.failures import Unreadable
 from branchmark.endpoints.replies import as_count, as_text, as_tool_call
-from branchmark.endpoints.steps import read_steps
-from branchmark.endpoints.transcripts import with_steps
+from branchmark.endpoints.steps import with_reported
 from branchmark.errors import BadInput
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import ResponsePaths
 
 MAX_MATCHES = 10_000
 _LIST = re.compile(r"""(?:[^\[*]|\[(?:\d+|'[^']*'|"[^"]*")\])+?(?<!\.)(?=\[(?:[*?]|\d*:)|\.\*)""")
+# The model APIs' own places for calls, where an answer that makes none has nothing. The group finds that answer.
+_CALLS_OF_ANSWER = re.compile(
+    r"(\$\.choices\[[0*]\]\.(?:message|delta))\.tool_calls(?:\[\*\](?:\.function(?:\.name)?)?)?"
+    r"""|(\$\.content)\[\?\(?@\.type *== *['"]tool_use['"]\)?\](?:\.name)?"""
+    r"""|(\$\.output)\[\?\(?@\.type *== *['"]function_call['"]\)?\](?:\.name)?"""
+)
 
 _environment = jsonpath.JSONPathEnvironment(strict=True)
 # These two functions run regular expressions with no time limit.
@@ -29,6 +34,8 @@ class Paths:
         # Of a path such as `$.sources[*].text`, the list that it takes its items from.
         heads = {name: _LIST.match(path.strip()) for name, path in paths if path}
         self._lists = {name: compile_path(name, head[0]) for name, head in heads.items() if head}
+        usual = _CALLS_OF_ANSWER.fullmatch(with_root(paths.tool_calls or ""))
+        self._answer = compile_path("tool_calls", "".join(usual.groups(""))) if usual else None
 
     def find(self, name: str, document: Any) -> list[Any]:
         if name not in self._compiled:
@@ -62,14 +69,18 @@ class Paths:
         if steps := found.get("steps"):
             # An event may repeat all the steps so far.
             events = [now for now, then in pairwise([*steps, []]) if len(then) <= len(now) or then[: len(now)] != now]
-            with_steps(reply, read_steps(_without_repeats(events, _call_identity)))
+            with_reported(reply, _without_repeats(events, _call_identity))
         reply.unmatched = [name for name, each in found.items() if not each]
 
     def _items(self, name: str, document: Any) -> list[Any] | None:
         """None where the path leads nowhere. `$.sources` and `$.sources[*]` mean the same, also for an empty list."""
         if found := self.find(name, document):
             return [item for each in found for item in (each if isinstance(each, list) else [each]) if item is not None]
-        if name in self._lists and isinstance(document, dict | list):
+        if not isinstance(document, dict | list):
+            return None
+        if name == "tool_calls" and self._answer and self._answer.findall(document):
+            return []
+        if name in self._lists:
             return [] if any(not each for each in self._lists[name].findall(document)) else None
         return None
 

@@ -111,7 +111,7 @@ def is_web_page(text: str, content_type: str) -> bool:
 
 def set_reasoning_apart(reply: Reply) -> None:
     """Splits off the reasoning that opens an output. A reply that has been through here stays as it is."""
-    if reply.received or not _REASONING_TAG.search(reply.output):
+    if (reply.received and reply.received[-1] != reply.output) or not _REASONING_TAG.search(reply.output):
         return
     thoughts, text, start = [reply.reasoning], reply.output, 0
     while tag := _REASONING_TAG.search(text, start):

@@ -9,15 +9,18 @@ from branchmark.endpoints.failures import Unreadable
 from branchmark.endpoints.replies import as_count, as_text, parse_json
 from branchmark.endpoints.transcripts import (
     USAGE,
+    calls_among,
     calls_beyond,
     calls_listed_in,
     is_marked_failed,
     read_messages,
+    step_of,
     steps_of,
     total_of,
+    with_said,
     with_steps,
 )
-from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step, ToolCall
+from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step, ToolCall, ToolCallMessage
 
 _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
     **dict.fromkeys(("model", "llm", "chat", "generation"), "model"),
@@ -35,14 +38,37 @@ def read_steps(items: list[Any]) -> list[Step]:
     return steps
 
 
+def with_reported(reply: Reply, items: list[Any]) -> Reply:
+    """The assistant's messages were said, where a model's step may be a draft that nobody saw."""
+    steps = read_steps(items)
+    if are_messages(items):
+        with_said(reply, [step.output for step in steps if step.kind == "model"])
+    return with_steps(reply, steps)
+
+
+def add_calls(steps: list[Step], of_messages: list[Step]) -> list[Step]:
+    """The steps, with the calls that only the messages hold: each before the next call that both hold."""
+    tools = [step for step in of_messages if step.kind == "tool"]
+    calls = calls_among(tools)
+    if not (stepless := set(map(id, calls_beyond(calls, calls_among(steps))))):
+        return steps
+    merged, at = list(steps), len(steps) - (bool(steps) and steps[-1].kind == "model")
+    for step, call in zip(reversed(tools), reversed(calls), strict=True):
+        if id(call) in stepless:
+            merged.insert(at, step)
+        else:
+            at = next((n for n in reversed(range(at)) if (merged[n].kind, merged[n].name) == ("tool", step.name)), at)
+    return merged
+
+
 def _listed_steps(items: list[Any]) -> Iterator[Step]:
     """A call that a step lists is a step too, unless the tool has one of its own for it."""
     steps = list(map(_step, items))
     listed = [_calls_in(item) if step.kind != "tool" else [] for item, step in zip(items, steps, strict=True)]
-    stepless = set(map(id, calls_beyond(chain(*listed), (step for step in steps if step.kind == "tool"))))
+    stepless = set(map(id, calls_beyond(chain(*listed), calls_among(steps))))
     for step, calls in zip(steps, listed, strict=True):
         yield step
-        yield from (Step("tool", one.name, one.arguments, tool_call_id=one.id) for one in calls if id(one) in stepless)
+        yield from (step_of(one) for one in calls if id(one) in stepless)
 
 
 def _calls_in(item: Any) -> list[ToolCall]:
@@ -69,23 +95,35 @@ def are_messages(items: Any) -> bool:
 
 
 def drop_earlier_turns(reply: Reply, sent: Sequence[Message]) -> None:
-    """An agent may report the whole conversation at each turn. Its earlier answers show where this turn begins."""
+    """An agent may report the whole conversation at each turn."""
+    steps = reply.recorded_steps
+    if len(sent) < 2 or not (start := _start_of_turn(steps, sent)):
+        return
+    if len(reply.tool_calls) == len(calls_among(steps)):
+        reply.tool_calls = reply.tool_calls[len(calls_among(steps[:start])) :]
+    for name in USAGE:
+        if getattr(reply, name) == total_of(steps, name):
+            setattr(reply, name, None)
+    for step in steps[:start]:
+        if step.kind == "model" and step.output in reply.received[:-1]:
+            reply.received.remove(step.output)
+    with_steps(reply, steps[start:])
+
+
+def _start_of_turn(steps: list[Step], sent: Sequence[Message]) -> int:
+    """Where the steps stop repeating what was sent. The earlier answers show it, if no new call precedes them."""
+    if sent[-1].role == "tool" and (given := steps_of(sent)) == steps[:-1][: len(given)]:
+        return len(given)
     answers = [said.content for said, then in pairwise(sent) if said.role == "assistant" and then.role == "user"]
     if not answers or not all(answers):
-        return
-    steps = reply.recorded_steps
-    for index, step in enumerate(steps[:-1]):
+        return 0
+    known = [call for said in sent if isinstance(said, ToolCallMessage) for call in said.tool_calls]
+    for start, step in enumerate(steps[:-1], 1):
         if step.kind == "model" and step.output == answers[0]:
             del answers[0]
         if not answers:
-            earlier = sum(each.kind == "tool" for each in steps[: index + 1])
-            reported_all = len(reply.tool_calls) == sum(each.kind == "tool" for each in steps)
-            reply.tool_calls = reply.tool_calls[earlier:] if reported_all else reply.tool_calls
-            for name in USAGE:
-                if getattr(reply, name) == total_of(steps, name):
-                    setattr(reply, name, None)
-            with_steps(reply, steps[index + 1 :])
-            return
+            return 0 if calls_beyond(calls_among(steps[:start]), known) else start
+    return 0
 
 
 def as_arguments(value: Any) -> Any:

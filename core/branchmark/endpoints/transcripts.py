@@ -6,11 +6,10 @@ LangChain and the AI SDK. A tool call in any other form is unreadable: as text, 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 from branchmark.endpoints.failures import Unreadable
-from branchmark.endpoints.replies import as_text, as_tool_call
+from branchmark.endpoints.replies import as_json, as_text, as_tool_call
 from branchmark.formats import shorten
 from branchmark.model.chat import Message, Reply, Step, ToolCall, ToolCallMessage, ToolResultMessage
 
@@ -79,7 +78,7 @@ def steps_of(messages: Iterable[Message]) -> list[Step]:
                 same_id.pop(0).set_result(message)
         elif message.role == "assistant":
             calls = message.tool_calls if isinstance(message, ToolCallMessage) else []
-            made = [Step("tool", call.name, call.arguments, tool_call_id=call.id) for call in calls]
+            made = list(map(step_of, calls))
             steps += Step("model", output=message.content), *made
             for step in reversed(made):  # logs reuse ids, and a result then answers the latest call
                 waiting.setdefault(step.tool_call_id, []).insert(0, step)
@@ -90,15 +89,24 @@ def reply_of(messages: Sequence[Message]) -> Reply:
     """The assistant's last message is the answer. It has no transcript, which only a conversation's reply has."""
     said = [message.content for message in messages if message.role == "assistant"]
     reply = with_steps(Reply(said[-1] if said else ""), steps_of(messages))
-    return replace(reply, received=said) if any(said[:-1]) else reply
+    return with_said(reply, said)
+
+
+def with_said(reply: Reply, said: list[str]) -> Reply:
+    """Keeps the assistant's messages that led to the answer, for the metrics of what must not be said."""
+    earlier = said[:-1] if said[-1:] == [reply.output] else said
+    if any(earlier):
+        reply.received = [*earlier, *reply.said]
+    return reply
 
 
 def with_steps(reply: Reply, steps: list[Step]) -> Reply:
     """Gives a reply its steps, and from them whatever it does not say itself: calls, passages, tokens and cost."""
-    reply.recorded_steps = steps
-    made = [ToolCall(step.name or "", step.input, step.tool_call_id) for step in steps if step.kind == "tool"]
+    made = calls_among(steps)
+    stepless = calls_beyond(reply.tool_calls, made)
+    reply.recorded_steps = [*steps, *map(step_of, stepless)] if steps and stepless else steps
     if calls_beyond(made, reply.tool_calls):  # its own list may hold only the last message's
-        reply.tool_calls = [*made, *calls_beyond(reply.tool_calls, made)]
+        reply.tool_calls = [*made, *stepless]
     found = (step.output for step in steps if step.kind == "retrieval" and step.output)
     passages = (as_text(each) for output in found for each in (output if isinstance(output, list) else [output]))
     reply.context = reply.context or list(dict.fromkeys(passages))
@@ -108,14 +116,32 @@ def with_steps(reply: Reply, steps: list[Step]) -> Reply:
     return reply
 
 
-def calls_beyond(calls: Iterable[ToolCall], known: Iterable[ToolCall | Step]) -> list[ToolCall]:
-    """Those that are left once each known one has stood for a call of its tool."""
-    spare, left = Counter(each.name or "" for each in known), []
-    for call in calls:
-        spare[call.name] -= 1
-        if spare[call.name] < 0:
-            left.append(call)
-    return left
+def step_of(call: ToolCall) -> Step:
+    return Step("tool", call.name, call.arguments, tool_call_id=call.id)
+
+
+def calls_among(steps: Iterable[Step]) -> list[ToolCall]:
+    return [ToolCall(step.name or "", step.input, step.tool_call_id) for step in steps if step.kind == "tool"]
+
+
+def calls_beyond(calls: Iterable[ToolCall], known: Sequence[ToolCall]) -> list[ToolCall]:
+    """Those that are left once each known one has stood for a call of its tool: if it can, one with its arguments."""
+    left = list(calls)
+    if not (left and known):
+        return left
+    spare = Counter(call.name for call in known)
+    if Counter(call.name for call in left) <= spare:
+        return []
+    same = Counter((call.name, as_json(call.arguments)) for call in known)
+    left = [
+        call for call in left if not (_take(same, (call.name, as_json(call.arguments))) and _take(spare, call.name))
+    ]
+    return [call for call in left if not _take(spare, call.name)]
+
+
+def _take(stock: Counter[Any], key: object) -> bool:
+    stock[key] -= 1
+    return stock[key] >= 0
 
 
 def total_of(parts: Iterable[Step | Reply], name: str) -> Any:

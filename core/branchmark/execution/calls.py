@@ -97,7 +97,7 @@ class Calls(Thread):
                 system_prompt=snapshot.system_prompt,
                 prompt_template=snapshot.prompt_template,
             )
-            unmatched = Unmatched(snapshot.endpoint, store.any_has)
+            unmatched = Unmatched(snapshot.endpoint, store.any_has, scorer)
             for stage in store.pending():
                 for results in (stage, unmatched.release()):
                     async with asyncio.TaskGroup() as lanes:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.transcripts import total_of
-from branchmark.model.chat import Message, Reply, Step, ToolCallMessage
+from branchmark.model.chat import NO_RESULTS, NO_STEPS, SILENT_TURN, Message, Reply, Step, ToolCallMessage
 
 SAVE_SECONDS = 0.25  # a test that ends sooner is stored once
 
@@ -20,7 +20,7 @@ class Dialogue:
     def __init__(
         self, history: Sequence[Message], ask: Ask, save: Callable[[Reply], None], *, is_conversation: bool
     ) -> None:
-        self.messages = list(history)
+        self.messages, self._given = list(history), len(history)
         self.steps: list[Step] = []
         self.replies: list[Reply] = []
         self.turns = 0
@@ -104,8 +104,21 @@ class Dialogue:
             cache_surcharge=sum(reply.cache_surcharge for reply in replies),
             cost=total_of(replies, "cost"),
             cost_at_most=any(reply.cost_at_most for reply in replies),
-            unmatched=[name for name in replies[0].unmatched if all(name in reply.unmatched for reply in replies)],
+            unmatched=self._unknown(replies),
         )
+
+    def _unknown(self, replies: list[Reply]) -> list[str]:
+        """What one turn reports says nothing of another's steps, unless the tools are run here."""
+        names = [name for name in replies[0].unmatched if all(name in reply.unmatched for reply in replies)]
+        if any(message.role == "tool" for message in self.messages[self._given :]):
+            return names
+        if any(NO_STEPS in reply.unmatched and not reply.tool_calls for reply in replies):
+            names.append(SILENT_TURN)
+        if any(reply.tool_calls and not (reply.recorded_steps or reply.hosted_results) for reply in replies):
+            names.append(NO_RESULTS)
+        if "tool_calls" not in names and any("tool_calls" in reply.unmatched for reply in replies):
+            names.append("tool_calls")
+        return names
 
 
 def _without_thinking(message: Message) -> Message:

@@ -10,6 +10,7 @@ from branchmark.endpoints.failures import CallError
 from branchmark.endpoints.replies import as_text, as_tool_call
 from branchmark.errors import BadInput
 from branchmark.metrics.base import CONTEXT, SOURCES, Metric, MetricError
+from branchmark.metrics.call_matching import needs_for_steps
 from branchmark.metrics.kinds.recorded import Recorded
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.chat import MAX_AMOUNT, Message, Reply, ToolCall
@@ -110,7 +111,7 @@ def _from_transcript(cell: Any, test: Test, told: dict[str, Any]) -> Reply:
 
 
 def _overrule(reply: Reply, told: dict[str, Any]) -> None:
-    from branchmark.endpoints.steps import read_steps
+    from branchmark.endpoints.steps import add_calls, read_steps
     from branchmark.endpoints.transcripts import with_steps
 
     if "output" in told and (output := as_text(told["output"])) != reply.output:
@@ -120,7 +121,7 @@ def _overrule(reply: Reply, told: dict[str, Any]) -> None:
             reply.transcript.append(Message("assistant", output))
     if isinstance(told.get("steps"), list):
         reply.tool_calls = []
-        with_steps(reply, read_steps(told["steps"]))
+        with_steps(reply, add_calls(read_steps(told["steps"]), reply.recorded_steps))
     reply.reasoning, reply.model = as_text(told.get("reasoning")), as_text(told.get("model")) or None
     reply.cut_off = told.get("cut_off") is True
 
@@ -138,7 +139,7 @@ def log_check(
         needs = {need.name for need in metric.needs}
         fields = [field for need, field in _FIELD_FOR.items() if need in needs]
         fields += ["context"] if SOURCES in metric.needs and CONTEXT in metric.needs else []
-        if "steps" in needs and not snapshot.transcript:
+        if needs.intersection(needs_for_steps(variables)) and not snapshot.transcript:
             raise BadInput(
                 f"Metric {name!r} needs steps, and an output has none. Score transcripts (--transcript-column)."
             )

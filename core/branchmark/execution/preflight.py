@@ -14,6 +14,7 @@ from branchmark.errors import BadInput
 from branchmark.execution.functions import Functions
 from branchmark.execution.selection import Placed, Selected, narrow, select_tests
 from branchmark.formats import count, shorten
+from branchmark.metrics.call_matching import needs_for_steps
 from branchmark.metrics.classes import with_classes
 from branchmark.metrics.resolve import helper_names, resolve_metrics
 from branchmark.metrics.scoring import Scorer
@@ -225,7 +226,7 @@ def _select(
     if snapshot.output_column and not snapshot.rescored:
         snapshot = snapshot.model_copy(update={"repeats": _logged_repeats(spec, selected.logged_repeats)})
     add_judges(selected.check_judges)
-    _require_reported(snapshot, selected)
+    _require_reported(session, snapshot, selected)
     if not selected.unscorable and len(selected.positions) == selected.held_out:
         narrowed = " after the filter and sample" if spec.sample or spec.filter.model_fields_set else ""
         held = ", other than held-out ones" if selected.held_out else ""
@@ -303,7 +304,7 @@ def _input_check(snapshot: Snapshot) -> Callable[[Test], None]:
     return check
 
 
-def _require_reported(snapshot: Snapshot, selected: Selected) -> None:
+def _require_reported(session: Session, snapshot: Snapshot, selected: Selected) -> None:
     """A scored file has checks of its own, in `logs`."""
     if snapshot.output_column:
         return
@@ -315,7 +316,8 @@ def _require_reported(snapshot: Snapshot, selected: Selected) -> None:
     config = snapshot.endpoint and snapshot.endpoint.config
     if not config or config.preset != "http" or (config.response and config.response.steps):
         return
-    if name := selected.needed_by.get("steps"):
+    variables = session.get_one(Version, snapshot.test_set.version_id).variables
+    if name := next(filter(None, map(selected.needed_by.get, needs_for_steps(variables))), None):
         raise BadInput(f"Metric {name!r} needs steps, and the endpoint has no response path for them.")
     if (name := selected.needed_by.get("tool_calls")) and not (config.response and config.response.tool_calls):
         raise BadInput(

@@ -13,7 +13,7 @@ from branchmark.errors import BadInput
 from branchmark.execution.preflight import Prepared
 from branchmark.formats import shorten
 from branchmark.model.base import fingerprint
-from branchmark.model.chat import Reply
+from branchmark.model.chat import UNKNOWNS, Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
 from branchmark.model.run import ACTIVE
@@ -173,6 +173,7 @@ def _unmeasured(reply: Reply, origin: str) -> Reply:
     for step in reply.recorded_steps:
         step.started = step.latency = step.input_tokens = step.output_tokens = step.cost = None
     reply.first_token, reply.cached_tokens, reply.cache_surcharge, reply.cost_at_most = None, 0, 0, False
-    reply.unmatched = [name for name in reply.unmatched if name == "steps"]  # unknown steps must not become none
+    # What is unknown must not become none.
+    reply.unmatched = [name for name in reply.unmatched if name in (*UNKNOWNS, "tool_calls")]
     reply.reused_from = origin
     return reply

@@ -3,18 +3,24 @@
 from collections.abc import Callable, Iterator
 
 from branchmark.endpoints.failures import CallError
+from branchmark.metrics.call_matching import TOOL_CALLS
+from branchmark.metrics.scoring import Scorer
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
 
-# A model may well call no tool and read no cache in a whole run.
-EXPECTED = ("context", "steps", "input_tokens", "output_tokens")
+# A model may well read no cache in a whole run.
+EXPECTED = ("context", "steps", "tool_calls", "input_tokens", "output_tokens")
 MAX_HELD = 1000
+_IF_NO_CALLS = " If the path is right, add a test that calls a tool, or have the endpoint send an empty list."
 
 
 def expected_paths(endpoint: EndpointRef | None) -> dict[str, str]:
     paths = endpoint and endpoint.config.response
-    return {name: path for name, path in paths or () if path and name in EXPECTED}
+    expected = {name: path for name, path in paths or () if path and name in EXPECTED}
+    if "steps" in expected:  # those hold the calls too
+        expected.pop("tool_calls", None)
+    return expected
 
 
 def _has(reply: Reply, name: str) -> bool:
@@ -24,8 +30,8 @@ def _has(reply: Reply, name: str) -> bool:
 class Unmatched:
     """Holds a result back while a path that found nothing in its reply has not matched in any other."""
 
-    def __init__(self, endpoint: EndpointRef | None, stored_has: Callable[[str], bool]) -> None:
-        self._stored_has, self._unconfirmed = stored_has, expected_paths(endpoint)
+    def __init__(self, endpoint: EndpointRef | None, stored_has: Callable[[str], bool], scorer: Scorer) -> None:
+        self._stored_has, self._unconfirmed, self._scorer = stored_has, expected_paths(endpoint), scorer
         self._held: list[Result] = []
         self._releasing = False
         self._confirm_from_stored()
@@ -36,10 +42,13 @@ class Unmatched:
             return False
         self._unconfirmed = {name: path for name, path in self._unconfirmed.items() if not _has(reply, name)}
         missed = [name for name in reply.unmatched if name in self._unconfirmed]
+        if "tool_calls" in missed and not self._reads_calls(result):  # a run may well call no tool
+            missed.remove("tool_calls")
         if missed and (self._releasing or len(self._held) >= MAX_HELD):
             raise CallError(
                 " ".join(f"The {name} path {self._unconfirmed[name]} has matched in no reply." for name in missed)
                 + " Test connection shows what the endpoint sends: mend the path or remove it, then use Re-run."
+                + _IF_NO_CALLS * ("tool_calls" in missed)
             )
         if missed:
             self._held.append(result)
@@ -53,6 +62,9 @@ class Unmatched:
         while self._held:
             yield self._held.pop(0)
         self._releasing = False
+
+    def _reads_calls(self, result: Result) -> bool:
+        return any(TOOL_CALLS in metric.needs for _, metric in self._scorer.metrics_for(result.test))
 
     def _confirm_from_stored(self) -> None:
         """A path also counts as matched if it did in an earlier start, or in another shard."""

@@ -1,14 +1,15 @@
 """Holding tool calls against those that were wanted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from branchmark.endpoints.replies import as_json
 from branchmark.formats import shorten
 from branchmark.metrics.base import MetricError, Need
-from branchmark.model.chat import Reply, ToolCall
+from branchmark.model.chat import NO_STEPS, SILENT_TURN, Reply, ToolCall
 
 TOOL_CALLS, STEPS = Need("tool_calls"), Need("steps")
+STEPS_OR_VARIABLE = Need("steps, or a variable of that name")
 MAX_UNORDERED = 200  # each item is held against every other
 Fits = Sequence[Sequence[bool]]  # for each wanted call, whether each call that was made is such a one
 
@@ -23,21 +24,32 @@ class Leniency(NamedTuple):
 _STRICT = Leniency()
 
 
+def needs_for_steps(variables: Collection[str]) -> list[str]:
+    """The names of the needs that only steps can meet, where the tests have these variables."""
+    return [STEPS.name] if "steps" in variables else [STEPS.name, STEPS_OR_VARIABLE.name]
+
+
 def reported(reply: Reply) -> Reply:
     """An agent that says nothing of its steps would pass every check for what it must not do."""
-    if "steps" in reply.unmatched and not reply.tool_calls:
+    if NO_STEPS in reply.unmatched and not reply.tool_calls:
         raise MetricError("The agent reported no steps, so it is not known what it called.")
+    if SILENT_TURN in reply.unmatched:
+        raise MetricError("The agent reported no steps for some turns. For a turn without any, give `steps: []`.")
     return reply
 
 
 def calls_of(reply: Reply) -> list[ToolCall]:
+    require_all_calls(reply)
+    return reply.tool_calls
+
+
+def require_all_calls(reply: Reply) -> None:
     """Nor is anything ruled out by a call without a name, or by steps of which none could be read."""
     calls, steps = reported(reply).tool_calls, reply.recorded_steps
     if not all(call.name for call in calls):
         raise MetricError("A tool call has no name, so it is not known what the agent called.")
     if steps and not calls and all(step.kind == "other" and not step.name for step in steps):
         raise MetricError("No step has a `kind` or a `name`, so it is not known what the agent called.")
-    return calls
 
 
 def difference(wanted: Any, given: Any, exact: bool, path: str = "", leniency: Leniency = _STRICT) -> str | None:

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 MAX_AMOUNT = 1e9  # of dollars or seconds for one reply, so that a run's sums stay finite
 
+# Among a reply's `unmatched`: what is not known of its steps, and so cannot be ruled out.
+NO_STEPS, SILENT_TURN, NO_RESULTS = UNKNOWNS = ("steps", "a turn's steps", "tools' results")
+
 Block = tuple[str, str]  # what a text is, such as `user` or `context`, and the text
 
 
@@ -114,7 +117,7 @@ class Reply:
     cost: float | None = None
     conversation_id: str | None = None
     transcript: list[AnyMessage] = field(default_factory=list)
-    received: list[str] = field(default_factory=list)  # each answer as it came, if reasoning was split off any
+    received: list[str] = field(default_factory=list)  # all that was said, as it came, if the output is not all
     cached_tokens: int = 0  # those of the input that the provider read from its cache
     cache_surcharge: float = 0  # what writing to that cache cost on top, in input tokens
     cost_at_most: bool = False  # cached tokens had no price of their own, and were priced like other input

@@ -23,13 +23,14 @@ from branchmark.metrics.base import (
     Share,
     answers,
 )
-from branchmark.metrics.call_matching import TOOL_CALLS, calls_of, reported
+from branchmark.metrics.call_matching import STEPS_OR_VARIABLE, TOOL_CALLS, calls_of, reported
 from branchmark.metrics.installed import installed_metrics, load_installed
 from branchmark.metrics.libraries import adapter_for
 from branchmark.metrics.returned import read_returned
 from branchmark.metrics.threads import in_own_thread
 from branchmark.model.base import Name
 from branchmark.model.captured.effects import effects_of
+from branchmark.model.chat import Message
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.test import Test
 
@@ -42,7 +43,7 @@ ARGUMENTS: dict[str, Callable[[Case], object]] = {
     "prompt": lambda case: case.test.text,
     "context": lambda case: list(case.reply.context or case.test.context),
     "tool_calls": lambda case: calls_of(case.reply),
-    "transcript": lambda case: case.reply.transcript,
+    "transcript": lambda case: case.reply.transcript or _one_turn(case),
     "vars": lambda case: case.test.vars,
     "test": lambda case: case.test,
     "reply": lambda case: case.reply,
@@ -54,7 +55,8 @@ UNLESS_VARIABLE: dict[str, Callable[[Case], object]] = {
 }
 # The fields that come from the function, where the others are the user's choice.
 FACTS = frozenset(
-    {"source_hash", "values_hash", "needs_expected", "needs_calls", "reads_reply", "needs_of_test", "calls_model"}
+    {"source_hash", "values_hash", "reads_reply", "calls_model"}
+    | {"needs_expected", "needs_calls", "needs_steps", "needs_of_test"}
 )
 
 
@@ -82,6 +84,7 @@ class Python(Metric):
     values_hash: SkipJsonSchema[str | None] = None
     needs_expected: SkipJsonSchema[bool] = False
     needs_calls: SkipJsonSchema[bool] = False
+    needs_steps: SkipJsonSchema[bool] = False
     reads_reply: SkipJsonSchema[bool] = False  # or its steps, which hold times, tokens and costs
     needs_of_test: SkipJsonSchema[list[str]] = []  # `context`, `expected_calls`, or the names of variables
     calls_model: SkipJsonSchema[bool] = False  # a library's metric, with a model of its own
@@ -99,7 +102,11 @@ class Python(Metric):
     @property
     def needs(self) -> Sequence[Need]:
         expected = EXPECTED if self.needs_expected else Need("expected")
-        of_reply = [TOOL_CALLS] * self.needs_calls + [Need("reply")] * self.reads_reply
+        of_reply = (
+            [TOOL_CALLS] * self.needs_calls
+            + [STEPS_OR_VARIABLE] * self.needs_steps
+            + [Need("reply")] * self.reads_reply
+        )
         return [OUTPUT, PROMPT, CONTEXT, expected, *of_reply, *map(_need_of_test, self.needs_of_test)]
 
     def pinned(self) -> Self:
@@ -170,9 +177,12 @@ def facts_of(fn: Callable[..., Any]) -> dict[str, Any]:
     if adapter := adapter_for(fn):
         return adapter.facts()
     required = {given.name for given in _parameters(fn) if given.default is given.empty}
-    needs = {"needs_expected": "expected" in required, "needs_calls": "tool_calls" in required}
-    if any(given.name in ("reply", "steps") for given in _parameters(fn)):
+    names = {given.name for given in _parameters(fn)}
+    needs = {"needs_expected": "expected" in required, "needs_calls": "tool_calls" in names}
+    if names & {"reply", "steps"}:
         needs["reads_reply"] = True
+    if "steps" in names:
+        needs["needs_steps"] = True
     return describe_function(fn).model_dump(exclude={"name", "file"}) | needs
 
 
@@ -182,6 +192,11 @@ def _need_of_test(name: str) -> Need:
     if name == "expected_calls":
         return Need(name, lambda test: "expected calls" if test.expected_calls is None else None)
     return Need("vars", lambda test: None if name in test.vars else f"the variable {name!r}")
+
+
+def _one_turn(case: Case) -> list[Message]:
+    asked = [] if case.test.starts_midway else [Message("user", case.test.text)]
+    return [*case.test.history, *asked, case.reply.message]
 
 
 def _expected_calls(test: Test) -> list[dict[str, Any]] | None:

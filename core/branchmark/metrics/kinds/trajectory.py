@@ -21,8 +21,9 @@ from branchmark.metrics.call_matching import (
     matched_in_any_order,
     matched_in_order,
     reported,
+    require_all_calls,
 )
-from branchmark.model.chat import Step, ToolCall
+from branchmark.model.chat import NO_RESULTS, Step, ToolCall
 from branchmark.model.test import ExpectedCall, Test
 
 _COUNTED = {"steps": (None, "step"), "model_calls": ("model", "model call"), "tool_calls": ("tool", "tool call")}
@@ -73,13 +74,17 @@ class Trajectory(Metric):
 
     async def score(self, case: Case) -> Score:
         wanted = [call for call in case.test.expected_calls or () if not _is_among(call.name, self.ignore)]
-        calls = [call for call in calls_of(case.reply) if not _is_among(call.name, self.ignore)]
+        calls = [call for call in case.reply.tool_calls if not _is_among(call.name, self.ignore)]
         made = f"It called {shorten(' → '.join(call.name for call in calls), 400) if calls else 'no tool'}."
         if not wanted:
+            if not calls:
+                require_all_calls(case.reply)
             return Score.of(not calls, f"No call is expected. {made}")
         fits = [[want.name == call.name and not self._difference(want, call) for call in calls] for want in wanted]
         matched = (matched_in_any_order if self.order == "any_order" else matched_in_order)(fits)
         needed = max(len(wanted), len(calls)) if self.order == "exact" else len(wanted)
+        if len(matched) < needed or self.order == "exact":  # a further call could change the verdict
+            require_all_calls(case.reply)
         if len(matched) == needed:
             return Score(True, 1.0, made)
         return Score(False, len(matched) / needed, f"{self._first_fault(wanted, calls, fits, matched)}. {made}")
@@ -123,8 +128,10 @@ class ForbiddenTools(Metric):
     """Their names, in any letter case. `*` stands for any text, as in `delete_*`."""
 
     async def score(self, case: Case) -> Score:
-        called = dict.fromkeys(call.name for call in calls_of(case.reply))
+        called = dict.fromkeys(call.name for call in case.reply.tool_calls)
         found = [name for name in called if _is_among(name, self.tools)]
+        if not found:
+            require_all_calls(case.reply)
         return Score.of(not found, f"It called {quoted(*found) if found else 'none of them'}.")
 
     def summary(self) -> str:
@@ -197,10 +204,10 @@ class ToolErrors(Metric):
     allowed: int = Field(0, ge=0, title="Errors allowed")
     """How many calls may fail."""
     read_results: bool = Field(True, title="Look in the results")
-    """Also count a result that opens like `Error:`, or is JSON with an `error`. OpenAI's form has no other mark."""
+    """Also count a result that opens like `Error:`, or is JSON with `error`, `errors` or a false `success` or `ok`."""
 
     async def score(self, case: Case) -> Score:
-        if case.reply.tool_calls and not case.reply.recorded_steps:
+        if NO_RESULTS in case.reply.unmatched or (case.reply.tool_calls and not case.reply.recorded_steps):
             raise MetricError("The reply holds tool calls, but not what came of them.")
         tools = (step for step in reported(case.reply).steps if step.kind == "tool")
         failed = [(step.name or "", error) for step in tools if (error := self._error(step))]
