@@ -14,6 +14,7 @@ from branchmark.model.chat import Reply, Step, ToolCall
 from branchmark.model.test import Test
 from branchmark.testsets.calls import expected_calls
 from tests.metrics.scoring import measure, scorer_of
+from tests.support.runs import all_results
 
 
 def calling(names):
@@ -141,6 +142,16 @@ def test_repeated_calls_have_the_same_arguments_in_any_order():
         ("Error rates fell last week.", False),
         ('[{"error": 1}, {"error": 0}]', False),
         ("No error", False),
+        ('{"success": false}', True),
+        ({"ok": False}, True),
+        ('{"data": null, "errors": [{"message": "no"}]}', True),
+        ("{'success': False, 'why': None}", True),
+        ({"type": "json", "value": {"is_error": True}}, True),
+        ('{"ok": true, "errors": ["a typo in line 3"]}', False),
+        ('{"data": 1, "errors": []}', False),
+        ('{"errors": 3, "requests": 100}', False),
+        ('{"payment": {"success": false}, "status": "failed"}', False),
+        ("{'ok' is no JSON", False),
     ],
 )
 def test_tool_errors_in_results(result, failed):
@@ -222,3 +233,17 @@ def test_a_python_metric_does_not_take_unknown_steps_for_none(actor, answer, pas
     for metric in (never_wipes, calls_nothing):
         run = branchmark.evaluate(lambda prompt: answer, [{"prompt": "Tidy up"}], metrics=[metric])
         assert (run.passed, run.errors) == (passed, 1 - passed)
+
+
+def test_a_judge_sees_the_results_of_an_agents_own_tools_in_a_conversation(actor):
+    def agent(prompt):
+        step = {"tool": "refund", **({"error": "Too late"} if prompt == "a" else {"output": "ok"})}
+        return {"output": "Refunded.", "steps": [step]}
+
+    [result] = all_results(actor, branchmark.evaluate(agent, [{"turns": ["a", "b"]}], metrics=["regex:R"]).id)
+    case = Case(result.test, result.reply, ScoringContext({}, None, None, {}, None), print)
+    call, answer = ("assistant_tool_call", '{"name":"refund","arguments":null}'), ("assistant", "Refunded.")
+    assert material(case, expected=False, context=False, system_prompt=False) == [
+        *(("user", "a"), call, ("tool_error", "refund: Too late"), answer),
+        *(("user", "b"), call, ("tool_result", "refund: ok"), answer),
+    ]

@@ -1,5 +1,6 @@
 """Telling a failed tool call by its result, as OpenAI's form of messages has no mark for one."""
 
+import ast
 import re
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,8 @@ _OPENS_AS_ERROR = re.compile(
     r"\s*(?:(?i:error)\s*[:!-]|(?i:error) (?:executing|calling)|\w+(?:Error|Exception):|Traceback \("
     r"|An error occurred while (?:running|parsing)|Tool '[^']+' timed out after)"  # as OpenAI Agents words them
 )
+_SIGN = re.compile(r"""[eE]rror|["'](?:success|ok)["']""")  # found far more quickly than a text is parsed
+_MAX_LITERAL = 10_000  # characters
 
 
 def failure_in(result: Any) -> str | None:
@@ -19,7 +22,29 @@ def failure_in(result: Any) -> str | None:
     if isinstance(result, str):
         if _OPENS_AS_ERROR.match(result):
             return result
-        with suppress(orjson.JSONDecodeError):
-            result = orjson.loads(result) if "error" in result or "isError" in result else None
-    marked = isinstance(result, dict) and (result.get("status") == "error" or result.get("isError") is True)
-    return error_in(result) or (as_text(result) if marked else None)
+        result = _parsed(result) if _SIGN.search(result) else None
+    match result:
+        case {"type": "json" | "text", "value": value}:  # as the AI SDK wraps it
+            return failure_in(value)
+    return error_in(result) or (as_text(result) if isinstance(result, dict) and _says_failed(result) else None)
+
+
+def _says_failed(result: dict[str, Any]) -> bool:
+    """A count of errors is data, and so is the `status: failed` of a payment that was looked up."""
+    get = result.get
+    if get("status") == "error" or get("isError") is True or get("is_error") is True:
+        return True
+    if get("success") is False or get("ok") is False:
+        return True
+    succeeded = get("success") is True or get("ok") is True
+    return not succeeded and isinstance(get("errors"), list | dict) and bool(get("errors"))
+
+
+def _parsed(text: str) -> Any:
+    """From JSON, or from a dict that was given to `str`."""
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if text.startswith("{'") and len(text) <= _MAX_LITERAL:
+            return orjson.loads(orjson.dumps(ast.literal_eval(text), default=str, option=orjson.OPT_NON_STR_KEYS))
+    return None

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -81,7 +82,7 @@ def _exchange(case: Case) -> list[Block]:
     test, reply = case.test, case.reply
     worked = [step for step in reply.recorded_steps if step.kind != "model"]
     if reply.transcript:
-        blocks = _messages(reply.transcript)
+        blocks = _messages(_with_results(reply.transcript, worked))
         if any(isinstance(message, ToolCallMessage) for message in reply.transcript):
             return blocks + _steps(step for step in worked if step.kind != "tool")
         blocks += _steps(worked)
@@ -93,6 +94,23 @@ def _exchange(case: Case) -> list[Block]:
     if any(step.kind == "tool" for step in worked):
         return blocks
     return blocks + [_call(call.name, call.arguments) for call in reply.tool_calls]
+
+
+def _with_results(transcript: Sequence[Message], steps: list[Step]) -> Iterator[Message]:
+    """An agent that runs its own tools has its calls on the turn's answer, and their results only among its steps."""
+    answered = {message.tool_call_id for message in transcript if isinstance(message, ToolResultMessage)}
+    done = [step for step in steps if step.kind == "tool" and (step.error or step.output is not None)]
+    for message in transcript:
+        calls = message.tool_calls if isinstance(message, ToolCallMessage) else []
+        if any(call.id in answered for call in calls) or not any(s.name == call.name for call in calls for s in done):
+            yield message
+            continue
+        for call in calls:
+            yield ToolCallMessage("assistant", "", [replace(call, id="")])
+            if step := next((step for step in done if (step.name, step.input) == (call.name, call.arguments)), None):
+                done.remove(step)
+                yield ToolResultMessage("tool", step.error or as_text(step.output), "", bool(step.error))
+        yield Message("assistant", message.content)
 
 
 def _messages(messages: Iterable[Message]) -> list[Block]:
