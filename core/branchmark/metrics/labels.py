@@ -32,7 +32,8 @@ _DOUBTING_PAIRS = frozenset(
 _UNDOING = frozenset(["false", "zero", "anti"])  # only the word that follows
 _REJECTED = regex.compile(
     r" (?:free|filters?|folder|detector)\b|,? but (?:it )?is (?:actually |really )?(?:not|legitimate|genuine)\b"
-    r"| (?:=|-) (?:no|false)\b(?! \w)| (?:is|seems|was|can be) (?:\w+ly )?(?:unlikely|improbable|absent|ruled out|wrong|incorrect"
+    r"| (?:=|-) (?:no|false)\b(?! \w)"
+    r"| (?:is|seems|was|can be) (?:\w+ly )?(?:unlikely|improbable|absent|ruled out|wrong|incorrect"
     r"|not (?:the|right|correct|likely|present|detected))\b| (?:not|un) ?(?:detected|found|likely)\b"
 )
 # A class that is given a measure, as in "Spam probability: 0.02", is named only where that is high.
