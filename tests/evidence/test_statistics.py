@@ -168,3 +168,9 @@ def test_a_statistic_says_what_it_lacks(name, truth, prediction, message):
 def test_equal_truths_give_no_r2():
     with pytest.raises(Undefined, match="all are 3"):
         value("r2", truth=[3, 3], prediction=[3, 2])
+
+
+@pytest.mark.parametrize("name", ["holdout", "held_out", "Held out", "is_holdout"])
+def test_held_out_rows_stay_out_of_the_score_however_their_column_is_spelled(name):
+    table = read_predictions({"truth": [0, 1, 1], "prediction": [0, 1, 0], name: [False, False, True]})
+    assert (len(table.selection()), len(table.held_out()), table.slices) == (2, 1, {})

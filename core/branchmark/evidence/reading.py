@@ -40,7 +40,8 @@ MAX_NUMBER = 1e30  # far above any measurement, and low enough that no sum of po
 PROBABILITY = "probability_"
 ROUNDED_SUM = 0.02  # files hold rounded probabilities
 
-_OWN_COLUMNS = ("id", "repeat", "truth", "prediction", "group", "holdout")
+_OWN_COLUMNS = ("id", "repeat", "truth", "prediction", "group")
+_HOLDOUT = re.compile(r"(is[ _-]?)?h[oe]ld[ _-]?out", re.IGNORECASE)
 _PADDED = re.compile(r"\.\d+0$|\d[eE]")  # another spelling of a number than its usual ones, 1 and 1.0
 
 
@@ -190,11 +191,14 @@ def _score_matrix(ids: Array, scores: dict[str, Array], classes: tuple[str, ...]
 def _with_optional_columns(table: Predictions, columns: dict[str, Array]) -> Predictions:
     ids = table.ids
     groups = _filled(ids, categories_of(columns["group"]), "group") if "group" in columns else None
-    holdout = _flags(ids, columns["holdout"], "holdout") if "holdout" in columns else None
+    marks = [name for name in columns if _HOLDOUT.fullmatch(name)]
+    if len(marks) > 1:
+        raise BadInput(f"The predictions have two columns that mark held-out rows: {marks[0]} and {marks[1]}.")
+    holdout = _flags(ids, columns[marks[0]], marks[0]) if marks else None
     for name, values in (("truth", table.truth), ("group", groups.codes if groups else None), ("holdout", holdout)):
         if values is not None:
             _refuse(ids, changes(values) & ~changes(ids), f"have repeats that differ in their {name}")
-    names = [name for name in columns if name not in _OWN_COLUMNS and not name.startswith(PROBABILITY)]
+    names = [name for name in columns if name not in (*_OWN_COLUMNS, *marks) and not name.startswith(PROBABILITY)]
     if len(names) > MAX_SLICE_COLUMNS:
         raise BadInput(f"The predictions have {len(names)} columns to slice by. The limit is {MAX_SLICE_COLUMNS}.")
     return replace(table, groups=groups, holdout=holdout, slices={name: slice_of(columns[name]) for name in names})
