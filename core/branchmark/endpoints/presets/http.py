@@ -102,7 +102,7 @@ class _Pieces(Stream):
     """The output is what the path matches in each event, joined."""
 
     finished = True  # an unknown API has no known last event
-    _cut_off = False
+    _cut_off = _awaits_stop = _ended = False
 
     def __init__(self, preset: AnyHttp) -> None:
         self._preset = preset
@@ -114,7 +114,15 @@ class _Pieces(Stream):
             found = [""]
         self._outputs += found
         self._cut_off |= _says_cut_off(event)
-        self.finished = not (isinstance(event, dict) and event.get("done") is False)  # as Ollama says that more follows
+        match event:  # as Ollama, OpenAI and Anthropic say that more follows
+            case {"done": False} | {"object": "chat.completion.chunk", "choices": [{"finish_reason": None}, *_]}:
+                self.finished = self._ended
+            case {"type": "message_start", "message": {"role": "assistant"}}:
+                self.finished, self._awaits_stop = False, True
+            case {"type": "message_delta" | "message_stop"} | {"choices": [{"finish_reason": str()}, *_]}:
+                self.finished, self._awaits_stop, self._ended = True, False, True
+            case _:
+                self.finished = not self._awaits_stop
         return any(found)
 
     def reply(self) -> Reply:
@@ -128,7 +136,7 @@ def _says_cut_off(document: Any) -> bool:
     match document:
         case {"type": "response.incomplete"} | {"object": "response", "status": "incomplete"}:
             return True
-        case {"choices": [first, *_]} | {"candidates": [first, *_]}:
+        case {"choices": [first, *_]} | {"candidates": [first, *_]} | {"type": "message_delta", "delta": first}:
             return _says_cut_off(first)
         case {"finish_reason": why} | {"finishReason": why} | {"done_reason": why} | {"stop_reason": why}:
             return as_text(why).lower() in CUT_OFF

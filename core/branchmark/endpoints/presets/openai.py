@@ -89,6 +89,8 @@ def _read(document: Any) -> Reply:
         refused=bool(refusal) or finish in _FILTERED,
         model=as_text(document.get("model")) or None,
     )
+    if refusal and (begun := _text(message.get("content"))):
+        reply.received = [begun, reply.output]
     if calls := message.get("tool_calls") or (message.get("function_call") and [message["function_call"]]):
         reply.tool_calls = [as_tool_call(call) for call in calls]
         reply.thinking = _thinking(message, calls[0])
