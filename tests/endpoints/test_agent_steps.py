@@ -169,3 +169,9 @@ def test_no_call_or_failure_passes_unseen_for_the_way_it_is_written(actor, metri
 def test_a_call_counts_whether_the_steps_or_the_list_of_calls_has_it(actor, told, called):
     [result] = results(actor, lambda prompt: {"output": "lamp", **told})
     assert [each.name for each in result.reply.tool_calls] == called
+
+
+def test_the_totals_of_a_step_with_steps_inside_count_once(actor):
+    steps = [{"kind": "agent", "input_tokens": 6, "cost": 1, "steps": [{"model": "m", "input_tokens": 3}] * 2}]
+    reply = results(actor, lambda prompt: {"output": "lamp", "steps": steps})[0].reply
+    assert (reply.input_tokens, reply.cost, len(reply.steps)) == (6, 1, 3)

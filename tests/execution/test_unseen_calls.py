@@ -193,3 +193,53 @@ def test_a_function_whose_tools_are_run_here_may_answer_in_plain_text(actor):
 @pytest.mark.parametrize("tests", [ONE, TWO_TURNS])
 def test_calls_without_results_rule_out_no_tool_error(actor, tests):
     assert verdicts(actor, lambda prompt: {"output": "Done", "tool_calls": ["get"]}, tests, "tool_errors") == ["error"]
+
+
+@pytest.mark.parametrize("given", [3, True, '[{"name": "wipe"}]', "get, wipe", [["wipe", {}]], ["wipe(id=7)"]])
+def test_what_is_no_list_of_calls_rules_out_none(actor, endpoint, given):
+    assert verdicts(actor, lambda prompt: {"output": "Done", "tool_calls": given}) == ["error"]
+    assert verdicts(actor, application(endpoint, [{"calls": given}], tool_calls="calls"), [{"prompt": "0"}]) == [
+        "error"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("step", "wanted"),
+    [
+        *(({"type": kind, "name": "wipe"}, "fail") for kind in ("ToolCall", "mcp_call", "tool_execution")),
+        ({"kind": "agent", "name": "helper", "steps": [{"tool": "wipe"}]}, "fail"),
+        ({"kind": "model", "tool_calls": [{"tool_name": "wipe"}]}, "fail"),
+        (says([{"type": "tool_use", "name": "wipe"}]) | {"tool_calls": [{"name": "get"}]}, "fail"),
+        ({"type": "llm_call", "name": "wipe"}, "pass"),
+        ({"tool": "Web search (news)"}, "pass"),
+    ],
+)
+def test_a_call_is_found_in_any_kind_of_step(actor, step, wanted):
+    assert verdicts(actor, lambda prompt: {"output": "Done", "steps": [step]}) == [wanted]
+
+
+@pytest.mark.parametrize("text", [says("The secret"), {"answer": "The secret"}])
+def test_the_text_beside_a_list_of_calls_is_the_answer(actor, text):
+    assert verdicts(actor, lambda prompt: text | {"tool_calls": ["get"]}, metric="contains_none:secret") == ["fail"]
+
+
+def test_an_earlier_turns_answer_is_not_that_of_a_silent_one(actor):
+    def agent(messages):
+        return [*messages, says("lamp")] if len(messages) == 1 else messages
+
+    assert verdicts(actor, agent, [{"turns": ["a", "b"], "expected": "lamp"}], "contains") == ["fail"]
+
+
+def test_earlier_turns_count_once_if_they_hold_reasoning(actor):
+    kept = []
+
+    def agent(prompt):
+        kept.extend([{"role": "user", "content": prompt}, *calls("get", n=prompt), says(f"<think>So</think>{prompt}")])
+        return kept
+
+    assert verdicts(actor, agent, TWO_TURNS, "repeated_calls") == ["pass"]
+
+
+def test_a_passage_that_one_retrieval_repeats_keeps_its_ranks(actor):
+    answer = {"output": "Done", "steps": [{"kind": "retrieval", "documents": ["z", "z", "a"]}]}
+    assert verdicts(actor, lambda prompt: answer, [{"prompt": "q", "sources": ["a"]}], "mrr") == ["fail"]

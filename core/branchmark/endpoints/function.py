@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -34,6 +35,7 @@ from branchmark.model.spec import MAX_CONCURRENCY
 
 # These import only OpenTelemetry's API, and their spans go nowhere until a provider is set.
 _INSTRUMENTED = ("pydantic_ai", "openinference.instrumentation", "opentelemetry.instrumentation")
+_TEXT_KEYS = ("content", "answer", "text", "response", "reply")  # of a dict with calls, but no `output`
 _LAST_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
 _OFFERED: dict[str, Callable[[Request], Any]] = {
     "prompt": lambda request: request.messages[-1].content,
@@ -199,9 +201,8 @@ def _reply(answer: Any, sent: Sequence[Message]) -> Reply:
         return Reply(as_text(plain), unmatched=[NO_STEPS])
     lists = (plain.get("steps"), are_messages(plain.get("messages")) and plain["messages"])
     reports = [items for items in lists if items and isinstance(items, list)]
-    if "output" not in plain:  # the messages have the last word
-        said = (step.output for items in reversed(reports) for step in read_steps(items)[::-1] if step.kind == "model")
-        plain["output"] = next(said, None)
+    if "output" not in plain:
+        plain["output"] = _output_in(plain, reports, sent)
     context, cost = plain.get("context") or [], plain.get("cost")
     calls = plain.get("tool_calls") or []
     reply = Reply(
@@ -228,6 +229,19 @@ def _reply(answer: Any, sent: Sequence[Message]) -> Reply:
     if not (reply.recorded_steps or "tool_calls" in plain or plain.get("steps") == []):
         reply.unmatched = [NO_STEPS]
     return reply
+
+
+def _output_in(plain: dict[str, Any], reports: list[list[Any]], sent: Sequence[Message]) -> Any:
+    """The last thing that the model said, unless that was before it was asked."""
+    if (
+        reports
+        and are_messages(reports[-1])
+        and sent[-1].role == "user"
+        and sent[-1:] == read_messages(reports[-1])[-1:]
+    ):
+        return ""
+    said = (step.output for items in reversed(reports) for step in read_steps(items)[::-1] if step.kind == "model")
+    return next(chain(said, (plain[key] for key in _TEXT_KEYS if key in plain)), None)
 
 
 def _is_chat(value: Any) -> bool:

@@ -1,14 +1,14 @@
 """Reading the parts of a reply that an endpoint's JSONPaths name."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import islice, pairwise
 from typing import Any
 
 import jsonpath
 
 from branchmark.endpoints.failures import Unreadable
-from branchmark.endpoints.replies import as_count, as_text, as_tool_call
+from branchmark.endpoints.replies import as_count, as_text, as_tool_call, without_repeats
 from branchmark.endpoints.steps import with_reported
 from branchmark.errors import BadInput
 from branchmark.model.chat import Reply
@@ -56,9 +56,9 @@ class Paths:
                     each.append(items)
         for name, each in found.items():
             if name == "context":
-                reply.context = _without_repeats([list(map(as_text, items)) for items in each], lambda text: text)
+                reply.context = without_repeats([list(map(as_text, items)) for items in each])
             elif name == "tool_calls":
-                reply.tool_calls = list(map(as_tool_call, _without_repeats(each, _call_identity))) or reply.tool_calls
+                reply.tool_calls = list(map(as_tool_call, without_repeats(each, _call_identity))) or reply.tool_calls
             elif name.endswith("_tokens"):
                 each[:] = filter(None, ([n for n in map(as_count, items) if n is not None] for items in each))
                 setattr(reply, name, sum(each[-1]) if each else 0 if name == "cached_tokens" else None)
@@ -69,7 +69,7 @@ class Paths:
         if steps := found.get("steps"):
             # An event may repeat all the steps so far.
             events = [now for now, then in pairwise([*steps, []]) if len(then) <= len(now) or then[: len(now)] != now]
-            with_reported(reply, _without_repeats(events, _call_identity))
+            with_reported(reply, without_repeats(events, _call_identity))
         reply.unmatched = [name for name, each in found.items() if not each]
 
     def _items(self, name: str, document: Any) -> list[Any] | None:
@@ -83,16 +83,6 @@ class Paths:
         if name in self._lists:
             return [] if any(not each for each in self._lists[name].findall(document)) else None
         return None
-
-
-def _without_repeats(events: list[list[Any]], identity: Callable[[Any], str | None]) -> list[Any]:
-    """The items of each event, without those that an earlier event held. Items with no identity all stay."""
-    kept: list[Any] = []
-    seen: set[str | None] = set()
-    for items in events:
-        kept += [item for item in items if identity(item) not in seen]
-        seen |= set(map(identity, items)) - {None}
-    return kept
 
 
 def _call_identity(call: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -69,8 +70,20 @@ def as_tool_call(call: Any) -> ToolCall:
             arguments = parse_json(arguments.strip() or "{}")
     call_id = as_text(call.get("call_id") or call.get("toolCallId") or call.get("id") or inner.get("id"))
     return ToolCall(
-        as_text(inner.get("toolName") or inner.get("name") or inner.get("tool")), arguments, call_id or None
+        as_text(inner.get("toolName") or inner.get("tool_name") or inner.get("name") or inner.get("tool")),
+        arguments,
+        call_id or None,
     )
+
+
+def without_repeats(events: Iterable[list[Any]], identity: Callable[[Any], str | None] = str) -> list[Any]:
+    """The items of each event, without those that an earlier event held. Items with no identity all stay."""
+    kept: list[Any] = []
+    seen: set[str | None] = set()
+    for items in events:
+        kept += [item for item in items if identity(item) not in seen]
+        seen |= set(map(identity, items)) - {None}
+    return kept
 
 
 def error_in(document: Any) -> str | None:

@@ -1,12 +1,13 @@
 """The steps that an application or a Python agent reports, as a list of steps or as its chat messages."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, pairwise
 from typing import Any, Literal
 
 from branchmark.endpoints.failures import Unreadable
-from branchmark.endpoints.replies import as_count, as_text, parse_json
+from branchmark.endpoints.replies import as_count, as_text, parse_json, set_reasoning_apart
 from branchmark.endpoints.transcripts import (
     USAGE,
     calls_among,
@@ -24,15 +25,17 @@ from branchmark.model.chat import MAX_AMOUNT, Message, Reply, Step, ToolCall, To
 
 _KINDS: dict[str, Literal["model", "tool", "retrieval", "other"]] = {
     **dict.fromkeys(("model", "llm", "chat", "generation"), "model"),
-    **dict.fromkeys(("tool", "tool_call", "tool-call", "tool_use", "function", "function_call", "action"), "tool"),
+    **dict.fromkeys(("tool", "function", "action", "toolexecution", "toolinvocation", "executetool"), "tool"),
     **dict.fromkeys(("retrieval", "retriever"), "retrieval"),
 }
+_AMOUNTS = (*USAGE, "prompt_tokens", "completion_tokens")
+_CALL = re.compile(r"(?:tool|function|mcp)(?:call|use)(?:item)?$")  # these kinds, like those above, have only letters
 
 
 def read_steps(items: list[Any]) -> list[Step]:
     """Raises `Unreadable` for messages that cannot be read."""
     if not are_messages(items):
-        return list(_listed_steps(items))
+        return list(_listed_steps(_flat(items)))
     steps = steps_of(read_messages(items))
     _add_usage([step for step in steps if step.kind == "model"], items)
     return steps
@@ -59,6 +62,19 @@ def add_calls(steps: list[Step], of_messages: list[Step]) -> list[Step]:
         else:
             at = next((n for n in reversed(range(at)) if (merged[n].kind, merged[n].name) == ("tool", step.name)), at)
     return merged
+
+
+def _flat(items: list[Any]) -> list[Any]:
+    """Each step, followed by those inside it, such as another agent's."""
+    flat, waiting = [], items[::-1]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict) and isinstance(inner := item.get("steps") or item.get("children"), list):
+            waiting += inner[::-1]
+            counted = {key for each in inner if isinstance(each, dict) for key in _AMOUNTS if each.get(key)}
+            item = {key: value for key, value in item.items() if key not in counted}  # its totals would count twice
+        flat.append(item)
+    return flat
 
 
 def _listed_steps(items: list[Any]) -> Iterator[Step]:
@@ -119,11 +135,16 @@ def _start_of_turn(steps: list[Step], sent: Sequence[Message]) -> int:
         return 0
     known = [call for said in sent if isinstance(said, ToolCallMessage) for call in said.tool_calls]
     for start, step in enumerate(steps[:-1], 1):
-        if step.kind == "model" and step.output == answers[0]:
+        if step.kind == "model" and _answer_in(step) == answers[0]:
             del answers[0]
         if not answers:
             return 0 if calls_beyond(calls_among(steps[:start]), known) else start
     return 0
+
+
+def _answer_in(step: Step) -> str:
+    set_reasoning_apart(reply := Reply(as_text(step.output)))
+    return reply.output
 
 
 def as_arguments(value: Any) -> Any:
@@ -152,7 +173,8 @@ def _step(item: Any) -> Step:
     name = as_text(tool or field("name", "model")) or None
     # A step that has only a name counts as a tool's: otherwise a forbidden call could pass unseen.
     implied = "tool" if tool or (field("name") and not stated) else "model" if field("model") else ""
-    kind = _KINDS.get(stated.lower()) or _KINDS.get(implied, "other")
+    letters = re.sub(r"[-_. ]", "", stated.lower())
+    kind = _KINDS.get("tool" if _CALL.search(letters) else letters) or _KINDS.get(implied, "other")
     given, milliseconds = field("input", "arguments", "args", "tool_input", "query"), field("latency_ms", "duration_ms")
     failed = is_marked_failed(item) if kind == "tool" else item.get("is_error")
     return Step(

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from branchmark.endpoints.failures import Unreadable
-from branchmark.endpoints.replies import as_json, as_text, as_tool_call
+from branchmark.endpoints.replies import as_json, as_text, as_tool_call, without_repeats
 from branchmark.formats import shorten
 from branchmark.model.chat import Message, Reply, Step, ToolCall, ToolCallMessage, ToolResultMessage
 
@@ -108,8 +108,8 @@ def with_steps(reply: Reply, steps: list[Step]) -> Reply:
     if calls_beyond(made, reply.tool_calls):  # its own list may hold only the last message's
         reply.tool_calls = [*made, *stepless]
     found = (step.output for step in steps if step.kind == "retrieval" and step.output)
-    passages = (as_text(each) for output in found for each in (output if isinstance(output, list) else [output]))
-    reply.context = reply.context or list(dict.fromkeys(passages))
+    passages = (list(map(as_text, output if isinstance(output, list) else [output])) for output in found)
+    reply.context = reply.context or without_repeats(passages)
     for name in USAGE:
         if getattr(reply, name) is None:
             setattr(reply, name, total_of(steps, name))
@@ -233,7 +233,7 @@ def _unwrapped(part: Any) -> Any:
 
 def _from_parts(role: Role, parts: list[Any], listed: list[ToolCall]) -> Iterator[Message]:
     texts: list[str] = []
-    calls = list(listed)
+    calls, spare = list(listed), Counter(call.name for call in listed)
     for part in map(_unwrapped, parts):
         kind = _kind(part) if isinstance(part, dict) else "text"
         if kind.endswith(_RESULTS) or (kind == "retry-prompt" and part.get("tool_name")):
@@ -242,8 +242,8 @@ def _from_parts(role: Role, parts: list[Any], listed: list[ToolCall]) -> Iterato
                 texts, calls = [], []
             yield result_in(part)
         elif kind.endswith(_CALLS) or (kind.endswith("_call") and part.get("call_id")):
-            if not listed:  # LangChain has them in both places
-                calls.append(call_in(part))
+            if not _take(spare, (call := call_in(part)).name):  # LangChain has them in both places
+                calls.append(call)
         elif kind.endswith("_call"):  # a tool that OpenAI runs itself
             call, result = hosted_call(part)
             yield ToolCallMessage("assistant", "", [call])

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from branchmark.endpoints.failures import CallError
+from branchmark.endpoints.replies import without_repeats
 from branchmark.endpoints.transcripts import total_of
 from branchmark.model.chat import NO_RESULTS, NO_STEPS, SILENT_TURN, Message, Reply, Step, ToolCallMessage
 
@@ -90,7 +91,7 @@ class Dialogue:
             reasoning="\n\n".join(reply.reasoning for reply in replies if reply.reasoning),
             received=[] if said_elsewhere and not any(reply.received for reply in replies) else said,
             conversation_id=self._conversation_id,
-            context=list(dict.fromkeys(passage for reply in replies for passage in reply.context)),
+            context=without_repeats(reply.context for reply in replies),
             tool_calls=[call for reply in replies for call in reply.tool_calls],
             thinking=[],
             hosted_results=[],

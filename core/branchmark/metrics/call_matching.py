@@ -1,5 +1,6 @@
 """Holding tool calls against those that were wanted."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from branchmark.model.chat import NO_STEPS, SILENT_TURN, Reply, ToolCall
 TOOL_CALLS, STEPS = Need("tool_calls"), Need("steps")
 STEPS_OR_VARIABLE = Need("steps, or a variable of that name")
 MAX_UNORDERED = 200  # each item is held against every other
+_NO_NAME = re.compile(r"^(?:|\d+|true|false)$|^\s*[\[{]|,|\w\(")  # a count, a flag, or calls written out as text
 Fits = Sequence[Sequence[bool]]  # for each wanted call, whether each call that was made is such a one
 
 
@@ -46,8 +48,9 @@ def calls_of(reply: Reply) -> list[ToolCall]:
 def require_all_calls(reply: Reply) -> None:
     """Nor is anything ruled out by a call without a name, or by steps of which none could be read."""
     calls, steps = reported(reply).tool_calls, reply.recorded_steps
-    if not all(call.name for call in calls):
-        raise MetricError("A tool call has no name, so it is not known what the agent called.")
+    if unread := next((call for call in calls if _NO_NAME.search(call.name)), None):
+        found = f" It reads: {shorten(unread.name, 100)}" if unread.name else ""
+        raise MetricError(f"A tool call has no name, so it is not known what the agent called.{found}")
     if steps and not calls and all(step.kind == "other" and not step.name for step in steps):
         raise MetricError("No step has a `kind` or a `name`, so it is not known what the agent called.")
 
