@@ -119,6 +119,22 @@ def test_workspaces_that_differ_only_in_held_out_tests_give_an_agent_the_same_an
     assert len({(run.tests, run.score) for run in (get_run(actor, "before").run for actor in actors)}) == 2
 
 
+def test_a_refusal_names_no_class_of_a_test_that_another_set_holds_out(actor, endpoint):
+    rows = [{"prompt": f"Ticket {n}", "expected": name} for n, name in enumerate(["refund", "cancel", "ship", "fraud"])]
+    import_tests(actor, rows, name="open")
+    import_tests(actor, [*rows[:3], rows[3] | {"holdout": True}], name="guarded")
+    save_endpoint(actor, "api", "Support", {"url": endpoint.url, "model": "small"})
+    run_spec(actor, name="first", tests="open", endpoint="api", metrics=["label"])
+
+    async def talk(call):
+        token = (await call("begin_step", title="Probe"))["step_token"]
+        asked = {"parent_experiment_id": "first", "changes": {"score_by": "f1"}}
+        return await call("run_experiment", True, action="plan", step_token=token, **asked)
+
+    refusal = str(converse(create_server(LocalConnection(actor), "Agent"), talk))
+    assert "refund" in refusal and "fraud" not in refusal
+
+
 def test_an_earlier_run_shows_only_the_tests_that_are_not_held_out_now(actor):
     rows = [{"prompt": f"Question {n}?", "expected": "yes", "output": "yes" if n % 2 else "no"} for n in range(40)]
     run_outputs(actor, rows, name="earlier")

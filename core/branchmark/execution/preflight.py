@@ -104,7 +104,8 @@ def prepare(
         **({"output_column": None, "transcript_column": None, "logged": {}} if functions.endpoint else {}),
     }
     among = visible_positions(session, version) if agent else range(version.tests)
-    return _select(session, workspace, spec.model_copy(update=names), snapshot, among, functions)
+    hidden = set(range(version.tests)).difference(among) if agent else ()
+    return _select(session, workspace, spec.model_copy(update=names), snapshot, among, functions, hidden)
 
 
 def prepare_rescore(
@@ -204,7 +205,13 @@ def _logged_repeats(spec: RunSpec, in_file: int) -> int:
 
 
 def _select(
-    session: Session, workspace: str, spec: RunSpec, snapshot: Snapshot, among: Sequence[int], functions: Functions
+    session: Session,
+    workspace: str,
+    spec: RunSpec,
+    snapshot: Snapshot,
+    among: Sequence[int],
+    functions: Functions,
+    hidden: Collection[int] = (),
 ) -> Prepared:
     helpers: dict[str, EndpointRef] = {}
 
@@ -239,7 +246,7 @@ def _select(
         _refuse_idle_metrics(snapshot, selected, scorer, partial(tests_at, session, version.id, every))
     kinds = {definition.kind for definition in snapshot.metrics.definitions} | selected.check_kinds
     metrics = snapshot.metrics.model_copy(update={"versions": current_versions(kinds)})
-    metrics = with_classes(session, metrics, snapshot.test_set.version_id)
+    metrics = with_classes(session, metrics, snapshot.test_set.version_id, hidden)
     if metrics.over_repeats:
         metrics = metrics.model_copy(update={"score_by": checked_name(metrics.score_by or "", snapshot.repeats)})
     changes = {

@@ -1,6 +1,6 @@
 """The classes of a run that has a `label` metric, and the statistics that it can be scored by."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import orjson
 from sqlalchemy import ColumnElement, func, select
@@ -39,8 +39,13 @@ def is_statistic(score_by: str, definitions: Sequence[MetricDef]) -> bool:
     return True
 
 
-def with_classes(session: Session, metrics: ResolvedMetrics, version_id: str) -> ResolvedMetrics:
-    """The classes are the expected answers of the tests that are not held out, each in its first spelling."""
+def with_classes(
+    session: Session, metrics: ResolvedMetrics, version_id: str, hidden: Collection[int]
+) -> ResolvedMetrics:
+    """The classes are the expected answers of the tests that are not held out, each in its first spelling.
+
+    `hidden` has the positions of further tests that an agent may learn nothing of.
+    """
     if LABEL not in metrics.versions:
         return metrics
     import numpy as np
@@ -50,8 +55,10 @@ def with_classes(session: Session, metrics: ResolvedMetrics, version_id: str) ->
 
     fields = metrics.label_fields
     first = next(iter(fields.values()), None)
-    classes = _classes(session, version_id, first)
-    others = {name: list(_classes(session, version_id, field)) for name, field in fields.items() if field != first}
+    classes = _classes(session, version_id, first, hidden)
+    others = {
+        name: list(_classes(session, version_id, field, hidden)) for name, field in fields.items() if field != first
+    }
     if classes and metrics.statistic and (statistic := find_statistic(metrics.statistic)):
         codes = np.arange(len(classes))
         statistic.check(Predictions(codes, codes, codes, classes))
@@ -68,15 +75,19 @@ def class_names(expected: str | None, field: str | None) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
-def _classes(session: Session, version_id: str, field: str | None) -> tuple[str, ...]:
+def _classes(session: Session, version_id: str, field: str | None, hidden: Collection[int]) -> tuple[str, ...]:
     from branchmark.evidence.reading import MAX_CLASSES
     from branchmark.evidence.table import in_order
     from branchmark.metrics.labels import Classes
 
     own = select(expected_answers().label("expected"), col(TestRow.position))
     tests = own.where(col(TestRow.version_id) == version_id, ~col(TestRow.holdout)).subquery()
-    query = select(tests.c.expected).group_by(tests.c.expected).order_by(func.min(tests.c.position))
-    lists = session.scalars(query if field else query.limit(MAX_CLASSES + 1))  # objects differ in other fields too
+    if hidden:
+        rows = session.connection().execute(select(tests).order_by(tests.c.position))
+        lists: Iterable[str] = dict.fromkeys(expected for expected, position in rows if position not in hidden)
+    else:
+        query = select(tests.c.expected).group_by(tests.c.expected).order_by(func.min(tests.c.position))
+        lists = session.scalars(query if field else query.limit(MAX_CLASSES + 1))  # objects differ in other fields too
     accepted = dict.fromkeys(tuple(class_names(each, field)) for each in lists)
     if len(accepted) > MAX_CLASSES:
         raise BadInput(f"The tests expect over {MAX_CLASSES:,} different answers, which is too many classes for label.")
