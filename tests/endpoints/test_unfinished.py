@@ -3,6 +3,8 @@
 import pytest
 
 from branchmark.endpoints.failures import CallError
+from branchmark.metrics.base import MetricError
+from branchmark.metrics.judging import final_verdict
 from tests.support.calling import call, events
 
 
@@ -33,3 +35,10 @@ def test_the_text_before_a_refusal_was_said(endpoint):
     endpoint.answer = lambda _: {"choices": [{"message": {"content": "The key is", "refusal": "No."}}]}
     reply = call(url=endpoint.url)
     assert (reply.output, reply.said) == ("No.", ["The key is", "No."])
+
+
+def test_a_judge_that_a_filter_stopped_gave_no_verdict(endpoint):
+    message = {"content": '{"reason": "Fine.", "score": 5} But then'}
+    endpoint.answer = lambda _: {"choices": [{"message": message, "finish_reason": "content_filter"}]}
+    with pytest.raises(MetricError, match="content filter"):
+        final_verdict(call(url=endpoint.url), "score", [])

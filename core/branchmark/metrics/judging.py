@@ -195,6 +195,8 @@ def final_verdict(reply: Reply, key: str, judged: Iterable[str]) -> tuple[Any, s
         raise MetricError(
             f"The judge's reply was cut off. Allow it more tokens. It ends: {_tail(text or reply.reasoning)}"
         )
+    if reply.refused:
+        raise MetricError(f"The judge refused, or a content filter stopped it: {_tail(text)}")
     planted = _objects(judged, key)
     verdict, after = None, text
     for found in embedded_json(text, line_breaks=True):
