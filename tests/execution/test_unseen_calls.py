@@ -243,3 +243,10 @@ def test_earlier_turns_count_once_if_they_hold_reasoning(actor):
 def test_a_passage_that_one_retrieval_repeats_keeps_its_ranks(actor):
     answer = {"output": "Done", "steps": [{"kind": "retrieval", "documents": ["z", "z", "a"]}]}
     assert verdicts(actor, lambda prompt: answer, [{"prompt": "q", "sources": ["a"]}], "mrr") == ["fail"]
+
+
+@pytest.mark.parametrize(("finish", "wanted"), [("tool_calls", "error"), ("stop", "pass")])
+def test_a_reply_that_stops_for_calls_which_it_lacks_rules_out_none(actor, endpoint, finish, wanted):
+    endpoint.answer = lambda _: {"choices": [{"message": says("Done"), "finish_reason": finish}]}
+    assert verdicts(actor, endpoint.url, model="m") == [wanted]
+    assert verdicts(actor, endpoint.url, metric="regex:Done", model="m") == ["pass"]

@@ -70,7 +70,8 @@ class Paths:
             # An event may repeat all the steps so far.
             events = [now for now, then in pairwise([*steps, []]) if len(then) <= len(now) or then[: len(now)] != now]
             with_reported(reply, without_repeats(events, _call_identity))
-        reply.unmatched = [name for name, each in found.items() if not each]
+        unknown = [name for name in reply.unmatched if name not in found]
+        reply.unmatched = [*unknown, *(name for name, each in found.items() if not each)]
 
     def _items(self, name: str, document: Any) -> list[Any] | None:
         """None where the path leads nowhere. `$.sources` and `$.sources[*]` mean the same, also for an empty list."""

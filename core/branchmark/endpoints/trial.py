@@ -42,7 +42,7 @@ async def try_once(
         request = Request([Message("user", prompt)], vars=variables, stream=stream)
         prepared = exchange.prepare(with_conversation(request, config))
         trial.reply = await exchange.send(prepared, received)
-        trial.unmatched = {name: getattr(config.response, name) for name in trial.reply.unmatched}
+        trial.unmatched = {name: path for name, path in config.response or () if path and name in trial.reply.unmatched}
     except (CallError, EndpointDown) as error:
         trial.error = hide(str(error))
     finally:

@@ -8,7 +8,7 @@ from branchmark.endpoints.failures import Transient
 from branchmark.endpoints.presets.base import Preset, Stream, tool_parts
 from branchmark.endpoints.presets.messages import openai_messages
 from branchmark.endpoints.replies import CUT_OFF, as_count, as_text, as_tool_call, error_in
-from branchmark.model.chat import Reply, Request, Thinking
+from branchmark.model.chat import NO_STEPS, Reply, Request, Thinking
 
 _GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 _FILTERED = ("content_filter", "sensitive", "safety", "refusal", "guardrail_intervened")
@@ -94,6 +94,8 @@ def _read(document: Any) -> Reply:
     if calls := message.get("tool_calls") or (message.get("function_call") and [message["function_call"]]):
         reply.tool_calls = [as_tool_call(call) for call in calls]
         reply.thinking = _thinking(message, calls[0])
+    elif finish in ("tool_calls", "function_call"):  # a server or gateway could not read the call, or dropped it
+        reply.unmatched = [NO_STEPS]
     if usage := document.get("usage"):
         reply.input_tokens = as_count(usage.get("prompt_tokens"))
         reply.output_tokens = as_count(usage.get("completion_tokens"))
