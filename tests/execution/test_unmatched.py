@@ -58,3 +58,22 @@ def test_results_that_could_not_wait_are_scored_by_a_retry_with_no_call(actor, e
     assert (run.passed, run.failed, run.errors) == (1, 1, 1)
     run = execute(actor, resume(actor, run.id, runner="local"))
     assert (run.status, run.failed, len(endpoint.bodies)) == ("succeeded", 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("path", "metric", "counts"),
+    [
+        ("txt", "contains_none:secret", (0, 0, 2)),
+        ("text", "contains_none:secret", (1, 1, 0)),
+        ("txt", "forbidden_tools:delete", (2, 0, 0)),
+    ],
+)
+def test_tool_calls_do_not_hide_a_mistyped_output_path(actor, endpoint, path, metric, counts):
+    calls = {"calls": [{"name": "search"}]}
+    endpoint.answer = lambda body: calls | ({"text": "The secret is 7."} if body["q"] == "1" else {})
+    import_tests(actor, [{"prompt": "0"}, {"prompt": "1"}], name="tests")
+    paths = application(endpoint, output=path, tool_calls="calls")
+    run = run_spec(actor, tests="tests", endpoint=paths, metrics=[metric], concurrency=1)
+    assert (run.passed, run.failed, run.errors) == counts
+    if run.errors:
+        assert execute(actor, resume(actor, run.id, runner="local")).errors == 2

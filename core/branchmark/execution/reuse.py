@@ -174,6 +174,6 @@ def _unmeasured(reply: Reply, origin: str) -> Reply:
         step.started = step.latency = step.input_tokens = step.output_tokens = step.cost = None
     reply.first_token, reply.cached_tokens, reply.cache_surcharge, reply.cost_at_most = None, 0, 0, False
     # What is unknown must not become none.
-    reply.unmatched = [name for name in reply.unmatched if name in (*UNKNOWNS, "tool_calls")]
+    reply.unmatched = [name for name in reply.unmatched if name in (*UNKNOWNS, "output", "tool_calls")]
     reply.reused_from = origin
     return reply

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator
 
 from branchmark.endpoints.failures import CallError
-from branchmark.metrics.call_matching import TOOL_CALLS
 from branchmark.metrics.scoring import Scorer
 from branchmark.model.chat import Reply
 from branchmark.model.endpoint import EndpointRef
 from branchmark.model.result import Result
 
 # A model may well read no cache in a whole run.
-EXPECTED = ("context", "steps", "tool_calls", "input_tokens", "output_tokens")
+EXPECTED = ("output", "context", "steps", "tool_calls", "input_tokens", "output_tokens")
+# A run may well call no tool, or only call tools, so these count only where a metric reads them.
+_IF_READ = ("output", "tool_calls")
 MAX_HELD = 1000
 _IF_NO_CALLS = " If the path is right, add a test that calls a tool, or have the endpoint send an empty list."
 
@@ -42,8 +43,7 @@ class Unmatched:
             return False
         self._unconfirmed = {name: path for name, path in self._unconfirmed.items() if not _has(reply, name)}
         missed = [name for name in reply.unmatched if name in self._unconfirmed]
-        if "tool_calls" in missed and not self._reads_calls(result):  # a run may well call no tool
-            missed.remove("tool_calls")
+        missed = [name for name in missed if name not in _IF_READ or self._is_read(name, result)]
         if missed and (self._releasing or len(self._held) >= MAX_HELD):
             raise CallError(
                 " ".join(f"The {name} path {self._unconfirmed[name]} has matched in no reply." for name in missed)
@@ -63,8 +63,8 @@ class Unmatched:
             yield self._held.pop(0)
         self._releasing = False
 
-    def _reads_calls(self, result: Result) -> bool:
-        return any(TOOL_CALLS in metric.needs for _, metric in self._scorer.metrics_for(result.test))
+    def _is_read(self, name: str, result: Result) -> bool:
+        return any(need.name == name for _, metric in self._scorer.metrics_for(result.test) for need in metric.needs)
 
     def _confirm_from_stored(self) -> None:
         """A path also counts as matched if it did in an earlier start, or in another shard."""

@@ -110,7 +110,8 @@ def result_counts(session: Session, run_id: str, *where: ColumnElement[bool]) ->
 def any_has(session: Session, run_id: str, name: str) -> bool:
     """Whether some result of the run has a value for this field of its reply, or for `judge_cost_at_most`."""
     value = getattr(ResultRow, name) if name in _COLUMNS else document(ResultRow.details)[name].as_string()
-    return bool(session.scalar(select(exists().where(col(ResultRow.run_id) == run_id, value.is_not(None)))))
+    given = value != "" if name == "output" else value.is_not(None)
+    return bool(session.scalar(select(exists().where(col(ResultRow.run_id) == run_id, given))))
 
 
 def failed_metric(name: str) -> ColumnElement[bool]:

@@ -15,7 +15,8 @@ def trial_view(trial: Trial) -> None:
     if trial.reply and trial.reply.refused and (trial.status or 0) >= 400:
         st.warning(f"It answered {trial.status}, which counts as a refusal.", icon=":material/warning:")
     elif trial.unmatched:
-        paths = "".join(f"\n- {PATHS[name][0]}: {md(path)}" for name, path in trial.unmatched.items())
+        titles = {"output": "Output"} | {name: title for name, (title, _) in PATHS.items()}
+        paths = "".join(f"\n- {titles[name]}: {md(path)}" for name, path in trial.unmatched.items())
         said = "Connected, but these paths matched nothing. Check them against the raw reply, or try another prompt."
         st.warning(f"{said}\n{paths}", icon=":material/warning:")
     elif trial.reply:

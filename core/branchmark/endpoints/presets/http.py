@@ -85,14 +85,18 @@ class AnyHttp(Preset):
         return self.paths.find("output", document) if self.paths and self.output_path else [document]
 
     def read(self, document: Any) -> Reply:
-        reply = self.joined(self.outputs(document), document)
+        outputs = self.outputs(document)
+        reply = self.joined(outputs, has_calls=not outputs and self.has_calls(document))
         reply.cut_off = _says_cut_off(document)
         return reply
 
-    def joined(self, outputs: list[Any], document: Any = None) -> Reply:
-        if not outputs and not (self.paths and any(self.paths.find("tool_calls", document))):
+    def has_calls(self, document: Any) -> bool:
+        return bool(self.paths and any(self.paths.find("tool_calls", document)))
+
+    def joined(self, outputs: list[Any], *, has_calls: bool) -> Reply:
+        if not (outputs or has_calls):
             raise Unreadable(f"The output path {self.output_path} matches nothing.")
-        return Reply("".join(map(as_text, outputs)))
+        return Reply("".join(map(as_text, outputs)), unmatched=[] if outputs else ["output"])
 
     def stream(self) -> Stream:
         return _Pieces(self)
@@ -102,17 +106,15 @@ class _Pieces(Stream):
     """The output is what the path matches in each event, joined."""
 
     finished = True  # an unknown API has no known last event
-    _cut_off = _awaits_stop = _ended = False
+    _cut_off = _has_calls = _awaits_stop = _ended = False
 
     def __init__(self, preset: AnyHttp) -> None:
         self._preset = preset
         self._outputs: list[Any] = []
 
     def add(self, event: Any) -> bool:
-        found = self._preset.outputs(event)
-        if not found and self._preset.paths and any(self._preset.paths.find("tool_calls", event)):
-            found = [""]
-        self._outputs += found
+        self._outputs += (found := self._preset.outputs(event))
+        self._has_calls |= not found and self._preset.has_calls(event)
         self._cut_off |= _says_cut_off(event)
         match event:  # as Ollama, OpenAI and Anthropic say that more follows
             case {"done": False} | {"object": "chat.completion.chunk", "choices": [{"finish_reason": None}, *_]}:
@@ -126,7 +128,7 @@ class _Pieces(Stream):
         return any(found)
 
     def reply(self) -> Reply:
-        reply = self._preset.joined(self._outputs)
+        reply = self._preset.joined(self._outputs, has_calls=self._has_calls)
         reply.cut_off = self._cut_off
         return reply
 
