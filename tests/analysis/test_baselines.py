@@ -100,6 +100,25 @@ def test_a_failed_job_stays_red_in_two_steps_too(actor, cli):
     assert latest(actor) == "second"
 
 
+@pytest.mark.parametrize("command", ["resume", "rerun"])
+@pytest.mark.parametrize(("marks", "accepted"), [("+--!", False), ("+++!", True)])
+def test_a_weaker_gate_on_another_try_makes_no_worse_run_the_baseline(actor, cli, command, marks, accepted):
+    marked(actor, "+++-", name="good", tags=["main"])
+    marked(actor, marks, name="next", parent="good", tags=["main"])
+    cli("gate", "next", "--no-regression", status=1)
+    done = cli(command, "next", "--max-errors", 1, "--json")
+    run = json.loads(done.stdout)
+    assert (run["gate_failed"], "still no baseline" in done.stderr) == (not accepted, not accepted)
+    assert latest(actor) == (run["name"] if accepted else "good")
+
+
+def test_a_first_try_needs_only_its_own_gate(actor, cli):
+    marked(actor, "+++-", name="good", tags=["main"])
+    marked(actor, "+--!", name="next", parent="good", tags=["main"])
+    cli("resume", "next", "--max-errors", 1)
+    assert latest(actor) == "next"
+
+
 def test_the_baseline_is_of_the_tests_that_are_named(actor):
     first = marked(actor, "++", tags=["main"])
     marked(actor, "+", tags=["main"], tests="other")

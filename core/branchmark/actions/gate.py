@@ -20,12 +20,26 @@ from branchmark.model.run import SCORED
 from branchmark.runs.find import find_run
 from branchmark.store.tables.runs import Evaluation, Run
 
+STILL_NO_BASELINE = (
+    "It is still no baseline: an earlier try did not pass its gate, and this one would fail --no-regression. "
+    "To accept it, pass that gate with `branchmark gate RUN --no-regression --tolerance DELTA`."
+)
+
 
 @public(slow=True)
 def check_gate(
-    actor: Actor, ref: str, rules: GateRules, *, own: bool = False, baseline_problem: str | None = None
+    actor: Actor,
+    ref: str,
+    rules: GateRules,
+    *,
+    own: bool = False,
+    retry: bool = False,
+    baseline_problem: str | None = None,
 ) -> GateReport:
-    """`own` is for the gate that the run was launched with. `baseline_problem` is why the caller's re-score failed."""
+    """`own` is for the gate that the run was launched with, and `retry` for a resume of one that had not passed it.
+
+    `baseline_problem` is why the caller's re-score failed.
+    """
     with actor.read() as session:
         run = find_run(session, actor.workspace, ref)
         require_rules(session, run, rules)
@@ -37,6 +51,10 @@ def check_gate(
         baseline = str(error)
     with actor.read() as session:
         report = judge(session, find_run(session, actor.workspace, run.id), rules, baseline)
+        if own and report.passed and not rules.no_regression and _retried_with_a_fall(session, run, rules, retry):
+            ended, *others = report.checks
+            ended = ended.model_copy(update={"detail": f"{ended.detail} {STILL_NO_BASELINE}"})
+            return report.model_copy(update={"checks": [ended, *others]})
     # A later gate counts only where it passed, or could not rule out a fall against the parent. Trying out a high
     # minimum on a good baseline must not hand its tag back to a worse one.
     compared = report.baseline_id or (baseline and run.parent_id)  # or tried to, where a re-score failed
@@ -46,6 +64,20 @@ def check_gate(
         with actor.write() as session:
             find_run(session, actor.workspace, run.id).gate_failed = not report.passed
     return report
+
+
+def _retried_with_a_fall(session: Session, run: Run, rules: GateRules, resumed: bool) -> bool:
+    """The rules of the first try are not kept, so a weaker gate on another must not make a worse run the baseline."""
+    if run.parent_id is None:
+        return False
+    if not (resumed or (run.source == "rerun" and session.get_one(Run, run.parent_id).gate_failed)):
+        return False
+    try:
+        baseline = find_baseline(session, run, None)
+    except BadInput:  # every try descends from a root, so there is nothing to fall from
+        return False
+    strict = GateRules(no_regression=True, max_errors=rules.max_errors)
+    return baseline.run.status in SCORED and not judge(session, run, strict, baseline).passed
 
 
 @public()

@@ -106,9 +106,9 @@ def resume(ref: str, max_cost: float | None, queue: bool, gate: GateOptions, as_
     """Finish RUN in place, and retry its errors. Stored results are not paid for again."""
     connection = connect(**where)
     gate = checked_gate(connection, gate, queue)
-    finish_command(
-        connection, resume_run(connection, ref, queue=queue, gate=gate.rules, max_cost=max_cost), gate, as_json
-    )
+    before = connection.call(get_run, ref).run
+    resumed = resume_run(connection, before.id, queue=queue, gate=gate.rules, max_cost=max_cost)
+    finish_command(connection, resumed, gate, as_json, retry=before.gate_failed)
 
 
 def _launch(
@@ -180,8 +180,10 @@ def refuse_gate_for_grid(gate: GateOptions) -> None:
         raise BadInput("A gate is for one run, and a grid makes several. Gate the one you choose: branchmark gate RUN.")
 
 
-def finish_command(connection: Connection, run: Run, gate: GateOptions, as_json: bool) -> NoReturn:
-    run, report = (run, None) if run.runner == "server" else _execute(connection, run, gate.rules)
+def finish_command(
+    connection: Connection, run: Run, gate: GateOptions, as_json: bool, *, retry: bool = False
+) -> NoReturn:
+    run, report = (run, None) if run.runner == "server" else _execute(connection, run, gate.rules, retry)
     if as_json:
         print_json(run_record(run))
         if run.reason:
@@ -191,7 +193,7 @@ def finish_command(connection: Connection, run: Run, gate: GateOptions, as_json:
     sys.exit(0 if run.status == "queued" or apply_gate(connection, run, report, gate) else 1)
 
 
-def _execute(connection: Connection, run: Run, gate: GateRules | None = None) -> tuple[Run, GateReport | None]:
+def _execute(connection: Connection, run: Run, gate: GateRules | None, retry: bool) -> tuple[Run, GateReport | None]:
     with executing() as stop:
         run = execute_run(connection, run, stop=stop) if run.status == "queued" else run
         if gate is None:
@@ -199,6 +201,6 @@ def _execute(connection: Connection, run: Run, gate: GateRules | None = None) ->
         from branchmark.sdk.comparing import gate_run  # a run without a gate does not wait for the analysis
 
         with busy("Checking"):
-            report = gate_run(connection, run.id, gate, own=True, stop=stop)
-        run.gate_failed = not report.passed
+            report = gate_run(connection, run.id, gate, own=True, retry=retry, stop=stop)
+        run.gate_failed = connection.call(get_run, run.id).run.gate_failed
         return run, report

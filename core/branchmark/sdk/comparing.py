@@ -37,9 +37,10 @@ def gate_run(
     rules: GateRules,
     *,
     own: bool = False,
+    retry: bool = False,
     stop: Callable[[], Stop | None] = lambda: None,
 ) -> GateReport:
-    """`own` is for the gate of a run that this process has just executed."""
+    """`own` is for the gate of a run that this process has just executed. `retry` is as in `check_gate`."""
     problem = None
     needed = connection.call(gate.needed_rescore, ref, rules) if rules.no_regression else None
     try:
@@ -47,7 +48,7 @@ def gate_run(
             _rescore(connection, needed, stop)
     except BadInput as error:
         problem = str(error)
-    return connection.call(gate.check_gate, ref, rules, own=own, baseline_problem=problem)
+    return connection.call(gate.check_gate, ref, rules, own=own, retry=retry, baseline_problem=problem)
 
 
 def _needs_this_process(connection: Connection, needed: Rescore) -> bool:
