@@ -119,6 +119,21 @@ def test_a_first_try_needs_only_its_own_gate(actor, cli):
     assert latest(actor) == "next"
 
 
+def test_a_refused_gate_leaves_no_earlier_green_report(actor, cli, tmp_path):
+    marked(actor, "++", name="good")
+    junit, markdown = tmp_path / "report.xml", tmp_path / "pr.md"
+    files = ("--junit", junit, "--markdown", markdown)
+    cli("gate", "good", *files)
+    cli("rerun", "good", "--dry-run", *files)
+    assert junit.read_text() and markdown.read_text()
+    cli("rerun", "good", "--metric", "typo", "--no-regression", *files, status=2)
+    assert junit.read_text() == markdown.read_text() == ""
+    assert branchmark.gate("good", junit=junit)
+    with pytest.raises(NotFound):
+        branchmark.gate("typo", junit=junit)
+    assert junit.read_text() == ""
+
+
 def test_the_baseline_is_of_the_tests_that_are_named(actor):
     first = marked(actor, "++", tags=["main"])
     marked(actor, "+", tags=["main"], tests="other")

@@ -52,6 +52,10 @@ def gate_options(command: Callable[..., None], *, evaluation: bool = True) -> Ca
 
     @functools.wraps(command)
     def with_gate(*args: Any, junit: Path | None, markdown: Path | None, **options: Any) -> None:
+        if (junit or markdown) and not options.get("dry_run"):
+            from branchmark.sdk.files import empty_reports  # a run without a gate does not wait for the analysis
+
+            empty_reports(junit, markdown)
         values = {name: options.pop(name) for name in GateRules.model_fields}
         given = {name: value for name, value in values.items() if not (value is None or value is False or value == ())}
         with validating("The gate"):

@@ -25,7 +25,7 @@ from branchmark.errors import BadInput, validating
 from branchmark.model.gate import GateReport, GateRules
 from branchmark.model.preference import JudgeSpec
 from branchmark.sdk.comparing import compare_runs, gate_run
-from branchmark.sdk.files import whole_file, write_reports
+from branchmark.sdk.files import empty_reports, whole_file, write_reports
 from branchmark.sdk.suite import current_suite
 from branchmark.store.tables.reviews import ReviewVerdict
 
@@ -98,13 +98,15 @@ def gate(
     The other rules are `min_score`, `no_regression`, `tolerance`, `allow_noise`, `allow_dropped`, `rescore` and
     `max_errors`.
     """
+    reports = [Path(file) if file else None for file in (junit, markdown)]
+    empty_reports(*reports)
     connection = connection_of(run, **take_where(options))
     with validating("The gate"):
         behaviors = [must_pass] if isinstance(must_pass, str) else list(must_pass)
         rules = GateRules(against=None if against is None else run_ref(against), must_pass=behaviors, **options)
     suite = current_suite()
     report = gate_run(connection, run_ref(run), rules.without_baseline() if suite and suite.accepting else rules)
-    write_reports(connection, report, *(Path(file) if file else None for file in (junit, markdown)))
+    write_reports(connection, report, *reports)
     return suite.add_gate(connection, report) if suite else report
 
 

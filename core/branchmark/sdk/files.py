@@ -13,6 +13,14 @@ from branchmark.errors import BadInput, file_errors
 from branchmark.model.gate import GateReport
 
 
+def empty_reports(*paths: Path | None) -> None:
+    """Before a gate, so that one which is refused or killed leaves no earlier run's green report."""
+    for path in filter(None, paths):
+        with file_errors(f"Cannot write {path}", BadInput):
+            if path.is_file():
+                path.write_bytes(b"")
+
+
 def write_reports(connection: Connection, report: GateReport, junit: Path | None, markdown: Path | None) -> None:
     if junit:
         with whole_file(junit) as out:
