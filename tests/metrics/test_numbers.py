@@ -146,7 +146,8 @@ STATES_18 = [
     "9 is less than 20, so she makes 18.", "It will be 18", "<b>18</b>", "9 * 2 -> 18", "> 18",
     '{"result": "success", "count": 18}', '{"answer": "Step 1: 9 eggs.\\nStep 2: she makes 18."}',
     '{"result": "9 eggs at 2 each make 18"}', 'The answer is 18.\n{"confidence": 0.9}', "Total: 18\nResult: pass",
-    '{"result": "18 eggs", "steps": 3}',
+    '{"result": "18 eggs", "steps": 3}', "Result: 9\nAnswer: 18", "Result: 9\nFinal: 18",
+    'The answer is 18. I used {"value": 9}', r'\boxed{18} from {"result": 9}', 'Answer: {"result": 18, "steps": 3}',
 ]  # fmt: skip
 NO_NUMBER = [
     "It is less than 18", "More than $18.", "It is under **18**.", "It's over 18", "fewer than eighteen", "It is < 18",

@@ -11,20 +11,23 @@ _NAMES = ("finalanswer", "answer", "finalresult", "final", "result", "solution",
 _NUMERAL = re.compile(r"[-−$€£ ]*\.?\d[\d,./eE+-]*%?")
 _LINE = re.compile(r"([A-Za-z_ ]{1,30}): *(\S+)")
 _STATES = re.compile(r"answer(?: is|:)|\\boxed|####", re.IGNORECASE)
+_STATES_NUMBER = re.compile(rf"(?:{_STATES.pattern})[^\w\n]{{,9}}\d", re.IGNORECASE)
+_OBJECT = re.compile(r"""\{\s*["']""")
 _DIGIT = re.compile(r"\d")
 
 
 def answer_field(text: str) -> str | None:
     """The text of that field, which is empty where several could be meant. None where the answer is no such record."""
-    if (record := _json_object(text)) is None:
-        lines = [_LINE.fullmatch(line.strip()) for line in text.strip().split("\n", 10)] if "esult:" in text else []
-        results = [line[2] for line in lines if line and line[1].lower() == "result" and _is_number(line[2])]
-        return results[-1] if results and all(lines) else None
+    if (record := _json_object(text) or _lines(text)) is None:
+        return None
     within: Any = record
     while isinstance(within, dict) and (named := _named(within)):
         name, within = named
-        if not isinstance(within, dict | list):
-            return f"Answer: {within}" if "answer" in name else str(within)
+        if isinstance(within, dict | list):
+            continue
+        if "answer" in name:
+            return f"Answer: {within}"
+        return None if _STATES_NUMBER.search(_OBJECT.split(text, 1)[0]) else str(within)
     if within is record and _STATES.search(text):
         return None
     numbers = {str(value) for value in nested(within) if _is_number(value)}
@@ -42,6 +45,13 @@ def _named(record: dict[str, Any]) -> tuple[str, Any] | None:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float | str) and _NUMERAL.fullmatch(str(value)) is not None
+
+
+def _lines(text: str) -> dict[str, Any] | None:
+    """Only with a result that is a number: other such lines are read like any text."""
+    lines = [_LINE.fullmatch(line.strip()) for line in text.strip().split("\n", 10)] if "esult:" in text else []
+    record = {line[1].lower(): line[2] for line in lines if line}
+    return record if all(lines) and _is_number(record.get("result")) else None
 
 
 def _json_object(text: str) -> dict[str, Any] | None:
