@@ -22,6 +22,7 @@ _CUES = frozenset(
 _STATEMENT = regex.compile(
     rf"""\b(?:{"|".join(sorted(_CUES))})["*]*:[ "*]*(?!(?:yes|no|not)\b)(\w+(?:[ /-]\w+){{0,2}})[ *]*(?:["(.\n]|$)"""
 )
+_GLOSS = regex.compile(r"[ *.]*[^.?\n]*\??")
 _JOINTS = ("_", "-", "/")
 _DOUBTS = frozenset(
     ["not", "no", "non", "never", "neither", "nor", "cannot", "unable", "whether", "if", "unsure", "than", "without"]
@@ -29,6 +30,7 @@ _DOUBTS = frozenset(
 _DOUBTING_PAIRS = frozenset(
     [("free", "of"), ("free", "from"), ("far", "from"), ("anything", "but"), ("i", "doubt"), ("mistaken", "for")]
 ) | {("rule", "out"), ("rules", "out"), ("ruled", "out"), ("instead", "of")}
+_AFFIRMING_PAIRS = (("no", "doubt"), ("nothing", "but"))
 _UNDOING = frozenset(["false", "zero", "anti"])  # only the word that follows
 _REJECTED = regex.compile(
     r" (?:free|filters?|folder|detector)\b|,? but (?:it )?is (?:actually |really )?(?:not|legitimate|genuine)\b"
@@ -98,7 +100,9 @@ class Classes:
         stated = [one for one in mentions if one.stated]
         others = (found for found in _STATEMENT.finditer(text) if not any(self._mentions(found[1])))
         if not stated and (other := next(others, None)):  # the reasons for "Sentiment: mixed" name no class
-            mentions = [one for one in self._mentions(text[: other.start()]) if one.alone]
+            is_code = len(other[1]) == 1 or other[1].isdecimal()  # as in "Answer: B (negative)"
+            glossed = _GLOSS.match(text, other.end(1)) if is_code else None
+            mentions = [one for one in self._mentions(text[: glossed.end() if glossed else other.start()]) if one.alone]
         chosen = stated[-1:] or [one for one in mentions if one.alone] or [one for one in mentions if not one.joined]
         sentences = {one.sentence for one in chosen}
         names = {one.name for one in mentions if one.sentence in sentences}  # "spam, or maybe ham" names neither
@@ -118,7 +122,7 @@ class Classes:
             doubted &= not opens
             own = next((words[at : at + n] for n in self._lengths if words[at : at + n] in self.names), None)
             if own is None:
-                doubted &= words[max(at - 1, 0) : at + 1] != ("no", "doubt")
+                doubted &= words[max(at - 1, 0) : at + 1] not in _AFFIRMING_PAIRS
                 doubted |= words[at] in _DOUBTS or words[at].endswith("'t") or words[at : at + 2] in _DOUBTING_PAIRS
                 at += 1
                 continue
@@ -131,7 +135,8 @@ class Classes:
                 denied |= (not opens and words[at - 1] in _UNDOING) or _is_dismissed(text, starts[at], ends[end])
             everyday = len(own) == 1 and (own[0] in _EVERYDAY or (len(own[0]) == 1 and own[0].isascii()))
             if not (doubted or denied) and (stated or (opens and closes) or not everyday):
-                joined = (at > 0 and gaps[at] in _JOINTS) or (end < len(words) and gaps[end] in _JOINTS)
+                goes_on = end < len(words) and gaps[end] in _JOINTS and (gaps[end], words[end]) != ("-", "related")
+                joined = goes_on or (at > 0 and gaps[at] in _JOINTS)
                 yield _Mention(self.names[own], sentence, opens and closes, stated, joined)
             doubted |= own == ("no",)
             at = end
