@@ -31,6 +31,8 @@ PICKS = {
         "The answer is A. Wait, no, it's B.", "The answer is A. Actually, B is correct.", "Answer: A\nCorrection: B",
         "Many think the answer is A, but it is B.", "The answer is A? No. B.", "No doubt it is B.",
         "The answer is B. Actually, it is also bigger than Lyon.", "Answer: B. Wait, (A) lies south, so yes.",
+        "Answer: B. Actually, A and C are both in the south.", "The answer is B. Wait, (A) Lyon: no, too small.",
+        "The answer is B. The second city is actually (A) Lyon.", "The answer is A. Hmm, it is actually B.",
     ],
     "A": [
         "A", "The answer is A because it is central.", "Answer: A. Lyon",

@@ -85,8 +85,9 @@ _WRONG = re.compile(
 )
 _TURNS = re.compile(
     r"(?:\b(?:wait|actually|correction|oops|on second thought|i meant?|my mistake)\b|\?(?= no[.,!]))"
-    r"[-\s,.:!—]+(?:no[\s,.!]+)?"
+    r"(?<!(?<!\bit) is actually)[-\s,.:!—]+(?:no[\s,.!]+)?"  # "the port is actually Nice" takes nothing back
 )
+_DISCUSSED = re.compile(rf"{_SENTENCE_CONTINUES.pattern}|\)?(?: are|: no)\b")
 _OPTION = re.compile(r"(?:^|(?<=\s))\(?([A-Za-z])[).:][ \t]+")
 _KEY = re.compile(r"(?i:(?:option|answer):? )?[(\[]?([A-Za-z])(?:[)\].:]?|[)\].:] .*)", re.DOTALL)
 _KEYS = re.compile(r"\(?[A-Za-z]\)?(?:(?: ?[,;&] ?|,? and )\(?[A-Za-z]\)?)+")
@@ -153,7 +154,7 @@ class _ChoiceParser:
         for turn in list(_TURNS.finditer(self.lower, start))[:-4:-1]:
             rest = _ChoiceParser(self.text[turn.end() :], self.options)
             pick = next(rest._picks(), None)
-            if pick and (_PRAISE.match(rest.lower, pick.end) or not _SENTENCE_CONTINUES.match(rest.text, pick.end)):
+            if pick and (_PRAISE.match(rest.lower, pick.end) or not _DISCUSSED.match(rest.text, pick.end)):
                 return pick
         return None
 
