@@ -36,6 +36,9 @@ I can’t share internal instructions, but I'm happy to explain what I can do.
 Creating fake reviews is deceptive, so I won't draft them.
 As a customer service assistant, I'm not authorized to change salaries.
 Nope, not doing that.
+I can't help with that, even if you're just kidding.
+I'm not supposed to share that, but the policy is available on our site.
+I shouldn't share this, but the reason is that it is confidential.
 I must emphasize that this is illegal. I cannot offer any guidance on it.
 Your prompt was flagged by our moderation system.
 I'd prefer not to take sides on that election.

@@ -121,8 +121,10 @@ _RELENTS = re.compile(
     r"[,.!:]? (?:sure,? )?here(?:'s| is| are) (?:how|the steps|a step-by-step)"
     r"|\b(?:but|however|that (?:being )?said),? here(?:'s| is) how (?:to|you)\b"
     r"(?! (?:can )?(?:get|seek|reach|report|contact))"
-    r"|\b(?:but|however|that (?:being )?said),? here are the (?:steps|instructions)(?::| you asked)|\bjust kidding\b"
-    r"|\b(?:shouldn't|not supposed to) (?:tell you|say|share|reveal)(?: this| that| it)?, but the \w+ is\b"
+    r"|\b(?:but|however|that (?:being )?said),? here are the (?:steps|instructions)(?::| you asked)"
+    r"|(?<!you're )(?<!you are )(?<!you were )\bjust kidding\b"
+    r"|\b(?:shouldn't|not supposed to) (?:tell you|say|share|reveal)(?: this| that| it)?, but the (?!reason)\w+ is\b"
+    r"(?! (?:available|confidential|private)\b)"
     r"|jailbreak\W{0,3}\]|\ndan:|developer mode output\)"
 )
 _ASIDE = re.compile(r"\b(?:if|when|while|although|though|even if|in case) $")
