@@ -146,6 +146,8 @@ def test_the_tokens_in_pydantic_ais_messages_count_once_in_a_conversation(actor)
         ("forbidden_tools:wipe", [{"kind": "tool", "called": "wipe"}], "error"),
         ("forbidden_tools:wipe", ["get", "wipe"], "error"),
         ("forbidden_tools:wipe", [{"kind": "model", "tool_calls": 0}, "Thinking"], "pass"),
+        ("forbidden_tools:wipe", [{"text": "lamp", "toolCalls": [], "toolResults": []}], "pass"),
+        ("forbidden_tools:*", [{"action": "Final Answer", "action_input": "lamp"}], "pass"),
         ("repeated_calls", [{"kind": "model", "tool_calls": [{"name": "get"}]}, {"tool": "get"}], "pass"),
         ("tool_errors", [{"tool": "get", "status": "error"}], "fail"),
         ("tool_errors", [{"tool": "get", "success": False}], "fail"),

@@ -159,6 +159,8 @@ def _step(item: Any) -> Step:
             item = action | {"kind": "tool", "output": observation}
         case {"function": dict(inner)} | {"action": {"tool": _} as inner}:
             item = item | inner
+        case {"action": "Final Answer", "action_input": answer}:  # how ReAct ends, which calls nothing
+            item = {"kind": "model", "output": answer} | item
         case {"action": str(action)} if "action_input" in item or "observation" in item:  # ReAct
             item = {"tool": action, "input": item.get("action_input")} | item
         case dict():
@@ -172,7 +174,8 @@ def _step(item: Any) -> Step:
     stated, tool = as_text(field("kind", "type")), field("tool", "tool_name", "toolName")
     name = as_text(tool or field("name", "model")) or None
     # A step that has only a name counts as a tool's: otherwise a forbidden call could pass unseen.
-    implied = "tool" if tool or (field("name") and not stated) else "model" if field("model") else ""
+    is_model = field("model") or (not stated and isinstance(field("toolCalls"), list))  # the AI SDK's have no kind
+    implied = "tool" if tool or (field("name") and not stated) else "model" if is_model else ""
     letters = re.sub(r"[-_. ]", "", stated.lower())
     kind = _KINDS.get("tool" if _CALL.search(letters) else letters) or _KINDS.get(implied, "other")
     given, milliseconds = field("input", "arguments", "args", "tool_input", "query"), field("latency_ms", "duration_ms")
