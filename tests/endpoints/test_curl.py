@@ -203,6 +203,8 @@ def test_a_key_of_no_known_shape_is_told_by_what_surrounds_it(given):
 
 def test_a_value_that_only_resembles_a_secret_stays():
     kept = {"plan": "Basic monthly", "site": "https://app.example:8443/@ann?page=2", "keys": ["customer_2024_total"]}
+    kept |= {"stop": "pad_token=[PAD]", "next": "https://app.example/?page_token=2", "form": 'As {"token": "word"}'}
+    kept |= {"link": "https://app.example:8443?to=ann@app.example"}
     body = {"question": "Hi"} | kept
     assert read(f"curl {URL} -d '{json.dumps(body)}'").config["body"] == {"question": "{{ input }}"} | kept
 

@@ -21,9 +21,10 @@ _SUSPECT_NAME = re.compile(
 _PLAINLY_SECRET = re.compile("(?i)token|pass(wd|code|phrase)?|pwd?|jwt")
 _HOLDS_SECRETS = re.compile(r"(?i)(credentials?|secrets|(api|access)[-_]?(keys?|tokens?))$")
 # A secret inside a longer value: a URL's password, a field of a query or of JSON in text, or a token after its scheme.
+# A port is no password, and a `token` of a few characters is a word or a page.
 _INNER_SECRET = re.compile(
-    rf"""(?i)(?P<label>://[^\s/:@]{{,200}}:(?=[^\s/@]{{1,200}}@)|"""
-    rf"""(?:{SECRET_WORDS}|(?<![a-z])token|jsessionid)(?:=|": ?")"""
+    rf"""(?i)(?P<label>://[^\s/:@]{{,200}}:(?!\d+[?#])(?=[^\s/@]{{1,200}}@)|"""
+    rf"""(?:{SECRET_WORDS}|(?<![a-z])token(?!(?:=|": ?")[^\s"&;@]{{,5}}(?![^\s"&;@]))|jsessionid)(?:=|": ?")"""
     r"""|^(?:Bearer|Basic) (?=\S*[\d=])(?=\S{8,}$))(?![$<{])[^\s"&;@]+"""
 )
 _KEY_LIKE = re.compile(r"(?=.*\d)\S{12,}|\S{24,}")
