@@ -193,6 +193,8 @@ def test_rows_may_hold_the_gaps_and_dates_of_pandas_and_numpy(read):
     day, never = np.datetime64("2024-03-01", "ns"), np.datetime64("NaT", "ns")
     rows = [{"prompt": "x", "expected": value} for value in (day, never, pd.NaT, pd.NA)]
     assert [test.expected for test in read(rows)] == [("2024-03-01",), (), (), ()]
+    zoned = pd.Series(pd.to_datetime(["2024-03-01"], utc=True))
+    assert read([{"prompt": "x", "days": zoned}])[0].vars == {"days": ["2024-03-01 00:00:00+00:00"]}
 
 
 def test_bad_files_get_a_message_that_names_the_cause(refusal, workbook):

@@ -55,7 +55,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         case str() | date() | time() | timedelta() | Decimal() | UUID():
             return str(value)
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
-        if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m"):
+        dtype = getattr(value, "dtype", None)
+        if (kind := getattr(dtype, "kind", None)) in ("M", "m") and not hasattr(dtype, "tz"):
             value = value.astype(f"{kind}8[us]")  # nanoseconds would come out as a bare number
         return plain(unpacked(value), depth + 1)
     raise BadRow(f"holds a value of type {type(value).__name__}, which is not text, a number, a list or an object")
