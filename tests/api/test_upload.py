@@ -12,6 +12,7 @@ import branchmark
 from branchmark.actions import runs
 from branchmark.actions.behaviors import save_behavior
 from branchmark.actions.endpoints import save_endpoint, save_project
+from branchmark.actions.gate import check_gate
 from branchmark.actions.launch import launch
 from branchmark.actions.links import create_link
 from branchmark.actions.registry import register
@@ -20,9 +21,11 @@ from branchmark.actions.transfer import pack_run, receive_run
 from branchmark.actions.workspaces import create_workspace
 from branchmark.errors import BadInput, Conflict
 from branchmark.model.endpoint import EndpointConfig
+from branchmark.model.gate import GateRules
 from branchmark.model.spec import RunSpec
 from branchmark.sdk import remote_run
 from branchmark.store.database import Database
+from tests.analysis.runs import marked
 from tests.support.dashboard import wait_for
 from tests.support.runs import all_results, echo_tests, evaluate, run_outputs, run_spec
 
@@ -166,6 +169,19 @@ def test_a_copy_stays_a_copy_and_a_child_finds_a_parent_that_came_after_it(actor
     assert (send(copy).source, send(copy).cost, send(copy).parent_id) == ("replicate", None, None)
     assert send(original).cost == original.cost > 0
     assert (send(copy).parent_id, send(copy).edge.label) == (original.id, "copy")
+
+
+def test_sending_a_run_again_does_not_undo_a_gate_that_it_failed_there(actor, tmp_path):
+    def send(run):
+        pack_run(actor, run.id, file := io.BytesIO())
+        return receive_run(team, io.BytesIO(file.getvalue()))
+
+    team = create_workspace(replace(actor, db=Database(tmp_path / "team")), "default")
+    send(marked(actor, "++++", name="good", tags=["main"]))
+    send(worse := marked(actor, "+--!", parent="good", tags=["main"]))
+    assert not check_gate(team, worse.id, GateRules(no_regression=True))
+    assert send(worse).gate_failed
+    assert runs.get_run(team, "latest:main").run.name == "good"
 
 
 def packed_and_deleted(actor):

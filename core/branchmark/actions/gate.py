@@ -68,15 +68,17 @@ def check_gate(
 
 def _retried_with_a_fall(session: Session, run: Run, rules: GateRules, resumed: bool) -> bool:
     """The rules of the first try are not kept, so a weaker gate on another must not make a worse run the baseline."""
-    if run.parent_id is None:
-        return False
-    if not (resumed or (run.source == "rerun" and session.get_one(Run, run.parent_id).gate_failed)):
-        return False
+    parent = session.get(Run, run.parent_id) if run.parent_id and run.source == "rerun" else None
+    return (resumed or bool(parent and parent.gate_failed)) and may_have_fallen(session, run, rules.max_errors)
+
+
+def may_have_fallen(session: Session, run: Run, max_errors: int) -> bool:
+    """Whether it has a baseline with a score, and would fail `no_regression` against it."""
     try:
         baseline = find_baseline(session, run, None)
-    except BadInput:  # every try descends from a root, so there is nothing to fall from
+    except BadInput:  # there is nothing to fall from
         return False
-    strict = GateRules(no_regression=True, max_errors=rules.max_errors)
+    strict = GateRules(no_regression=True, max_errors=max_errors)
     return baseline.run.status in SCORED and not judge(session, run, strict, baseline).passed
 
 

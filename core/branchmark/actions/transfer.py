@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 from sqlmodel import Session, col, select
 
 from branchmark.access.actor import Actor
+from branchmark.actions.gate import may_have_fallen
 from branchmark.actions.public import public
 from branchmark.errors import BadInput, Conflict
 from branchmark.execution.access import keyless
@@ -18,7 +19,7 @@ from branchmark.metrics.resolve import ensure_behaviors
 from branchmark.metrics.versions import older_kinds
 from branchmark.model.base import is_storable, new_id
 from branchmark.model.endpoint import EndpointRef
-from branchmark.model.run import ACTIVE, Status
+from branchmark.model.run import ACTIVE, SCORED, Status
 from branchmark.model.spec import GIT_COMMIT, RunSpec, Snapshot, TestSetRef
 from branchmark.runs.bundle import ID_PATTERN, Bundle, Header, write_bundle
 from branchmark.runs.create import add_evaluation, attach
@@ -74,6 +75,7 @@ def receive_run(actor: Actor, file: BinaryIO) -> Run:
     reap(actor.db, actor.workspace)
     with _spooled(result_row(header.id, result) for result in bundle.results()) as rows, actor.write() as session:
         run, parent = session.get(Run, header.id), _by_id(session, Run, actor.workspace, header.parent_id)
+        failed_here = bool(run and run.gate_failed and run.status in SCORED and not header.gate_failed)
         if run is None:
             run = _add(session, actor, bundle, _version(session, actor, header, staged), parent)
         else:
@@ -88,6 +90,8 @@ def receive_run(actor: Actor, file: BinaryIO) -> Run:
         stop = Stop(status, header.reason, header.stop_cause)
         finish(session, run, summarize(session, run), stop)
         run.runner, run.started_at, run.finished_at = "local", header.started_at, header.finished_at
+        if failed_here:  # the sender knows nothing of a gate that was applied here
+            run.gate_failed = may_have_fallen(session, run, max_errors=0)
         return run
 
 
