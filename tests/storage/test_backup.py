@@ -122,6 +122,16 @@ def test_replacing_keeps_what_was_there_and_what_was_revoked(actor, cli, home):
     assert sample.all_rows(actor.db) == later
 
 
+@pytest.mark.parametrize("restarted", [True, False])
+def test_replacing_brings_back_no_replaced_owner_key(actor, cli, restarted):
+    leaked = owner_key(actor.db.home)
+    cli("backup", "old.zip")
+    (actor.db.home / "owner.key").unlink()
+    new = owner_key(actor.db.home) if restarted else None
+    cli("restore", "old.zip", "--replace")
+    assert owner_key(actor.db.home) != leaked and new in (None, owner_key(actor.db.home))
+
+
 def test_bad_input_changes_nothing(actor, cli, tmp_path, move_to):
     owner_key(actor.db.home)
     rows = sample.all_rows(actor.db)

@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlmodel import Session, SQLModel, col, select, update
 
 from branchmark.access.actor import Actor
+from branchmark.access.keys import OWNER_KEY_FILE
 from branchmark.errors import BadInput, Conflict, Forbidden
 from branchmark.runs.liveness import reap
 from branchmark.store import backup
@@ -52,7 +53,8 @@ def restore(actor: Actor, path: Path, *, overwrite: bool = False, on_progress: O
                     session.exec(update(Link).where(col(Link.id) == link.id).values(revocation))
         finally:
             source.engine.dispose()
-        backup.move_side_files(folder, db.home)
+        # Nor must it bring back an owner's key that was replaced, or deleted in order to be.
+        backup.move_side_files(folder, db.home, keep=[OWNER_KEY_FILE] if in_use else [])
     return Copied(rows, replaced)
 
 

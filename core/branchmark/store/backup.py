@@ -7,7 +7,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -68,12 +68,17 @@ def unpacked(path: Path, home: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
-def move_side_files(source: Path, home: Path) -> None:
-    """Gives `home` the plans and keys of an unpacked backup. A key that the backup lacks stays as it is."""
+def move_side_files(source: Path, home: Path, keep: Collection[str] = ()) -> None:
+    """Gives `home` the plans and keys of an unpacked backup. A key that the backup lacks stays as it is.
+
+    So do the files named in `keep`, even where they are missing.
+    """
     if (home / _PLANS).exists():
         shutil.rmtree(home / _PLANS)
     for file in _plan_and_key_files(source, keys=True):
-        place = home / file.relative_to(source)
+        if str(name := file.relative_to(source)) in keep:
+            continue
+        place = home / name
         place.parent.mkdir(parents=True, exist_ok=True)
         file.chmod(0o600)
         file.replace(place)
