@@ -89,6 +89,17 @@ def test_only_a_run_that_earned_a_tag_is_its_latest(actor, cli):
     assert execute(actor, rerun(actor, "new", runner="local")).tags == ["main"]
 
 
+def test_a_re_run_of_an_old_run_takes_no_tag_from_a_newer_one_that_passed_on_a_retry(actor, cli):
+    marked(actor, "+---", name="old", tags=["main"])
+    marked(actor, "++++", name="new", parent="old", tags=["main"])
+    cli("archive", "new")
+    for name in ("retry", "again"):
+        cli("rerun", "new", "--no-regression", "--name", name)
+        assert latest(actor) == name
+    cli("rerun", "old")
+    assert latest(actor) == "again"
+
+
 def test_a_failed_job_stays_red_in_two_steps_too(actor, cli):
     marked(actor, "++++", name="good", tags=["main"])
     for name in ("first", "second"):

@@ -58,10 +58,21 @@ def has_tag(tag: str) -> ColumnElement[bool]:
 
 def tags_still_held(session: Session, run: Run) -> list[str]:
     """Without those that a later run of the set has taken over, which a re-run of this one must not take back."""
-    later = select(Run.id).where(Run.workspace_id == run.workspace_id, Run.created_at > run.created_at)
+    later = select(Run).where(Run.workspace_id == run.workspace_id, Run.created_at > run.created_at)
     later = later.where(Run.test_set_id == run.test_set_id, ~col(Run.archived), ~col(Run.gate_failed))
-    later = later.where(col(Run.source).is_distinct_from("rerun"), Run.status != "stopped").limit(1)
-    return [tag for tag in run.tags if not session.exec(later.where(has_tag(tag))).first()]
+    later, first = later.where(Run.status != "stopped"), _first_try(session, run)
+
+    def taken(tag: str) -> bool:
+        return any(_first_try(session, other) != first for other in session.exec(later.where(has_tag(tag))).all())
+
+    return [tag for tag in run.tags if not taken(tag)]
+
+
+def _first_try(session: Session, run: Run) -> str:
+    """The id that a run shares with its re-runs, and with theirs."""
+    while run.source == "rerun" and run.parent_id:
+        run = session.get_one(Run, run.parent_id)
+    return run.id
 
 
 def latest_run(
