@@ -41,6 +41,15 @@ def test_what_is_no_run_is_refused(actor, run):
         branchmark.gate(run)
 
 
+def test_a_gate_without_a_rule_says_that_it_checked_no_score(actor, cli, tmp_path):
+    marked(actor, "+---", name="run")
+    report = tmp_path / "report.md"
+    assert "No rule checks its score." in cli("gate", "run", "--markdown", str(report)).stderr
+    assert "No rule checks its score." in report.read_text()
+    assert "No rule" not in cli("gate", "run", "--min-score", "0.2").stderr
+    assert "cannot both be" in cli("gate", "run", "--markdown", str(report), "--junit", str(report), status=2).stderr
+
+
 def test_minimum_score(actor, cli):
     run = marked(actor, "+" * 7 + "-" * 3, name="run")
     assert not failed(run, min_score=0.7)

@@ -57,6 +57,8 @@ def judge(session: Session, run: Run, rules: GateRules, baseline: Baseline | str
     if evaluation:
         checks.append(_few_errors(session, run, summary, rules.max_errors))
     if checks[0].passed:
+        if not rules.checks_score:
+            checks[0] = checks[0].model_copy(update={"detail": f"{checks[0].detail} No rule checks its score."})
         if rules.min_score is not None:
             checks.append(_min_score(run, rules.min_score))
         checks += [_must_pass(summary, behavior) for behavior in dict.fromkeys(rules.must_pass)]

@@ -47,6 +47,10 @@ class GateRules(Value):
         return GateRules(min_score=self.min_score, must_pass=self.must_pass, max_errors=self.max_errors)
 
     @property
+    def checks_score(self) -> bool:
+        return self._given("min_score", "must_pass", "no_regression") is not None
+
+    @property
     def asks_only_for_no_regression(self) -> bool:
         return self.no_regression and not self._given("min_score", "must_pass")
 
@@ -59,7 +63,7 @@ class GateRules(Value):
             raise BadInput("allow-noise has no effect on a tracked run without an interval. Log folds or predictions.")
 
     def require_chosen_tests(self, snapshot: Snapshot) -> None:
-        if snapshot.narrowed_by_parent and self._given("min_score", "must_pass", "no_regression"):
+        if snapshot.narrowed_by_parent and self.checks_score:
             raise BadInput(
                 "The gate would hold for only a part of the tests, as the run takes a filter or sample from its "
                 "parent. Run it with --all-tests, or give that filter or sample again."

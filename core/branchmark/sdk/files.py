@@ -13,9 +13,11 @@ from branchmark.errors import BadInput, file_errors
 from branchmark.model.gate import GateReport
 
 
-def empty_reports(*paths: Path | None) -> None:
+def empty_reports(junit: Path | None, markdown: Path | None) -> None:
     """Before a gate, so that one which is refused or killed leaves no earlier run's green report."""
-    for path in filter(None, paths):
+    if junit and junit == markdown:
+        raise BadInput(f"The JUnit and the Markdown report cannot both be {junit}.")
+    for path in filter(None, (junit, markdown)):
         with file_errors(f"Cannot write {path}", BadInput):
             if path.is_file():
                 path.write_bytes(b"")
