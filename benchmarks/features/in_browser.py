@@ -190,7 +190,7 @@ def adopt(case: Case, url: str, metric: str, count: int) -> Wait:
     user.open("adopt")
     user.fill("Tracking server", url)
     connected = user.wait(user.button("Connect").click, "label", "Selection metric")
-    user.click(user.option("Selection metric", metric))
+    user.fill("Selection metric", metric)
     return connected + user.wait(user.button("Adopt").click, SUCCESS, f"Adopted {count:,} new runs")
 
 
